@@ -13,11 +13,11 @@ PromptSource = Callable[[random.Random], str]
 def built_in() -> PromptSource:
     grammar = read_json(Path(__file__).with_suffix(".json"))
 
-    def draw(chance: random.Random) -> str:
-        pattern: str = chance.choice(grammar["patterns"])
-        return re.sub(r"\{(\w+)\}", lambda slot: chance.choice(grammar["slots"][slot[1]]), pattern)
+    def fill(choices: list[str], chance: random.Random) -> str:
+        slots, pattern = grammar["slots"], chance.choice(choices)
+        return re.sub(r"\{(\w+)\}", lambda slot: fill(slots[slot[1]], chance), pattern)
 
-    return draw
+    return lambda chance: fill(grammar["patterns"], chance)
 
 
 def from_file(path: Path) -> PromptSource:
