@@ -30,7 +30,7 @@ class Deployment:
 
 @contextmanager
 def deployed(config: Config) -> Iterator[Deployment]:
-    with tempfile.TemporaryDirectory(prefix="specserve-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="specserve-", ignore_cleanup_errors=True) as scratch:
         folder, log = _export(config, scratch), Path(scratch, "server.log")
         port = free_port()
         command = [*SPECSERVE, "serve", "--model_path", str(folder), "--model_name", MODEL_NAME]
@@ -41,13 +41,14 @@ def deployed(config: Config) -> Iterator[Deployment]:
             exported = {"model": folder_name(speculation.model or "") if is_beside else None}
             as_json = speculation.model_copy(update=exported).model_dump_json(exclude_none=True)
             command += ["--speculative-config", as_json]
-        with log.open("w") as output:
+        with log.open("wb") as output:
             server = subprocess.Popen(command, stdout=output, stderr=output)
         try:
             client = Client(f"http://127.0.0.1:{port}/v1")
             while not (metrics := client.metrics()):
                 if server.poll() is not None:
-                    raise SpecserveError(f"the server stopped: {_last_line(log.read_text())}")
+                    said = log.read_text("utf-8", "replace")
+                    raise SpecserveError(f"the server stopped: {_last_line(said)}")
                 time.sleep(0.25)
             confirm(config, metrics)
             warm_up(client, MODEL_NAME)

@@ -57,9 +57,12 @@ class Checkpoint:
         return name in self.shapes
 
     def read(self, name: str) -> "Tensor":
+        return self.view(name).clone()
+
+    def view(self, name: str) -> "Tensor":
+        """The tensor where it lies. The file stays mapped, and in memory, while this is held."""
         if name not in self:
             raise SpecserveError(f"the weights in {self.folder} have no tensor {name}")
-        # A copy lets the mapping go, or the file would stay in memory beside the packed weights.
         with safe_open(self._file_of[name], "pt") as opened:
-            tensor: Tensor = opened.get_tensor(name).clone()
+            tensor: Tensor = opened.get_tensor(name)
         return tensor

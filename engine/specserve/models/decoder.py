@@ -1,7 +1,9 @@
 """The forward pass of a Llama, Qwen2 or Qwen3 model."""
 
+import copy
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -26,13 +28,21 @@ class Decoder:
         self.config = config
         self.device = weights.device
         vocab, hidden = config.vocab_size, config.hidden_size
-        self.logits = weights.linear({output_layer_name(config): vocab}, hidden)
         self.embed = weights.embedding(EMBEDDING, vocab, hidden)
         self._norm = Norm(weights, "model.norm", config)
         self._rope = Rope(config)
         with ThreadPoolExecutor(min(LOADING_THREADS, torch.get_num_threads())) as pool:
+            output = pool.submit(weights.linear, {output_layer_name(config): vocab}, hidden)
             prefixes = [f"model.layers.{index}." for index in range(config.layers)]
             self._layers = list(pool.map(lambda prefix: Layer(weights, prefix, config), prefixes))
+        self.logits = output.result()
+
+    def part(self, start: int, layers: int) -> "Decoder":
+        """Some of the layers alone, for timing."""
+        other = copy.copy(self)
+        other.config = replace(self.config, layers=layers)
+        other._layers = (self._layers * 2)[start % len(self._layers) :][:layers]
+        return other
 
     def new_cache(self) -> KVCache:
         return KVCache(self.config, self.device)

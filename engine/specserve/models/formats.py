@@ -22,9 +22,13 @@ def convert(name: str, tensor: Tensor, weight_format: str) -> dict[str, Tensor]:
         scale = tensor.float().abs().amax(1).clamp(min=1e-12) / 127
         return {name: (tensor / scale[:, None]).round().to(torch.int8), name + SCALE_SUFFIX: scale}
     dtype = DTYPES[weight_format]
-    if tensor.dtype != dtype and max(map(abs, tensor.aminmax())).item() > torch.finfo(dtype).max:
+    if tensor.dtype != dtype and not fits(tensor, dtype):
         raise SpecserveError(f"{name} has values too large for {weight_format}; use bf16 or fp32")
     return {name: tensor.to(dtype)}
+
+
+def fits(tensor: Tensor, dtype: torch.dtype) -> bool:
+    return not max(map(abs, tensor.aminmax())).item() > torch.finfo(dtype).max
 
 
 def save(tensors: dict[str, Tensor], file: Path, metadata: dict[str, str] | None = None) -> None:

@@ -13,11 +13,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from specserve.models import formats
+
 Linear = Callable[[Tensor], Tensor]  # [tokens, in] -> [tokens, out], both fp32
 Kernel = Callable[[Tensor], Linear]
 
 # Above this many tokens, widening the matrix once beats the int8 operator.
 INT8_MAX_TOKENS = 24
+# A digit has 7 bits: without VNNI, the sum of two products has to fit in 16.
+LARGEST_DIGIT = 63
 
 
 def plain(weight: Tensor) -> Linear:
@@ -33,10 +37,35 @@ def fbgemm_fp16(weight: Tensor) -> Linear:
     return lambda x: product(x, packed)
 
 
+def fbgemm_bf16(weight: Tensor) -> Linear:
+    """For a CPU without bf16. fp16 has all of its digits, but not all of its range."""
+    return fbgemm_fp16(weight) if formats.fits(weight, torch.float16) else plain(weight)
+
+
 def onednn(weight: Tensor) -> Linear:
     packed, dtype = torch.ops.mkldnn._reorder_linear_weight(weight, 8), weight.dtype
     product = torch.ops.mkldnn._linear_pointwise.default
     return lambda x: product(x.to(dtype), packed, None, "none", [], "").float()
+
+
+def fbgemm_int8(weight: Tensor) -> Linear:
+    """An integer product. Activations have outliers that 8 bits cannot hold beside the rest, so
+    each goes in as two digits, in two rows. The second row rides along with the weights.
+    """
+    integers = torch._make_per_tensor_quantized_tensor(weight, 1 / LARGEST_DIGIT, 0)
+    packed = torch.ops.quantized.linear_prepack(integers, None)
+    product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    base, unit = 2 * LARGEST_DIGIT, 1 / LARGEST_DIGIT
+
+    def multiply(x: Tensor) -> Tensor:
+        largest = x.abs().amax(1, keepdim=True).clamp_min_(1e-30)
+        scaled = x / (largest * unit)
+        high = scaled.round()
+        digits = torch.cat([high, scaled.sub_(high).mul_(base)])
+        by_high, by_low = product(digits, 1.0, LARGEST_DIGIT + 1, packed).chunk(2)
+        return torch.add(by_high, by_low, alpha=1 / base).mul_(largest)
+
+    return multiply
 
 
 def packed_int8(weight: Tensor) -> Linear:
@@ -55,15 +84,17 @@ CPU_KERNELS: dict[torch.dtype, Kernel] = {
     torch.float32: onednn,
     torch.float16: fbgemm_fp16,
     torch.bfloat16: onednn,
-    torch.int8: packed_int8,
+    torch.int8: fbgemm_int8,
 }
+SECOND_CHOICES: dict[torch.dtype, Kernel] = {torch.bfloat16: fbgemm_bf16, torch.int8: packed_int8}
 
 
 @cache
 def choose(dtype: torch.dtype, device_type: str) -> Kernel:
-    if device_type == "cpu" and _works(CPU_KERNELS[dtype], dtype):
-        return CPU_KERNELS[dtype]
-    return plain
+    if device_type != "cpu":
+        return plain
+    choices = (CPU_KERNELS[dtype], SECOND_CHOICES.get(dtype))
+    return next((kernel for kernel in choices if kernel and _works(kernel, dtype)), plain)
 
 
 def _works(kernel: Kernel, dtype: torch.dtype) -> bool:

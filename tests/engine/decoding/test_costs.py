@@ -1,6 +1,6 @@
 """How much is drafted for a request that does not say."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from types import SimpleNamespace
 
 import pytest
@@ -31,13 +31,29 @@ def test_long_shots_are_made_only_while_they_are_cheap():
     assert kept_and_expanded(Costs(early_row=0.0, draft_pass=0.01), 1) == (3, 2)
 
 
+def test_more_long_shots_are_made_where_more_rows_are_cheap():
+    dear_from = [
+        Costs(early_rows=rows).price(Plan(7, 4, 3, adaptive=True), 1).min_chances for rows in (4, 6)
+    ]
+    assert [bars.count(bars[0]) for bars in dear_from] == [3, 5]
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_costs_are_shares_of_a_plain_step(models, method, monkeypatch):
-    ticks = iter([0, 0.1, 0, 0.115, 0, 0.235, 0, 0.02] * costs.REPEATS)
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        ((1, 1.15, 1.35, 1.55, 2.35), (0.05, 0.1, 0.2, 4)),
+        ((1, 1.1, 1.2, 1.9, 2.7), (0.04, 0.15, 0.2, 6)),
+        ((1, 0.9, 1, 0.95, 1.75), (0, 0.1, 0.2, 8)),
+    ],
+)
+def test_costs_are_shares_of_a_plain_step(models, method, seconds, expected, monkeypatch):
+    durations = [*seconds] * costs.REPEATS + [5, 1] * costs.WHOLE_REPEATS
+    ticks = iter(tick for duration in durations for tick in (0, duration))
     monkeypatch.setattr(costs, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
     engine = engine_for(models, method)
     found = measure_costs(engine.target.decoder, engine.drafter)
-    assert (found.early_row, found.late_row, found.draft_pass) == pytest.approx((0.05, 0.1, 0.2))
+    assert astuple(found) == pytest.approx(expected)
 
 
 def test_rests_grow_with_the_misses_and_end_with_a_hit():

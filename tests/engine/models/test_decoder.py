@@ -5,6 +5,9 @@ from safetensors.torch import load_file, save_file
 from specserve.drafters.base import Draft
 from specserve.models import formats, kernels
 from specserve.models.batch import Segment
+from specserve.models.decoder import Decoder
+from specserve.models.folder import ModelFolder
+from specserve.models.weights import StoredWeights
 from tests.engine import tiny
 from tests.engine.driving import load, prompt
 
@@ -92,6 +95,32 @@ def test_the_chosen_kernel_and_the_plain_one_multiply_correctly(dtype, columns, 
     tolerance = 0.02 if dtype in (torch.bfloat16, torch.int8) else 1e-5
     for kernel in (kernels.choose(dtype, "cpu"), kernels.plain):
         assert (kernel(weight)(x) - expected).abs().max() <= tolerance * expected.abs().max()
+
+
+def test_int8_keeps_small_activations_beside_an_outlier_and_each_row_to_itself():
+    torch.manual_seed(0)
+    weight, x = torch.randint(-127, 128, (50, 256), dtype=torch.int8), torch.randn(4, 256)
+    weight[:, 0], weight[0], x[0, 0], x[1], x[2] = 0, 127, 100, 1, 0
+    product, expected = kernels.choose(torch.int8, "cpu")(weight), x @ weight.float().T
+    found = product(x)
+    assert ((found - expected).norm(dim=1) <= 0.01 * expected.norm(dim=1)).all()
+    torch.testing.assert_close(product(x[3:]), found[3:])
+
+
+def test_bf16_values_beyond_fp16_are_not_cut_off():
+    weight = torch.full((32, 32), 2.0**20, dtype=torch.bfloat16)
+    assert kernels.fbgemm_bf16(weight)(torch.ones(1, 32)).unique().tolist() == [2.0**25]
+
+
+@pytest.mark.parametrize("weight_format", formats.DTYPES)
+def test_loaded_weights_do_not_depend_on_their_file(target_copy, weight_format):
+    folder = ModelFolder.open(target_copy)
+    weights = StoredWeights(folder.checkpoint, torch.device("cpu"), weight_format)
+    decoder = Decoder(folder.config, weights)
+    before = logits(decoder, prompt(5))
+    with (file := target_copy / "model.safetensors").open("r+b") as opened:
+        opened.write(bytes(file.stat().st_size))
+    assert torch.equal(logits(decoder, prompt(5)), before)
 
 
 @pytest.mark.parametrize("broken", [lambda w: torch.ops.gone.away(w), lambda w: lambda x: x * 0])
