@@ -7,31 +7,103 @@ from runthrough.pages.model import Directive, Line, Page
 from runthrough.spelling import suggestion
 
 METHODS = ("fast_draft", "eagle3", "mtp", "ngram")
-SETTINGS = ("method",)
+SETTINGS = {"method": METHODS, "python": ("shared", "separate")}
 
 
 class Syntax(NamedTuple):
     argument: str  # a regular expression for the whole argument
     usage: str
+    meaning: str  # in Markdown, for the reference
     needs_block: bool = True
 
 
-DIRECTIVES = {
-    "skip": Syntax(r".+", "skip REASON"),
-    "baseline": Syntax(r".*", "baseline"),
-    "output": Syntax(r"", "output"),
-    "needs": Syntax(r"\S+", "needs WHAT"),
-    "http-error": Syntax(r"[45]\d\d", "http-error STATUS"),
-    "fails": Syntax(r"\d{0,5}", "fails [EXIT_CODE]"),
-    "timeout": Syntax(r"\d{1,6}(\.\d+)?", "timeout SECONDS"),
-    "stop-servers": Syntax(r"", "stop-servers"),
-    "not-a-server": Syntax(r"", "not-a-server"),
-    "varies": Syntax(r".+", "varies NAME..."),
-    "file": Syntax(r"\S+", "file NAME"),
-    "copy": Syntax(r"\S+", "copy FOLDER"),
-    "ignore": Syntax(r"[\w,-]+:?\s+\S.*", "ignore RULE[,RULE] REASON", needs_block=False),
-    "ignore-page": Syntax(r"[\w,-]+:?\s+\S.*", "ignore-page RULE[,RULE] REASON", needs_block=False),
+ON_COMMANDS = {
+    "skip": Syntax(
+        r".+",
+        "skip REASON",
+        "The block is not run, and is counted as skipped. So is the output shown for it. "
+        "On shown output alone, that is not compared",
+    ),
+    "needs": Syntax(
+        r"\S+",
+        "needs WHAT",
+        "The block runs where there is a `gpu` (NVIDIA's), a `docker` daemon, or the program of "
+        "that name. Elsewhere it is a counted skip. A stand-in for one will do",
+    ),
+    "timeout": Syntax(
+        r"\d{1,6}(\.\d+)?", "timeout SECONDS", "The block's own time limit, in place of `--timeout`"
+    ),
+    "fails": Syntax(
+        r"\d{0,5}",
+        "fails [EXIT_CODE]",
+        "A command of the block must fail, with that code if one is given",
+    ),
+    "http-error": Syntax(
+        r"[45]\d\d",
+        "http-error STATUS",
+        "A request of the block must get this status, from 400 to 599. The client may fail on it",
+    ),
+    "stop-servers": Syntax(
+        r"",
+        "stop-servers",
+        "Before this block, the reader presses Ctrl+C in each server's terminal. Detached "
+        "containers and background jobs go on",
+    ),
+    "not-a-server": Syntax(
+        r"",
+        "not-a-server",
+        "The block listens on a port but ends by itself, as a test suite may. The runner waits "
+        "for its end",
+    ),
+    "baseline": Syntax(
+        r".*",
+        "baseline",
+        "The server that this block starts has no drafter on purpose, and fails the route if it "
+        "has one",
+    ),
+    "copy": Syntax(
+        r"\S+",
+        "copy FOLDER",
+        "Before this block, the contents of `FOLDER` are copied into the current folder. The path "
+        "starts at the page, and files that Git ignores are left out",
+    ),
+    "file": Syntax(
+        r"\S+",
+        "file NAME",
+        "The block, in any language, is saved as `NAME` and not run. Use it where the page says "
+        '"save this as"',
+    ),
 }
+ON_OUTPUT = {
+    "output": Syntax(
+        r"",
+        "output",
+        "This block is the output of the command before it, whatever its language or the words "
+        "that lead to it",
+    ),
+    "varies": Syntax(
+        r".+",
+        "varies NAME...",
+        "These JSON keys, at any depth, may have any value of the same type. With `numbers`, any "
+        "number matches any other",
+    ),
+}
+_RULES_AND_REASON = r"[\w,-]+:?\s+\S.*"
+FOR_CHECK = {
+    "ignore": Syntax(
+        _RULES_AND_REASON,
+        "ignore RULE[,RULE] REASON",
+        "Silences these rules for what comes next",
+        needs_block=False,
+    ),
+    "ignore-page": Syntax(
+        _RULES_AND_REASON,
+        "ignore-page RULE[,RULE] REASON",
+        "Silences them for the whole page",
+        needs_block=False,
+    ),
+}
+DIRECTIVES = ON_COMMANDS | ON_OUTPUT | FOR_CHECK
 
 _COMMENT = re.compile(r"(run-?thr\w*)\s*:\s*([^\s:]*):?\s*(.*)", re.IGNORECASE)
 
@@ -84,6 +156,7 @@ def _read_settings(page: Page, end: int) -> list[str]:
         for key in settings
         if key not in SETTINGS
     ]
-    if "method" in settings and page.method not in METHODS:
-        problems.append(f"unknown method; {suggestion(page.method or '', METHODS)}")
+    for key, choices in SETTINGS.items():
+        if key in settings and settings[key] not in choices:
+            problems.append(f"unknown {key}; {suggestion(str(settings[key] or ''), choices)}")
     return problems

@@ -135,3 +135,8 @@ class Page:
         """The speculation method that the front matter says this page teaches."""
         method = self.settings.get("method")
         return method if isinstance(method, str) else None
+
+    @property
+    def separates_python(self) -> bool:
+        """Whether each Python block is a program of its own, and not a turn in one session."""
+        return self.settings.get("python") == "separate"

@@ -48,6 +48,8 @@ def build_world(page: Page, route: str, passages: Sequence[Passage], catalog: Ca
         if script is not None:
             _run_script(world, block, script)
         elif block.is_python and not block.directive("file"):
+            if page.separates_python:
+                world.python_names.clear()
             read_python(world, block, block.lines)
         elif tree := tree_of(block):
             compare_tree(world, block, tree)

@@ -11,7 +11,7 @@ from runthrough.pages.model import Block, Page, Prose
 from runthrough.programs.description import Catalog
 from runthrough.programs.facts import Mount
 from runthrough.programs.interpreter import build_world
-from runthrough.programs.invocation import Invocation
+from runthrough.programs.invocation import Invocation, Option
 from runthrough.programs.passages import Passage, Passages
 from runthrough.programs.world import World
 from runthrough.shells.syntax import Script
@@ -35,6 +35,10 @@ class Study:
         """Each once, though several routes may run it."""
         everyone = [invocation for world in self.worlds for invocation in world.invocations]
         return list({(i.command, i.description): i for i in everyone}.values())
+
+    @cached_property
+    def options(self) -> list[tuple[Invocation, Option]]:
+        return [(each, option) for each in self.invocations for option in each.options]
 
     @cached_property
     def prose_text(self) -> str:

@@ -6,7 +6,9 @@ from runthrough.rules import (  # noqa: F401
     bodies,
     containers,
     draft_requests,
+    fences,
     habits,
+    leftovers,
     mounts,
     options,
     page,
@@ -14,11 +16,13 @@ from runthrough.rules import (  # noqa: F401
     prose_hardware,
     prose_models,
     prose_numbers,
+    prose_settings,
     requests,
     shell,
     speculation,
     systems,
     twins,
+    typos,
     variables,
 )
 from runthrough.rules.registry import RULES, Fault, Rule

@@ -1,4 +1,4 @@
-"""Rules about the page itself: its fences, leftovers, directives and Python."""
+"""Rules about the page itself: its blocks, directives and Python."""
 
 import re
 from collections.abc import Iterator
@@ -10,75 +10,10 @@ from runthrough.pages.model import Block, Shell
 from runthrough.programs.study import Study
 from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, route_rule, rule
-from runthrough.shells.syntax import Placeholder, Script
 
-_CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
-_UNFINISHED = re.compile(r"(?:TODO|FIXME|TBD|PLACEHOLDER|CHANGEME)\b")
-_INNER_FENCE = re.compile(r"(`{3,}|~{3,})\s*([\w{][\w{}-]*)?")
-_BROKEN_FENCE = re.compile(
-    r"(?:`{1,2}|'''|\u00b4{3})(?:bash|shell|sh|console|bat|powershell|python|json|text)?"
-)
-_MARKDOWN = re.compile(r"#{2,6} \w|:{3,}|\*\*\w.*\*\*|.*\]\(\S+\)")
 _ANNOUNCES = re.compile(r"command|\brun\b|prints|start|\bthis\b", re.IGNORECASE)
 _CLOSES_TAB = re.compile(r":{3,}|/{3,}|</details>")
-_OPEN_LANGUAGES = ("markdown", "md", "mdx", "diff", "rst")
 _FENCE_LANGUAGES = {Shell.BASH: "bash", Shell.CMD: "bat", Shell.POWERSHELL: "powershell"}
-
-
-@rule("page")
-def broken_fence(study: Study) -> Iterator[Fault]:
-    """A fence is missing or malformed, so code shows as text, and text as code.
-
-    Example:
-          ```bash
-          pip install vllm
-        + ```
-
-          Then start it:
-
-          ```bash
-          vllm serve acme/chat
-          ```
-    """
-    suspect = None  # the first of a run of blocks that look like text turned inside out
-    for block in study.page.blocks:
-        suspect = (suspect or block) if _is_inside_out(block) else None
-        if block.language in _OPEN_LANGUAGES or (block.closed and not _inner_fence(block)):
-            continue
-        yield _stray_fence(suspect) if suspect else _unclosed_fence(block)
-        suspect = None
-    for prose in study.page.prose:
-        for number, text in prose.lines:
-            if len(text) < 14 and _BROKEN_FENCE.fullmatch(text):
-                yield Fault(number, f"{code(text)} is not a fence", fix="use three backticks")
-
-
-def _is_inside_out(block: Block) -> bool:
-    """Whether a closing fence seems to have opened the block."""
-    first = block.lines[0].text.strip() if block.lines else ""
-    return not block.language and (not first or _MARKDOWN.match(first) is not None)
-
-
-def _stray_fence(block: Block) -> Fault:
-    end = _inner_fence(block) or (block.end_line if block.closed else None)
-    swallowed = f"the fence on line {end}" if end else "the rest of the page"
-    message = f"this fence closes nothing, so it opens a block that swallows {swallowed}"
-    return Fault(block.line, message, end, "add the opening fence above, or remove this one")
-
-
-def _unclosed_fence(block: Block) -> Fault:
-    inner = _inner_fence(block)
-    swallowed = f"the fence on line {inner}" if inner else "the rest of the page"
-    # The last block of a page renders well enough without its fence.
-    shows = inner or any(_MARKDOWN.match(text) or "``" in text for _, text in block.lines)
-    message = f"this block is not closed, and swallows {swallowed}"
-    return Fault(block.line, message, inner, "add the closing fence", certain=bool(shows))
-
-
-def _inner_fence(block: Block) -> int | None:
-    """The line of a fence within the block that was surely meant to open or close one."""
-    marked = (line for line in block.lines if block.fence in line.text)
-    return next((n for n, text in marked if _INNER_FENCE.fullmatch(text.strip())), None)
 
 
 @rule("page")
@@ -125,79 +60,6 @@ def missing_block(study: Study) -> Iterator[Fault]:
 
 def _is_system_label(text: str) -> bool:
     return len(text) < 30 and text[0] != "-" and text[-1] != "." and bool(routes_named(text))
-
-
-@rule("page")
-def conflict_marker(study: Study) -> Iterator[Fault]:
-    """A marker from a merge conflict was left in the page.
-
-    Example:
-        - <<<<<<< HEAD
-          Start the server.
-    """
-    shown = {
-        line.number
-        for block in study.page.blocks
-        if block.language in _OPEN_LANGUAGES
-        for line in block.lines
-    }
-    for number, text in enumerate(study.page.lines, start=1):
-        if (
-            ("<<<<<<<" in text or ">>>>>>>" in text)
-            and _CONFLICT.match(text.lstrip())
-            and number not in shown
-        ):
-            yield Fault(
-                number, "this line is left over from a merge conflict", fix="finish the merge"
-            )
-
-
-@rule("page")
-def placeholder(study: Study) -> Iterator[Fault]:
-    """A command holds a placeholder that nothing explains, or the page a note to its author.
-
-    On a page with `runthrough` front matter, whose commands are run as written, any placeholder is
-    an error.
-
-    Example:
-          ```bash
-        - vllm serve TODO
-        + vllm serve acme/chat
-          ```
-    """
-    for block, script in study.scripts:
-        yield from _placeholders_in(study, block, script)
-    for prose in study.page.prose:
-        if prose.text[0] != "|" and _UNFINISHED.search(prose.text):
-            found = _UNFINISHED.search(re.sub(r"`[^`]*`|<!--.*", "", prose.text))
-            if found:
-                line, message = (
-                    prose.line_at(prose.text.find(found[0])),
-                    f"{code(found[0])} was left in",
-                )
-                yield Fault(line, message, certain=found[0] == "PLACEHOLDER")
-
-
-def _placeholders_in(study: Study, block: Block, script: Script) -> Iterator[Fault]:
-    is_run = study.is_walkthrough and not block.directive("skip")
-    blanks = []
-    for command in script.commands:
-        for word in (*command.words, *(assignment.value for assignment in command.assignments)):
-            if not word.raw.islower() and (found := _UNFINISHED.search(word.raw)):
-                yield Fault(word.line_of(found[0]), f"{code(found[0])} was never filled in")
-            if "<" in word.raw and block.is_commands:
-                blanks += [(word.line, p.text) for p in word.parts if isinstance(p, Placeholder)]
-    for line, text in blanks[:1]:
-        if is_run or not _is_explained(study, block, text):
-            message = f"nothing says what to put for {code(text)}"
-            yield Fault(line, message, fix="give a value that works", certain=is_run)
-
-
-def _is_explained(study: Study, block: Block, name: str) -> bool:
-    said = " ".join(prose.text for prose in block.lead_in).lower()
-    return (
-        name in study.prose_text or "your" in name.lower() or "replac" in said or "#" in block.text
-    )
 
 
 @rule("page")

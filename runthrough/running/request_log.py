@@ -31,12 +31,13 @@ class RequestLog:
         self._log = self._folder / "requests.jsonl"
         self._log.touch()
         self._read = 0
-        self.hold_back(set())
+        self._held_back: set[int] = set()
         workspace.environment["RUNTHROUGH_REQUESTS"] = str(self._folder)
         if os.name == "nt":
             # No script can stand in front of curl.exe, so its own settings file is used.
+            # Older versions know it by this name alone.
             headers = (self._folder / "last.headers").as_posix()
-            (self._folder / ".curlrc").write_text(f'dump-header = "{headers}"\n', "utf-8")
+            (self._folder / "_curlrc").write_text(f'dump-header = "{headers}"\n', "utf-8")
             workspace.environment["CURL_HOME"] = str(self._folder)
         else:
             self.watch_curl_as("curl")
@@ -52,9 +53,12 @@ class RequestLog:
             shim.chmod(0o755)
 
     def hold_back(self, ports: set[int]) -> None:
-        draft = self._folder / "taken-ports.new"
-        draft.write_text(json.dumps(sorted(ports)), "ascii")
-        draft.replace(self._folder / "taken-ports.json")
+        """A file for each port: Windows cannot replace a list while a page is reading it."""
+        for port in ports - self._held_back:
+            traffic.taken_mark(self._folder, port).touch()
+        for port in self._held_back - ports:
+            traffic.taken_mark(self._folder, port).unlink()
+        self._held_back = ports
 
     def take(self) -> list[Request]:
         """The requests since the last call."""

@@ -131,6 +131,8 @@ class Walk:
             verdict.judge(ran, *self._printed[-1])
             self._speculation.observe(session.servers.running())
         verdict.close()
+        if task.block.is_python and self._page.separates_python:
+            session.python.end_session()
         if task.block.is_commands and (shown := transcript_of(task.block).output):
             text = "\n".join(line.text for line in shown)
             if text.strip():
@@ -196,7 +198,8 @@ class Walk:
 
     def _lint(self, block: Block) -> None:
         is_last = block is [other for other in self._page.blocks if other.is_python][-1]
-        lint = lint_python(block, self._page.path, is_last or bool(block.directive("file")))
+        stands_alone = self._page.separates_python or bool(block.directive("file"))
+        lint = lint_python(block, self._page.path, is_last or stands_alone)
         if lint.mistakes:
             message = f"ruff objects: {lint.mistakes}"
             if self._stage.lint_fails:

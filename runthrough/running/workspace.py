@@ -1,5 +1,6 @@
 """The fresh folders and the environment in which a route runs."""
 
+import itertools
 import os
 import shutil
 import stat
@@ -48,6 +49,7 @@ class Workspace:
         self.drives = {"c:": self.drive}
         self.search_path = search_path()  # behind the shims
         self.windows_programs: set[str] = set()  # that cmd can start, beyond the usual ones
+        self.job_numbers = itertools.count(1)  # shared by the route's terminals
         self.environment = self._fresh_environment()
 
     def put_first_on_path(self, folder: Path) -> None:

@@ -25,6 +25,11 @@ _ISOLATION = (
     *("--proc", "/proc", "--remount-ro", "/proc"),  # or root's page could set the kernel's options
     *("--dev", "/dev", "--dir", "/run", "--dir", "/var/tmp", "--dir", "/tmp"),
 )
+# bubblewrap lends the host's device files, whose owner could otherwise change their mode.
+_WITH_READ_ONLY_DEVICES = (
+    *("unshare", "--user", "--map-root-user", "--mount"),
+    *("sh", "-c", 'mount -o remount,bind,ro /dev && exec "$@"', "sh"),
+)
 _DROPPED_PREFIXES = ("DOCKER_", "RUNTHROUGH_", "HF_HOME", "HF_HUB_CACHE", "XDG_RUNTIME_DIR")
 
 
@@ -48,6 +53,8 @@ def obstacle() -> str | None:
 def command(readable: Iterable[Path] = (), kept: Path | None = None) -> list[str]:
     """What goes before a program to run it in a sandbox. `kept` alone outlives it."""
     words = [find_program("bwrap") or "bwrap", *_ISOLATION]
+    if Path(os.devnull).stat().st_uid == os.getuid():
+        words[:0] = _WITH_READ_ONLY_DEVICES
     for folder in [*_visible(), *readable]:
         words += ["--ro-bind", str(folder), str(folder)]
     if kept:

@@ -60,9 +60,12 @@ if ($RunthroughResume) { Restore-RunthroughState (Join-Path $RunthroughJobs $Run
 while ($env:RUNTHROUGH_JOB = [Console]::In.ReadLine()) {
     $RunthroughJob = Join-Path $RunthroughJobs $env:RUNTHROUGH_JOB
     # A statement that looks at a program's result deals with its failure itself.
-    $RunthroughHandled = [IO.File]::ReadAllText("$RunthroughJob.ps1") -match '\|\||\$\?|\$LASTEXITCODE'
+    $RunthroughCode = [IO.File]::ReadAllText("$RunthroughJob.ps1")
+    $RunthroughHandled = $RunthroughCode -match '\|\||\$\?|\$LASTEXITCODE'
     $PSNativeCommandUseErrorActionPreference = -not $RunthroughHandled
-    $ErrorActionPreference = 'Stop'
+    # In 5.1, a program's redirected stderr counts as errors. Its exit code is judged instead.
+    $RunthroughRedirects = $PSVersionTable.PSVersion.Major -le 5 -and $RunthroughCode -match '[2*]>'
+    $ErrorActionPreference = if ($RunthroughRedirects) { 'Continue' } else { 'Stop' }
     $global:LASTEXITCODE = 0
     try {
         . "$RunthroughJob.ps1" | Out-Default

@@ -2,7 +2,7 @@
 stands in front of curl, and `watch_sockets` sits in the Python session.
 
 Both note each answer's status in requests.jsonl, and hold back a request to a port that is
-listed in taken-ports.json. They run in the page's processes, so use the standard library alone.
+marked as taken. They run in the page's processes, so use the standard library alone.
 """
 
 from __future__ import annotations
@@ -33,8 +33,12 @@ def note(folder: Path, **request: Any) -> None:
         file.write(json.dumps(request) + "\n")
 
 
+def taken_mark(folder: Path, port: int) -> Path:
+    return folder / f"{port}.taken"
+
+
 def is_held_back(folder: Path, port: int) -> bool:
-    taken = port in json.loads((folder / "taken-ports.json").read_bytes())
+    taken = taken_mark(folder, port).exists()
     if taken:
         note(folder, taken_port=port)
     return taken

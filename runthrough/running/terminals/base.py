@@ -116,7 +116,7 @@ class Terminal(ABC):
     def state(self) -> ShellState:
         """The current folder and variables, as the last command left them."""
         if self.last_finished is None or not self.last_finished.file(".env").exists():
-            return ShellState(self.workspace.folder, self.workspace.environment)
+            return self.launch_state()
         folder, *variables = os.fsdecode(self.last_finished.file(".env").read_bytes()).split("\0")
         pairs = (variable.partition("=") for variable in variables)
         return ShellState(Path(folder), {name: value for name, _, value in pairs if name})
@@ -126,8 +126,7 @@ class Terminal(ABC):
         return self.state().folder / path.replace("\\", "/")
 
     def start(self, command: Command) -> Job:
-        name = str(sum(1 for _ in self.jobs_folder.glob("*.job")) + 1)
-        (self.jobs_folder / f"{name}.job").touch()
+        name = str(next(self.workspace.job_numbers))
         if self._shell is None or self._shell.poll() is not None:
             self._shell = self._launch(name)
         script = self.jobs_folder / f"{name}{self.suffix}"

@@ -36,8 +36,13 @@ class Python(Terminal):
 
     def start(self, command: Command) -> Job:
         if self._shell and self._interpreter() != self._launched_with:
-            self.leave_to_server()  # the page has activated another environment; this one exits
+            self.end_session()  # the page has activated another environment
         return super().start(command)
+
+    def end_session(self) -> None:
+        """The interpreter exits once its input ends. The next block gets a new one."""
+        if self._shell:
+            self.leave_to_server()
 
     def launch_state(self) -> ShellState:
         return self._beside.state()

@@ -75,3 +75,12 @@ def test_ignore_covers_only_the_next_block_and_the_rule_it_names():
 
 def test_ignoring_an_unknown_rule_is_an_error():
     assert found("<!-- runthrough: ignore wrong-prot why -->\n") == ["1 directive"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "findings"),
+    [("shared", []), ("separate", ["9 python-error"]), ("apart", ["2 directive"])],
+)
+def test_separate_python_blocks_borrow_no_names(setting, findings):
+    blocks = block("import os\nprint(os.sep)", "python") + block("print(os.sep)", "python")
+    assert found(f"---\nrunthrough: {{python: {setting}}}\n---\n{blocks}") == findings

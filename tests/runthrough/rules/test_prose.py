@@ -53,3 +53,20 @@ def test_a_bold_label_promises_its_device_to_each_tab_below():
         f"**GPU**\n/// tab | A\n{block(pull('GPU.1'))}///\n/// tab | B\n{block(pull('NPU'))}///\n"
     )
     assert found(text) == ["9 prose-device"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "findings"),
+    [
+        ("With `--enforce-eager`, it starts sooner:", ["6 lost-setting"]),
+        ("Here `seed=1` fixes the answer:", ["6 lost-setting"]),
+        ("With `--port`, it listens elsewhere:", []),
+        ("Now leave out `--enforce-eager`:", []),
+        ("You can add `--enforce-eager` to this:", []),
+        ("The last server had `--enforce-eager`. Start another:", []),
+    ],
+)
+def test_a_setting_that_introduces_a_block_is_in_it(sentence, findings):
+    text = f"{sentence}\n{block(SERVE)}"
+    assert found(f"---\nrunthrough: {{python: shared}}\n---\n{text}") == findings
+    assert found(text) == []

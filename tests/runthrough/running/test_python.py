@@ -45,3 +45,11 @@ def test_a_pages_own_environment_lacks_the_runners_packages(run):
     where = python('import sys\n\nprint(sys.prefix.endswith("walkthrough/env"))')
     result = run(activate, where, shown("True"), python("import rich\n\nprint(rich)"))
     assert_failed(result, "command-failed", "No module named 'rich'")
+
+
+def test_separate_blocks_share_no_names(run):
+    separate = "---\nrunthrough: {python: separate}\n---\n"
+    blocks = [python("import os\n\nprint(os.sep)"), python("print(os.sep)"), shown("/")]
+    assert_passed(run(*blocks))
+    assert_failed(run(separate, *blocks), "command-failed", "'os' is not defined")
+    assert_passed(run(separate, blocks[0], blocks[0], shown("/")))

@@ -26,6 +26,8 @@ def test_the_host_is_out_of_reach(run, tmp_path, monkeypatch):
             echo changed > {tmp_path}/private
             test ! -w {sys.prefix} -a ! -w {sandbox.PACKAGE} -a ! -w /usr -a ! -w /etc
             test ! -w /proc/sys/kernel/core_pattern
+            test ! -O /dev/null || grep -q ' /dev/null ro' /proc/self/mountinfo
+            echo discarded > /dev/null
             grep -q '^CapEff:.0*$' /proc/self/status
             test "$(grep -c '^....' /proc/net/route)" = 1
             if curl -s 127.0.0.1:$(({server.getsockname()[1]})); then false; fi
