@@ -8,7 +8,7 @@ from html import unescape
 import pytest
 from mkdocs.exceptions import PluginError
 
-from runthrough.pages.directives import DIRECTIVES, METHODS, SETTINGS
+from runthrough.pages.directives import DIRECTIVES, SETTINGS
 from runthrough.rules import RULES
 from tests.site.building import ROOT
 from website.reference import filled_from_code
@@ -44,10 +44,12 @@ def test_each_rule_has_a_page_with_both_examples_and_the_real_finding(site):
             assert " ".join(rule.page(right).split()) in text, name
 
 
-def test_the_directives_page_has_the_codes_directives_and_no_others():
-    text = (ROOT / "docs/reference/directives.md").read_text()
-    assert set(re.findall(r"^\| `([\w-]+)", text, re.MULTILINE)) == set(DIRECTIVES)
-    assert [name for name in (*SETTINGS, *METHODS) if f"`{name}`" not in text] == []
+def test_the_directives_page_has_each_usage_and_setting(site):
+    text = read(site, "reference/directives")
+    for syntax in DIRECTIVES.values():
+        assert f"{syntax.usage} {syntax.meaning.replace('`', '')}" in text
+    for key, values in SETTINGS.items():
+        assert f"{key} {', '.join(values)}" in text
 
 
 @pytest.mark.parametrize(
