@@ -1,7 +1,6 @@
-"""Python blocks, read by their syntax tree: the requests they send and the names they lack."""
+"""Python blocks, read by their syntax tree: the requests they send and the files they write."""
 
 import ast
-import builtins
 import re
 import textwrap
 import warnings
@@ -14,9 +13,9 @@ from runthrough.programs.arguments import UNKNOWN, read_json
 from runthrough.programs.facts import Request, Server
 from runthrough.programs.files import resolve
 from runthrough.programs.http_clients import local_request, set_body
+from runthrough.programs.python_values import Call, Evaluator, Text
 from runthrough.programs.world import World
 
-MAX_TEXT = 4096
 OPENAI_PATHS = {
     "chat.completions": "/chat/completions",
     "completions": "/completions",
@@ -31,16 +30,9 @@ OPENAI_PATHS = {
 }
 _CLIENT_CLASSES = ("OpenAI", "AsyncOpenAI", "openai.OpenAI", "openai.AsyncOpenAI")
 _CALL_NOISE = re.compile(r"^beta\.|\.with_\w+_response|\.(?:create|parse|stream)$")
-_BUILTINS = frozenset([*dir(builtins), "__file__", "display"])
 _PRINTED_OBJECT = re.compile(r"[A-Z]\w*\(|[\[{]")
 _IMPORT = re.compile(r"^(?:from [\w.]+ )?import ", re.MULTILINE)
 _SKETCH = re.compile(r"^ *(?:>>>|[!%]\w)|\.\.\.|\u2026|<[A-Za-z][\w -]*>", re.MULTILINE)
-
-
-class Text(str):
-    """A string that remembers the line it was written on."""
-
-    line = 0
 
 
 class Client(NamedTuple):
@@ -56,7 +48,7 @@ def read_python(world: World, block: Block, lines: Sequence[Line]) -> None:
         if len(tree.body) == 1 and _PRINTED_OBJECT.match(source):
             return
         try:
-            _Evaluator(world, block, lines).run(tree)
+            _Reader(world, block, lines).run(tree)
             return
         except RecursionError:
             pass
@@ -81,145 +73,9 @@ def _parse(source: str) -> ast.Module | SyntaxError | None:
         return None
 
 
-class _Evaluator:
-    """Follows constants through assignments. Whatever else it meets is UNKNOWN."""
-
-    def __init__(self, world: World, block: Block, lines: Sequence[Line]) -> None:
-        self.world = world
-        self.block = block
-        self.lines = lines
-        self.names = world.python_names
-        self.deferred = 0  # inside a function, whose names may be bound later
-        self.pending: list[Line] = []
-
-    def run(self, module: ast.Module) -> None:
-        self.visit_all(module.body)
-        for line in self.pending:
-            self._report(line)
-
-    def _report(self, name: Line) -> None:
-        if name.text not in self.names and "*" not in self.names:
-            self.world.undefined_names.append(name)
-            self.names[name.text] = UNKNOWN
-
-    def visit_all(self, nodes: Sequence[Any]) -> None:
-        for node in nodes:
-            if isinstance(node, ast.AST):
-                self.visit(node)
-
-    def visit(self, node: ast.AST) -> Any:
-        if method := _VISITORS.get(type(node)):
-            return method(self, node)
-        if isinstance(name := getattr(node, "name", None), str):
-            self.names[name] = UNKNOWN
-        for field in node._fields:
-            value = getattr(node, field, None)
-            if isinstance(value, list):
-                self.visit_all(value)
-            elif isinstance(value, ast.AST) and field != "ctx":
-                self.visit(value)
-        return UNKNOWN
-
-    def line_of(self, node: ast.expr) -> int:
-        return self.lines[min(node.lineno, len(self.lines)) - 1].number
-
-    def text(self, value: str, line: int) -> Text:
-        text = Text(value if len(value) <= MAX_TEXT else UNKNOWN)
-        text.line = line
-        return text
-
-    def constant(self, node: ast.Constant) -> Any:
-        value = node.value
-        return self.text(value, self.line_of(node)) if isinstance(value, str) else value
-
-    def name(self, node: ast.Name) -> Any:
-        if not isinstance(node.ctx, ast.Load):
-            self.names[node.id] = UNKNOWN
-        elif node.id not in self.names and node.id not in _BUILTINS:
-            (self.pending.append if self.deferred else self._report)(
-                Line(self.line_of(node), node.id)
-            )
-        return self.names.get(node.id, UNKNOWN)
-
-    def alias(self, node: ast.alias) -> None:
-        self.names[node.asname or node.name.partition(".")[0]] = UNKNOWN
-
-    def argument(self, node: ast.arg) -> None:
-        self.names[node.arg] = UNKNOWN
-
-    def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> str:
-        parameters = [arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)]
-        shadowed = {name: self.names[name] for name in parameters if name in self.names}
-        self.deferred += 1
-        self.visit_all([node.args, *(node.body if isinstance(node.body, list) else [node.body])])
-        self.deferred -= 1
-        self.names.update(shadowed)
-        self.names[getattr(node, "name", "")] = UNKNOWN
-        return UNKNOWN
-
-    def comprehension(self, node: Any) -> str:
-        self.visit_all(node.generators)
-        self.visit_all([getattr(node, part, None) for part in ("elt", "key", "value")])
-        return UNKNOWN
-
-    def assign(self, node: ast.Assign | ast.AnnAssign) -> None:
-        value = self.visit(node.value) if node.value else UNKNOWN
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-            if isinstance(target, ast.Name):
-                self.names[target.id] = value
-            elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
-                table, key = self.visit(target.value), self.visit(target.slice)
-                if isinstance(table, dict) and isinstance(key, str):
-                    self.names[target.value.id] = table | {key: value}
-            else:
-                self.visit(target)
-
-    def with_item(self, node: ast.withitem) -> None:
-        value = self.visit(node.context_expr)
-        if isinstance(node.optional_vars, ast.Name):
-            self.names[node.optional_vars.id] = value
-        elif node.optional_vars:
-            self.visit(node.optional_vars)
-
-    def dictionary(self, node: ast.Dict) -> dict[str, Any]:
-        table: dict[str, Any] = {}
-        for key_node, value_node in zip(node.keys, node.values, strict=True):
-            key, value = self.visit(key_node) if key_node else None, self.visit(value_node)
-            if isinstance(key, str):
-                table[key] = value
-            elif key_node is None:
-                table |= value if isinstance(value, dict) else {UNKNOWN: UNKNOWN}
-        return table
-
-    def joined(self, node: ast.JoinedStr | ast.BinOp) -> Any:
-        if isinstance(node, ast.JoinedStr):
-            inner = [v.value if isinstance(v, ast.FormattedValue) else v for v in node.values]
-        else:
-            inner = [node.left, node.right]
-        parts = [self.visit(part) for part in inner]
-        kinds = str if isinstance(node, ast.BinOp) else (str, int)
-        if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Add):
-            return UNKNOWN
-        texts = [str(p) if isinstance(p, kinds) and not _is_huge(p) else UNKNOWN for p in parts]
-        first = next((part for part in parts if isinstance(part, Text) and part), None)
-        return self.text("".join(texts), first.line if first else self.line_of(node))
-
-    def call(self, node: ast.Call) -> Any:
-        attributes, root = [], node.func
-        while isinstance(root, ast.Attribute):
-            attributes.append(root.attr)
-            root = root.value
-        owner = self.visit(root)
-        method = ".".join(reversed(attributes))
-        function = f"{getattr(root, 'id', '')}.{method}".strip(".")
-        arguments = [self.visit(argument) for argument in node.args]
-        keywords: dict[str, Any] = {}
-        for keyword in node.keywords:
-            value = self.visit(keyword.value)
-            if keyword.arg:
-                keywords[keyword.arg] = value
-            else:
-                keywords |= value if isinstance(value, dict) else {UNKNOWN: UNKNOWN}
+class _Reader(Evaluator):
+    def called(self, call: Call) -> Any:
+        node, owner, method, function, arguments, keywords = call
         if function in _CLIENT_CLASSES:
             url = keywords.get("base_url")
             return Client(url) if isinstance(url, Text) else UNKNOWN
@@ -227,7 +83,7 @@ class _Evaluator:
             return arguments[0] if arguments else keywords
         if isinstance(owner, Client):
             self._call_openai(node, owner, method, keywords)
-        elif attributes and attributes[0] in ("post", "get"):
+        elif method.rpartition(".")[2] in ("post", "get"):
             url = arguments[0] if arguments else keywords.get("url")
             self._send(node, url, "", keywords.get("json", keywords.get("data")))
         elif method in ("update", "setdefault") and isinstance(owner, dict):
@@ -274,24 +130,3 @@ class _Evaluator:
                 world.files.make(path, self.line_of(node), is_file=True, opaque=True)
         if function.endswith(("Popen", "uvicorn.run", "app.run", "serve_forever", ".launch")):
             world.servers.append(Server(self.line_of(node), self.block))
-
-
-def _is_huge(value: Any) -> bool:
-    return isinstance(value, int) and value.bit_length() > 64
-
-
-_VISITORS: dict[type, Any] = {
-    ast.Constant: _Evaluator.constant,
-    ast.Name: _Evaluator.name,
-    ast.alias: _Evaluator.alias,
-    ast.arg: _Evaluator.argument,
-    ast.withitem: _Evaluator.with_item,
-    ast.Dict: _Evaluator.dictionary,
-    ast.Call: _Evaluator.call,
-    **dict.fromkeys([ast.Assign, ast.AnnAssign], _Evaluator.assign),
-    **dict.fromkeys([ast.JoinedStr, ast.BinOp], _Evaluator.joined),
-    **dict.fromkeys([ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda], _Evaluator.function),
-    **dict.fromkeys(
-        [ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], _Evaluator.comprehension
-    ),
-}

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from runthrough.pages.model import Line, Shell
 from runthrough.shells.guessing import looks_like_output, starts_command
+from runthrough.shells.intent import OPTION, belongs_to, cannot_take, is_surely_command
 from runthrough.shells.syntax import (
     CONTINUATIONS,
     Command,
@@ -24,13 +25,7 @@ LINE_END = r"(?P<line_end>[\\^`](?:[ \t\xa0]+(?:\#[^\n]*)?)?\n)"
 PLACEHOLDER = r"(?P<placeholder><[A-Za-z](?:[\w ./:,'|=-]{0,80}[\w.])?>)"
 
 _PLAIN_WORDS = re.compile(r" *+(?:[\w./:=,+-]++(?: ++|(?=\n)))++", re.ASCII)
-_OPTION = re.compile(r"(?:--?|[\u2013\u2014])[A-Za-z][^\s)]*(?:\s|$)")
-_HAS_FLAG_OR_CMDLET = re.compile(r"(?<!\S)--?[A-Za-z]|^\(?[A-Z][a-z]+-[A-Z]")
 _LONE_URL = re.compile(r" +https?://\S+")
-_OPERATOR = re.compile(r"(?:\|\|?|&&)\s")
-_OPERAND = re.compile(r"""["']?(?:\$\{?\w+\}?|https?://\S+|[\w.-]+/[\w./:-]+)["']?(?:\s|$)""")
-_SUBCOMMANDS = ("install", "serve", "run", "clone", "download")
-_TAKE_NO_COMMAND = ("vllm", "ovms", "ovms.exe", "specserve", "curl", "mkdir", "cd", "wget")
 
 
 class Lexer:
@@ -175,7 +170,7 @@ class Lexer:
                 self.script.output.append(line)
             else:
                 self.in_output = False
-                if _OPTION.match(text) or _LONE_URL.fullmatch(line.text):
+                if OPTION.match(text) or _LONE_URL.fullmatch(line.text):
                     self._note_stranded(text)
                 return
             self.go_to_row(self.row + 1)
@@ -224,20 +219,7 @@ class Lexer:
         return True
 
     def takes_next_line(self, command: Command, text: str) -> bool:
-        if _OPTION.match(text):
-            return bool(command.words)
-        if _OPERATOR.match(text):
-            return not text.rstrip().endswith("|")  # a row of a table
-        if not command.words or not _OPERAND.match(text) or starts_command(text):
-            return False
-        if text.startswith(("http", "'http", '"http')):
-            return command.name.startswith(("curl", "wget"))
-        # An image or a model, where the command so far holds only options.
-        raws = [word.raw for word in command.words]
-        if raws[-2:] == ["vllm", "serve"]:
-            return True
-        starts_container = "run" in raws[:4] and ("docker" in raws[:3] or "podman" in raws[:3])
-        return starts_container and not text.startswith(".") and _ends_in_option(raws)
+        return belongs_to(command, text)
 
     def _next_text(self, row: int) -> tuple[int, str]:
         """The next line that is neither blank nor a comment."""
@@ -262,33 +244,23 @@ class Lexer:
             self.slip(SlipKind.SPACE_AFTER_CONTINUATION, mark + trailing)
         if trailing or not is_own:
             self.end_word(token.start())
-        if row == self.row + 1 and self._swallows_command(following):
+        is_joined = row == self.row + 1 and not self.parts
+        if is_joined and self.command and cannot_take(self.command, following):
             self.slip(SlipKind.SPARE_CONTINUATION, mark, self.lines[row].number)
             self.end_command(token.start())
         self.row += 1
-        if self.command is None and not self.parts and _OPTION.match(following):
+        if self.command is None and not self.parts and OPTION.match(following):
             self.start_line()
 
     def _meant_to_continue(self, mark: str, following: str) -> bool:
         if self.parts:
-            return _OPTION.match(following) is not None
+            return OPTION.match(following) is not None
         return self.command is not None and (bool(following) or mark != "`")
 
     def stray_mark(self, mark: str, position: int) -> None:
         """Another shell's continuation mark, which here ends a word such as `c:\\models\\`."""
         self.parts.append(mark)
         self.position = position + 1
-
-    def _swallows_command(self, following: str) -> bool:
-        """Whether a continuation joins the next command onto one that cannot take it."""
-        if self.command is None or self.parts or not starts_command(following):
-            return False
-        name, (first, *rest) = self.command.name, following.split()
-        if name == "export":
-            return "=" not in first
-        if "install" in [word.raw for word in self.command.words[1:4]]:
-            return bool(rest) and rest[0] in _SUBCOMMANDS  # `vllm` is a package, `vllm serve` not.
-        return name in _TAKE_NO_COMMAND and len(rest) > 1 and "=" not in first and "/" not in first
 
     # Slips
 
@@ -310,7 +282,7 @@ class Lexer:
         blamed = self.lines[self.spanning_quotes[0]].number if self.spanning_quotes else self.line
         start = self.command.line if self.command else blamed
         first = next(line for line in self.lines if line.number >= min(start, blamed))
-        if _is_surely_command(first.text.strip()):
+        if is_surely_command(first.text.strip()):
             other = self.line if self.line != blamed else None
             self.script.slips.append(Slip(SlipKind.UNCLOSED, blamed, mark, other))
         self.script.commands = [c for c in self.script.commands if c.end_line < blamed]
@@ -318,16 +290,3 @@ class Lexer:
         self.script.complete = False
         self.command, self.parts = None, []
         self.go_to_row(len(self.lines))
-
-
-def _is_surely_command(text: str) -> bool:
-    """An apostrophe in pasted output is no fault."""
-    return starts_command(text) or _HAS_FLAG_OR_CMDLET.search(text) is not None
-
-
-def _ends_in_option(words: list[str]) -> bool:
-    """Whether a `docker run` so far has only options and their values, and so no image."""
-    if words[-1] == "run" or words[-1].startswith(("-", "$")):
-        return True
-    takes_none = ("--rm", "-d", "-it", "-itd", "--privileged")
-    return words[-2].startswith("-") and "=" not in words[-2] and words[-2] not in takes_none
