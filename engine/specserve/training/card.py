@@ -7,6 +7,7 @@ import torch
 
 from specserve.drafters.mtp import SHORTLIST
 from specserve.errors import SpecserveError
+from specserve.exporting.sources import fetch
 from specserve.files import read_optional_json, write_json
 from specserve.models import formats
 from specserve.models.checkpoint import WEIGHTS_FILE
@@ -15,6 +16,7 @@ from specserve.training.generate import TEMPERATURE
 from specserve.training.lesson import Lesson
 from specserve.training.recipe import Recipe
 
+CARD = "README.md"
 LAYOUTS = {
     "eagle3": "An EAGLE3 head, in the SpecForge layout",
     "mtp": "An MTP layer, in the MiMo layout",
@@ -47,16 +49,27 @@ def save_head(lesson: Lesson, recipe: Recipe, target: ModelFolder, score: Score)
     else:
         tensors[SHORTLIST] = ids
     parameters = sum(tensor.numel() for tensor in tensors.values() if tensor.is_floating_point())
+    card = _card(recipe, target, score, parameters, lesson.text.rows * lesson.text.length)
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "config.json", config)
     formats.save(tensors, folder / WEIGHTS_FILE)
-    card = _card(recipe, target, score, parameters, lesson.text.rows * lesson.text.length)
-    (folder / "README.md").write_text(card, encoding="utf-8")
+    (folder / CARD).write_text(card, encoding="utf-8")
+
+
+def _commands(recipe: Recipe) -> list[str]:
+    """All that made the head, since the card of the one it went on from may be lost."""
+    card = fetch(recipe.initial_head) / CARD if recipe.initial_head else None
+    lines = card.read_text("utf-8", "replace").splitlines() if card and card.is_file() else []
+    return [*(line for line in lines if line.startswith("specserve train ")), recipe.command()]
 
 
 def _card(recipe: Recipe, target: ModelFolder, score: Score, parameters: int, tokens: int) -> str:
     prompts = f"the prompts in `{recipe.prompts.name}`" if recipe.prompts else "built-in prompts"
     table = "\n".join(f"| {at} | {share:.1%} |" for at, share in enumerate(score.right, 1))
+    commands = "\n".join(_commands(recipe))
+    before = (
+        "\nThat comes on top of what its initial head had learnt." if recipe.initial_head else ""
+    )
     return f"""# {recipe.output_path.name}
 
 {LAYOUTS[recipe.method]}, for `{target.name}`.
@@ -66,12 +79,12 @@ licence applies to it.
 ## Data
 
 {tokens:,} tokens of conversation: {prompts}, and the model's own answers at temperature
-{TEMPERATURE}. The labels are the model's next-token distributions and final states.
+{TEMPERATURE}. The labels are the model's next-token distributions and final states.{before}
 
 ## Command
 
 ```text
-{recipe.command()}
+{commands}
 ```
 
 ## Accuracy

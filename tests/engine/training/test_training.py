@@ -43,6 +43,9 @@ def test_training_teaches_and_can_go_on_from_a_finished_head(models, train, tmp_
     assert main([*train, "--epochs", "0.01", "--initial_head", str(models.mtp)]) == 0
     assert accuracy(tmp_path / "head") == pytest.approx(accuracy(models.mtp), abs=1)
     assert accuracy(models.mtp) > untrained + 5
+    earlier, last = re.findall(r"specserve train .*", (tmp_path / "head/README.md").read_text())
+    assert earlier in (models.mtp / "README.md").read_text()
+    assert "--initial_head" in last
 
 
 def test_a_stopped_run_resumes(train, monkeypatch, caplog):
