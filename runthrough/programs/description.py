@@ -100,6 +100,7 @@ class Description:
     export: ExportTraits = ExportTraits()
     stand_in: StandInTraits = StandInTraits()
     flags: dict[str, Takes] = field(default_factory=dict)
+    endpoint: str = ""  # what a client adds to its URL, where no flag says
 
 
 class Catalog:

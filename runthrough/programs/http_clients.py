@@ -161,12 +161,12 @@ def load_generator(place: Place, invocation: Invocation) -> None:
     url = url or invocation.role_or_default("url")
     if url is None or invocation.elided:
         return
-    path = endpoint.text if endpoint else ""
-    request = local_request(url.text + path, url.line, place.block, invocation.line)
+    path = endpoint.text if endpoint else invocation.description.endpoint
+    request = local_request(url.text.rstrip("/") + path, url.line, place.block, invocation.line)
     if request is None:
         return
     request.invocation = invocation
-    if not endpoint:
+    if not path:
         request.path = None
     if place.container and not place.container.shares_network:
         request.port = None

@@ -144,6 +144,8 @@ class Evaluator:
         else:
             inner = [node.left, node.right]
         parts = [self.visit(part) for part in inner]
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
+            return _merged(*parts)
         kinds = str if isinstance(node, ast.BinOp) else (str, int)
         if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Add):
             return UNKNOWN
@@ -172,6 +174,12 @@ class Evaluator:
     def called(self, call: Call) -> Any:
         """The call's value, once a subclass has noted what it does."""
         return UNKNOWN
+
+
+def _merged(first: Any, second: Any) -> Any:
+    if not isinstance(first, dict):
+        return UNKNOWN
+    return first | (second if isinstance(second, dict) else {UNKNOWN: UNKNOWN})
 
 
 def _is_huge(value: Any) -> bool:

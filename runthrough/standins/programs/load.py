@@ -13,7 +13,7 @@ from runthrough.standins.programs.flags import USAGE_ERROR, Flags
 
 def send_load(flags: Flags, disk: Disk) -> None:
     base = _base(flags)
-    endpoint = flags.role_or_default("endpoint")
+    endpoint = flags.role_or_default("endpoint") or flags.description.endpoint
     path = base.path.rstrip("/") + endpoint if endpoint else _chat_path(base.path)
     backend = flags.role("backend") or ""
     if "chat" in backend and not path.endswith("chat/completions"):

@@ -139,3 +139,25 @@ def test_https_suits_a_server_with_a_certificate():
     asking = block("curl https://localhost:8000/v1/models")
     assert found(serve("a/b") + asking) == ["5 wrong-scheme"]
     assert found(serve("a/b", "--ssl-certfile /etc/c.pem") + asking) == []
+
+
+@pytest.mark.parametrize(
+    ("url", "rules"),
+    [
+        ("8000/v1", []),
+        ("8000/v1/", []),
+        ("8001/v1", ["wrong-port"]),
+        ("8000", ["wrong-endpoint"]),
+    ],
+)
+def test_a_load_generator_is_followed_to_its_own_endpoint(url, rules):
+    text = block("specserve serve --model_path /opt/chat --model_name chat --rest_port 8000")
+    text += block(f"specserve bench --base_url http://localhost:{url}")
+    assert [finding.split()[1] for finding in found(text)] == rules
+
+
+def test_a_body_is_followed_through_a_union():
+    code = """import requests
+def ask(**options):
+    requests.post("http://localhost:8000/v1/completions", json={"model": "a/two"} | options)"""
+    assert found(serve("a/one") + f"```python\n{code}\n```\n") == ["7 model-name"]
