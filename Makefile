@@ -26,6 +26,7 @@ mutate: shells image ## Plant faults in the demos, and count those that go unnot
 
 bench: $(VENV) ## Measure the figures of docs/performance.md, on a quiet machine
 	$(BIN)/python benchmarks/engine_speed.py
+	$(BIN)/python benchmarks/engine_profile.py
 	$(BIN)/python benchmarks/engine_load.py
 	$(BIN)/python benchmarks/engine_formats.py
 	benchmarks/peers/install.sh

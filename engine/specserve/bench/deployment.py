@@ -31,16 +31,13 @@ class Deployment:
 @contextmanager
 def deployed(config: Config) -> Iterator[Deployment]:
     with tempfile.TemporaryDirectory(prefix="specserve-", ignore_cleanup_errors=True) as scratch:
-        folder, log = _export(config, scratch), Path(scratch, "server.log")
+        folder, log = export(config, scratch), Path(scratch, "server.log")
         port = free_port()
         command = [*SPECSERVE, "serve", "--model_path", str(folder), "--model_name", MODEL_NAME]
         command += ["--rest_port", str(port), "--rest_bind_address", "127.0.0.1", "--api_key", ""]
         command += ["--target_device", config.device]
-        if speculation := config.speculative_config:
-            is_beside = speculation.model and speculation.method != "mtp"
-            exported = {"model": folder_name(speculation.model or "") if is_beside else None}
-            as_json = speculation.model_copy(update=exported).model_dump_json(exclude_none=True)
-            command += ["--speculative-config", as_json]
+        if speculation := exported_speculation(config):
+            command += ["--speculative-config", speculation]
         with log.open("wb") as output:
             server = subprocess.Popen(command, stdout=output, stderr=output)
         try:
@@ -81,7 +78,7 @@ def confirm(config: Config, metrics: dict[str, float]) -> None:
         raise SpecserveError(f"the config drafts {asked} tokens, but the server drafts {count:g}")
 
 
-def _export(config: Config, repository: str) -> Path:
+def export(config: Config, repository: str) -> Path:
     command = [*SPECSERVE, "export", "--source_model", config.model]
     command += ["--weight-format", config.precision, "--model_repository_path", repository]
     if config.speculative_config and config.speculative_config.model:
@@ -90,6 +87,15 @@ def _export(config: Config, repository: str) -> Path:
     if done.returncode:
         raise SpecserveError(f"the export failed: {_last_line(done.stderr)}")
     return Path(repository, folder_name(config.model))
+
+
+def exported_speculation(config: Config) -> str | None:
+    """The config's `--speculative-config`, for the folder that `export` makes."""
+    if not (speculation := config.speculative_config):
+        return None
+    is_beside = speculation.model and speculation.method != "mtp"
+    exported = {"model": folder_name(speculation.model or "") if is_beside else None}
+    return speculation.model_copy(update=exported).model_dump_json(exclude_none=True)
 
 
 def _last_line(output: str) -> str:

@@ -18,6 +18,7 @@ from specserve.training.soap import Soap
 log = logging.getLogger(__name__)
 BATCH_ROWS = 16
 LEARNING_RATE = 2e-3
+FOLLOW_UP_RATE = 1e-3  # For a trained head, whose earlier text is not shown again.
 WEIGHT_DECAY = 0.2
 WARM_UP_STEPS = 10
 DECAY_SHARE = 0.6  # Of the run, over which the rate falls to zero.
@@ -30,6 +31,7 @@ def fit(lesson: Lesson, rows: range, recipe: Recipe, checkpoint: Path) -> None:
     weights, batches = lesson.student.weights, _batches(rows, recipe.epochs)
     done, device = _resume(lesson, checkpoint, recipe), lesson.embedding.device
     optimizer, reported = Soap(weights.tensors), time.monotonic()
+    rate = FOLLOW_UP_RATE if recipe.initial_head else LEARNING_RATE
     for step in range(done, len(batches)):
         left = 1 - step / len(batches)
         batch = lesson.text.batch(batches[step], device)
@@ -38,7 +40,7 @@ def fit(lesson: Lesson, rows: range, recipe: Recipe, checkpoint: Path) -> None:
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(weights.tensors.values(), 1.0)
         ramp = min(1, (optimizer.steps + 1) / WARM_UP_STEPS) * min(1, left / DECAY_SHARE)
-        optimizer.step(LEARNING_RATE * ramp, WEIGHT_DECAY)
+        optimizer.step(rate * ramp, WEIGHT_DECAY)
         if time.monotonic() - reported > REPORT_SECONDS or step + 1 == len(batches):
             log.info("Training: step %d of %d, loss %.3f", step + 1, len(batches), loss.item())
             progress = {"steps": str(step + 1), "command": recipe.command()}
