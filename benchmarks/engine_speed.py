@@ -24,7 +24,7 @@ TOKENS = 64
 # A prompt comes round again only after the prefix cache has forgotten it.
 CASES = {
     "one user": [Workload(1, 1, TOKENS, first=at) for at in range(12)],
-    "8 users": [Workload(8, 8, TOKENS // 2, first=at) for at in range(12, 44, 8)],
+    "8 users": [Workload(8, 8, TOKENS // 2, first=at) for at in range(12, 76, 8)],
     "hard text": [
         Workload(1, 1, TOKENS, first=at, prompts_file=HERE / "hard_prompts.txt") for at in range(5)
     ],
