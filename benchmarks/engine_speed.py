@@ -56,16 +56,17 @@ def report(case: str, rounds: dict[str, list[Measurement]], servers: dict) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--family", choices=FAMILIES, action="append")
+    parser.add_argument("--case", choices=CASES, action="append")
     parser.add_argument("--plots", type=Path, default=Path("build/bench"), metavar="DIR")
     args, series = parser.parse_args(), {}
     print("| Config | Case | Tokens/s | Over plain (95%) | Tokens per step | Memory |")
     for family in args.family or FAMILIES:
         with ExitStack() as stack:
             servers = {key: stack.enter_context(deployed(CONFIGS[key])) for key in FAMILIES[family]}
-            for case, workloads in CASES.items():
+            for case in args.case or CASES:
                 report(case, rounds := take_turns(servers, case), servers)
                 for key, found in rounds.items():
-                    point = (20, TOKENS, workloads[0].concurrency)
+                    point = (20, TOKENS, CASES[case][0].concurrency)
                     series.setdefault(key, {}).setdefault(point, found)
     args.plots.mkdir(parents=True, exist_ok=True)
     plots.draw(series, args.plots)

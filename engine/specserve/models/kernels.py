@@ -22,6 +22,8 @@ Kernel = Callable[[Tensor], Linear]
 INT8_MAX_TOKENS = 24
 # A digit has 7 bits: without VNNI, the sum of two products has to fit in 16.
 LARGEST_DIGIT = 63
+# Below this many weights, making the digits costs more than the integer product saves.
+SMALL_MATRIX = 4_000_000
 
 
 def plain(weight: Tensor) -> Linear:
@@ -90,10 +92,12 @@ SECOND_CHOICES: dict[torch.dtype, Kernel] = {torch.bfloat16: fbgemm_bf16, torch.
 
 
 @cache
-def choose(dtype: torch.dtype, device_type: str) -> Kernel:
+def choose(dtype: torch.dtype, device_type: str, is_small: bool = False) -> Kernel:
     if device_type != "cpu":
         return plain
     choices = (CPU_KERNELS[dtype], SECOND_CHOICES.get(dtype))
+    if is_small and dtype == torch.int8:
+        choices = (packed_int8, fbgemm_int8)
     return next((kernel for kernel in choices if kernel and _works(kernel, dtype)), plain)
 
 

@@ -53,7 +53,8 @@ class StoredWeights:
         self.device = device
         self._scratch = _Scratch()
         # Probing silences warnings, which is not safe once the loading threads run.
-        kernels.choose(formats.DTYPES[self.weight_format], device.type)
+        for is_small in (False, True):
+            kernels.choose(formats.DTYPES[self.weight_format], device.type, is_small)
 
     def __contains__(self, name: str) -> bool:
         return name in self.checkpoint
@@ -80,7 +81,8 @@ class StoredWeights:
         return lambda ids: table[ids] * scale[ids, None]
 
     def _product(self, parts: list[Tensor], scale: Tensor | None) -> Linear:
-        kernel = kernels.choose(parts[0].dtype, self.device.type)
+        is_small = sum(part.numel() for part in parts) < kernels.SMALL_MATRIX
+        kernel = kernels.choose(parts[0].dtype, self.device.type, is_small)
         if kernel is kernels.fbgemm_fp16:
             return kernel(self._scratch.widen(parts))
         unscaled = kernel(torch.cat(parts).to(self.device))

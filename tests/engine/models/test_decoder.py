@@ -127,3 +127,9 @@ def test_loaded_weights_do_not_depend_on_their_file(target_copy, weight_format):
 def test_a_missing_or_wrong_operator_is_not_used(monkeypatch, broken):
     monkeypatch.setitem(kernels.CPU_KERNELS, torch.float16, broken)
     assert kernels.choose.__wrapped__(torch.float16, "cpu") is kernels.plain
+
+
+def test_a_small_int8_matrix_is_spared_the_making_of_digits(monkeypatch):
+    monkeypatch.setattr(kernels, "_works", lambda *_: True)
+    chosen = [kernels.choose.__wrapped__(torch.int8, "cpu", small) for small in (True, False)]
+    assert chosen == [kernels.packed_int8, kernels.fbgemm_int8]
