@@ -34,7 +34,8 @@ def test_the_draft_flag_dropped_from_one_deployment(route, tab):
     result = run(text, route)
     assert_failed(result, "speculation", "loaded no drafter, but the page teaches eagle3")
     assert "serve" in result.failure.command
-    assert text.splitlines()[result.failure.line - 3] == f"/// tab | {tab}"
+    above = "\n".join(text.splitlines()[: result.failure.line])
+    assert re.findall(r"/// tab \| (\w+)", above)[-1] == tab
 
 
 @needs("docker")
