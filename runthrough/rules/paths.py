@@ -91,10 +91,20 @@ def _made_differently(use: Use) -> Fault | None:
             is_sure = False  # a new terminal may start in either folder
         return Fault(use.line, message, twin.line, fix, certain=is_sure)
     siblings = {entry.name: entry for entry in use.absence.siblings}
-    if meant := near_miss(use.absence.name, siblings):
+    if meant := near_miss(use.absence.name, siblings) or _saved_namesake(use):
         line = siblings[meant].line
         return Fault(use.line, f"line {line} made {code(meant)}", line, fix)
     return None
+
+
+def _saved_namesake(use: Use) -> str | None:
+    """A script that the reader saved, whose name this one only lengthens. Programs write few."""
+    assert use.absence
+    stem, suffix = posixpath.splitext(use.absence.name)
+    if use.purpose is not Purpose.RUN or not suffix:
+        return None
+    saved = (e.name for e in use.absence.siblings if e.text and e.name.endswith(suffix))
+    return next((name for name in saved if stem.startswith(name.removesuffix(suffix))), None)
 
 
 def _not_saved(world: World, use: Use) -> Fault | None:
