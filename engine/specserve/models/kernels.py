@@ -7,7 +7,8 @@ deprecated, so each is tried on a small matrix before it is trusted.
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -35,7 +36,7 @@ def plain(weight: Tensor) -> Linear:
 
 def fbgemm_fp16(weight: Tensor) -> Linear:
     packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), None)
-    product = torch.ops.quantized.linear_dynamic_fp16.default
+    product = _direct(torch.ops.quantized.linear_dynamic_fp16)
     return lambda x: product(x, packed)
 
 
@@ -56,7 +57,7 @@ def fbgemm_int8(weight: Tensor) -> Linear:
     """
     integers = torch._make_per_tensor_quantized_tensor(weight, 1 / LARGEST_DIGIT, 0)
     packed = torch.ops.quantized.linear_prepack(integers, None)
-    product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    product = _direct(torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32)
     base, unit = 2 * LARGEST_DIGIT, 1 / LARGEST_DIGIT
 
     def multiply(x: Tensor) -> Tensor:
@@ -70,13 +71,14 @@ def fbgemm_int8(weight: Tensor) -> Linear:
     return multiply
 
 
-def packed_int8(weight: Tensor) -> Linear:
-    widened = plain(weight)
+def packed_int8(weight: Tensor, scale: Tensor | None = None) -> Linear:
+    """The operator scales its outputs itself, which saves a call."""
+    widened = scaled(plain, weight, scale)
     if weight.shape[1] % 16:  # The operator reads whole vectors, past the end of such a row.
         return widened
-    ones = torch.ones(len(weight), dtype=torch.bfloat16)
+    factors = (torch.ones(len(weight)) if scale is None else scale).bfloat16()
     return lambda x: (
-        torch._weight_int8pack_mm(x.bfloat16(), weight, ones).float()
+        torch._weight_int8pack_mm(x.bfloat16(), weight, factors).float()
         if len(x) <= INT8_MAX_TOKENS
         else widened(x)
     )
@@ -91,6 +93,14 @@ CPU_KERNELS: dict[torch.dtype, Kernel] = {
 SECOND_CHOICES: dict[torch.dtype, Kernel] = {torch.bfloat16: fbgemm_bf16, torch.int8: packed_int8}
 
 
+def scaled(kernel: Kernel, weight: Tensor, scale: Tensor | None) -> Linear:
+    """The kernel's product, with a factor for each output if there is a `scale`."""
+    if kernel is packed_int8:
+        return packed_int8(weight, scale)
+    product = kernel(weight)
+    return product if scale is None else lambda x: product(x) * scale
+
+
 @cache
 def choose(dtype: torch.dtype, device_type: str, is_small: bool = False) -> Kernel:
     if device_type != "cpu":
@@ -99,6 +109,19 @@ def choose(dtype: torch.dtype, device_type: str, is_small: bool = False) -> Kern
     if is_small and dtype == torch.int8:
         choices = (packed_int8, fbgemm_int8)
     return next((kernel for kernel in choices if kernel and _works(kernel, dtype)), plain)
+
+
+def _direct(operator: Any) -> Callable[..., Tensor]:
+    """The operator, called through the dispatcher alone where torch allows it.
+
+    The usual way asks each argument for `__torch_function__`, and a packed matrix says no by
+    throwing a C++ exception. That takes longer than a small product.
+    """
+    try:
+        return partial(torch._C._dispatch_call_boxed, operator.default._handle)
+    except AttributeError:
+        usual: Callable[..., Tensor] = operator.default
+        return usual
 
 
 def _works(kernel: Kernel, dtype: torch.dtype) -> bool:

@@ -19,9 +19,16 @@ class Norm:
     def __init__(self, weights: Weights, name: str, config: DecoderConfig, size: int = 0) -> None:
         self._weight = weights.vector(f"{name}.weight", size or config.hidden_size)
         self._eps = config.norm_eps
+        self._root_size = math.sqrt(len(self._weight))
+        self._least_length = torch.tensor(self._root_size * math.sqrt(self._eps))
+        self._zero = torch.zeros(())
 
     def __call__(self, x: Tensor) -> Tensor:
-        return F.rms_norm(x, self._weight.shape, self._weight, self._eps)
+        if not x.is_cpu:
+            return F.rms_norm(x, self._weight.shape, self._weight, self._eps)
+        # The same in four operations. On a CPU torch's is not fused, and takes several more.
+        length = torch.linalg.vector_norm(x, 2, -1, True).hypot(self._least_length)
+        return torch.addcmul(self._zero, x / length, self._weight, value=self._root_size)
 
 
 class Rope:

@@ -85,8 +85,7 @@ class StoredWeights:
         kernel = kernels.choose(parts[0].dtype, self.device.type, is_small)
         if kernel is kernels.fbgemm_fp16:
             return kernel(self._scratch.widen(parts))
-        unscaled = kernel(torch.cat(parts).to(self.device))
-        return unscaled if scale is None else lambda x: unscaled(x) * scale
+        return kernels.scaled(kernel, torch.cat(parts).to(self.device), scale)
 
     def _parts(self, outputs: dict[str, int], inputs: int) -> tuple[list[Tensor], Tensor | None]:
         """The matrices may still lie in their file, so only copies of them are to be kept."""

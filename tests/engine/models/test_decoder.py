@@ -1,5 +1,8 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 
 from specserve.drafters.base import Draft
@@ -7,7 +10,9 @@ from specserve.models import formats, kernels
 from specserve.models.batch import Segment
 from specserve.models.decoder import Decoder
 from specserve.models.folder import ModelFolder
+from specserve.models.layers import Norm
 from specserve.models.weights import StoredWeights
+from specserve.training.parameters import TrainableWeights
 from tests.engine import tiny
 from tests.engine.driving import load, prompt
 
@@ -95,6 +100,39 @@ def test_the_chosen_kernel_and_the_plain_one_multiply_correctly(dtype, columns, 
     tolerance = 0.02 if dtype in (torch.bfloat16, torch.int8) else 1e-5
     for kernel in (kernels.choose(dtype, "cpu"), kernels.plain):
         assert (kernel(weight)(x) - expected).abs().max() <= tolerance * expected.abs().max()
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("columns", [64, 24])
+@pytest.mark.parametrize("is_small", [True, False])
+def test_each_int8_output_is_scaled_once(is_small, columns, rows):
+    torch.manual_seed(0)
+    weight = torch.randint(-127, 128, (50, columns), dtype=torch.int8)
+    x, scale = torch.randn(rows, columns), torch.logspace(-6, 2, 50)
+    product = kernels.scaled(kernels.choose(torch.int8, "cpu", is_small), weight, scale)
+    expected = x @ weight.float().T
+    assert (product(x) / scale - expected).abs().max() <= 0.02 * expected.abs().max()
+
+
+def test_a_torch_without_the_direct_call_gives_the_same_product(monkeypatch):
+    if kernels.choose(torch.float16, "cpu") is not kernels.fbgemm_fp16:
+        pytest.skip("this torch has no packed fp16")
+    weight, x = torch.randn(50, 64).half(), torch.randn(3, 64)
+    direct = kernels.fbgemm_fp16(weight)(x)
+    monkeypatch.delattr(torch._C, "_dispatch_call_boxed", raising=False)
+    assert torch.equal(kernels.fbgemm_fp16(weight)(x), direct)
+
+
+@pytest.mark.parametrize("size", [0, 1e-4, 1, 1e4])
+def test_a_norm_and_its_gradients_are_torchs(size):
+    torch.manual_seed(0)
+    weights = TrainableWeights(torch.device("cpu"), seed=0)
+    norm = Norm(weights, "norm", SimpleNamespace(hidden_size=48, norm_eps=1e-5))
+    weight, x = weights.tensors["norm.weight"], (torch.randn(3, 2, 48) * size).requires_grad_()
+    weight.data.normal_()  # As training does, after the norm is made.
+    found, expected = norm(x), F.rms_norm(x, (48,), weight, 1e-5)
+    assert_close(found, expected)
+    assert_close(*(torch.autograd.grad(each.sum(), (x, weight)) for each in (found, expected)))
 
 
 def test_int8_keeps_small_activations_beside_an_outlier_and_each_row_to_itself():
