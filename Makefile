@@ -24,13 +24,14 @@ test: shells browser image ## Run the unit and integration tests
 mutate: shells image ## Plant faults in the demos, and count those that go unnoticed
 	$(BIN)/runthrough mutate demos --budget 300 --fail-under 95
 
-bench: $(VENV) ## Measure the figures of docs/performance.md, on a quiet machine
+bench: shells image ## Measure the figures of docs/performance.md, on a quiet machine
 	$(BIN)/python benchmarks/engine_speed.py
 	$(BIN)/python benchmarks/engine_profile.py
 	$(BIN)/python benchmarks/engine_load.py
 	$(BIN)/python benchmarks/engine_formats.py
 	benchmarks/peers/install.sh
 	$(BIN)/python benchmarks/engine_peers.py
+	$(BIN)/python benchmarks/docs_run.py
 
 lint: $(VENV) ## Run ruff and mypy
 	$(BIN)/ruff check

@@ -6,6 +6,9 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
+
+import torch
 
 from specserve.bench.deployment import export, exported_speculation
 from specserve.bench.recipes import read_recipe
@@ -75,6 +78,24 @@ def report(name: str, profile: Profile, prompts: list[str], sampling: Sampling) 
         print(f"| {name} | {key} |", " | ".join(cells), "|", flush=True)
 
 
+def load(folder: ModelFolder, speculation) -> Engine:
+    """Loads an engine, and prints how much of that went to packing fp16 matrices."""
+    pack, packing = torch.ops.quantized.linear_prepack_fp16, []
+
+    def timed_pack(*arguments):
+        started = time.thread_time()
+        packed = pack(*arguments)
+        packing.append(time.thread_time() - started)
+        return packed
+
+    started, used = time.perf_counter(), time.process_time()
+    with patch.object(torch.ops.quantized, "linear_prepack_fp16", timed_pack):
+        engine = load_engine(folder, speculation, timed=True)
+    share = sum(packing) / (time.process_time() - used)
+    print(f"Loaded in {time.perf_counter() - started:.0f} s; packing took {share:.0%} of the CPU's")
+    return engine
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", choices=DRAFTED, action="append")
@@ -87,7 +108,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = ModelFolder.open(export(CONFIGS[name], scratch))
             speculation = choose_speculation(folder, None, exported_speculation(CONFIGS[name]))
-            engine = load_engine(folder, speculation, timed=True)
+            engine = load(folder, speculation)
             print(f"{name}: {engine.costs.describe()}")
             report(name, profile := Profile(engine), prompts, Sampling())
             report(f"{name}, hard text", profile, HARD_PROMPTS, Sampling(repetition_penalty=2.0))

@@ -20,14 +20,13 @@ FAMILIES = {
     "360m": ["plain-360m", "eagle3-360m", "mtp-360m"],
     "1.7b": ["plain-1.7b", "fast-draft-1.7b"],
 }
+HARD_PROMPTS = HERE / "hard_prompts.txt"
 TOKENS = 64
 # A prompt comes round again only after the prefix cache has forgotten it.
 CASES = {
     "one user": [Workload(1, 1, TOKENS, first=at) for at in range(12)],
     "8 users": [Workload(8, 8, TOKENS // 2, first=at) for at in range(12, 76, 8)],
-    "hard text": [
-        Workload(1, 1, TOKENS, first=at, prompts_file=HERE / "hard_prompts.txt") for at in range(5)
-    ],
+    "hard text": [Workload(1, 1, TOKENS, first=at, prompts_file=HARD_PROMPTS) for at in range(10)],
 }
 # Drafters know nothing of penalties, so this one makes the reply hard to guess.
 EXTRA_FIELDS = {"hard text": {"repetition_penalty": 2.0}}
