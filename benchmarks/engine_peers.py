@@ -15,6 +15,7 @@ from specserve.bench.deployment import deployed
 from specserve.bench.recipes import read_recipe
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import Workload
+from specserve.decoding.prefixes import MAX_KEPT
 
 OURS = read_recipe(Path(__file__).with_name("recipes.yaml"))["fast-draft-1.7b"]
 PEERS = {
@@ -56,14 +57,15 @@ def main() -> None:
     parser.add_argument("--peer", choices=PEERS, action="append")
     names = parser.parse_args().peer or PEERS
     print("| Peer | Its tokens/s | Ours | Ours over it (95%) | Text in common |")
-    for name in names:
-        start, drafts = PEERS[name]
-        # A fresh server for each, or ours would find the prompts in its prefix cache.
-        with (
-            deployed(OURS) as server,
-            start(OURS.model, OURS.speculative_config.model if drafts else None) as theirs,
-        ):
-            compare(name, engines.over_http(server.client), theirs)
+    with deployed(OURS) as server:
+        ours = engines.over_http(server.client)
+        for name in names:
+            start, drafts = PEERS[name]
+            with start(OURS.model, OURS.speculative_config.model if drafts else None) as theirs:
+                compare(name, ours, theirs)
+            # Pushes the prompts out of our prefix cache, since the next peer has not seen them.
+            for number in range(MAX_KEPT):
+                ours(str(number), 1)
 
 
 if __name__ == "__main__":
