@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.models import formats
+from specserve.models.devices import multiplies_bf16
 
 Linear = Callable[[Tensor], Tensor]  # [tokens, in] -> [tokens, out], both fp32
 Kernel = Callable[[Tensor], Linear]
@@ -105,9 +106,11 @@ def scaled(kernel: Kernel, weight: Tensor, scale: Tensor | None) -> Linear:
 def choose(dtype: torch.dtype, device_type: str, is_small: bool = False) -> Kernel:
     if device_type != "cpu":
         return plain
-    choices = (CPU_KERNELS[dtype], SECOND_CHOICES.get(dtype))
-    if is_small and dtype == torch.int8:
-        choices = (packed_int8, fbgemm_int8)
+    choices = [CPU_KERNELS[dtype], SECOND_CHOICES.get(dtype)]
+    # With AVX-512 but no bf16, oneDNN emulates it: correctly, and slowly.
+    is_emulated = dtype == torch.bfloat16 and not multiplies_bf16(torch.device("cpu"))
+    if is_emulated or (is_small and dtype == torch.int8):
+        choices.reverse()
     return next((kernel for kernel in choices if kernel and _works(kernel, dtype)), plain)
 
 

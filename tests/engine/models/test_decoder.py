@@ -171,3 +171,12 @@ def test_a_small_int8_matrix_is_spared_the_making_of_digits(monkeypatch):
     monkeypatch.setattr(kernels, "_works", lambda *_: True)
     chosen = [kernels.choose.__wrapped__(torch.int8, "cpu", small) for small in (True, False)]
     assert chosen == [kernels.packed_int8, kernels.fbgemm_int8]
+
+
+@pytest.mark.parametrize(
+    ("has_bf16", "expected"), [(True, kernels.onednn), (False, kernels.fbgemm_bf16)]
+)
+def test_bf16_is_multiplied_as_such_only_by_a_cpu_that_has_it(monkeypatch, has_bf16, expected):
+    monkeypatch.setattr(kernels, "_works", lambda *_: True)
+    monkeypatch.setattr(kernels, "multiplies_bf16", lambda _: has_bf16)
+    assert kernels.choose.__wrapped__(torch.bfloat16, "cpu") is expected
