@@ -25,7 +25,7 @@ PEERS = {
     "OpenVINO GenAI": (engines.openvino, False),
     "OpenVINO GenAI, with a draft": (engines.openvino, True),
 }
-PROMPTS, TOKENS = 4, 64
+PROMPTS, TOKENS = 8, 64
 
 
 def timed(ask, prompt: str) -> tuple[float, str]:
