@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.models import formats
-from specserve.models.devices import multiplies_bf16
+from specserve.models.devices import has_vnni, multiplies_bf16
 
 Linear = Callable[[Tensor], Tensor]  # [tokens, in] -> [tokens, out], both fp32
 Kernel = Callable[[Tensor], Linear]
@@ -24,7 +24,7 @@ Kernel = Callable[[Tensor], Linear]
 INT8_MAX_TOKENS = 24
 # A digit has 7 bits: without VNNI, the sum of two products has to fit in 16.
 LARGEST_DIGIT = 63
-# Below this many weights, making the digits costs more than the integer product saves.
+# Below this many weights, only VNNI makes the integer product save more than its digits cost.
 SMALL_MATRIX = 4_000_000
 
 
@@ -52,22 +52,27 @@ def onednn(weight: Tensor) -> Linear:
     return lambda x: product(x.to(dtype), packed, None, "none", [], "").float()
 
 
-def fbgemm_int8(weight: Tensor) -> Linear:
+def fbgemm_int8(weight: Tensor, scale: Tensor | None = None) -> Linear:
     """An integer product. Activations have outliers that 8 bits cannot hold beside the rest, so
     each goes in as two digits, in two rows. The second row rides along with the weights.
     """
-    integers = torch._make_per_tensor_quantized_tensor(weight, 1 / LARGEST_DIGIT, 0)
+    factors = torch.ones(len(weight)) if scale is None else scale
+    integers = torch._make_per_channel_quantized_tensor(
+        weight, factors.double() / LARGEST_DIGIT, torch.zeros(len(weight), dtype=torch.long), 0
+    )
     packed = torch.ops.quantized.linear_prepack(integers, None)
     product = _direct(torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32)
-    base, unit = 2 * LARGEST_DIGIT, 1 / LARGEST_DIGIT
+    base = 2 * LARGEST_DIGIT
+    places = LARGEST_DIGIT * torch.tensor([1.0, base]).view(2, 1, 1)
 
+    # Beside a small matrix every operation counts, so the last rounding is left to the product.
     def multiply(x: Tensor) -> Tensor:
-        largest = x.abs().amax(1, keepdim=True).clamp_min_(1e-30)
-        scaled = x / (largest * unit)
-        high = scaled.round()
-        digits = torch.cat([high, scaled.sub_(high).mul_(base)])
-        by_high, by_low = product(digits, 1.0, LARGEST_DIGIT + 1, packed).chunk(2)
-        return torch.add(by_high, by_low, alpha=1 / base).mul_(largest)
+        largest = x.abs().amax(1, True).clamp_min_(1e-30)
+        digits = x / largest * places
+        high, low = digits.unbind()
+        low.sub_(high.round(), alpha=base)
+        by_high, by_low = product(digits, 1.0, LARGEST_DIGIT + 1, packed).unbind()
+        return by_high.add(by_low, alpha=1 / base).mul_(largest)
 
     return multiply
 
@@ -96,6 +101,8 @@ SECOND_CHOICES: dict[torch.dtype, Kernel] = {torch.bfloat16: fbgemm_bf16, torch.
 
 def scaled(kernel: Kernel, weight: Tensor, scale: Tensor | None) -> Linear:
     """The kernel's product, with a factor for each output if there is a `scale`."""
+    if kernel is fbgemm_int8:
+        return fbgemm_int8(weight, scale)
     if kernel is packed_int8:
         return packed_int8(weight, scale)
     product = kernel(weight)
@@ -108,8 +115,9 @@ def choose(dtype: torch.dtype, device_type: str, is_small: bool = False) -> Kern
         return plain
     choices = [CPU_KERNELS[dtype], SECOND_CHOICES.get(dtype)]
     # With AVX-512 but no bf16, oneDNN emulates it: correctly, and slowly.
-    is_emulated = dtype == torch.bfloat16 and not multiplies_bf16(torch.device("cpu"))
-    if is_emulated or (is_small and dtype == torch.int8):
+    if dtype == torch.bfloat16 and not multiplies_bf16(torch.device("cpu")):
+        choices.reverse()
+    if dtype == torch.int8 and is_small and not has_vnni():
         choices.reverse()
     return next((kernel for kernel in choices if kernel and _works(kernel, dtype)), plain)
 

@@ -104,12 +104,14 @@ def test_the_chosen_kernel_and_the_plain_one_multiply_correctly(dtype, columns, 
 
 @pytest.mark.parametrize("rows", [1, 40])
 @pytest.mark.parametrize("columns", [64, 24])
-@pytest.mark.parametrize("is_small", [True, False])
-def test_each_int8_output_is_scaled_once(is_small, columns, rows):
+@pytest.mark.parametrize(
+    "kernel", [kernels.choose(torch.int8, "cpu"), kernels.packed_int8, kernels.plain]
+)
+def test_each_int8_output_is_scaled_once(kernel, columns, rows):
     torch.manual_seed(0)
     weight = torch.randint(-127, 128, (50, columns), dtype=torch.int8)
     x, scale = torch.randn(rows, columns), torch.logspace(-6, 2, 50)
-    product = kernels.scaled(kernels.choose(torch.int8, "cpu", is_small), weight, scale)
+    product = kernels.scaled(kernel, weight, scale)
     expected = x @ weight.float().T
     assert (product(x) / scale - expected).abs().max() <= 0.02 * expected.abs().max()
 
@@ -167,10 +169,19 @@ def test_a_missing_or_wrong_operator_is_not_used(monkeypatch, broken):
     assert kernels.choose.__wrapped__(torch.float16, "cpu") is kernels.plain
 
 
-def test_a_small_int8_matrix_is_spared_the_making_of_digits(monkeypatch):
+@pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="no fbgemm")
+def test_the_integer_product_passes_its_trial():
+    assert kernels.choose(torch.int8, "cpu") is kernels.fbgemm_int8
+
+
+@pytest.mark.parametrize(
+    ("has_vnni", "for_small"), [(True, kernels.fbgemm_int8), (False, kernels.packed_int8)]
+)
+def test_a_small_int8_matrix_gets_digits_only_with_vnni(monkeypatch, has_vnni, for_small):
     monkeypatch.setattr(kernels, "_works", lambda *_: True)
+    monkeypatch.setattr(kernels, "has_vnni", lambda: has_vnni)
     chosen = [kernels.choose.__wrapped__(torch.int8, "cpu", small) for small in (True, False)]
-    assert chosen == [kernels.packed_int8, kernels.fbgemm_int8]
+    assert chosen == [for_small, kernels.fbgemm_int8]
 
 
 @pytest.mark.parametrize(
