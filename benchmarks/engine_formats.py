@@ -6,6 +6,7 @@ from statistics import median
 
 import torch
 
+from specserve.bench.verdict import Ratio
 from specserve.bench.workload import Workload
 from specserve.exporting.sources import fetch
 from specserve.models.batch import Segment
@@ -14,7 +15,7 @@ from specserve.models.folder import ModelFolder
 from specserve.models.formats import DTYPES
 from specserve.models.weights import StoredWeights
 
-ROWS, REPEATS = (1, 5, 16), 7
+ROWS, REPEATS = (1, 5, 16), 60
 CHUNK = 8  # Few enough to go through the kernels that decoding uses.
 
 
@@ -22,14 +23,14 @@ def logits(decoder: Decoder, cache, tokens: list[int]) -> torch.Tensor:
     return decoder.logits(decoder.forward(tokens, [Segment(cache, len(tokens))])[0])
 
 
-def milliseconds(decoder: Decoder, cache) -> list[float]:
+def milliseconds(decoder: Decoder, cache) -> dict[int, list[float]]:
     times, length = {rows: [] for rows in ROWS}, cache.length
     for rows in ROWS * REPEATS:
         started = time.perf_counter()
         logits(decoder, cache, [0] * rows)
         times[rows].append(1000 * (time.perf_counter() - started))
         cache.roll_back(length)
-    return list(map(median, times.values()))
+    return times
 
 
 @torch.inference_mode()
@@ -39,7 +40,7 @@ def main() -> None:
     folder = ModelFolder.open(fetch(parser.parse_args().model))
     question = " ".join(Workload(10).prompts())
     tokens = folder.tokenizer.encode_chat([{"role": "user", "content": question}])
-    print(f"| Format | KL, nats | Milliseconds for {ROWS} tokens | 5 over 1 |")
+    print(f"| Format | KL, nats | Milliseconds for {ROWS} tokens | 5 over 1 (95%) |")
     exact = None
     for name in DTYPES:
         weights = StoredWeights(folder.checkpoint, torch.device("cpu"), name)
@@ -50,8 +51,8 @@ def main() -> None:
         exact = found if exact is None else exact
         loss = (exact.exp() * (exact - found)).sum(-1).mean()
         times = milliseconds(decoder, cache)
-        shown = " / ".join(f"{each:.0f}" for each in times)
-        print(f"| {name} | {loss:.1e} | {shown} | {times[1] / times[0]:.2f} |", flush=True)
+        shown = " / ".join(f"{median(each):.0f}" for each in times.values())
+        print(f"| {name} | {loss:.1e} | {shown} | {Ratio.of(times[1], times[5])} |", flush=True)
         del decoder
 
 
