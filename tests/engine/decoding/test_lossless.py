@@ -65,11 +65,13 @@ def test_a_mixed_batch_with_penalties_keeps_its_tokens_and_logprobs(models, meth
 def fit_to_the_target(models, method, plan, samples=1200, length=4, top_k=3):
     """The chi-squared p-value of whole replies against their exact probabilities."""
     drafting = engine_for(models, method)
+    # A head learnt from the target's own text, and seldom guesses what follows random tokens.
+    opening = [*prompt(0), *outputs(engine_for(models), Request(prompt(0), 12))[0]]
     decoder, odds = drafting.target.decoder, {(): 1.0}
     for _ in range(length):
         longer = {}
         for path, chance in odds.items():
-            tokens = [*prompt(0), *path]
+            tokens = [*opening, *path]
             final = decoder.forward(tokens, [Segment(decoder.new_cache(), len(tokens))])[0]
             best = decoder.logits(final)[-1].double().topk(top_k)
             for token, p in zip(best.indices.tolist(), (best.values / 1.5).softmax(0), strict=True):
@@ -80,7 +82,7 @@ def fit_to_the_target(models, method, plan, samples=1200, length=4, top_k=3):
     with_greedy = [
         each for at, s in enumerate(sampled) for each in [s, Sampling()][: 1 + (at % 9 == 0)]
     ]
-    found = run(drafting, *(Request(prompt(0), length, each, plan) for each in with_greedy))
+    found = run(drafting, *(Request(opening, length, each, plan) for each in with_greedy))
     assert sum(g.accepted for g in found) > samples / 20
     seen = Counter(tuple(g.output) for g in found if not g.request.sampling.greedy)
     common = [path for path in odds if odds[path] * samples >= 5]
