@@ -50,9 +50,10 @@ browser: ## Install Chromium, for the site's tests
 image: ## Build the specserve image
 	@scripts/build-image.sh
 
+# 3.11.2 is the Python of Debian 12, and some packages leave out the first releases of 3.11.
 lock: $(VENV) ## Pin the development environment's versions anew
 	$(BIN)/uv pip compile pyproject.toml --all-extras --system-certs --quiet --no-header \
-		--no-annotate --output-file requirements-dev.lock
+		--no-annotate --python-version 3.11.2 --output-file requirements-dev.lock
 
 clean: ## Remove .venv, the site and the reports
 	rm -rf .venv site build
