@@ -13,8 +13,9 @@ from specserve.models import formats
 from specserve.models.checkpoint import WEIGHTS_FILE
 from specserve.models.folder import ModelFolder
 from specserve.training.generate import TEMPERATURE
-from specserve.training.lesson import Lesson
+from specserve.training.heads import TrainableHead
 from specserve.training.recipe import Recipe
+from specserve.training.targets import Targets
 
 CARD = "README.md"
 LAYOUTS = {
@@ -25,31 +26,33 @@ LAYOUTS = {
 
 @dataclass
 class Score:
-    right: list[float]  # By drafted position, given that the text before it was right.
-    places: int
+    accuracy: list[float]  # By drafted position, given that the text before it was right.
+    positions: int
 
 
-def check_vacant(folder: Path) -> None:
+def check_output_folder(folder: Path) -> None:
     """An earlier head may be replaced; anything else may not."""
     taken = folder.exists() and any(folder.iterdir())
     if taken and "target_model" not in read_optional_json(folder / "config.json"):
         raise SpecserveError(f"{folder} holds other files; choose another --output_path")
 
 
-def save_head(lesson: Lesson, recipe: Recipe, target: ModelFolder, score: Score) -> None:
-    student, folder = lesson.student, recipe.output_path
-    tensors = {name: tensor.half() for name, tensor in student.weights.folded().items()}
-    config = student.config | {"target_model": target.name}
-    ids = lesson.vocabulary.cpu()
-    if student.own_output_layer:
+def save_head(
+    head: TrainableHead, targets: Targets, recipe: Recipe, target: ModelFolder, score: Score
+) -> None:
+    folder = recipe.output_path
+    tensors = {name: tensor.half() for name, tensor in head.weights.folded().items()}
+    config = head.config | {"target_model": target.name}
+    ids = targets.vocabulary.cpu()
+    if head.own_output_layer:
         config["draft_vocab_size"] = len(ids)
-        tensors["lm_head.weight"] = lesson.output.cpu()[ids].half()
+        tensors["lm_head.weight"] = targets.output.cpu()[ids].half()
         tensors["d2t"] = ids - torch.arange(len(ids))
         tensors["t2d"] = torch.isin(torch.arange(target.config.vocab_size), ids)
     else:
         tensors[SHORTLIST] = ids
     parameters = sum(tensor.numel() for tensor in tensors.values() if tensor.is_floating_point())
-    card = _card(recipe, target, score, parameters, lesson.text.rows * lesson.text.length)
+    card = _card(recipe, target, score, parameters, targets.dataset.rows * targets.dataset.length)
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "config.json", config)
     formats.save(tensors, folder / WEIGHTS_FILE)
@@ -65,7 +68,7 @@ def _commands(recipe: Recipe) -> list[str]:
 
 def _card(recipe: Recipe, target: ModelFolder, score: Score, parameters: int, tokens: int) -> str:
     prompts = f"the prompts in `{recipe.prompts.name}`" if recipe.prompts else "built-in prompts"
-    table = "\n".join(f"| {at} | {share:.1%} |" for at, share in enumerate(score.right, 1))
+    table = "\n".join(f"| {at} | {share:.1%} |" for at, share in enumerate(score.accuracy, 1))
     commands = "\n".join(_commands(recipe))
     before = (
         "\nThat comes on top of what its initial head had learnt." if recipe.initial_head else ""
@@ -90,7 +93,7 @@ licence applies to it.
 ## Accuracy
 
 How often the head's guess is the model's likeliest token, when the tokens before it are right.
-Measured on {score.places:,} answer tokens of the same kind, held out from training.
+Measured on {score.positions:,} answer tokens of the same kind, held out from training.
 
 | Drafted position | Right |
 |---|---|

@@ -11,9 +11,10 @@ import torch
 from specserve.models import formats
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.devices import fast_products
-from specserve.training.lesson import Lesson
+from specserve.training.heads import TrainableHead
 from specserve.training.recipe import Recipe
 from specserve.training.soap import Soap
+from specserve.training.targets import Targets
 
 log = logging.getLogger(__name__)
 BATCH_ROWS = 16
@@ -22,21 +23,23 @@ FOLLOW_UP_RATE = 1e-3  # For a trained head, whose earlier text is not shown aga
 WEIGHT_DECAY = 0.2
 WARM_UP_STEPS = 10
 DECAY_SHARE = 0.6  # Of the run, over which the rate falls to zero.
-# Each unrolled position costs as much as the first, and teaches less until that one is good.
+# Each unrolled position costs as much as the first, and helps less until that one is good.
 UNROLLED_SHARE = 0.25
 REPORT_SECONDS = 60
 
 
-def fit(lesson: Lesson, rows: range, recipe: Recipe, checkpoint: Path) -> None:
-    weights, batches = lesson.student.weights, _batches(rows, recipe.epochs)
-    done, device = _resume(lesson, checkpoint, recipe), lesson.embedding.device
+def fit(
+    head: TrainableHead, targets: Targets, rows: range, recipe: Recipe, checkpoint: Path
+) -> None:
+    weights, batches = head.weights, _batches(rows, recipe.epochs)
+    done, device = _resume(head, checkpoint, recipe), targets.embedding.device
     optimizer, reported = Soap(weights.tensors), time.monotonic()
     rate = FOLLOW_UP_RATE if recipe.initial_head else LEARNING_RATE
     for step in range(done, len(batches)):
         left = 1 - step / len(batches)
-        batch = lesson.text.batch(batches[step], device)
+        batch = targets.dataset.batch(batches[step], device)
         with fast_products(device):
-            loss = lesson.loss(batch, recipe.unroll if left <= UNROLLED_SHARE else 1)
+            loss = targets.loss(head.model, batch, recipe.unroll if left <= UNROLLED_SHARE else 1)
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(weights.tensors.values(), 1.0)
         ramp = min(1, (optimizer.steps + 1) / WARM_UP_STEPS) * min(1, left / DECAY_SHARE)
@@ -49,17 +52,17 @@ def fit(lesson: Lesson, rows: range, recipe: Recipe, checkpoint: Path) -> None:
 
 
 def _batches(rows: range, epochs: float) -> list[list[int]]:
-    chance = random.Random(0)
-    order = [row for _ in range(math.ceil(epochs)) for row in chance.sample(rows, len(rows))]
+    rng = random.Random(0)
+    order = [row for _ in range(math.ceil(epochs)) for row in rng.sample(rows, len(rows))]
     order = order[: math.ceil(epochs * len(rows))]
     return [order[at : at + BATCH_ROWS] for at in range(0, len(order), BATCH_ROWS)]
 
 
-def _resume(lesson: Lesson, file: Path, recipe: Recipe) -> int:
+def _resume(head: TrainableHead, file: Path, recipe: Recipe) -> int:
     """The steps already done. The optimizer's moments are not kept: it warms up again."""
     saved = Checkpoint([file]) if file.exists() else None
     if saved is None or saved.metadata.get("command") != recipe.command():
         return 0
-    lesson.student.weights.restore(saved)
+    head.weights.restore(saved)
     log.info("Resuming after step %s", saved.metadata["steps"])
     return int(saved.metadata["steps"])

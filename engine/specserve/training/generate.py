@@ -17,7 +17,7 @@ LABEL_TOKENS = 32
 
 
 @dataclass
-class Writer:
+class TextGenerator:
     target: Decoder
     tokenizer: Tokenizer
     end_tokens: frozenset[int]
@@ -25,26 +25,26 @@ class Writer:
     taps: tuple[int, ...]
 
     @torch.inference_mode()
-    def write_shard(self, rows: int, length: int, seed: int) -> dict[str, Tensor]:
+    def generate_shard(self, rows: int, length: int, seed: int) -> dict[str, Tensor]:
         """Tensors of [rows, length, ...]; the `opening_` ones hold what all rows start with.
 
         Position i has its token, its states, and the target's likeliest tokens for i + 1.
         """
-        chance, noise = random.Random(seed), torch.Generator().manual_seed(seed)
-        opening = self._opening()
+        rng, generator = random.Random(seed), torch.Generator().manual_seed(seed)
+        prefix = self._prefix()
         cache = self.target.new_cache()
-        opening_states = self.target.forward(opening, [Segment(cache, len(opening))], self.taps)[1]
-        cache = cache.fork(len(opening), rows)
+        prefix_states = self.target.forward(prefix, [Segment(cache, len(prefix))], self.taps)[1]
+        cache = cache.fork(len(prefix), rows)
 
         # A row whose answer ends goes on with a new question, so that no row idles.
-        queues = [deque(self._ask(chance)[len(opening) :]) for _ in range(rows)]
+        queues = [deque(self._next_prompt(rng)[len(prefix) :]) for _ in range(rows)]
         columns = []
         for _ in range(length):
             tokens = [queue.popleft() for queue in queues]
             final, states = self.target.forward(tokens, [Segment(cache, 1)], self.taps)
             log_probs = self.target.logits(final).log_softmax(-1)
             log_probs, ids = (x.cpu() for x in log_probs.topk(LABEL_TOKENS))
-            choices = (log_probs / TEMPERATURE).softmax(-1).multinomial(1, generator=noise)
+            choices = (log_probs / TEMPERATURE).softmax(-1).multinomial(1, generator=generator)
             columns.append(
                 {
                     "tokens": torch.tensor(tokens),
@@ -58,25 +58,25 @@ class Writer:
                 if not queue:
                     queue.append(token)
                     if token in self.end_tokens:
-                        queue.extend(self._next_turn(chance, opening))
+                        queue.extend(self._next_turn(rng, prefix))
         shard = {key: torch.stack([column[key] for column in columns], 1) for key in columns[0]}
         return shard | {
-            "opening_tokens": torch.tensor(opening),
-            "opening_states": opening_states.bfloat16().cpu(),
+            "opening_tokens": torch.tensor(prefix),
+            "opening_states": prefix_states.bfloat16().cpu(),
         }
 
-    def _ask(self, chance: random.Random) -> list[int]:
-        return self._encode(self.prompts(chance))
+    def _next_prompt(self, rng: random.Random) -> list[int]:
+        return self._encode(self.prompts(rng))
 
     def _encode(self, prompt: str) -> list[int]:
         return self.tokenizer.encode_chat([{"role": "user", "content": prompt}])
 
-    def _opening(self) -> list[int]:
+    def _prefix(self) -> list[int]:
         """What the chat template puts before the first question."""
         pairs = zip(self._encode("a"), self._encode("b"), strict=False)
         return self._encode("a")[: next(i for i, (a, b) in enumerate(pairs) if a != b)]
 
-    def _next_turn(self, chance: random.Random, opening: list[int]) -> list[int]:
+    def _next_turn(self, rng: random.Random, prefix: list[int]) -> list[int]:
         """A question without the system turn, where the template has one."""
-        ends = [i + 1 for i, token in enumerate(opening) if token in self.end_tokens]
-        return self._ask(chance)[ends[-1] if ends else 0 :]
+        ends = [i + 1 for i, token in enumerate(prefix) if token in self.end_tokens]
+        return self._next_prompt(rng)[ends[-1] if ends else 0 :]

@@ -1,4 +1,4 @@
-"""Weights that come into being, as trainable tensors, when a head asks for them."""
+"""Trainable tensors, each created and initialised when a head first asks for it."""
 
 import torch
 import torch.nn.functional as F
@@ -19,7 +19,7 @@ class TrainableWeights:
         # before the named matrix in training, and folded into it afterwards.
         self.input_scales: dict[str, Tensor] = {}
         self._device = device
-        self._noise = torch.Generator().manual_seed(seed)
+        self._generator = torch.Generator().manual_seed(seed)
 
     def __contains__(self, name: str) -> bool:
         return name in self.tensors
@@ -30,8 +30,8 @@ class TrainableWeights:
     def linear(self, outputs: dict[str, int], inputs: int) -> Linear:
         matrices = []
         for name, rows in outputs.items():
-            spread = inputs**-0.5 * (0.3 if name.endswith(OUTPUT_PROJECTIONS) else 1.0)
-            values = torch.randn(rows, inputs, generator=self._noise) * spread
+            std = inputs**-0.5 * (0.3 if name.endswith(OUTPUT_PROJECTIONS) else 1.0)
+            values = torch.randn(rows, inputs, generator=self._generator) * std
             matrices.append(self._add(f"{name}.weight", values))
         first = f"{next(iter(outputs))}.weight"
 

@@ -13,13 +13,13 @@ PromptSource = Callable[[random.Random], str]
 def built_in() -> PromptSource:
     grammar = read_json(Path(__file__).with_suffix(".json"))
 
-    def fill(choices: list[str], chance: random.Random) -> str:
-        slots, pattern = grammar["slots"], chance.choice(choices)
-        return re.sub(r"\{(\w+)\}", lambda slot: fill(slots[slot[1]], chance), pattern)
+    def fill(choices: list[str], rng: random.Random) -> str:
+        slots, pattern = grammar["slots"], rng.choice(choices)
+        return re.sub(r"\{(\w+)\}", lambda slot: fill(slots[slot[1]], rng), pattern)
 
-    return lambda chance: fill(grammar["patterns"], chance)
+    return lambda rng: fill(grammar["patterns"], rng)
 
 
 def from_file(path: Path) -> PromptSource:
     prompts = read_prompts(path)
-    return lambda chance: chance.choice(prompts)
+    return lambda rng: rng.choice(prompts)

@@ -1,4 +1,4 @@
-"""`specserve train`, from start to end: write text, fit a head, score it, save it."""
+"""`specserve train`, from start to end: generate text, fit a head, score it, save it."""
 
 import logging
 
@@ -10,14 +10,14 @@ from specserve.models.checkpoint import Checkpoint
 from specserve.models.decoder import EMBEDDING, output_layer_name
 from specserve.models.devices import choose_device
 from specserve.models.folder import ModelFolder
-from specserve.training.card import Score, check_vacant, save_head
+from specserve.training.card import Score, check_output_folder, save_head
+from specserve.training.dataset import Dataset, TrainingBatch
 from specserve.training.fit import fit
-from specserve.training.lesson import Lesson
+from specserve.training.heads import NEW_HEAD, TrainableHead, channel_scale, state_columns
 from specserve.training.parameters import TrainableWeights
 from specserve.training.recipe import Recipe
-from specserve.training.shards import ensure_text
-from specserve.training.students import STUDENTS, channel_scale, state_columns
-from specserve.training.text import Text
+from specserve.training.shards import ensure_shards
+from specserve.training.targets import Targets
 
 log = logging.getLogger(__name__)
 HELD_OUT_ROWS = 48
@@ -30,44 +30,47 @@ def train(recipe: Recipe) -> None:
     target.name = folder_name(recipe.source_model)
     if target.checkpoint.weight_format == "int8":
         raise SpecserveError(f"{target.name} is in int8; train on the original model")
-    check_vacant(recipe.output_path)
+    check_output_folder(recipe.output_path)
     initial = Checkpoint.in_folder(fetch(recipe.initial_head)) if recipe.initial_head else None
     if initial and initial.weight_format == "int8":
         raise SpecserveError(f"{recipe.initial_head} is in int8; go on from the head as trained")
 
     size = target.config.hidden_size
-    text = Text(ensure_text(recipe, target, device), state_columns(recipe.method, size), size)
-    held_out = range(min(HELD_OUT_ROWS, text.rows // 4))
-    lesson = _lesson(recipe, target, text, held_out, device)
+    shards = ensure_shards(recipe, target, device)
+    dataset = Dataset(shards, state_columns(recipe.method, size), size)
+    held_out = range(min(HELD_OUT_ROWS, dataset.rows // 4))
+    sample = dataset.batch(held_out, device)
+    head = NEW_HEAD[recipe.method](target, sample, TrainableWeights(device, seed=0))
+    targets = _targets(recipe, target, dataset, sample)
     if initial:
-        lesson.student.weights.restore(initial)
+        head.weights.restore(initial)
     checkpoint = recipe.work_path / f"{recipe.method}-checkpoint.safetensors"
-    fit(lesson, range(len(held_out), text.rows), recipe, checkpoint)
-    score = _score(lesson, held_out)
-    log.info("Right on held-out text, by position: %s", " ".join(f"{x:.1%}" for x in score.right))
-    save_head(lesson, recipe, target, score)
+    fit(head, targets, range(len(held_out), dataset.rows), recipe, checkpoint)
+    score = _score(head, targets, held_out)
+    accuracy = " ".join(f"{x:.1%}" for x in score.accuracy)
+    log.info("Right on held-out text, by position: %s", accuracy)
+    save_head(head, targets, recipe, target, score)
 
 
-def _lesson(
-    recipe: Recipe, target: ModelFolder, text: Text, sample_rows: range, device: torch.device
-) -> Lesson:
-    sample = text.batch(sample_rows, device)
-    student = STUDENTS[recipe.method](target, sample, TrainableWeights(device, seed=0))
+def _targets(
+    recipe: Recipe, target: ModelFolder, dataset: Dataset, sample: TrainingBatch
+) -> Targets:
+    device = sample.tokens.device
     embedding, output = (
         target.checkpoint.read(f"{name}.weight").to(device)
         for name in (EMBEDDING, output_layer_name(target.config))
     )
-    mass = text.token_mass(target.config.vocab_size)[: len(output)].to(device)
-    known = mass[: target.vocab_size]
+    frequency = dataset.token_frequency(target.config.vocab_size)[: len(output)].to(device)
+    known = frequency[: target.vocab_size]
     vocabulary = known.topk(min(recipe.draft_vocab_size, len(known))).indices.sort().values
     scale = channel_scale(sample.final_states)
-    return Lesson(student, text, embedding, output, mass, vocabulary, scale)
+    return Targets(dataset, embedding, output, frequency, vocabulary, scale)
 
 
-def _score(lesson: Lesson, rows: range) -> Score:
-    hits, places = torch.zeros(SCORED_POSITIONS), 0
+def _score(head: TrainableHead, targets: Targets, rows: range) -> Score:
+    correct, positions = torch.zeros(SCORED_POSITIONS), 0
     for row in rows:
-        batch = lesson.text.batch([row], lesson.embedding.device)
-        hits += lesson.hits(batch, SCORED_POSITIONS).cpu()
-        places += int(batch.answering.sum())
-    return Score((hits / max(places, 1)).tolist(), places)
+        batch = targets.dataset.batch([row], targets.embedding.device)
+        correct += targets.count_correct(head.model, batch, SCORED_POSITIONS).cpu()
+        positions += int(batch.answering.sum())
+    return Score((correct / max(positions, 1)).tolist(), positions)

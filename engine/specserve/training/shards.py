@@ -14,36 +14,38 @@ from specserve.models.devices import multiplies_bf16
 from specserve.models.folder import ModelFolder
 from specserve.models.weights import StoredWeights
 from specserve.training import prompts
-from specserve.training.generate import Writer
+from specserve.training.generate import TextGenerator
+from specserve.training.heads import saved_taps
 from specserve.training.recipe import Recipe
-from specserve.training.students import saved_taps
 
 log = logging.getLogger(__name__)
 ROW_TOKENS = 160
 SHARD_ROWS = 128
-FEWEST_ROWS = 4
+MIN_ROWS = 4
 
 
-def ensure_text(recipe: Recipe, target: ModelFolder, device: torch.device) -> list[Path]:
+def ensure_shards(recipe: Recipe, target: ModelFolder, device: torch.device) -> list[Path]:
     folder = recipe.work_path / "text"
     source = prompts.from_file(recipe.prompts) if recipe.prompts else prompts.built_in()
-    wanted = max(-(-recipe.text_tokens // ROW_TOKENS), FEWEST_ROWS)
+    wanted = max(-(-recipe.text_tokens // ROW_TOKENS), MIN_ROWS)
     rows = min(wanted, SHARD_ROWS)
-    _claim(folder, recipe, target, rows)
+    _check_and_record_origin(folder, recipe, target, rows)
     files = [folder / f"shard-{index:04}.safetensors" for index in range(-(-wanted // rows))]
     if all(file.exists() for file in files):
         return files
     weights = StoredWeights(target.checkpoint, device, "bf16" if multiplies_bf16(device) else "")
     decoder = Decoder(target.config, weights)
-    writer = Writer(decoder, target.tokenizer, target.end_tokens, source, saved_taps(target.config))
+    generator = TextGenerator(
+        decoder, target.tokenizer, target.end_tokens, source, saved_taps(target.config)
+    )
     for index, file in enumerate(files):
         if not file.exists():
             log.info("Writing text: part %d of %d", index + 1, len(files))
-            formats.save(writer.write_shard(rows, ROW_TOKENS, seed=index), file)
+            formats.save(generator.generate_shard(rows, ROW_TOKENS, seed=index), file)
     return files
 
 
-def _claim(folder: Path, recipe: Recipe, target: ModelFolder, rows: int) -> None:
+def _check_and_record_origin(folder: Path, recipe: Recipe, target: ModelFolder, rows: int) -> None:
     own = "\n".join(read_prompts(recipe.prompts)) if recipe.prompts else None
     origin = {
         "source_model": target.name,

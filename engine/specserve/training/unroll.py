@@ -1,4 +1,4 @@
-"""Runs a head over whole texts as if it drafted several tokens from every place at once."""
+"""Runs a head over whole texts as if it drafted several tokens from every position at once."""
 
 from collections.abc import Iterator
 
@@ -10,20 +10,20 @@ from specserve.drafters.head import Head
 
 
 def unroll(
-    head: Head, opening: tuple[Tensor, Tensor], embeddings: Tensor, states: Tensor, steps: int
+    head: Head, prefix: tuple[Tensor, Tensor], embeddings: Tensor, states: Tensor, steps: int
 ) -> Iterator[Tensor]:
     """Yields [rows, length, hidden] features for each step.
 
-    At step s, place j is the draft that began at j - s and has been right since, so its token,
-    position and label never change. `opening` has the embeddings and states that precede every row.
+    At step s, position j is the draft that began at j - s and has been right since, so its token,
+    position and label never change. `prefix` has the embeddings and states that precede every row.
     """
     rows, length, _ = embeddings.shape
-    shared = len(opening[0])
+    shared = len(prefix[0])
     attention = _Attention(rows, length)
     positions = torch.arange(shared + length, device=embeddings.device)
     if shared:
         rotate = head.rope.at(positions[:shared])
-        head.step(opening[0], head.fuse(opening[1]), rotate, attention.note_opening)
+        head.step(prefix[0], head.fuse(prefix[1]), rotate, attention.store_prefix)
     rotate = head.rope.at(positions[shared:].repeat(rows))
     states = head.fuse(states.flatten(0, 1))
     for _ in range(steps):
@@ -35,23 +35,23 @@ def unroll(
 class _Attention:
     def __init__(self, rows: int, length: int) -> None:
         self._rows, self._length = rows, length
-        self._opening: list[tuple[Tensor, Tensor]] = []
+        self._prefix: list[tuple[Tensor, Tensor]] = []
         self._steps: list[tuple[Tensor, Tensor]] = []
 
-    def note_opening(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """A head has one layer, so only the keys and values of these places matter."""
+    def store_prefix(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """A head has one layer, so only the keys and values of these positions matter."""
         k, v = (x.transpose(0, 1).expand(self._rows, -1, -1, -1) for x in (k, v))
-        self._opening = [(k, v)]
+        self._prefix = [(k, v)]
         return torch.zeros_like(q).flatten(1)
 
     def __call__(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         q, k, v = (x.view(self._rows, -1, *x.shape[1:]).transpose(1, 2) for x in (q, k, v))
         self._steps.append((k, v))
-        keys, values = (torch.cat(x, 2) for x in zip(*self._opening, *self._steps, strict=True))
-        places = torch.arange(self._length, device=q.device)
-        back, step = places[:, None] - places, len(self._steps) - 1
+        keys, values = (torch.cat(x, 2) for x in zip(*self._prefix, *self._steps, strict=True))
+        positions = torch.arange(self._length, device=q.device)
+        distance, step = positions[:, None] - positions, len(self._steps) - 1
         # Real rows up to where the draft began, then its own row from each step since.
-        seen = torch.cat([back >= step, *(back == step - s for s in range(1, step + 1))], 1)
-        seen = F.pad(seen, (keys.shape[2] - seen.shape[1], 0), value=True)
-        mixed = F.scaled_dot_product_attention(q, keys, values, seen, enable_gqa=True)
+        mask = torch.cat([distance >= step, *(distance == step - s for s in range(1, step + 1))], 1)
+        mask = F.pad(mask, (keys.shape[2] - mask.shape[1], 0), value=True)
+        mixed = F.scaled_dot_product_attention(q, keys, values, mask, enable_gqa=True)
         return mixed.transpose(1, 2).flatten(2).flatten(0, 1)

@@ -37,7 +37,7 @@ def accuracy(head):
     return float(re.search(r"\| 1 \| ([\d.]+)%", (head / "README.md").read_text())[1])
 
 
-def test_training_teaches_and_can_go_on_from_a_finished_head(models, train, tmp_path):
+def test_training_raises_accuracy_and_can_go_on_from_a_finished_head(models, train, tmp_path):
     assert main([*train, "--epochs", "0.01"]) == 0
     untrained = accuracy(tmp_path / "head")
     assert main([*train, "--epochs", "0.01", "--initial_head", str(models.mtp)]) == 0

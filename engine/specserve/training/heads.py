@@ -12,13 +12,13 @@ from specserve.drafters.mtp import MIMO, MIMO_PREFIX, MtpHead
 from specserve.files import Json
 from specserve.models.config import DecoderConfig
 from specserve.models.folder import ModelFolder
+from specserve.training.dataset import TrainingBatch
 from specserve.training.parameters import TrainableWeights
-from specserve.training.text import Rows
 
 
 @dataclass
-class Student:
-    head: Head
+class TrainableHead:
+    model: Head
     weights: TrainableWeights
     config: Json
     own_output_layer: bool  # Otherwise it is served with rows of the target's.
@@ -37,7 +37,7 @@ def channel_scale(states: Tensor) -> Tensor:
     return states.flatten(0, -2).square().mean(0).sqrt().clamp(min=1e-6)
 
 
-def eagle3(target: ModelFolder, sample: Rows, weights: TrainableWeights) -> Student:
+def eagle3(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -> TrainableHead:
     shape = target.config
     config = _layer_config(shape) | {
         "architectures": ["LlamaForCausalLMEagle3"],
@@ -54,21 +54,21 @@ def eagle3(target: ModelFolder, sample: Rows, weights: TrainableWeights) -> Stud
     # With keys equal to queries, each token starts out attending to itself and its like.
     queries = weights.tensors["midlayer.self_attn.q_proj.weight"]
     weights.assign("midlayer.self_attn.k_proj.weight", queries)
-    return Student(head, weights, config, own_output_layer=True)
+    return TrainableHead(head, weights, config, own_output_layer=True)
 
 
-def mtp(target: ModelFolder, sample: Rows, weights: TrainableWeights) -> Student:
+def mtp(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -> TrainableHead:
     shape = target.config
     config = _layer_config(shape) | {"num_nextn_predict_layers": 1}
     head = MtpHead(weights, shape)
     scale = channel_scale(sample.final_states)
-    evened = torch.cat([scale.square().mean().sqrt() / scale, torch.ones_like(scale)])
-    weights.input_scales[f"{MIMO_PREFIX}{MIMO.projection}.weight"] = evened
+    input_scale = torch.cat([scale.square().mean().sqrt() / scale, torch.ones_like(scale)])
+    weights.input_scales[f"{MIMO_PREFIX}{MIMO.projection}.weight"] = input_scale
     weights.assign(f"{MIMO_PREFIX}{MIMO.final_norm}.weight", scale)
-    return Student(head, weights, config, own_output_layer=False)
+    return TrainableHead(head, weights, config, own_output_layer=False)
 
 
-STUDENTS = {"eagle3": eagle3, "mtp": mtp}
+NEW_HEAD = {"eagle3": eagle3, "mtp": mtp}
 
 
 def _layer_config(shape: DecoderConfig) -> Json:
