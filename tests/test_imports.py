@@ -25,7 +25,7 @@ LAYERS = {
     ],
     "specserve": [
         "__init__ errors files",
-        "models",
+        "models native",
         "drafters decoding exporting",
         "server training bench",
         "commands",
