@@ -20,6 +20,11 @@ from specserve.server.translation import Translator
 from specserve.server.worker import Worker
 
 
+class _JsonResponse(JSONResponse):
+    # Windows PowerShell 5.1 reads a reply that names no charset as Latin-1.
+    media_type = "application/json; charset=utf-8"
+
+
 def create_app(name: str, worker: Worker, translator: Translator, api_key: str | None) -> FastAPI:
     routes = _Routes(name, worker, translator)
 
@@ -35,7 +40,7 @@ def create_app(name: str, worker: Worker, translator: Translator, api_key: str |
     api.post("/tokenize")(routes.tokenize)
     api.get("/v1/config")(routes.config)
 
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, default_response_class=_JsonResponse)
     app.include_router(api)
     for path in ("/health", "/v2/health/live", "/v2/health/ready"):
         app.get(path)(routes.health)
@@ -122,7 +127,7 @@ class _Routes:
         reply = Reply(body, exchange, self._worker.engine.target.folder.tokenizer)
         if body.stream:
             return StreamingResponse(reply.events(), media_type="text/event-stream")
-        return JSONResponse(await reply.whole())
+        return _JsonResponse(await reply.whole())
 
 
 async def _cancel_on_disconnect(request: Request, exchange: Exchange) -> None:
@@ -137,4 +142,4 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status = error.status_code if isinstance(error, HTTPException) else 500
         error = RequestError(f"there is no route {request.method} {request.url.path}", None, status)
     headers = {"Retry-After": "1"} if error.status == 429 else None
-    return JSONResponse(error_body(error), error.status, headers)
+    return _JsonResponse(error_body(error), error.status, headers)

@@ -57,6 +57,18 @@ def test_health_tokenize_and_the_start_up_log(server):
     assert f"served at {server.url}" in server.log
 
 
+def test_every_reply_names_its_charset(server):
+    replies = [
+        server.http.post("/v1/chat/completions", json=CHAT),
+        server.http.post("/v1/chat/completions", json=CHAT | {"stream": True}),
+        server.http.post("/v1/chat/completions", json=CHAT | {"model": "caf\u00e9"}),
+        server.http.post("/tokenize", json={"model": MODEL, "prompt": "abc"}),
+        *map(server.http.get, ["/v1/models", "/v1/config", "/metrics", "/absent"]),
+    ]
+    assert [reply.status_code for reply in replies] == [200, 200, 404, 200, 200, 200, 200, 404]
+    assert [reply.charset_encoding for reply in replies] == ["utf-8"] * len(replies)
+
+
 def test_usage_and_metrics_agree(server):
     before = server.metrics()
     details = chat(server, {"num_assistant_tokens": 3}).usage.completion_tokens_details
