@@ -48,8 +48,19 @@ runs:
       run: |
         sudo apt-get update -qq
         sudo apt-get install -y -qq --no-install-recommends bubblewrap
+        # Ubuntu 24.04 denies bubblewrap its user namespace. The setting is for the whole machine,
+        # so it is changed only on a runner that GitHub discards after the job.
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        if [ "$(sysctl -n "$setting" 2>/dev/null)" = 1 ] && ! bwrap --unshare-all --ro-bind / / true; then
+          if [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
+            sudo sysctl -w "$setting=0"
+          else
+            echo "::warning::The stand-ins need this on the runner: sudo sysctl -w $setting=0"
+          fi
+        fi
     - name: Test the pages
-      shell: bash
+      # Pages would inherit Git Bash's PATH and variables. The line below is valid in both shells.
+      shell: ${{ runner.os == 'Windows' && 'cmd' || 'bash' }}
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RUN: ${{ inputs.run }}
@@ -58,4 +69,4 @@ runs:
         INPUT_REQUIRE: ${{ inputs.require }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_CHANGED_SINCE: ${{ inputs.changed-since }}
-      run: bash "$GITHUB_ACTION_PATH/scripts/action.sh"
+      run: python -P -c "import os, runpy; runpy.run_path(os.environ['GITHUB_ACTION_PATH'] + '/scripts/action.py', run_name='__main__')"

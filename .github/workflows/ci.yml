@@ -58,8 +58,6 @@ jobs:
     env:
       HF_HUB_DISABLE_SYMLINKS_WARNING: "1"
     steps:
-      - name: Keep the line endings of the action's shell script
-        run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
@@ -79,6 +77,36 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           name: routes-windows
+          path: |
+            runthrough.json
+            runthrough.xml
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/huggingface
+          key: models-${{ runner.os }}-${{ hashFiles('demos/*/README.md') }}
+          restore-keys: models-${{ runner.os }}-
+      - name: Install a current bash
+        run: brew install bash
+      - uses: ./
+        with:
+          # The fast-draft demo needs nearly all of this runner's 7 GB.
+          paths: demos/eagle3 demos/mtp examples
+          routes: linux
+          require: linux
+          extras: engine
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: routes-macos
           path: |
             runthrough.json
             runthrough.xml

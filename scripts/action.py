@@ -1,0 +1,47 @@
+"""The GitHub Action's work: see action.yml for the INPUT_ variables."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def is_git_bash_folder(folder: Path) -> bool:
+    """Git for Windows gives a reader only its `cmd` folder. Runners add `ls`, `grep` and more."""
+    in_git = any(os.access(parent / "git-bash.exe", os.F_OK) for parent in folder.parents)
+    return in_git and folder.name.lower() != "cmd"
+
+
+def runthrough(*arguments: str) -> int:
+    folders = [folder for folder in os.get_exec_path() if not is_git_bash_folder(Path(folder))]
+    environment = os.environ | {"PATH": os.pathsep.join(folders)}
+    # -P keeps the tested repository's own modules from shadowing ours.
+    return subprocess.call([sys.executable, "-P", "-m", "runthrough", *arguments], env=environment)
+
+
+def given(name: str) -> str:
+    return os.environ.get(f"INPUT_{name}", "")  # Windows drops a variable that is empty
+
+
+def run_options() -> list[str]:
+    options = ["--report=runthrough.json", "--report=runthrough.xml"]
+    for name, flag in (("ROUTES", "--route"), ("REQUIRE", "--require")):
+        options += [f"{flag}={route}" for route in given(name).replace(",", " ").split()]
+    for name, flag in (("SHARD", "--shard"), ("CHANGED_SINCE", "--changed-since")):
+        if given(name):
+            options.append(f"{flag}={given(name)}")
+    return options
+
+
+def main() -> int:
+    text = given("PATHS")
+    paths = [line for line in text.splitlines() if line] if "\n" in text else text.split()
+    status = runthrough("check", "--format=github", "--", *paths)
+    # Running goes ahead after a failed check, since each finds what the other cannot.
+    if given("RUN") != "false":
+        status = runthrough("run", "--format=github", *run_options(), "--", *paths) or status
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
