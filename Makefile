@@ -1,11 +1,15 @@
 BIN := .venv/bin
+UV := $(BIN)/uv
 VENV := .venv/.installed
+NATIVE := engine/specserve/native
 # Options for pytest, such as ARGS='-k "mtp and windows"'.
 ARGS ?=
 # `all`, or the names of routes that must run: one that cannot is then a failure.
 REQUIRE ?=
+# The platforms that `make dist` builds the engine for. Empty means this machine.
+PLATFORMS ?=
 
-.PHONY: help setup shells browser image test-docs test mutate bench lint site lock clean
+.PHONY: help setup venv shells browser image test-docs test mutate bench lint site dist lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -41,6 +45,11 @@ lint: $(VENV) ## Run ruff and mypy
 site: $(VENV) ## Build the site into site/
 	$(BIN)/mkdocs build --strict
 
+dist: $(UV) ## Build a wheel of each program into dist/
+	@scripts/build-wheels.sh $(PLATFORMS)
+
+venv: $(VENV) ## Install both programs and the test tools into .venv
+
 shells: $(VENV) ## Install Wine, PowerShell and bubblewrap
 	@scripts/install-shells.sh
 
@@ -51,13 +60,16 @@ image: ## Build the specserve image
 	@scripts/build-image.sh
 
 # 3.11.2 is the Python of Debian 12, and some packages leave out the first releases of 3.11.
-lock: $(VENV) ## Pin the development environment's versions anew
-	$(BIN)/uv pip compile pyproject.toml --all-extras --system-certs --quiet --no-header \
-		--no-annotate --python-version 3.11.2 --output-file requirements-dev.lock
+lock: $(UV) ## Pin the development environment's versions anew
+	$(UV) pip compile pyproject.toml --all-extras --no-emit-package specserve --system-certs \
+		--quiet --no-header --no-annotate --python-version 3.11.2 --output-file requirements-dev.lock
 
-clean: ## Remove .venv, the site and the reports
-	rm -rf .venv site build
+clean: ## Remove .venv, the site, the reports and what was built
+	rm -rf .venv site build dist $(NATIVE)/*.so $(NATIVE)/*.dylib
 
-$(VENV): pyproject.toml requirements-dev.lock
+$(UV):
 	@scripts/make-venv.sh
+
+$(VENV): pyproject.toml engine/pyproject.toml requirements-dev.lock | $(UV)
+	@scripts/install-programs.sh
 	@touch $@

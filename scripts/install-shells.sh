@@ -9,6 +9,7 @@ POWERSHELL_HOME=${XDG_CACHE_HOME:-$HOME/.cache}/runthrough/powershell
 
 packages=()
 have curl || packages+=(curl)
+have git || packages+=(git)
 have bwrap || packages+=(bubblewrap) # the sandbox of `run --stand-ins`
 have wine || packages+=(wine wine64)
 have x86_64-w64-mingw32-gcc || packages+=(gcc-mingw-w64-x86-64-win32)
@@ -21,8 +22,8 @@ install_powershell() {
     local installer
     for installer in micromamba mamba conda; do
         if have "$installer"; then
-            say "Installing PowerShell from conda-forge"
-            "$installer" create --yes --quiet --prefix "$POWERSHELL_HOME" \
+            with_progress "Installing PowerShell from conda-forge" \
+                "$installer" create --yes --quiet --prefix "$POWERSHELL_HOME" \
                 --channel conda-forge --override-channels powershell >/dev/null
             return
         fi

@@ -25,7 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
         description="A model server with lossless speculative decoding.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=version("runthrough"))
+    parser.add_argument("--version", action="version", version=version("specserve"))
     subcommands = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
         command.configure(
@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (SpecserveError, OSError) as error:
         return _fail(str(error))
     except ModuleNotFoundError as error:
-        return _fail(f"{error.name} is missing; run: pip install 'runthrough[engine]'")
+        return _fail(f"{error.name} is missing; install specserve again, with its dependencies")
     except KeyboardInterrupt:
         return 130
     return 0

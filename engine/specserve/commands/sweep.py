@@ -73,7 +73,7 @@ def execute(args: argparse.Namespace) -> None:
 
         draw(series, args.output_path)
     else:
-        logging.getLogger(__name__).info("No plots; for them: pip install 'runthrough[plots]'")
+        logging.getLogger(__name__).info("No plots; for them: pip install matplotlib")
 
 
 def _select(args: argparse.Namespace, known: Collection[str]) -> list[str]:
