@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from runthrough.findings import Finding, Severity
 from runthrough.pages.model import Block, Directive, Page
 from runthrough.programs.description import Catalog, load_catalog
-from runthrough.programs.study import Study, study_page
 from runthrough.rules import RULES, Fault
+from runthrough.simulation.analysis import PageAnalysis, analyse_page
 from runthrough.spelling import near_miss
 
 UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED = "understood", "not_understood", "skipped"
@@ -36,20 +36,20 @@ class Checked:
 def check_page(
     page: Page, catalog: Catalog | None = None, rules: Collection[str] | None = None
 ) -> Checked:
-    study = study_page(page, catalog or load_catalog())
+    analysis = analyse_page(page, catalog or load_catalog())
     faults: dict[tuple[int, str], Fault] = {}
     for name, rule in RULES.items():
         if rules is None or name in rules:
-            for fault in rule.check(study):
+            for fault in rule.check(analysis):
                 faults[fault.line, name] = _merge(faults.get((fault.line, name)), fault)
     ignores = _Ignores(page)
     findings = [
-        _finding(study, name, fault)
+        _finding(analysis, name, fault)
         for (line, name), fault in sorted(faults.items())
         if not _is_echo(line, name, faults) and not ignores.covers(name, fault)
     ]
     findings += ignores.unknown_rules()
-    return Checked(page, findings, Counter(_verdict(study, block) for block in page.blocks))
+    return Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
 
 
 def _merge(first: Fault | None, second: Fault) -> Fault:
@@ -65,14 +65,14 @@ def _is_echo(line: int, name: str, faults: dict[tuple[int, str], Fault]) -> bool
     return any(cause and cause.certain for cause in causes)
 
 
-def _finding(study: Study, name: str, fault: Fault) -> Finding:
+def _finding(analysis: PageAnalysis, name: str, fault: Fault) -> Finding:
     related = (fault.related,) if fault.related and fault.related != fault.line else ()
     routes = fault.routes
-    if not routes and (block := _block_at(study.page, fault.line)):
+    if not routes and (block := _block_at(analysis.page, fault.line)):
         routes = tuple(
-            r.name for r in study.passages.routes if r.name in study.passages.readers[block]
+            r.name for r in analysis.passages.routes if r.name in analysis.passages.readers[block]
         )
-    path = study.page.path.as_posix()
+    path = analysis.page.path.as_posix()
     return Finding(
         path,
         fault.line,
@@ -91,11 +91,11 @@ def _block_at(page: Page, line: int) -> Block | None:
     return page.blocks[index] if index >= 0 and line <= page.blocks[index].end_line else None
 
 
-def _verdict(study: Study, block: Block) -> str:
+def _verdict(analysis: PageAnalysis, block: Block) -> str:
     """Output and data are skipped. A block is understood if every command in it is."""
-    if any(block in world.not_understood for world in study.worlds):
+    if any(block in world.not_understood for world in analysis.worlds):
         return NOT_UNDERSTOOD
-    return UNDERSTOOD if block.is_python or block in study.read_blocks else SKIPPED
+    return UNDERSTOOD if block.is_python or block in analysis.read_blocks else SKIPPED
 
 
 class _Ignores:

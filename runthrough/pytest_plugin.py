@@ -56,8 +56,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("runthrough_stand_ins"):
         from runthrough.standins import sandbox
 
-        if obstacle := sandbox.obstacle():
-            raise pytest.UsageError(f"--runthrough-stand-ins: {obstacle}")
+        if reason := sandbox.why_unavailable():
+            raise pytest.UsageError(f"--runthrough-stand-ins: {reason}")
     for path in config.getoption("runthrough_report"):
         if path.suffix.lower() not in (".json", ".xml"):
             raise pytest.UsageError(f"--runthrough-report {path}: must end in .json or .xml")

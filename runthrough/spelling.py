@@ -9,7 +9,7 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-def one_slip_apart(first: str, second: str) -> bool:
+def one_typo_apart(first: str, second: str) -> bool:
     """Whether one letter added, dropped, changed or swapped turns one word into the other."""
     if first == second or abs(len(first) - len(second)) > 1:
         return False
@@ -25,14 +25,14 @@ def one_slip_apart(first: str, second: str) -> bool:
 def near_miss(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` is a slip of, counting case and `-` against `_` as one slip."""
     plain = _plain(word)
-    slip = None
+    typo = None
     for candidate in known:
         other = _plain(candidate)
         if other == plain:
             return candidate
-        if slip is None and len(other) > 3 and one_slip_apart(plain, other):
-            slip = candidate
-    return slip
+        if typo is None and len(other) > 3 and one_typo_apart(plain, other):
+            typo = candidate
+    return typo
 
 
 def near_miss_in_letters(word: str, known: Iterable[str]) -> str | None:

@@ -13,9 +13,7 @@ FOLDERS = {"runthrough": ROOT / "runthrough", "specserve": ROOT / "engine" / "sp
 LAYERS = {
     "runthrough": [
         "__init__ errors findings spelling",
-        "pages",
-        "shells",
-        "programs",
+        "pages shells walkthrough programs simulation",
         "rules",
         "checking configuration baseline fixing running",
         "mutating standins",
@@ -90,7 +88,7 @@ def test_imports_point_one_way(package):
     ("module", "source"),
     [
         ("runthrough.pages.reader", "from runthrough import rules"),
-        ("runthrough.shells.bash", "from ..programs.world import World"),
+        ("runthrough.shells.bash", "from ..rules.registry import Fault"),
         ("runthrough.running.route", "from runthrough.checking import check_page"),
         ("runthrough.cli", "def later():\n    import torch.nn"),
         ("specserve.models.cache", "from specserve.decoding.engine import Engine"),

@@ -3,7 +3,7 @@
 import argparse
 
 from runthrough.pages import ROUTE_SHELLS, Route
-from runthrough.running.availability import lack_of, obstacle_to
+from runthrough.running.availability import why_cannot_run, why_missing
 from runthrough.standins import sandbox
 
 
@@ -13,11 +13,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     for name, shell in ROUTE_SHELLS.items():
-        obstacle = obstacle_to(Route(name, shell, ()))
-        print(f"{name:<12}" + (f"cannot run: {obstacle}" if obstacle else "can run"))
-    no_sandbox = sandbox.obstacle()
+        reason = why_cannot_run(Route(name, shell, ()))
+        print(f"{name:<12}" + (f"cannot run: {reason}" if reason else "can run"))
+    no_sandbox = sandbox.why_unavailable()
     print(
         "stand-ins   " + (f"cannot run: {no_sandbox}" if no_sandbox else "can run, in bubblewrap")
     )
-    print("Blocks marked `needs gpu` " + ("are skipped." if lack_of("gpu") else "are run."))
+    print("Blocks marked `needs gpu` " + ("are skipped." if why_missing("gpu") else "are run."))
     return 0

@@ -22,7 +22,7 @@ def plant(source: Source) -> Iterator[Mutant]:
         if _HAS_FLAGS_OF_ITS_OWN.search(statement.text) and not _INSTALLS.match(statement.text):
             yield from _flags(source, statement)
         if statement.block.shell is Shell.CMD:
-            yield from _bash_habits(statement)
+            yield from _bash_syntax(statement)
         for row, match in statement.find(r"--group-add[= ]\$\([^|)]*\*( *\| *head[^)]*)\)"):
             yield replaced("splitting-substitution", row, match, "")
 
@@ -70,7 +70,7 @@ def _flags(source: Source, statement: Statement) -> Iterator[Mutant]:
         yield replaced("run-together", row, match, "")
 
 
-def _bash_habits(statement: Statement) -> Iterator[Mutant]:
+def _bash_syntax(statement: Statement) -> Iterator[Mutant]:
     for row, match in statement.find(r'(?<= )("(?:[^"\\]|\\.)+")(?= |$)'):
         yield replaced("bash-in-cmd", row, match, "'" + match[1][1:-1].replace('\\"', '"') + "'")
     for row, match in statement.find(r"^\s*(mkdir) "):

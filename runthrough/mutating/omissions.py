@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import VALUE, Source, without
-from runthrough.pages.labels import routes_named
+from runthrough.walkthrough.labels import routes_named
 
 _FLAG = rf" ?(?<!\S)(--?[A-Za-z][\w.-]*)(?: +(?!https?:|[-\\^`|]){VALUE})?(?!\S)"
 _QUIET = ("-s", "-q", "--silent", "--quiet")

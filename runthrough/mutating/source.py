@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from runthrough.mutating.mutant import Mutant
 from runthrough.pages.model import Block, Page, Shell
-from runthrough.pages.prompts import transcript_of
 from runthrough.shells.guessing import starts_command
+from runthrough.walkthrough.transcripts import transcript_of
 
 VALUE = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"]+)"""
 

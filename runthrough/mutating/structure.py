@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import Row, Source, Statement, replaced
-from runthrough.pages.labels import routes_named
 from runthrough.pages.model import Block, Shell
+from runthrough.walkthrough.labels import routes_named
 
 _WAITING = re.compile(r"--retry|--max-time|--connect-timeout|-Depth|timeout|retries|sleep")
 _VALUE = r"(?:--[\w-]+ |\w\\?\": ?|\w = )(\d+)(?![\w.:])"
@@ -19,7 +19,7 @@ def plant(source: Source) -> Iterator[Mutant]:
             yield from _fences(source, block)
     for statement in source.commands:
         yield from _leftovers(statement)
-        yield from _twin(source, statement)
+        yield from _other_tab(source, statement)
     yield from _unlabelled(source)
 
 
@@ -47,22 +47,22 @@ def _leftovers(statement: Statement) -> Iterator[Mutant]:
         yield replaced("placeholder", row, match, "PLACEHOLDER")
 
 
-def _twin(source: Source, statement: Statement) -> Iterator[Mutant]:
+def _other_tab(source: Source, statement: Statement) -> Iterator[Mutant]:
     """Changes a value in one system's tab, where a neighbouring tab has the same value."""
     groups = {tab.group for tab in statement.block.tabs if routes_named(tab.label)}
-    twins = " ".join(
+    other_tabs = " ".join(
         other.text.replace("\\", "")
         for other in source.commands
         if other.block.tabs != statement.block.tabs
         and any(t.group in groups for t in other.block.tabs)
     )
-    for row, match in statement.find(_VALUE) if twins else ():
+    for row, match in statement.find(_VALUE) if other_tabs else ():
         before = row.text[: match.start(1)].split()[-2:]
-        if re.search(rf"\b{match[1]}\b", twins) and "port" not in before[-1]:
+        if re.search(rf"\b{match[1]}\b", other_tabs) and "port" not in before[-1]:
             harmless = "it only sets how long to wait" if _WAITING.search(before[-1]) else ""
             yield replaced("change-twin", row, match, source.other_number(match[1]), harmless)
-    for row, match in statement.find(r"--source_model +\"?([\w./-]+)") if twins else ():
-        if match[1] in twins:
+    for row, match in statement.find(r"--source_model +\"?([\w./-]+)") if other_tabs else ():
+        if match[1] in other_tabs:
             yield replaced("change-twin", row, match, source.rename(match[1]))
 
 

@@ -11,7 +11,7 @@ from runthrough.mutating.verdicts import new_findings
 from runthrough.pages import Page, Route, parse_page, routes_of
 
 # A mutant may wait for a server that never comes. It gets this much longer than the sound page.
-PATIENCE, GRACE_SECONDS = 2, 15
+TIME_FACTOR, GRACE_SECONDS = 2, 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Trial:
         self.catalog, self.rules = configuration.catalog, configuration.rules_for(page.path)
         self.known_errors = self._errors(page)
         self.time_limits: dict[str, float] = {}
-        self.obstacles: dict[str, str] = {}
+        self.reasons: dict[str, str] = {}
 
     def mutated(self, mutant: Mutant) -> Page:
         return parse_page(mutant.text(self.page), self.page.path)
@@ -53,12 +53,12 @@ class Trial:
 
         mutated = self.mutated(mutant)
         routes = {route.name: route for route in routes_of(mutated)}
-        was_run, obstacle = False, "no chosen route passes through it"
+        was_run, reason = False, "no chosen route passes through it"
         for sound in self._routes_through(mutant):
             if sound.name not in routes or (chosen and sound.name not in chosen):
                 continue
             if not self._passes(sound):
-                obstacle = self.obstacles[sound.name]
+                reason = self.reasons[sound.name]
                 continue
             options = Options(timeout=self.time_limits[sound.name])
             result = run_route(mutated, routes[sound.name], options)
@@ -68,7 +68,7 @@ class Trial:
             was_run = True
             if not self._is_in_commands(mutant):
                 break  # Python, output and prose fare the same on every route
-        return Outcome(self.page, mutant, None, "" if was_run else obstacle, was_run)
+        return Outcome(self.page, mutant, None, "" if was_run else reason, was_run)
 
     def _is_in_commands(self, mutant: Mutant) -> bool:
         return any(block.is_commands and mutant.touches(block) for block in self.page.blocks)
@@ -82,12 +82,12 @@ class Trial:
         from runthrough.running.results import Status
         from runthrough.running.route import run_route
 
-        if route.name not in self.time_limits and route.name not in self.obstacles:
+        if route.name not in self.time_limits and route.name not in self.reasons:
             result = run_route(self.page, route)
             if result.status is Status.PASSED:
                 slowest = max(block.seconds for block in result.blocks)
-                self.time_limits[route.name] = PATIENCE * slowest + GRACE_SECONDS
+                self.time_limits[route.name] = TIME_FACTOR * slowest + GRACE_SECONDS
             else:
                 cause = f"the sound page does not pass on {route.name}: {result.reason}"
-                self.obstacles[route.name] = cause
+                self.reasons[route.name] = cause
         return route.name in self.time_limits

@@ -7,7 +7,7 @@ from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import Row, Source, Statement, replaced
 from runthrough.pages import routes_of
 from runthrough.pages.model import Block
-from runthrough.pages.trees import tree_of
+from runthrough.walkthrough.trees import tree_of
 
 _FIGURE = r"(?<![\w./:=-])(\d{1,6})(?![\w/%-]|\.\d)"
 _NUMBERING = re.compile(r"\W*(?:Step |Option )?\d+[.:)] ")

@@ -1,9 +1,14 @@
-"""Markdown -> Page, and Page -> Routes."""
+"""Text -> Page: its blocks, prose, sections and tabs, each with its place in the source."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from runthrough.pages.files import PageError, find_pages
 from runthrough.pages.model import Block, Directive, Page, Prose, Section, Shell, Tab
 from runthrough.pages.reader import parse_page, read_page
-from runthrough.pages.routes import ROUTE_SHELLS, Route, Step, routes_of
+
+if TYPE_CHECKING:
+    from runthrough.walkthrough.routes import ROUTE_SHELLS, Route, Step, routes_of
 
 __all__ = [
     "ROUTE_SHELLS",
@@ -22,3 +27,10 @@ __all__ = [
     "read_page",
     "routes_of",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The names of routes are public here, though they stand in a package built on this one."""
+    if name in __all__:
+        return getattr(import_module("runthrough.walkthrough.routes"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

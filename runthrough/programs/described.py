@@ -7,13 +7,13 @@ from runthrough.programs import http_clients
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.exports import export
-from runthrough.programs.facts import Purpose
 from runthrough.programs.invocation import Invocation, Option, read_arguments
 from runthrough.programs.ovms import ovms
 from runthrough.programs.servers import serve
-from runthrough.programs.world import Place
+from runthrough.simulation.facts import Purpose
+from runthrough.simulation.world import CommandContext
 
-BEHAVIOURS: dict[str, Callable[[Place, Invocation], None]] = {
+BEHAVIOURS: dict[str, Callable[[CommandContext, Invocation], None]] = {
     "serve": serve,
     "export": export,
     "request": http_clients.load_generator,
@@ -25,23 +25,25 @@ BEHAVIOURS: dict[str, Callable[[Place, Invocation], None]] = {
 _FILE_SUFFIX = re.compile(r"\.[a-z]{2,6}$")
 
 
-def run_described(place: Place, invocation: Invocation, arguments: list[Argument]) -> None:
+def run_described(
+    context: CommandContext, invocation: Invocation, arguments: list[Argument]
+) -> None:
     description = invocation.description
     read_arguments(invocation, arguments)
-    invocation.variables = _environment(place, description)
+    invocation.variables = _environment(context, description)
     if invocation.only_prints_help:
         return
     for option in invocation.options:
         for value in option.values[:1]:
             if option.takes is Takes.JSON or _looks_like_json(description, option, value.text):
-                place.read_json(value, f"`{option.written}`")
+                context.read_json(value, f"`{option.written}`")
             if option.flag in description.reads and _FILE_SUFFIX.search(value.text[-8:]):
-                place.use(value, Purpose.READ)
+                context.use(value, Purpose.READ)
             elif option.flag in description.writes:
-                place.use(value, Purpose.WRITE)
-                place.make(value, is_file=bool(_FILE_SUFFIX.search(value.text[-8:])), opaque=True)
+                context.use(value, Purpose.WRITE)
+                context.make(value, is_file=bool(_FILE_SUFFIX.search(value.text[-8:])), opaque=True)
     if behaviour := BEHAVIOURS.get(description.does):
-        behaviour(place, invocation)
+        behaviour(context, invocation)
 
 
 def _looks_like_json(description: Description, option: Option, text: str) -> bool:
@@ -51,13 +53,13 @@ def _looks_like_json(description: Description, option: Option, text: str) -> boo
     return is_object and "(" not in text and "{{" not in text
 
 
-def _environment(place: Place, description: Description) -> dict[str, str]:
+def _environment(context: CommandContext, description: Description) -> dict[str, str]:
     """The variables that the description asks about, as this command sees them."""
     wanted = [n[1:] for names in description.requires.values() for n in names if n[0] == "$"]
-    if place.container:
-        passed = place.container.invocation.values("--env")
+    if context.container:
+        passed = context.container.invocation.values("--env")
         found = {a.text.partition("=")[0]: a.text.partition("=")[2] or UNKNOWN for a in passed}
     else:
-        found = {n: place.world.variables[n].text for n in wanted if n in place.world.variables}
-        found |= {assignment.name: UNKNOWN for assignment in place.command.assignments}
+        found = {n: context.world.variables[n].text for n in wanted if n in context.world.variables}
+        found |= {assignment.name: UNKNOWN for assignment in context.command.assignments}
     return {name: found[name] for name in wanted if name in found}

@@ -4,10 +4,10 @@ import posixpath
 import re
 
 from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
-from runthrough.programs.facts import Container, Mount, Published, Reference, Server
-from runthrough.programs.files import VOLUMES, Entry
 from runthrough.programs.invocation import Invocation, is_flag, read_arguments
-from runthrough.programs.world import REMEMBERED_SERVERS, Place
+from runthrough.simulation.facts import Container, Mount, Published, Reference, Server
+from runthrough.simulation.files import VOLUMES, Entry
+from runthrough.simulation.world import REMEMBERED_SERVERS, CommandContext
 from runthrough.spelling import near_miss
 
 _VOLUME = re.compile(r"((?:[A-Za-z]:[\\/])?[^:]+):(/[^:]*)(?::(.*))?")
@@ -28,7 +28,7 @@ _TAKE_A_VALUE = (
 
 
 def start_container(
-    place: Place, invocation: Invocation, arguments: list[Argument]
+    context: CommandContext, invocation: Invocation, arguments: list[Argument]
 ) -> tuple[Container, list[Argument]]:
     """The container that `docker run` starts, and the words after its image."""
     rest = read_arguments(invocation, arguments, ends_options=lambda _: True)
@@ -48,8 +48,8 @@ def start_container(
         *_, host, inside = ["", *argument.text.partition("/")[0].split(":")]
         container.published.append(Published(to_integer(host), to_integer(inside), argument))
         container.ports_known &= to_integer(inside) is not None
-    _read_mounts(place, invocation, container)
-    _register(place, invocation, container)
+    _read_mounts(context, invocation, container)
+    _register(context, invocation, container)
     return container, rest[1:]
 
 
@@ -60,7 +60,7 @@ def _continues_options(invocation: Invocation, following: Argument) -> bool:
     return flag in description.flags or flag in description.aliases or flag[1] != "-"
 
 
-def _read_mounts(place: Place, invocation: Invocation, container: Container) -> None:
+def _read_mounts(context: CommandContext, invocation: Invocation, container: Container) -> None:
     found = []
     for argument in invocation.values("--volume"):
         volume = _VOLUME.fullmatch(argument.text)
@@ -79,21 +79,23 @@ def _read_mounts(place: Place, invocation: Invocation, container: Container) -> 
     container.mounts_known &= "--volumes-from" not in invocation.given
     for argument, source, target, read_only in found:
         is_volume = re.fullmatch(r"\w[\w.-]*", source) is not None
-        host = f"{VOLUMES}/{source}" if is_volume else place.seen_path(source)
+        host = f"{VOLUMES}/{source}" if is_volume else context.seen_path(source)
         target = "/" + posixpath.normpath(target).lstrip("/")
-        container.mounts.append(Mount(host, target, read_only, argument, _twin(place, host)))
+        container.mounts.append(
+            Mount(host, target, read_only, argument, _same_name_elsewhere(context, host))
+        )
 
 
-def _twin(place: Place, host: str | None) -> Entry | None:
-    absence = place.world.files.absence(host) if host else None
+def _same_name_elsewhere(context: CommandContext, host: str | None) -> Entry | None:
+    absence = context.world.files.absence(host) if host else None
     if absence is None:
         return None
     siblings = {entry.name: entry for entry in absence.siblings}
-    return absence.twin or siblings.get(near_miss(absence.name, siblings) or "")
+    return absence.same_name_elsewhere or siblings.get(near_miss(absence.name, siblings) or "")
 
 
-def _register(place: Place, invocation: Invocation, container: Container) -> None:
-    world = place.world
+def _register(context: CommandContext, invocation: Invocation, container: Container) -> None:
+    world = context.world
     world.containers.append(container)
     if name := invocation.value("--name"):
         container.name = name.text
@@ -103,29 +105,31 @@ def _register(place: Place, invocation: Invocation, container: Container) -> Non
         world.named_containers[name.text] = container
 
 
-def run_unknown_image(place: Place, container: Container) -> None:
+def run_unknown_image(context: CommandContext, container: Container) -> None:
     """It may write in any of its writable mounts, and listen on any port that it publishes."""
     for mount in container.mounts:
         if mount.host and not mount.read_only:
-            entry = place.world.files.make(mount.host, mount.argument.line)
+            entry = context.world.files.make(mount.host, mount.argument.line)
             entry.opaque = entry.opaque or bool(entry.line)
-            place.world.files.cloud(mount.host)
+            context.world.files.mark_unknown(mount.host)
     if container.published or container.shares_network:
         hosts = [published.host for published in container.published]
-        server = Server(place.command.line, place.block, container=container)
+        server = Server(context.command.line, context.block, container=container)
         if hosts and None not in hosts and not container.shares_network:
             server.ports = tuple(host for host in hosts if host)
-        place.world.servers.append(server)
+        context.world.servers.append(server)
 
 
-def manage(place: Place, arguments: list[Argument]) -> tuple[Container | None, list[Argument]]:
+def manage(
+    context: CommandContext, arguments: list[Argument]
+) -> tuple[Container | None, list[Argument]]:
     """`docker stop`, `logs` and the like. For `exec`, the container and the command it runs."""
     if arguments and arguments[0].text == "container":
         arguments = arguments[1:]
     verb = arguments[0].text if arguments else ""
     if verb not in _NAMES_CONTAINER:
         return None, []
-    world = place.world
+    world = context.world
     for index, argument in enumerate(arguments[1:], start=1):
         is_value = arguments[index - 1].text in _TAKE_A_VALUE or argument.text.isdigit()
         if argument.text.startswith("-") or is_value:
@@ -136,12 +140,12 @@ def manage(place: Place, arguments: list[Argument]) -> tuple[Container | None, l
         if verb not in _ENDS_CONTAINER:
             return container, arguments[index + 1 :] if verb == "exec" else []
         for ended in [container] if container else [] if argument.known else world.containers[-8:]:
-            _end(place, ended, removes=verb == "rm", surely=container is not None)
+            _end(context, ended, removes=verb == "rm", surely=container is not None)
     return None, []
 
 
-def _end(place: Place, container: Container, removes: bool, surely: bool) -> None:
+def _end(context: CommandContext, container: Container, removes: bool, surely: bool) -> None:
     container.removed |= removes or "--rm" in container.invocation.given or not surely
-    for server in place.world.servers[-REMEMBERED_SERVERS:]:
+    for server in context.world.servers[-REMEMBERED_SERVERS:]:
         if server.container is container and server.stopped_at is None and surely:
-            server.stopped_at = place.command.line
+            server.stopped_at = context.command.line

@@ -6,53 +6,53 @@ from itertools import pairwise
 
 from runthrough.pages.model import Shell
 from runthrough.programs.arguments import UNKNOWN, Argument
-from runthrough.programs.facts import Purpose
-from runthrough.programs.files import HOME
-from runthrough.programs.world import Place
+from runthrough.simulation.facts import Purpose
+from runthrough.simulation.files import HOME
+from runthrough.simulation.world import CommandContext
 from runthrough.spelling import words
 
 _TAKE_A_VALUE = ("-m", "-itemtype", "-type", "-erroraction", "-value", "-encoding")
 
 
-def operands(place: Place, arguments: list[Argument]) -> list[Argument]:
+def operands(context: CommandContext, arguments: list[Argument]) -> list[Argument]:
     """The arguments that are not options."""
     found, is_value = [], False
     for argument in arguments:
         text = argument.text
-        is_switch = place.shell is Shell.CMD and text[:1] == "/" and len(text) == 2
+        is_switch = context.shell is Shell.CMD and text[:1] == "/" and len(text) == 2
         if not (is_value or is_switch or (text[:1] == "-" and len(text) > 1)):
             found.append(argument)
         is_value = text.lower() in _TAKE_A_VALUE
     return found
 
 
-def make_folders(place: Place, arguments: list[Argument]) -> None:
-    for argument in operands(place, arguments):
-        place.make(argument)
+def make_folders(context: CommandContext, arguments: list[Argument]) -> None:
+    for argument in operands(context, arguments):
+        context.make(argument)
 
 
-def make_files(place: Place, arguments: list[Argument]) -> None:
-    for argument in operands(place, arguments)[:1]:
-        place.make(argument, is_file=True)
+def make_files(context: CommandContext, arguments: list[Argument]) -> None:
+    for argument in operands(context, arguments)[:1]:
+        context.make(argument, is_file=True)
 
 
-def new_item(place: Place, arguments: list[Argument]) -> None:
+def new_item(context: CommandContext, arguments: list[Argument]) -> None:
     is_folder = any(argument.text.lower() == "directory" for argument in arguments)
-    for argument in operands(place, arguments):
-        place.make(argument, is_file=not is_folder, opaque=not is_folder)
+    for argument in operands(context, arguments):
+        context.make(argument, is_file=not is_folder, opaque=not is_folder)
 
 
-def change_folder(place: Place, arguments: list[Argument]) -> None:
-    world, targets = place.world, operands(place, arguments)
-    if place.container:
+def change_folder(context: CommandContext, arguments: list[Argument]) -> None:
+    world, targets = context.world, operands(context, arguments)
+    if context.container:
         return
     if not targets:
-        world.folder = HOME if place.shell is Shell.BASH else world.folder
+        world.folder = HOME if context.shell is Shell.BASH else world.folder
         return
     if targets[0].text == "-":
-        pop_folder(place, [])
+        pop_folder(context, [])
         return
-    use = place.use(targets[0], Purpose.RUN)
+    use = context.use(targets[0], Purpose.RUN)
     if use is None or use.path is None:
         world.folder = f"/{UNKNOWN}"
     else:
@@ -63,27 +63,27 @@ def change_folder(place: Place, arguments: list[Argument]) -> None:
     world.folder_line = targets[0].line
 
 
-def push_folder(place: Place, arguments: list[Argument]) -> None:
-    place.world.folder_stack.append(place.world.folder)
-    change_folder(place, arguments)
+def push_folder(context: CommandContext, arguments: list[Argument]) -> None:
+    context.world.folder_stack.append(context.world.folder)
+    change_folder(context, arguments)
 
 
-def pop_folder(place: Place, arguments: list[Argument]) -> None:
-    world = place.world
+def pop_folder(context: CommandContext, arguments: list[Argument]) -> None:
+    world = context.world
     world.folder = world.folder_stack.pop() if world.folder_stack else f"/{UNKNOWN}"
-    world.folder_line = place.command.line
+    world.folder_line = context.command.line
 
 
-def copy(place: Place, arguments: list[Argument], moves: bool = False) -> None:
-    files, paths = place.world.files, operands(place, arguments)
+def copy(context: CommandContext, arguments: list[Argument], moves: bool = False) -> None:
+    files, paths = context.world.files, operands(context, arguments)
     if len(paths) < 2:
         return
     *sources, target = paths
-    destination = place.host_path(place.seen_path(target.text))
+    destination = context.host_path(context.seen_path(target.text))
     for source in sources:
-        use = place.use(source, Purpose.READ)
+        use = context.use(source, Purpose.READ)
         if destination is None:
-            place.cloud_near(target.text)
+            context.mark_unknown_near(target.text)
         elif use is None or use.path is None or source.text.endswith(("/.", "/", "\\")):
             files.make(destination, target.line, opaque=True)
         else:
@@ -100,65 +100,65 @@ def copy(place: Place, arguments: list[Argument], moves: bool = False) -> None:
                 files.remove(use.path)
 
 
-def move(place: Place, arguments: list[Argument]) -> None:
-    copy(place, arguments, moves=True)
+def move(context: CommandContext, arguments: list[Argument]) -> None:
+    copy(context, arguments, moves=True)
 
 
-def copy_contents(place: Place, arguments: list[Argument]) -> None:
-    for target in operands(place, arguments)[1:2]:
-        place.make(target, opaque=True)
+def copy_contents(context: CommandContext, arguments: list[Argument]) -> None:
+    for target in operands(context, arguments)[1:2]:
+        context.make(target, opaque=True)
 
 
-def remove(place: Place, arguments: list[Argument]) -> None:
-    for argument in operands(place, arguments):
-        path = place.host_path(place.seen_path(argument.text))
-        if path and not place.command.conditional:
-            place.world.files.remove(path)
+def remove(context: CommandContext, arguments: list[Argument]) -> None:
+    for argument in operands(context, arguments):
+        path = context.host_path(context.seen_path(argument.text))
+        if path and not context.command.conditional:
+            context.world.files.remove(path)
 
 
-def read(place: Place, arguments: list[Argument]) -> None:
-    for argument in operands(place, arguments):
+def read(context: CommandContext, arguments: list[Argument]) -> None:
+    for argument in operands(context, arguments):
         if not argument.text.isdigit() and argument.text != "-":
-            place.use(argument, Purpose.READ)
+            context.use(argument, Purpose.READ)
 
 
-def unpack(place: Place, arguments: list[Argument]) -> None:
+def unpack(context: CommandContext, arguments: list[Argument]) -> None:
     texts = [argument.text.lower() for argument in arguments]
     creates = bool(texts) and "c" in texts[0] and "x" not in texts[0] and "." not in texts[0]
     for argument in arguments:
         if argument.text.endswith((".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")):
             if creates:
-                place.make(argument, is_file=True)
+                context.make(argument, is_file=True)
             else:
-                place.use(argument, Purpose.READ)
+                context.use(argument, Purpose.READ)
     for flag, argument in zip(texts, arguments[1:], strict=False):
         if flag in ("-c", "-d", "--directory", "-destinationpath") and not creates:
-            place.make(argument, opaque=True)
+            context.make(argument, opaque=True)
             return
-    place.cloud_near("")
+    context.mark_unknown_near("")
 
 
-def install(place: Place, arguments: list[Argument]) -> None:
+def install(context: CommandContext, arguments: list[Argument]) -> None:
     """pip and uv: they read `-r FILE`, and `venv` makes a folder."""
     for flag, argument in pairwise(arguments):
         if flag.text in ("-r", "--requirement"):
-            place.use(argument, Purpose.RUN)
+            context.use(argument, Purpose.RUN)
     if arguments and arguments[0].text == "venv":
-        make_environment(place, arguments[1:])
+        make_environment(context, arguments[1:])
 
 
-def make_environment(place: Place, arguments: list[Argument]) -> None:
+def make_environment(context: CommandContext, arguments: list[Argument]) -> None:
     before = ["", *(argument.text for argument in arguments)]
     names = [
         argument
         for flag, argument in zip(before, arguments, strict=False)
         if not argument.text.startswith("-") and flag not in ("--python", "-p", "--prompt")
     ]
-    default = Argument(".venv", place.command.words[0])
-    place.make(names[0] if names else default, opaque=True)
+    default = Argument(".venv", context.command.words[0])
+    context.make(names[0] if names else default, opaque=True)
 
 
-Effect = Callable[[Place, list[Argument]], None]
+Effect = Callable[[CommandContext, list[Argument]], None]
 
 EFFECTS: dict[str, Effect] = {
     name: effect

@@ -14,7 +14,7 @@ from runthrough.shells.syntax import Command
 from runthrough.spelling import near_miss_in_letters
 
 if TYPE_CHECKING:
-    from runthrough.programs.facts import Container
+    from runthrough.simulation.facts import Container
 
 _FLAG = re.compile(r"-{1,3}[A-Za-z#][^\s=]*(?:=|$)|-[46]$")
 _ELISION = re.compile(r"\.\.\.|\u2026|\[[-A-Za-z<].*")

@@ -4,11 +4,11 @@ import posixpath
 
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
 from runthrough.programs.exports import add_to_config, leave_model
-from runthrough.programs.facts import Purpose, Server
-from runthrough.programs.files import Draft, Entry, Listed, Model
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.servers import load_draft, start_server
-from runthrough.programs.world import Place
+from runthrough.simulation.facts import Purpose, Server
+from runthrough.simulation.files import Draft, Entry, Listed, Model
+from runthrough.simulation.world import CommandContext
 from runthrough.spelling import words
 
 # Any of these makes the server build its graph from the flags, and ignore the one on disk.
@@ -20,46 +20,46 @@ TASK_FLAGS = words(
 )
 
 
-def ovms(place: Place, invocation: Invocation) -> None:
+def ovms(context: CommandContext, invocation: Invocation) -> None:
     given = invocation.given
     if invocation.elided or "--version" in given or "--list_models" in given or not given:
         return
     if "--add_to_config" in given:
-        _add_to_config(place, invocation)
+        _add_to_config(context, invocation)
     elif "--remove_from_config" in given:
-        _remove_from_config(place, invocation)
+        _remove_from_config(context, invocation)
     elif "--configure" in given:
-        _configure(place, invocation)
+        _configure(context, invocation)
     elif "--pull" in given:
-        _pull(place, invocation)
+        _pull(context, invocation)
     else:
-        _serve(place, invocation)
+        _serve(context, invocation)
 
 
-def _repository(place: Place, invocation: Invocation) -> Argument | None:
+def _repository(context: CommandContext, invocation: Invocation) -> Argument | None:
     variable = invocation.variables.get("OVMS_MODEL_REPOSITORY_PATH")
-    default = Argument(variable, place.command.words[0]) if variable else None
+    default = Argument(variable, context.command.words[0]) if variable else None
     return invocation.role("repository") or default
 
 
-def _pull(place: Place, invocation: Invocation) -> Model | None:
+def _pull(context: CommandContext, invocation: Invocation) -> Model | None:
     source = invocation.role("source") or invocation.role("name")
-    repository = _repository(place, invocation)
+    repository = _repository(context, invocation)
     if source is None or repository is None:
         return None
-    place.use(repository, Purpose.WRITE)
+    context.use(repository, Purpose.WRITE)
     folder = repository.with_text(f"{repository.text}/{source.text}")
-    earlier = place.world.files.get(place.host_path(place.seen_path(folder.text)))
+    earlier = context.world.files.get(context.host_path(context.seen_path(folder.text)))
     exported = earlier.model if earlier else None
-    entry = leave_model(place, invocation, folder, source)
+    entry = leave_model(context, invocation, folder, source)
     if entry and entry.model and exported and exported.draft and not entry.model.draft:
         entry.model.draft, entry.model.draft_recorded = exported.draft, False
     return entry.model if entry else None
 
 
-def _configure(place: Place, invocation: Invocation) -> None:
+def _configure(context: CommandContext, invocation: Invocation) -> None:
     path = invocation.role("model_path")
-    use = place.use(path, Purpose.MODEL) if path else None
+    use = context.use(path, Purpose.MODEL) if path else None
     if use and use.entry and (old := use.entry.model):
         device = invocation.role("device")
         model = use.entry.model = Model(old.source, old.line, device.text if device else None)
@@ -67,54 +67,54 @@ def _configure(place: Place, invocation: Invocation) -> None:
             model.draft, model.draft_recorded = Draft(None, None, draft.line), True
 
 
-def _config_of(place: Place, invocation: Invocation, flag: str) -> Argument | None:
+def _config_of(context: CommandContext, invocation: Invocation, flag: str) -> Argument | None:
     """Older releases take the file, or its folder, as the value of the flag itself."""
     values = invocation.values(flag)
     config = invocation.role("config") or (values[0] if values else None)
-    config = config or _repository(place, invocation)
+    config = config or _repository(context, invocation)
     if config and not config.text.endswith(".json"):
         return config.with_text(f"{config.text}/config.json")
     return config
 
 
-def _add_to_config(place: Place, invocation: Invocation) -> None:
-    config, name = _config_of(place, invocation, "--add_to_config"), invocation.role("name")
+def _add_to_config(context: CommandContext, invocation: Invocation) -> None:
+    config, name = _config_of(context, invocation, "--add_to_config"), invocation.role("name")
     if config is None or name is None:
         return
-    use = place.use(config, Purpose.WRITE)
+    use = context.use(config, Purpose.WRITE)
     model = None
     if use and (path := invocation.role("model_path")):
-        found = place.use(path, Purpose.MODEL, base=posixpath.dirname(use.seen))
+        found = context.use(path, Purpose.MODEL, base=posixpath.dirname(use.seen))
         model = found.entry.model if found and found.entry else None
-    add_to_config(place, config, name, model)
+    add_to_config(context, config, name, model)
 
 
-def _remove_from_config(place: Place, invocation: Invocation) -> None:
-    config, name = _config_of(place, invocation, "--remove_from_config"), invocation.role("name")
-    entry = config and place.world.files.get(place.host_path(place.seen_path(config.text)))
+def _remove_from_config(context: CommandContext, invocation: Invocation) -> None:
+    config, name = _config_of(context, invocation, "--remove_from_config"), invocation.role("name")
+    entry = config and context.world.files.get(context.host_path(context.seen_path(config.text)))
     if entry and entry.listed and name:
         entry.listed.pop(name.text, None)
 
 
-def _serve(place: Place, invocation: Invocation) -> None:
-    server = start_server(place, invocation)
+def _serve(context: CommandContext, invocation: Invocation) -> None:
+    server = start_server(context, invocation)
     source, name = invocation.role("source"), invocation.role("name")
     if config := invocation.role("config"):
-        _serve_listed(place, server, config)
+        _serve_listed(context, server, config)
         return
     server.draft_known = not invocation.open_ended
     if source:
-        server.model = _pull(place, invocation)
+        server.model = _pull(context, invocation)
         server.source = source.text
         if draft := invocation.role("draft_source"):
             pulled = server.model.draft if server.model else None
             server.draft = pulled or Draft(None, draft.text if draft.known else None, draft.line)
-        repository = _repository(place, invocation)
-        folder = place.seen_path(f"{repository.text}/{source.text}") if repository else None
+        repository = _repository(context, invocation)
+        folder = context.seen_path(f"{repository.text}/{source.text}") if repository else None
     else:
-        folder = _serve_folder(place, invocation, server)
+        folder = _serve_folder(context, invocation, server)
     if path := invocation.role("draft_path"):
-        load_draft(place, server, path, folder)
+        load_draft(context, server, path, folder)
     if (plugin := invocation.value("--plugin_config")) and "prompt_lookup" in plugin.text:
         server.draft = Draft("ngram", None, plugin.line)
     name = name or (None if invocation.open_ended else source)
@@ -122,22 +122,22 @@ def _serve(place: Place, invocation: Invocation) -> None:
         server.models = {name.text: Listed(name.line, server.model)}
 
 
-def _serve_folder(place: Place, invocation: Invocation, server: Server) -> str | None:
+def _serve_folder(context: CommandContext, invocation: Invocation, server: Server) -> str | None:
     path = invocation.role("model_path")
-    use = place.use(path, Purpose.MODEL) if path else None
+    use = context.use(path, Purpose.MODEL) if path else None
     model = server.model = use.entry.model if use and use.entry else None
     server.source = model.source if model else None
     if draft := invocation.role("draft_source"):
         flattened = draft.with_text(draft.text.replace("/", "-"))
-        load_draft(place, server, flattened, use.seen if use else None)
+        load_draft(context, server, flattened, use.seen if use else None)
     elif not any(flag in invocation.given for flag in TASK_FLAGS):
         server.draft = model.draft if model and model.draft_recorded else None
         server.draft_known = server.draft_known and model is not None
     return use.seen if use else None
 
 
-def _serve_listed(place: Place, server: Server, config: Argument) -> None:
-    use = place.use(config, Purpose.MODEL)
+def _serve_listed(context: CommandContext, server: Server, config: Argument) -> None:
+    use = context.use(config, Purpose.MODEL)
     listed = _listed_in(use.entry) if use and use.entry else None
     if listed is None:
         return

@@ -5,21 +5,21 @@ from typing import Any
 
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
 from runthrough.programs.exports import is_local, method_named_by
-from runthrough.programs.facts import Container, Purpose, Server
-from runthrough.programs.files import Draft, Listed
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.world import Place
+from runthrough.simulation.facts import Container, Purpose, Server
+from runthrough.simulation.files import Draft, Listed
+from runthrough.simulation.world import CommandContext
 
 
-def serve(place: Place, invocation: Invocation) -> None:
+def serve(context: CommandContext, invocation: Invocation) -> None:
     source, path = invocation.role("source"), invocation.role("model_path")
     has_model = source or path or invocation.role("settings")
     if invocation.elided or (not has_model and invocation.container is None):
         return
-    server = start_server(place, invocation)
-    if source and not path and _names_folder(place, source):
+    server = start_server(context, invocation)
+    if source and not path and _names_folder(context, source):
         path = source
-    use = place.use(path, Purpose.MODEL) if path else None
+    use = context.use(path, Purpose.MODEL) if path else None
     server.model = use.entry.model if use and use.entry else None
     server.source = server.model.source if server.model else source.text if source else None
     flag = invocation.flag_for("name")
@@ -31,28 +31,28 @@ def serve(place: Place, invocation: Invocation) -> None:
     if _has_settings(invocation) and not invocation.role("port"):
         server.ports = server.port = None
     if draft_path := invocation.role("draft_path"):
-        load_draft(place, server, draft_path, use.seen if use else None)
-    _read_speculation(place, invocation, server, use.seen if use else None)
+        load_draft(context, server, draft_path, use.seen if use else None)
+    _read_speculation(context, invocation, server, use.seen if use else None)
 
 
 def _has_settings(invocation: Invocation) -> bool:
     return invocation.role("settings") is not None
 
 
-def _names_folder(place: Place, source: Argument) -> bool:
+def _names_folder(context: CommandContext, source: Argument) -> bool:
     """`a/b` is a hub id, unless the page has made a folder `a`."""
-    first = place.host_path(place.seen_path(re.split(r"[/\\]", source.text)[0]))
-    return is_local(source.text) or place.world.files.get(first) is not None
+    first = context.host_path(context.seen_path(re.split(r"[/\\]", source.text)[0]))
+    return is_local(source.text) or context.world.files.get(first) is not None
 
 
-def start_server(place: Place, invocation: Invocation) -> Server:
+def start_server(context: CommandContext, invocation: Invocation) -> Server:
     port = invocation.role_or_default("port")
-    server = Server(invocation.line, place.block, invocation, place.container, port)
+    server = Server(invocation.line, context.block, invocation, context.container, port)
     if port is None:
         server.ports = None if invocation.open_ended else ()
     elif port.integer is not None:
-        server.ports = host_ports(place.container, port.integer)
-    place.world.servers.append(server)
+        server.ports = host_ports(context.container, port.integer)
+    context.world.servers.append(server)
     return server
 
 
@@ -65,9 +65,11 @@ def host_ports(container: Container | None, port: int) -> tuple[int, ...] | None
     return tuple(host for host in matching if host is not None)
 
 
-def load_draft(place: Place, server: Server, path: Argument, model_folder: str | None) -> None:
+def load_draft(
+    context: CommandContext, server: Server, path: Argument, model_folder: str | None
+) -> None:
     """A relative draft path starts at the model's folder."""
-    use = place.use(path, Purpose.DRAFT, base=model_folder or f"/{UNKNOWN}")
+    use = context.use(path, Purpose.DRAFT, base=model_folder or f"/{UNKNOWN}")
     drafter = use.entry.model if use and use.entry else None
     if path.text in (".", "./", ".\\") or (drafter is not None and drafter is server.model):
         exported = server.model.draft if server.model else None
@@ -81,7 +83,7 @@ def load_draft(place: Place, server: Server, path: Argument, model_folder: str |
 
 
 def _read_speculation(
-    place: Place, invocation: Invocation, server: Server, model_folder: str | None
+    context: CommandContext, invocation: Invocation, server: Server, model_folder: str | None
 ) -> None:
     """A speculative config in vLLM's manner: JSON, dotted keys or separate flags."""
     flag = invocation.flag_for("speculative_config")
@@ -114,9 +116,9 @@ def _read_speculation(
     source, tokens = _known_text(config.get("model")), config.get("num_speculative_tokens")
     line = arguments[0].line
     if source and "draft_path" in invocation.description.roles:
-        load_draft(place, server, arguments[0].with_text(source), model_folder)
+        load_draft(context, server, arguments[0].with_text(source), model_folder)
     elif source and is_local(source):
-        place.use(arguments[0].with_text(source), Purpose.DRAFT)
+        context.use(arguments[0].with_text(source), Purpose.DRAFT)
     loaded = server.draft or Draft(method_named_by(source or ""), source, line)
     method = plain_method(_known_text(config.get("method"))) or loaded.method
     server.draft = Draft(method, loaded.source, line, tokens if type(tokens) is int else None)

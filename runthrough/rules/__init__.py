@@ -7,7 +7,7 @@ from runthrough.rules import (  # noqa: F401
     containers,
     draft_requests,
     fences,
-    habits,
+    foreign_syntax,
     leftovers,
     mounts,
     options,
@@ -21,9 +21,9 @@ from runthrough.rules import (  # noqa: F401
     shell,
     speculation,
     systems,
-    twins,
     typos,
     variables,
+    versions,
 )
 from runthrough.rules.registry import RULES, Fault, Rule
 

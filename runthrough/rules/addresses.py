@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from runthrough.findings import Edit
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
-from runthrough.rules.nearness import audiences
 from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.rules.targets import request_targets
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
 
 _HOST = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0)"
 _MISWRITTEN = (
@@ -20,7 +20,7 @@ _ENCRYPTION = re.compile(r"ssl|tls|cert|proxy|nginx", re.IGNORECASE)
 
 
 @rule("requests")
-def malformed_url(study: Study) -> Iterator[Fault]:
+def malformed_url(analysis: PageAnalysis) -> Iterator[Fault]:
     """A local address has lost, gained or swapped one of its separators.
 
     Example:
@@ -29,7 +29,7 @@ def malformed_url(study: Study) -> Iterator[Fault]:
         + curl http://localhost:8000/v1/models
           ```
     """
-    for block in study.page.blocks:
+    for block in analysis.page.blocks:
         for number, text in block.lines if block.is_commands or block.is_python else ():
             for pattern, mended in _MISWRITTEN if "http" in text else ():
                 if found := pattern.search(text):
@@ -40,7 +40,7 @@ def malformed_url(study: Study) -> Iterator[Fault]:
 
 
 @route_rule("requests")
-def wrong_scheme(study: Study, world: World) -> Iterator[Fault]:
+def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request uses `https`, but nothing in its server's block sets up encryption.
 
     Example:
@@ -50,8 +50,8 @@ def wrong_scheme(study: Study, world: World) -> Iterator[Fault]:
         + curl http://localhost:8000/v1/models
           ```
     """
-    for audience in audiences(study, world):
-        servers, request = audience.addressed, audience.request
+    for target in request_targets(analysis, world):
+        servers, request = target.addressed, target.request
         if not request.encrypted or not servers:
             continue
         invocations = [server.invocation for server in servers]

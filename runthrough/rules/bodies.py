@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from runthrough.pages.model import Shell
-from runthrough.pages.routes import shows_output_of
 from runthrough.programs.arguments import UNKNOWN, read_json
-from runthrough.programs.facts import Request
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
-from runthrough.rules.nearness import audiences, expects_failure
 from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.rules.targets import expects_failure, request_targets
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Request
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss, words
+from runthrough.walkthrough.routes import shows_output_of
 
 _BODY_KEYS = words(
     """model messages prompt input stream stream_options temperature max_tokens top_p top_k min_p
@@ -24,7 +24,7 @@ _SHOWN_MODEL = re.compile(r'"(model|id)"\s*:\s*"([^"]+)"|^\s*"([^"]+)"\s*:\s*\{\
 
 
 @route_rule("requests")
-def incomplete_request(study: Study, world: World) -> Iterator[Fault]:
+def incomplete_request(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""A request for a completion lacks its body, a field or a header that the server needs.
 
     Example:
@@ -35,9 +35,9 @@ def incomplete_request(study: Study, world: World) -> Iterator[Fault]:
             -d '{"model": "acme/chat", "prompt": "Hi"}'
           ```
     """
-    for audience in audiences(study, world):
-        request, path = audience.request, audience.request.path or ""
-        servers = [s.invocation.description.server for s in audience.addressed if s.invocation]
+    for target in request_targets(analysis, world):
+        request, path = target.request, target.request.path or ""
+        servers = [s.invocation.description.server for s in target.addressed if s.invocation]
         is_exempt = request.guessed or expects_failure(request.block)
         if not path.endswith("/completions") or not servers or is_exempt:
             continue
@@ -60,7 +60,7 @@ def _is_generated(request: Request) -> bool:
 
 
 @route_rule("requests")
-def invalid_json(study: Study, world: World) -> Iterator[Fault]:
+def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""A body, an option or a file is not valid JSON once the shell has handled its quotes.
 
     Example:
@@ -73,7 +73,7 @@ def invalid_json(study: Study, world: World) -> Iterator[Fault]:
         word = argument.word
         if json.value is not None and not isinstance(json.value, dict | list):
             yield Fault(word.line, f"{reader} takes a JSON object, not {code(argument.text)}")
-        if not json.error or word.line in study.expected_failures:
+        if not json.error or word.line in analysis.expected_failures:
             continue
         if shell is Shell.POWERSHELL and not read_json(argument.text.replace('\\"', '"')).error:
             message = "PowerShell 7 keeps these backslashes, so the JSON works only in 5.1"
@@ -91,7 +91,7 @@ def invalid_json(study: Study, world: World) -> Iterator[Fault]:
 
 
 @route_rule("requests")
-def misspelt_field(study: Study, world: World) -> Iterator[Fault]:
+def misspelt_field(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A field of a request is a near miss of one that the API has.
 
     Servers ignore such a field, or refuse the request.
@@ -113,7 +113,7 @@ def misspelt_field(study: Study, world: World) -> Iterator[Fault]:
 
 
 @route_rule("requests")
-def stale_output(study: Study, world: World) -> Iterator[Fault]:
+def stale_output(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The response shown names another model than the request or the server does.
 
     Example:
@@ -128,7 +128,7 @@ def stale_output(study: Study, world: World) -> Iterator[Fault]:
     """
     served = {
         a.request: [n for s in a.addressed for n in s.models or [UNKNOWN]]
-        for a in audiences(study, world)
+        for a in request_targets(analysis, world)
     }
     last_of_block = {request.block: request for request in world.requests}
     for block, request in last_of_block.items():

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from runthrough.pages.model import Block, Prose, Tab
-from runthrough.programs.study import Study, once_per_page
 from runthrough.rules.statements import is_hedged, lead_in, sentences
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
 
 _MOST_FACTS = 50
 AGREE = "make the text and the command agree"
@@ -30,13 +30,13 @@ class Statement(NamedTuple):
 
 
 @once_per_page
-def statements_of(study: Study) -> list[Statement]:
-    page = study.page
+def statements_of(analysis: PageAnalysis) -> list[Statement]:
+    page = analysis.page
     starts = [section.line for section in page.sections]
     ends = dict(zip([0, *starts], [*starts, len(page.lines) + 1], strict=True))
     spans: dict[Prose | Tab, tuple[int, int]] = {}
     for block in page.blocks:
-        prose = lead_in(study, block)
+        prose = lead_in(analysis, block)
         leads: list[Prose | Tab] = [prose] if prose and prose.text.rstrip("*").endswith(":") else []
         for owner in [*leads, *block.tabs]:
             spans[owner] = (spans.get(owner, (block.line,))[0], block.end_line)
@@ -47,7 +47,7 @@ def statements_of(study: Study) -> list[Statement]:
             own = [spans[prose]] if prose in spans else []
             section = (prose.section.line, ends[prose.section.line])
             found.append(Statement(prose.line, prose.text, [*own, section], prose.tabs))
-    for block, script in study.scripts:
+    for block, script in analysis.scripts:
         for command in script.commands:
             below = [(command.line, command.end_line), (command.line, block.end_line)]
             found += [Statement(n, text, below, block.tabs, True) for n, text in command.comments]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from runthrough.programs.facts import Container, Server
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Container, Server
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 _DEVICE_FILES = {"GPU": ("/dev/dri", "/dev/dxg"), "NPU": ("/dev/accel",)}
@@ -19,7 +19,7 @@ def _in_containers(world: World) -> Iterator[tuple[Server, Container]]:
 
 
 @route_rule("requests")
-def unpublished_port(study: Study, world: World) -> Iterator[Fault]:
+def unpublished_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A server in a container listens where the host cannot reach it.
 
     Example:
@@ -63,7 +63,7 @@ def _not_published(invocation: Invocation, container: Container, is_asked: bool)
 
 
 @route_rule("requests")
-def port_in_use(study: Study, world: World) -> Iterator[Fault]:
+def port_in_use(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A server starts on a port that another, still running, holds.
 
     Pages offer alternatives that share a port, so this looks only at servers that one block starts
@@ -87,7 +87,7 @@ def port_in_use(study: Study, world: World) -> Iterator[Fault]:
             if not holder or not holder.invocation or (holder.stopped_at or 1e9) <= server.line:
                 continue
             together = holder.block is server.block and holder.invocation.command.terminator == "&"
-            if together or (study.is_walkthrough and not server.block.directive("fails")):
+            if together or (analysis.is_walkthrough and not server.block.directive("fails")):
                 yield Fault(
                     server.port.line if server.port else server.line,
                     f"the server started on line {holder.line} still holds port {port}",
@@ -98,7 +98,7 @@ def port_in_use(study: Study, world: World) -> Iterator[Fault]:
 
 
 @route_rule("requests")
-def container_name(study: Study, world: World) -> Iterator[Fault]:
+def container_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command names a container that was started under another name, or under none.
 
     Example:
@@ -114,7 +114,7 @@ def container_name(study: Study, world: World) -> Iterator[Fault]:
         names = [container.name for container in started if container.name]
         if not started or argument.text.isupper() or "_id" in argument.text.lower():
             continue
-        if argument.text in study.prose_text and not study.is_walkthrough and not names:
+        if argument.text in analysis.prose_text and not analysis.is_walkthrough and not names:
             continue
         line = started[-1].invocation.line
         has = f"the page has started {listing(names)}" if names else f"line {line} gives it no name"
@@ -129,7 +129,7 @@ def container_name(study: Study, world: World) -> Iterator[Fault]:
 
 
 @route_rule("paths")
-def missing_device(study: Study, world: World) -> Iterator[Fault]:
+def missing_device(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A server in a container is told to use a device that the container was not given.
 
     Example:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from runthrough.pages.model import Section
-from runthrough.programs.facts import Request, Server
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
-from runthrough.rules.nearness import audiences, expects_failure
 from runthrough.rules.registry import Fault, code, route_rule
 from runthrough.rules.speculation import METHOD_NAMES
 from runthrough.rules.statements import sentences
+from runthrough.rules.targets import expects_failure, request_targets
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Request, Server
+from runthrough.simulation.world import World
 
 _ZERO = re.compile(r"num_assistant_tokens[`\"]* ?(?:[:=]|to|of|is) ?`?0(?![.\d]\d)")
 _TURNS_OFF = re.compile(r"disabl|\boff\b|no draft|no specul")
@@ -21,7 +21,7 @@ _DRAFT_FIELDS = ("num_assistant_tokens", "assistant_confidence_threshold", "tree
 
 
 @route_rule("speculation")
-def false_claim(study: Study, world: World) -> Iterator[Fault]:
+def false_claim(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""The text says what `num_assistant_tokens: 0` does, and the server does otherwise.
 
     Some methods take 0 to mean no drafting, and some refuse it.
@@ -39,7 +39,7 @@ def false_claim(study: Study, world: World) -> Iterator[Fault]:
     for server in world.servers:
         for section in server.block.section.lineage() if server.draft else ():
             within.setdefault(section, []).append(server)
-    for prose in study.page.prose if within else ():
+    for prose in analysis.page.prose if within else ():
         for sentence in sentences(prose.text) if "num_assistant_tokens" in prose.text else ():
             near = next(within[s] for s in prose.section.lineage() if s in within)[:50]
             yield from _untrue_of_zero(sentence, prose.line_at(prose.text.find(sentence)), near)
@@ -66,7 +66,7 @@ def _untrue_of_zero(sentence: str, line: int, servers: list[Server]) -> Iterator
 
 
 @route_rule("speculation")
-def refused_parameter(study: Study, world: World) -> Iterator[Fault]:
+def refused_parameter(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request has speculation parameters that its server's method refuses, or cannot use.
 
     Announce a refusal that the page means to show with the `http-error` directive.
@@ -80,11 +80,11 @@ def refused_parameter(study: Study, world: World) -> Iterator[Fault]:
         +   "num_assistant_tokens": 4}'
           ```
     """
-    for audience in audiences(study, world):
-        request = audience.request
+    for target in request_targets(analysis, world):
+        request = target.request
         if expects_failure(request.block) or request.body.keys().isdisjoint(_DRAFT_FIELDS):
             continue
-        servers = audience.addressed
+        servers = target.addressed
         refusals = [_refusal(request, server) for server in servers]
         if refusals and all(refusals) and (refusal := refusals[-1]):
             yield Fault(request.line_of(refusal[0]), refusal[1], servers[-1].line)

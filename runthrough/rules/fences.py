@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block
-from runthrough.programs.study import Study
 from runthrough.rules.registry import Fault, code, rule
+from runthrough.simulation.analysis import PageAnalysis
 
 # These show other text, fences and all.
 OPEN_LANGUAGES = ("markdown", "md", "mdx", "diff", "rst")
@@ -18,7 +18,7 @@ _MARKDOWN = re.compile(r"#{2,6} \w|:{3,}|\*\*\w.*\*\*|.*\]\(\S+\)")
 
 
 @rule("page")
-def broken_fence(study: Study) -> Iterator[Fault]:
+def broken_fence(analysis: PageAnalysis) -> Iterator[Fault]:
     """A fence is missing or malformed, so code shows as text, and text as code.
 
     Example:
@@ -33,13 +33,13 @@ def broken_fence(study: Study) -> Iterator[Fault]:
           ```
     """
     suspect = None  # the first of a run of blocks that look like text turned inside out
-    for block in study.page.blocks:
+    for block in analysis.page.blocks:
         suspect = (suspect or block) if _is_inside_out(block) else None
         if block.language in OPEN_LANGUAGES or (block.closed and not _inner_fence(block)):
             continue
         yield _stray_fence(suspect) if suspect else _unclosed_fence(block)
         suspect = None
-    for prose in study.page.prose:
+    for prose in analysis.page.prose:
         for number, text in prose.lines:
             if len(text) < 14 and _BROKEN_FENCE.fullmatch(text):
                 yield Fault(number, f"{code(text)} is not a fence", fix="use three backticks")

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block
-from runthrough.programs.study import Study
 from runthrough.rules.fences import OPEN_LANGUAGES
 from runthrough.rules.registry import Fault, code, rule
 from runthrough.shells.syntax import Placeholder, Script
+from runthrough.simulation.analysis import PageAnalysis
 
 _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _UNFINISHED = re.compile(r"(?:TODO|FIXME|TBD|PLACEHOLDER|CHANGEME)\b")
 
 
 @rule("page")
-def conflict_marker(study: Study) -> Iterator[Fault]:
+def conflict_marker(analysis: PageAnalysis) -> Iterator[Fault]:
     """A marker from a merge conflict was left in the page.
 
     Example:
@@ -23,11 +23,11 @@ def conflict_marker(study: Study) -> Iterator[Fault]:
     """
     shown = {
         line.number
-        for block in study.page.blocks
+        for block in analysis.page.blocks
         if block.language in OPEN_LANGUAGES
         for line in block.lines
     }
-    for number, text in enumerate(study.page.lines, start=1):
+    for number, text in enumerate(analysis.page.lines, start=1):
         if (
             ("<<<<<<<" in text or ">>>>>>>" in text)
             and _CONFLICT.match(text.lstrip())
@@ -39,7 +39,7 @@ def conflict_marker(study: Study) -> Iterator[Fault]:
 
 
 @rule("page")
-def placeholder(study: Study) -> Iterator[Fault]:
+def placeholder(analysis: PageAnalysis) -> Iterator[Fault]:
     """A command holds a placeholder that nothing explains, or the page a note to its author.
 
     On a page with `runthrough` front matter, whose commands are run as written, any placeholder is
@@ -51,9 +51,9 @@ def placeholder(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat
           ```
     """
-    for block, script in study.scripts:
-        yield from _placeholders_in(study, block, script)
-    for prose in study.page.prose:
+    for block, script in analysis.scripts:
+        yield from _placeholders_in(analysis, block, script)
+    for prose in analysis.page.prose:
         if prose.text[0] != "|" and _UNFINISHED.search(prose.text):
             found = _UNFINISHED.search(re.sub(r"`[^`]*`|<!--.*", "", prose.text))
             if found:
@@ -64,8 +64,8 @@ def placeholder(study: Study) -> Iterator[Fault]:
                 yield Fault(line, message, certain=found[0] == "PLACEHOLDER")
 
 
-def _placeholders_in(study: Study, block: Block, script: Script) -> Iterator[Fault]:
-    is_run = study.is_walkthrough and not block.directive("skip")
+def _placeholders_in(analysis: PageAnalysis, block: Block, script: Script) -> Iterator[Fault]:
+    is_run = analysis.is_walkthrough and not block.directive("skip")
     blanks = []
     for command in script.commands:
         for word in (*command.words, *(assignment.value for assignment in command.assignments)):
@@ -74,13 +74,16 @@ def _placeholders_in(study: Study, block: Block, script: Script) -> Iterator[Fau
             if "<" in word.raw and block.is_commands:
                 blanks += [(word.line, p.text) for p in word.parts if isinstance(p, Placeholder)]
     for line, text in blanks[:1]:
-        if is_run or not _is_explained(study, block, text):
+        if is_run or not _is_explained(analysis, block, text):
             message = f"nothing says what to put for {code(text)}"
             yield Fault(line, message, fix="give a value that works", certain=is_run)
 
 
-def _is_explained(study: Study, block: Block, name: str) -> bool:
+def _is_explained(analysis: PageAnalysis, block: Block, name: str) -> bool:
     said = " ".join(prose.text for prose in block.lead_in).lower()
     return (
-        name in study.prose_text or "your" in name.lower() or "replac" in said or "#" in block.text
+        name in analysis.prose_text
+        or "your" in name.lower()
+        or "replac" in said
+        or "#" in block.text
     )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from runthrough.programs.facts import Mount, Purpose, Use
-from runthrough.programs.files import HOME, START, VOLUMES, Entry, display, is_under
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Mount, Purpose, Use
+from runthrough.simulation.files import HOME, START, VOLUMES, Entry, display, is_under
+from runthrough.simulation.world import World
 
 READERS_OWN = ("/tmp", "/dev", "/etc", "/usr", "/var", "/opt", "/sys", "/proc", f"{HOME}/.")
 
@@ -17,22 +17,22 @@ def absent_uses(world: World, *purposes: Purpose) -> Iterator[Use]:
             yield use
 
 
-def mount_mistaken(study: Study, world: World, use: Use) -> Mount | None:
+def mount_mistaken(analysis: PageAnalysis, world: World, use: Use) -> Mount | None:
     """The mount in whose target a path lies, if a command on the host uses that path."""
     path = use.path
     if use.container or path is None or not use.argument.text.startswith("/"):
         return None
     if path.startswith((HOME, START[:2], *READERS_OWN)):
         return None
-    if any(mount.host and is_under(path, mount.host) for mount in study.mounts):
+    if any(mount.host and is_under(path, mount.host) for mount in analysis.mounts):
         return None
-    mount = next((m for m in study.mounts if m.target != "/" and is_under(path, m.target)), None)
+    mount = next((m for m in analysis.mounts if m.target != "/" and is_under(path, m.target)), None)
     on_host = mount and world.files.get(mount.target)
     return None if on_host and not on_host.implied else mount  # the page may have made it here too
 
 
 @route_rule("paths")
-def container_path_on_host(study: Study, world: World) -> Iterator[Fault]:
+def container_path_on_host(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command that runs on the host uses a path that exists only inside the container.
 
     Example:
@@ -50,7 +50,7 @@ def container_path_on_host(study: Study, world: World) -> Iterator[Fault]:
     """
     reported = set()
     for use in world.uses:
-        mount = mount_mistaken(study, world, use)
+        mount = mount_mistaken(analysis, world, use)
         if mount is None or (use.block, mount.target) in reported:
             continue
         reported.add((use.block, mount.target))
@@ -71,7 +71,7 @@ def container_path_on_host(study: Study, world: World) -> Iterator[Fault]:
 
 
 @route_rule("paths")
-def wrong_mount(study: Study, world: World) -> Iterator[Fault]:
+def wrong_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A container mounts one folder, while the page prepared another.
 
     Docker creates a missing folder, empty and owned by root, so the server finds nothing in it and
@@ -104,7 +104,7 @@ def _explain_mount(world: World, use: Use, mount: Mount) -> Iterator[Fault]:
         fix = "mount the folder that was made"
         yield Fault(mount.argument.line, message, made.line, fix)
     elif use.purpose.writes and "--user" in use.container.invocation.given:
-        is_new = mount.host.startswith((HOME, START)) and not use.absence.clouded
+        is_new = mount.host.startswith((HOME, START)) and not use.absence.may_hold_anything
         if is_new:
             message = f"{mounts}, which no step made: Docker will, and only root may write to it"
             yield Fault(mount.argument.line, message, fix="make the folder first", certain=False)
@@ -124,13 +124,13 @@ def prepared_instead(world: World, use: Use) -> Entry | None:
     """The folder that, mounted instead, would have put the path in place."""
     assert use.mount and use.mount.host
     inner = use.seen[len(use.mount.target) :].rstrip("/")
-    if use.twin and inner and use.twin.path.endswith(inner):
-        return world.files.get(use.twin.path.removesuffix(inner))
-    return use.mount.twin
+    if use.same_name_elsewhere and inner and use.same_name_elsewhere.path.endswith(inner):
+        return world.files.get(use.same_name_elsewhere.path.removesuffix(inner))
+    return use.mount.same_name_elsewhere
 
 
 @route_rule("paths")
-def outside_mount(study: Study, world: World) -> Iterator[Fault]:
+def outside_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A program in a container reads or writes a path that no mount provides.
 
     A model is not found there, and what is written there is lost with the container.
@@ -147,10 +147,12 @@ def outside_mount(study: Study, world: World) -> Iterator[Fault]:
         if container is None or use.path is not None:
             continue
         is_model = use.purpose in (Purpose.MODEL, Purpose.DRAFT)
-        if use.seen.startswith("/tmp") or not (is_model or use.purpose.writes or use.twin):
+        if use.seen.startswith("/tmp") or not (
+            is_model or use.purpose.writes or use.same_name_elsewhere
+        ):
             continue
         mounts = [mount for mount in container.mounts if ".cache" not in mount.target]
-        if not mounts and container.invocation.open_ended and not use.twin:
+        if not mounts and container.invocation.open_ended and not use.same_name_elsewhere:
             continue
         line = mounts[0].argument.line if mounts else container.invocation.line
         has = (
@@ -173,7 +175,7 @@ def _is_served(world: World, use: Use) -> bool:
 
 
 @route_rule("paths")
-def read_only_mount(study: Study, world: World) -> Iterator[Fault]:
+def read_only_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A program in a container writes under a mount that is read-only.
 
     Example:

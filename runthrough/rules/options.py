@@ -8,8 +8,8 @@ from runthrough.findings import Edit
 from runthrough.programs.arguments import Argument
 from runthrough.programs.description import Takes
 from runthrough.programs.invocation import Invocation, Option
-from runthrough.programs.study import Study
 from runthrough.rules.registry import Fault, code, listing, rule
+from runthrough.simulation.analysis import PageAnalysis
 from runthrough.spelling import near_miss_in_letters
 
 _VISIBLE_GPUS = re.compile(r"^[^#]*?_VISIBLE_DEVICES=[\"']?(\d[\d,]*+)(?![$\w])")
@@ -17,16 +17,16 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?[kKmMgG]?|auto")
 _DOCKER_ONLY = ("--publish", "--volume", "--env", "--rm", "--gpus", "--network", "--group-add")
 
 
-def _whole_commands(study: Study) -> Iterator[Invocation]:
+def _whole_commands(analysis: PageAnalysis) -> Iterator[Invocation]:
     """Those of which every word is known, and was read as its author meant."""
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         is_whole = not (invocation.open_ended or invocation.only_prints_help)
-        if is_whole and invocation.options and invocation.block not in study.unreadable:
+        if is_whole and invocation.options and invocation.block not in analysis.unreadable:
             yield invocation
 
 
 @rule("shell")
-def misplaced_flag(study: Study) -> Iterator[Fault]:
+def misplaced_flag(analysis: PageAnalysis) -> Iterator[Fault]:
     """A flag stands on the wrong side of a container's image.
 
     Docker reads what comes before the image, and hands the rest to the program.
@@ -37,7 +37,7 @@ def misplaced_flag(study: Study) -> Iterator[Fault]:
         + docker run -p 8000:8000 vllm/vllm-openai --model acme/chat
           ```
     """
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         container = invocation.container
         if container is None or container.invocation.command is not invocation.command:
             continue
@@ -54,7 +54,7 @@ def misplaced_flag(study: Study) -> Iterator[Fault]:
 
 
 @rule("shell")
-def missing_value(study: Study) -> Iterator[Fault]:
+def missing_value(analysis: PageAnalysis) -> Iterator[Fault]:
     """A flag that takes a value has none.
 
     Example:
@@ -63,14 +63,14 @@ def missing_value(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat --max-model-len 4096 --port 9000
           ```
     """
-    for _, option in study.options:
+    for _, option in analysis.options:
         if not option.values and option.takes not in (None, Takes.NOTHING, Takes.OPTIONAL):
             message = f"{code(option.written)} takes a value, but none follows"
             yield Fault(option.line, message, fix="give it one, or remove it")
 
 
 @rule("shell")
-def wrong_value(study: Study) -> Iterator[Fault]:
+def wrong_value(analysis: PageAnalysis) -> Iterator[Fault]:
     """A flag's value is not a number where one is wanted, or is a near miss of a known choice.
 
     Example:
@@ -79,7 +79,7 @@ def wrong_value(study: Study) -> Iterator[Fault]:
         + ovms --pull --source_model acme/chat --model_repository_path . --task text_generation
           ```
     """
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         for option in invocation.options:
             value = option.values[0] if option.values else None
             is_text = value and value.known and not _NUMBER.fullmatch(value.text)
@@ -103,7 +103,7 @@ def wrong_value(study: Study) -> Iterator[Fault]:
 
 
 @rule("shell")
-def stray_argument(study: Study) -> Iterator[Fault]:
+def stray_argument(analysis: PageAnalysis) -> Iterator[Fault]:
     """A word is neither a flag, a flag's value, nor an argument that the program takes.
 
     Usually a flag has lost its dashes or its name, or a value with a space has lost its quotes.
@@ -114,7 +114,7 @@ def stray_argument(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat --tensor-parallel-size 4
           ```
     """
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         wanted = invocation.description.positionals
         if wanted is None or "..." in "".join(wanted) or invocation.elided:
             continue
@@ -135,7 +135,7 @@ def _may_belong_to_unknown_flag(invocation: Invocation, argument: Argument) -> b
 
 
 @rule("shell")
-def incomplete_command(study: Study) -> Iterator[Fault]:
+def incomplete_command(analysis: PageAnalysis) -> Iterator[Fault]:
     """A command lacks a flag that it needs, or has two that exclude each other.
 
     Example:
@@ -144,13 +144,13 @@ def incomplete_command(study: Study) -> Iterator[Fault]:
         + ovms --rest_port 8000 --model_path chat --model_name chat
           ```
     """
-    for invocation in _whole_commands(study):
+    for invocation in _whole_commands(analysis):
         description, given = invocation.description, invocation.given
         for flag in description.required:
             if invocation.value(flag) is None:
                 yield Fault(invocation.line, f"{description.name} needs {code(flag)}")
         for flag, needed in description.requires.items():
-            if flag in given and not any(_is_given(study, invocation, name) for name in needed):
+            if flag in given and not any(_is_given(analysis, invocation, name) for name in needed):
                 message = f"{code(flag)} needs {code(needed[0])} too"
                 is_sure = not any(name[0] == "$" for name in needed)  # the reader may have it set
                 yield Fault(
@@ -161,20 +161,20 @@ def incomplete_command(study: Study) -> Iterator[Fault]:
                 if flag in given and other in given:
                     message = f"{code(flag)} cannot be combined with {code(other)}"
                     yield Fault(given[flag].line, message, given[other].line, "remove one")
-    for world in study.worlds:
+    for world in analysis.worlds:
         for container in world.containers:
             if container.image is None and not container.invocation.open_ended:
                 yield Fault(container.invocation.command.end_line, "this `docker run` has no image")
 
 
-def _is_given(study: Study, invocation: Invocation, name: str) -> bool:
+def _is_given(analysis: PageAnalysis, invocation: Invocation, name: str) -> bool:
     if name.startswith("$"):
-        return name[1:] in invocation.variables or name[1:] in study.prose_text
+        return name[1:] in invocation.variables or name[1:] in analysis.prose_text
     return name in invocation.given
 
 
 @rule("shell")
-def repeated_flag(study: Study) -> Iterator[Fault]:
+def repeated_flag(analysis: PageAnalysis) -> Iterator[Fault]:
     """A flag is given twice. With two values, one of them is silently lost.
 
     Example:
@@ -183,7 +183,7 @@ def repeated_flag(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat --tensor-parallel-size 4
           ```
     """
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         seen: dict[tuple[str, str], Option] = {}
         for option in invocation.options if invocation.description.roles else ():
             first = seen.setdefault((option.flag, option.key), option)
@@ -197,7 +197,7 @@ def repeated_flag(study: Study) -> Iterator[Fault]:
 
 
 @rule("shell")
-def too_few_gpus(study: Study) -> Iterator[Fault]:
+def too_few_gpus(analysis: PageAnalysis) -> Iterator[Fault]:
     """A server is split over more GPUs than its block lets it see.
 
     Example:
@@ -206,7 +206,7 @@ def too_few_gpus(study: Study) -> Iterator[Fault]:
         + CUDA_VISIBLE_DEVICES=0,1,2,3 vllm serve acme/chat --tensor-parallel-size 4
           ```
     """
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         size = invocation.role("tensor_parallel")
         if size is None or size.integer is None or invocation.role("nodes"):
             continue

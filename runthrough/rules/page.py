@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
 from runthrough.findings import Edit
-from runthrough.pages.labels import routes_named
 from runthrough.pages.model import Block, Shell
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
+from runthrough.walkthrough.labels import routes_named
 
 _ANNOUNCES = re.compile(r"command|\brun\b|prints|start|\bthis\b", re.IGNORECASE)
 _CLOSES_TAB = re.compile(r":{3,}|/{3,}|</details>")
@@ -17,7 +17,7 @@ _FENCE_LANGUAGES = {Shell.BASH: "bash", Shell.CMD: "bat", Shell.POWERSHELL: "pow
 
 
 @rule("page")
-def missing_block(study: Study) -> Iterator[Fault]:
+def missing_block(analysis: PageAnalysis) -> Iterator[Fault]:
     """A tab is empty, or the text announces a block that does not follow.
 
     Example:
@@ -31,13 +31,13 @@ def missing_block(study: Study) -> Iterator[Fault]:
         +
           ## Ask
     """
-    page = study.page
+    page = analysis.page
     filled = {tab for block in page.blocks for tab in block.tabs}
     filled |= {tab for prose in page.prose for tab in prose.tabs}
     for tab in page.tabs:
         if tab not in filled and tab.label:
             message = f"the tab {code(tab.label)} is empty"
-            yield Fault(tab.line, message, certain=study.is_walkthrough)
+            yield Fault(tab.line, message, certain=analysis.is_walkthrough)
     for earlier, block in pairwise(page.blocks):
         is_orphan = (
             not (earlier.is_commands or earlier.is_python) or earlier.section is not block.section
@@ -52,10 +52,12 @@ def missing_block(study: Study) -> Iterator[Fault]:
         after = next((text.strip() for text in page.lines[number : number + 9] if text.strip()), "")
         heading = len(after) - len(after.lstrip("#"))
         is_paragraph = following and following.lines[0].text == after and after[0].isalpha()
-        goes_on = is_paragraph and (_is_system_label(after) if is_label else study.is_walkthrough)
+        goes_on = is_paragraph and (
+            _is_system_label(after) if is_label else analysis.is_walkthrough
+        )
         if 0 < heading <= prose.section.level or _CLOSES_TAB.fullmatch(after) or goes_on:
             message = "this announces a block, but none follows"
-            yield Fault(number, message, certain=study.is_walkthrough)
+            yield Fault(number, message, certain=analysis.is_walkthrough)
 
 
 def _is_system_label(text: str) -> bool:
@@ -63,7 +65,7 @@ def _is_system_label(text: str) -> bool:
 
 
 @rule("page")
-def hidden_commands(study: Study) -> Iterator[Fault]:
+def hidden_commands(analysis: PageAnalysis) -> Iterator[Fault]:
     """Commands stand in a `text` fence, where no tester will run them.
 
     This is an error when a step that is run depends on them. A pattern with placeholders is fine.
@@ -80,11 +82,11 @@ def hidden_commands(study: Study) -> Iterator[Fault]:
     """
     hidden = {
         block: script
-        for block, script in study.scripts
+        for block, script in analysis.scripts
         if not block.is_commands and block.language and not block.directive("skip")
     }
-    needed = _needed_blocks(study, set(hidden)) if hidden else {}
-    has_runnable = any(block.is_commands or block.is_python for block in study.page.blocks)
+    needed = _needed_blocks(analysis, set(hidden)) if hidden else {}
+    has_runnable = any(block.is_commands or block.is_python for block in analysis.page.blocks)
     for block, script in hidden.items():
         if block in needed or (has_runnable and not re.search(r"<\w|\.\.\.|\[[A-Z-]", block.text)):
             because = f", and line {needed[block]} needs them" if block in needed else ""
@@ -94,16 +96,16 @@ def hidden_commands(study: Study) -> Iterator[Fault]:
                 f"a tester skips commands that are labelled {code(block.language)}{because}",
                 needed.get(block),
                 f"label the block {code(language)}",
-                certain=block in needed or study.is_walkthrough,
+                certain=block in needed or analysis.is_walkthrough,
                 edit=Edit(block.line, block.language, language) if block in needed else None,
             )
 
 
-def _needed_blocks(study: Study, hidden: set[Block]) -> dict[Block, int]:
+def _needed_blocks(analysis: PageAnalysis, hidden: set[Block]) -> dict[Block, int]:
     """The hidden blocks that a runnable one depends on, each with a line that does."""
     owners = {line.number: block for block in hidden for line in block.lines}
     needed: dict[Block, int] = {}
-    for world in study.worlds:
+    for world in analysis.worlds:
         for request in world.requests:
             servers = [
                 s
@@ -119,7 +121,7 @@ def _needed_blocks(study: Study, hidden: set[Block]) -> dict[Block, int]:
 
 
 @route_rule("page")
-def python_error(study: Study, world: World) -> Iterator[Fault]:
+def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A Python block has a syntax error, or uses a name that no block before it defines.
 
     A block with `...`, a prompt or a placeholder, or with no import, may be a fragment.
@@ -135,11 +137,11 @@ def python_error(study: Study, world: World) -> Iterator[Fault]:
     for number, name in world.undefined_names:
         is_import = name in ("OpenAI", "requests", "json", "os", "time", "base64", "np", "openai")
         message = f"{code(name)} is neither defined nor imported by this point"
-        yield Fault(number, message, certain=is_import or study.is_walkthrough)
+        yield Fault(number, message, certain=is_import or analysis.is_walkthrough)
 
 
 @rule("page")
-def directive(study: Study) -> Iterator[Fault]:
+def directive(analysis: PageAnalysis) -> Iterator[Fault]:
     """An instruction to the tester is misspelt or incomplete, or an included file is missing.
 
     Example:
@@ -149,5 +151,5 @@ def directive(study: Study) -> Iterator[Fault]:
           nvidia-smi
           ```
     """
-    for number, text in study.page.problems:
-        yield Fault(number, text, certain="included file" not in text or study.is_walkthrough)
+    for number, text in analysis.page.problems:
+        yield Fault(number, text, certain="included file" not in text or analysis.is_walkthrough)

@@ -5,10 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from runthrough.programs.facts import Purpose, Use
-from runthrough.programs.files import START, display
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.mounts import (
     READERS_OWN,
     absent_uses,
@@ -17,19 +13,25 @@ from runthrough.rules.mounts import (
     prepared_instead,
 )
 from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Purpose, Use
+from runthrough.simulation.files import START, display
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 
-def _is_strong_twin(use: Use) -> bool:
+def _is_surely_meant(use: Use) -> bool:
     """Whether what was made elsewhere under the same name is surely what this use is after."""
-    twin = use.twin
-    if twin is None or use.path is None or use.path.startswith(READERS_OWN):
+    same_name_elsewhere = use.same_name_elsewhere
+    if same_name_elsewhere is None or use.path is None or use.path.startswith(READERS_OWN):
         return False
-    return not twin.implied or any(entry.model for entry in islice(twin.descendants(), 50))
+    return not same_name_elsewhere.implied or any(
+        entry.model for entry in islice(same_name_elsewhere.descendants(), 50)
+    )
 
 
 @route_rule("paths")
-def missing_path(study: Study, world: World) -> Iterator[Fault]:
+def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command uses a file or folder that no step made.
 
     This is an error when the page made it somewhere else, under a slightly different name, later,
@@ -45,13 +47,15 @@ def missing_path(study: Study, world: World) -> Iterator[Fault]:
     """
     purposes = (Purpose.MODEL, Purpose.DRAFT, Purpose.READ, Purpose.RUN, Purpose.WRITE_INTO)
     for use in absent_uses(world, *purposes):
-        if (use.path or "").startswith(READERS_OWN) and not (use.twin and use.twin.model):
+        if (use.path or "").startswith(READERS_OWN) and not (
+            use.same_name_elsewhere and use.same_name_elsewhere.model
+        ):
             continue
-        if mount_mistaken(study, world, use) or _ships_with_page(study, use):
+        if mount_mistaken(analysis, world, use) or _ships_with_page(analysis, use):
             continue
         if use.mount and mount_is_empty(use) and prepared_instead(world, use):
             continue
-        if fault := _explain_absence(study, world, use):
+        if fault := _explain_absence(analysis, world, use):
             yield fault
     for use in world.uses:
         entry = use.entry
@@ -68,28 +72,30 @@ def _subject(use: Use) -> str:
     return code(written) if same or shown == written else f"{code(written)} ({code(shown)})"
 
 
-def _explain_absence(study: Study, world: World, use: Use) -> Fault | None:
+def _explain_absence(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     assert use.absence
     found = _made_differently(use) or _not_saved(world, use)
-    if found is None and not use.absence.clouded:
-        found = _made_another(use) or _made_elsewhen(study, world, use)
+    if found is None and not use.absence.may_hold_anything:
+        found = _made_another(use) or _made_at_another_time(analysis, world, use)
         if found is None:
-            return _unexplained(study, world, use)
+            return _unexplained(analysis, world, use)
     return found and replace(found, message=f"no step made {_subject(use)}: {found.message}")
 
 
 def _made_differently(use: Use) -> Fault | None:
     """In another folder, or under a name that differs by a slip."""
     assert use.absence
-    twin, fix = use.twin, "make the two paths agree"
-    if twin and _is_strong_twin(use):
-        message = f"line {twin.line} made {code(display(twin.path))}"
-        if use.folder_line > twin.line:
+    same_name_elsewhere, fix = use.same_name_elsewhere, "make the two paths agree"
+    if same_name_elsewhere and _is_surely_meant(use):
+        message = f"line {same_name_elsewhere.line} made {code(display(same_name_elsewhere.path))}"
+        if use.folder_line > same_name_elsewhere.line:
             message += f", and line {use.folder_line} changed folder"
-        is_sure = not use.absence.clouded or twin.model is not None
-        if use.folder_line > twin.line and any("terminal" in p.text for p in use.block.lead_in):
+        is_sure = not use.absence.may_hold_anything or same_name_elsewhere.model is not None
+        if use.folder_line > same_name_elsewhere.line and any(
+            "terminal" in p.text for p in use.block.lead_in
+        ):
             is_sure = False  # a new terminal may start in either folder
-        return Fault(use.line, message, twin.line, fix, certain=is_sure)
+        return Fault(use.line, message, same_name_elsewhere.line, fix, certain=is_sure)
     siblings = {entry.name: entry for entry in use.absence.siblings}
     if meant := near_miss(use.absence.name, siblings) or _saved_namesake(use):
         line = siblings[meant].line
@@ -132,9 +138,9 @@ def _made_another(use: Use) -> Fault | None:
     return None
 
 
-def _made_elsewhen(study: Study, world: World, use: Use) -> Fault | None:
+def _made_at_another_time(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     """Later on this route, or earlier on another."""
-    for other in study.worlds:
+    for other in analysis.worlds:
         entry = other.files.get(use.path)
         # A step that fails to find a folder is taken to go on as if it had.
         if (
@@ -150,11 +156,11 @@ def _made_elsewhen(study: Study, world: World, use: Use) -> Fault | None:
     return None
 
 
-def _unexplained(study: Study, world: World, use: Use) -> Fault | None:
+def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     """Worth a word only where the page seems to supply everything else."""
     assert use.path and use.absence
     missing = f"no step made {_subject(use)}"
-    if study.is_walkthrough:
+    if analysis.is_walkthrough:
         return Fault(use.line, missing)
     start = world.files.get(START)
     if start is None or not use.path.startswith(START + "/"):
@@ -164,25 +170,30 @@ def _unexplained(study: Study, world: World, use: Use) -> Fault | None:
     if use.purpose is Purpose.WRITE_INTO and not use.container:
         message = f"{missing}, and it must exist"
         return Fault(use.line, message, fix="make it first", certain=supplies)
-    is_mentioned = posixpath.basename(use.path) in study.prose_text
+    is_mentioned = posixpath.basename(use.path) in analysis.prose_text
     if supplies and not is_mentioned and not use.absence.parent.model:
         return Fault(use.line, missing, fix="add the step that makes it", certain=False)
     return None
 
 
-def _ships_with_page(study: Study, use: Use) -> bool:
+def _ships_with_page(analysis: PageAnalysis, use: Use) -> bool:
     """Whether the file lies beside the page, or above it, for a reader who has a clone."""
-    if use.path is None or not use.path.startswith(START + "/") or use.twin or study.is_walkthrough:
+    if (
+        use.path is None
+        or not use.path.startswith(START + "/")
+        or use.same_name_elsewhere
+        or analysis.is_walkthrough
+    ):
         return False
     relative = use.path[len(START) + 1 :]
     try:
-        return any((folder / relative).exists() for folder in study.page.path.parents[:6])
+        return any((folder / relative).exists() for folder in analysis.page.path.parents[:6])
     except (OSError, ValueError):
         return False
 
 
 @route_rule("paths")
-def unserved_config(study: Study, world: World) -> Iterator[Fault]:
+def unserved_config(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""A model is added to one configuration file, and the servers read only another.
 
     Example:
@@ -212,12 +223,12 @@ def unserved_config(study: Study, world: World) -> Iterator[Fault]:
             message = (
                 f"no server reads {code(entry.name)}: line {use.line} reads {code(use.entry.name)}"
             )
-            is_slip = near_miss(entry.name, [use.entry.name]) is not None
-            yield Fault(entry.line, message, use.line, "name one file in both", certain=is_slip)
+            is_typo = near_miss(entry.name, [use.entry.name]) is not None
+            yield Fault(entry.line, message, use.line, "name one file in both", certain=is_typo)
 
 
 @route_rule("paths")
-def wrong_tree(study: Study, world: World) -> Iterator[Fault]:
+def wrong_tree(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A folder tree shows something that the commands did not make, or leaves out a draft.
 
     Example:

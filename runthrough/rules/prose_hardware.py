@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from runthrough.pages.model import Line, Section
 from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, listing, route_rule
 from runthrough.rules.statements import bold_label, is_hedged, said_of, sentences
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
 
 _DEVICE = re.compile(r"(?<![\w-])[id]?(CPU|GPU|NPU)s?\b")
 _ON_DEVICE = re.compile(
@@ -25,7 +25,7 @@ _GIVE_DEVICES = ("--device", "--gpus", "--privileged")
 
 
 @route_rule("prose")
-def prose_device(study: Study, world: World) -> Iterator[Fault]:
+def prose_device(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""The text promises a device that the command does not choose.
 
     Example:
@@ -41,7 +41,7 @@ def prose_device(study: Study, world: World) -> Iterator[Fault]:
     for invocation in world.invocations:
         if "device" not in invocation.description.roles or invocation.open_ended:
             continue
-        if promise := _device_promised(study, invocation):
+        if promise := _device_promised(analysis, invocation):
             yield from _compare_device(invocation, *promise, serves=invocation in serving)
 
 
@@ -65,12 +65,12 @@ def _compare_device(
             yield Fault(docker.line, message, line, "add `--device`")
 
 
-def _device_promised(study: Study, invocation: Invocation) -> tuple[int, str] | None:
+def _device_promised(analysis: PageAnalysis, invocation: Invocation) -> tuple[int, str] | None:
     """The nearest words that mention a device decide."""
-    near = said_of(study, invocation)
+    near = said_of(analysis, invocation)
     labels = []
     if not any(_ASIDE.search(said.text) for said in near):
-        bold = bold_label(study, invocation.block, _DEVICE)
+        bold = bold_label(analysis, invocation.block, _DEVICE)
         # A page's title names its subject, not each command's device, unless that is an NPU.
         sections = invocation.block.section.lineage()
         titles = [Line(s.line, s.title) for s in sections if s.level > 1 or "NPU" in s.title]
@@ -86,7 +86,7 @@ def _device_promised(study: Study, invocation: Invocation) -> tuple[int, str] | 
 
 
 @route_rule("prose")
-def prose_precision(study: Study, world: World) -> Iterator[Fault]:
+def prose_precision(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text names one weight format, and the export uses another.
 
     Example:
@@ -98,7 +98,7 @@ def prose_precision(study: Study, world: World) -> Iterator[Fault]:
           ```
     """
     within = _formats_by_section(world)
-    for prose in study.page.prose if within else ():
+    for prose in analysis.page.prose if within else ():
         if prose.text[0] == "|" or not _PRECISION.search(prose.text):
             continue
         used = next(within[s] for s in prose.section.lineage() if s in within)[:100]

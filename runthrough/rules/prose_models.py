@@ -8,11 +8,11 @@ from runthrough.pages.model import Prose, Section
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.exports import is_local
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, listing, route_rule, rule
 from runthrough.rules.statements import headings_of, is_hedged, said_of, sentences
-from runthrough.spelling import near_miss_in_letters, one_slip_apart
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
+from runthrough.spelling import near_miss_in_letters, one_typo_apart
 
 _ID = r"[A-Za-z][\w.-]{1,60}/[\w.-]{1,100}\w"
 _MODEL = re.compile(rf"(?:(?<=huggingface\.co/)|(?<![\w/.~$-])){_ID}(?![\w/-]|:\w)")
@@ -84,7 +84,7 @@ def _is_conversion(original: str, used: str) -> bool:
 
 
 @route_rule("prose")
-def prose_model(study: Study, world: World) -> Iterator[Fault]:
+def prose_model(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""The text, a tab or a comment names one model, and the commands use another.
 
     Example:
@@ -97,19 +97,21 @@ def prose_model(study: Study, world: World) -> Iterator[Fault]:
           ```
     """
     within = _models_by_section(world)
-    for prose in study.page.prose if within else ():
+    for prose in analysis.page.prose if within else ():
         if "/" in prose.text:
             near = next(within[s] for s in prose.section.lineage() if s in within)
             for sentence in sentences(prose.text):
-                yield from _announced(study, prose, sentence, near)
+                yield from _announced(analysis, prose, sentence, near)
     for invocation in world.invocations:
         source = invocation.role("source")
         draft = invocation.role("speculative_config") or invocation.role("draft_source")
         if source and source.known and not invocation.elided and (not draft or draft.known):
-            yield from _introduced(study, invocation, source)
+            yield from _introduced(analysis, invocation, source)
 
 
-def _announced(study: Study, prose: Prose, sentence: str, near: list[Used]) -> Iterator[Fault]:
+def _announced(
+    analysis: PageAnalysis, prose: Prose, sentence: str, near: list[Used]
+) -> Iterator[Fault]:
     """Sentences such as "X is the draft model" and "let's deploy X", and slips in a name."""
     matches = _models_in(sentence, [model.name for model in near]) if "/" in sentence else []
     for match in matches:
@@ -121,9 +123,9 @@ def _announced(study: Study, prose: Prose, sentence: str, near: list[Used]) -> I
         # A draft may be downloaded as any model is, to be loaded by its path.
         if any(m.name.lower() == name.lower() for m in (used if role and not is_draft else near)):
             continue
-        if (meant := _slip_of(name, near)) and name.lower() not in study.code_words:
+        if (meant := _typo_of(name, near)) and name.lower() not in analysis.code_words:
             used = [meant]
-        elif not (role or _promises_a_stranger(study, matches)) or is_hedged(match):
+        elif not (role or _promises_unused_model(analysis, matches)) or is_hedged(match):
             continue
         if used and not any(UNKNOWN in m.name or _is_conversion(name, m.name) for m in used):
             what = f" as the {role[1].lower()} model" if role else ""
@@ -136,24 +138,26 @@ def _announced(study: Study, prose: Prose, sentence: str, near: list[Used]) -> I
             )
 
 
-def _promises_a_stranger(study: Study, matches: list[re.Match[str]]) -> bool:
+def _promises_unused_model(analysis: PageAnalysis, matches: list[re.Match[str]]) -> bool:
     promises = _PROMISES.search(matches[0].string) is not None
-    return promises and not any(match[0].lower() in study.code_words for match in matches)
+    return promises and not any(match[0].lower() in analysis.code_words for match in matches)
 
 
-def _slip_of(name: str, models: list[Used]) -> Used | None:
+def _typo_of(name: str, models: list[Used]) -> Used | None:
     """A letter dropped or swapped. A changed letter or digit is often a sibling model."""
     for model in models:
-        if one_slip_apart(name, model.name) and near_miss_in_letters(name, [model.name]):
+        if one_typo_apart(name, model.name) and near_miss_in_letters(name, [model.name]):
             is_changed = len(name) == len(model.name) and sorted(name) != sorted(model.name)
             return None if is_changed else model
     return None
 
 
-def _introduced(study: Study, invocation: Invocation, source: Argument) -> Iterator[Fault]:
+def _introduced(
+    analysis: PageAnalysis, invocation: Invocation, source: Argument
+) -> Iterator[Fault]:
     """The nearest words about this one command that name a model, or a model's size."""
     own = " ".join(word.raw for word in invocation.command.words) + f" {source.text}"
-    for said in [*said_of(study, invocation), *headings_of(invocation.block)[:1]]:
+    for said in [*said_of(analysis, invocation), *headings_of(invocation.block)[:1]]:
         if "/" not in said.text and not _SIZE.search(said.text):
             continue
         matches = [
@@ -199,14 +203,14 @@ def _compare_names(
 
 
 @rule("prose")
-def model_link(study: Study) -> Iterator[Fault]:
+def model_link(analysis: PageAnalysis) -> Iterator[Fault]:
     """A link's text names one model, and its address another.
 
     Example:
         - [acme/chat-7b](https://huggingface.co/acme/chat-3b)
         + [acme/chat-7b](https://huggingface.co/acme/chat-7b)
     """
-    for prose in study.page.prose:
+    for prose in analysis.page.prose:
         for link in _LINK.finditer(prose.text) if "](https://hug" in prose.text else ():
             if link[1].lower() != link[2].lower():
                 message = f"this link reads {code(link[1])}, but leads to {code(link[2])}"

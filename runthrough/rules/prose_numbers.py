@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from runthrough.programs.arguments import to_integer
-from runthrough.programs.facts import Server
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.claims import AGREE, Fact, Statement, claims, facts_about, statements_of
 from runthrough.rules.registry import Fault, code, route_rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Server
+from runthrough.simulation.world import World
 
 _WORDS = ["single", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _N = rf"(?<![\w.,/-])[`*]{{0,2}}(\d[\d,]{{0,8}}k?|{'|'.join(_WORDS[1:])})[`*]{{0,2}}"
@@ -50,7 +50,7 @@ _SEVERAL_MACHINES = re.compile(r"nodes|multi.node|\bper\b|\beach\b|replicas|\d ?
 
 
 @route_rule("prose")
-def prose_number(study: Study, world: World) -> Iterator[Fault]:
+def prose_number(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text or a comment states a count or a port, and the command uses another.
 
     This covers requests, concurrency, draft tokens, input and output lengths, GPUs and ports. A
@@ -67,7 +67,7 @@ def prose_number(study: Study, world: World) -> Iterator[Fault]:
     for kind, facts in _numbers(world).items():
         cues, pattern = _CLAIMS[kind]
         mentions = re.compile("|".join(cues)).search
-        for statement in statements_of(study):
+        for statement in statements_of(analysis):
             if mentions(statement.text) and facts_about(statement, facts):
                 for line, matches, is_last in claims(statement, re.compile(pattern)):
                     about = facts_about(statement, facts, is_last)

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block, Prose
-from runthrough.programs.study import Study, once_per_page
-from runthrough.programs.world import World
 from runthrough.rules.claims import AGREE, Fact, Statement, claims, facts_about, statements_of
 from runthrough.rules.registry import Fault, code, route_rule, rule
 from runthrough.rules.statements import is_hedged, lead_in, sentences
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
+from runthrough.simulation.world import World
 
 _QUOTED_SETTING = re.compile(
     r"""`(?:--|"?)([a-z][\w.-]{1,60})"?(?:[ =]|:[ ]?)([\w.]{1,40})`
@@ -25,7 +25,7 @@ _TAKES_AWAY = re.compile(
 
 
 @route_rule("prose")
-def prose_setting(study: Study, world: World) -> Iterator[Fault]:
+def prose_setting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text quotes a flag or a field with one value, and the command beside it has another.
 
     Example:
@@ -36,7 +36,7 @@ def prose_setting(study: Study, world: World) -> Iterator[Fault]:
         + vllm serve acme/chat --max-model-len 8192
           ```
     """
-    quoting = _quoting_statements(study)
+    quoting = _quoting_statements(analysis)
     settings = _settings(world) if quoting else {}
     for statement in quoting:
         for line, matches, is_last in claims(statement, _QUOTED_SETTING):
@@ -52,8 +52,8 @@ def prose_setting(study: Study, world: World) -> Iterator[Fault]:
 
 
 @once_per_page
-def _quoting_statements(study: Study) -> list[Statement]:
-    marked = (s for s in statements_of(study) if "`" in s.text or " (" in s.text)
+def _quoting_statements(analysis: PageAnalysis) -> list[Statement]:
+    marked = (s for s in statements_of(analysis) if "`" in s.text or " (" in s.text)
     return [statement for statement in marked if _QUOTED_SETTING.search(statement.text)]
 
 
@@ -87,7 +87,7 @@ def _plain_value(value: str) -> str:
 
 
 @rule("prose")
-def lost_setting(study: Study) -> Iterator[Fault]:
+def lost_setting(analysis: PageAnalysis) -> Iterator[Fault]:
     """The sentence that introduces a block quotes a flag or a `name=value` that the block lacks.
 
     This is checked on pages with `runthrough` front matter. Elsewhere such a sentence is as likely
@@ -106,8 +106,8 @@ def lost_setting(study: Study) -> Iterator[Fault]:
           ```
     """
     introduced: dict[Prose, list[Block]] = defaultdict(list)
-    for block in study.page.blocks if study.is_walkthrough else ():
-        prose = lead_in(study, block) if block.is_commands or block.is_python else None
+    for block in analysis.page.blocks if analysis.is_walkthrough else ():
+        prose = lead_in(analysis, block) if block.is_commands or block.is_python else None
         if prose and prose.text.endswith(":"):
             introduced[prose].append(block)
     for prose, blocks in introduced.items():

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from runthrough.findings import Edit, Severity
 from runthrough.programs.arguments import UNKNOWN
-from runthrough.programs.files import HOME, START
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.files import HOME, START
+from runthrough.simulation.world import World
 
 GROUPS = ("speculation", "paths", "requests", "prose", "shell", "page")
 _LONGEST_QUOTE = 90
@@ -31,8 +31,8 @@ class Fault:
         return Severity.ERROR if self.certain else Severity.WARNING
 
 
-Check = Callable[[Study], Iterable[Fault]]
-RouteCheck = Callable[[Study, World], Iterable[Fault]]
+Check = Callable[[PageAnalysis], Iterable[Fault]]
+RouteCheck = Callable[[PageAnalysis, World], Iterable[Fault]]
 
 
 class Rule(NamedTuple):
@@ -76,10 +76,10 @@ def route_rule(group: str) -> Callable[[RouteCheck], RouteCheck]:
     """Registers a rule that is asked once for each route's World."""
 
     def register(check: RouteCheck) -> RouteCheck:
-        def on_each_route(study: Study) -> Iterator[Fault]:
-            for world in study.worlds:
-                for fault in check(study, world):
-                    yield replace(fault, routes=study.routes[world])
+        def on_each_route(analysis: PageAnalysis) -> Iterator[Fault]:
+            for world in analysis.worlds:
+                for fault in check(analysis, world):
+                    yield replace(fault, routes=analysis.routes[world])
 
         _add(check, group, on_each_route)
         return check

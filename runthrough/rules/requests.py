@@ -6,11 +6,16 @@ from fnmatch import fnmatchcase
 
 from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.description import Description
-from runthrough.programs.facts import Request, Server
-from runthrough.programs.study import Study, once_per_page
-from runthrough.programs.world import World
-from runthrough.rules.nearness import Audience, audiences, expects_failure, expects_not_found
 from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.rules.targets import (
+    RequestTarget,
+    expects_failure,
+    expects_not_found,
+    request_targets,
+)
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
+from runthrough.simulation.facts import Request, Server
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 _API_PATH = re.compile(r"/v\d(?:/|$)|/(?:health|metrics|tokenize|chat/|completions)")
@@ -23,7 +28,7 @@ _TASK_ENDPOINTS = {
 
 
 @route_rule("requests")
-def model_name(study: Study, world: World) -> Iterator[Fault]:
+def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request names a model that no running server has.
 
     The servers of the nearest section that has any are the ones that count. If only a server from
@@ -36,14 +41,14 @@ def model_name(study: Study, world: World) -> Iterator[Fault]:
         + curl localhost:8000/v1/completions --json '{"model": "helpdesk", "prompt": "Hi"}'
           ```
     """
-    for audience in audiences(study, world):
-        request, servers = audience.request, audience.addressed
+    for target in request_targets(analysis, world):
+        request, servers = target.request, target.addressed
         name = None if expects_not_found(request.block) else request.model
         if not name or not servers or servers[-1].models is None or _serves(servers, name):
             continue
         last = servers[-1].models
-        others = [server for server in audience.running if server not in servers]
-        elsewhere = _serves(audience.listening(others), name)
+        others = [server for server in target.running if server not in servers]
+        elsewhere = _serves(target.listening(others), name)
         beside = servers[-1].block.section is request.block.section or len(servers) == 1
         unsure = any(server.models is None for server in servers) or (elsewhere and not beside)
         close = near_miss(name, last) or next((n for n in last if _same_leaf(n, name)), None)
@@ -70,7 +75,7 @@ def _same_leaf(first: str, second: str) -> bool:
 
 
 @route_rule("requests")
-def wrong_port(study: Study, world: World) -> Iterator[Fault]:
+def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request goes to a port on which no running server can be reached.
 
     Example:
@@ -80,12 +85,12 @@ def wrong_port(study: Study, world: World) -> Iterator[Fault]:
         + curl localhost:9000/v1/models
           ```
     """
-    for audience in audiences(study, world):
-        request, server = audience.request, audience.nearest[-1]
+    for target in request_targets(analysis, world):
+        request, server = target.request, target.nearest[-1]
         is_api = request.model or _API_PATH.match(request.path or "")
-        if not is_api or audience.listening(audience.nearest) or _reaches_another(audience):
+        if not is_api or target.listening(target.nearest) or _reaches_another(target):
             continue
-        described = [server for server in audience.nearest if server.invocation]
+        described = [server for server in target.nearest if server.invocation]
         if not described:
             continue
         server = described[-1]
@@ -97,25 +102,27 @@ def wrong_port(study: Study, world: World) -> Iterator[Fault]:
         is_published = server.container and server.container.published
         message = f"{goes} {'is published on' if is_published else 'listens on'} {server.ports[0]}"
         fix = f"send it to port {server.ports[0]}"
-        yield Fault(request.line, message, line, fix, certain=not _may_be_proxied(study, request))
+        yield Fault(
+            request.line, message, line, fix, certain=not _may_be_proxied(analysis, request)
+        )
 
 
-def _may_be_proxied(study: Study, request: Request) -> bool:
+def _may_be_proxied(analysis: PageAnalysis, request: Request) -> bool:
     unknown = (s for s in request.servers if not s.invocation and not s.container and not s.ports)
-    return any(unknown) or request.port in _ports_of_proxies(study)
+    return any(unknown) or request.port in _ports_of_proxies(analysis)
 
 
 @once_per_page
-def _ports_of_proxies(study: Study) -> set[int]:
-    mentions = re.findall(r"(?i)(?:proxy|router|forward)[^.]{0,200}", study.prose_text)
+def _ports_of_proxies(analysis: PageAnalysis) -> set[int]:
+    mentions = re.findall(r"(?i)(?:proxy|router|forward)[^.]{0,200}", analysis.prose_text)
     return {int(number) for number in re.findall(r"\b\d{2,5}\b", " ".join(mentions))}
 
 
-def _reaches_another(audience: Audience) -> bool:
+def _reaches_another(target: RequestTarget) -> bool:
     """Whether a server from an earlier section can answer, and better than the nearest could."""
-    name = audience.request.model
-    earlier = audience.listening(audience.running)
-    if name and _serves(audience.nearest, name) and all(s.models is not None for s in earlier):
+    name = target.request.model
+    earlier = target.listening(target.running)
+    if name and _serves(target.nearest, name) and all(s.models is not None for s in earlier):
         return _serves(earlier, name)
     return bool(earlier)
 
@@ -127,7 +134,7 @@ def _port_line(server: Server) -> int:
 
 
 @route_rule("requests")
-def no_server(study: Study, world: World) -> Iterator[Fault]:
+def no_server(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request is sent after its server was stopped, or before it is started.
 
     On a page with `runthrough` front matter, which is read from top to bottom, this is an error.
@@ -140,7 +147,7 @@ def no_server(study: Study, world: World) -> Iterator[Fault]:
         + docker stop chat
           ```
     """
-    in_order = study.is_walkthrough
+    in_order = analysis.is_walkthrough
     for request in world.requests:
         if expects_failure(request.block) or not _API_PATH.match(request.path or ""):
             continue
@@ -157,7 +164,7 @@ def no_server(study: Study, world: World) -> Iterator[Fault]:
 
 
 @route_rule("requests")
-def wrong_endpoint(study: Study, world: World) -> Iterator[Fault]:
+def wrong_endpoint(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request goes to a path that the server does not offer, or that does not suit its body.
 
     An unknown path is an error when it is a known one under the wrong prefix, or a near miss.
@@ -169,8 +176,8 @@ def wrong_endpoint(study: Study, world: World) -> Iterator[Fault]:
         + curl localhost:8000/v1/models
           ```
     """
-    for audience in audiences(study, world):
-        request, servers = audience.request, audience.addressed
+    for target in request_targets(analysis, world):
+        request, servers = target.request, target.addressed
         path = (request.path or "").rstrip("/")
         if expects_not_found(request.block):
             continue

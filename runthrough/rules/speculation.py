@@ -7,13 +7,13 @@ from typing import Any
 from runthrough.pages.model import Line
 from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.exports import method_named_by
-from runthrough.programs.facts import Server
-from runthrough.programs.files import Draft
 from runthrough.programs.servers import plain_method
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, route_rule
 from runthrough.rules.statements import headings_of, is_hedged, said_of, sentences
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Server
+from runthrough.simulation.files import Draft
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss, words
 
 _TEACHES = re.compile(
@@ -52,7 +52,7 @@ _CONFIG_KEYS = words(
 
 
 @route_rule("speculation")
-def missing_draft(study: Study, world: World) -> Iterator[Fault]:
+def missing_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A section that teaches speculative decoding deploys no draft.
 
     The server answers as it should, so nothing tells the reader. A server that the text calls a
@@ -74,7 +74,7 @@ def missing_draft(study: Study, world: World) -> Iterator[Fault]:
         is_announced = server.block.directive("baseline") or server.block.directive("fails")
         if server.draft or not server.draft_known or is_announced:
             continue
-        teaching = _teaching_line(study, server, beside=server.block.section in sections)
+        teaching = _teaching_line(analysis, server, beside=server.block.section in sections)
         exported = server.model.draft if server.model else None
         if teaching is None:
             continue
@@ -88,18 +88,18 @@ def missing_draft(study: Study, world: World) -> Iterator[Fault]:
         yield Fault(server.line, message, teaching.number, fix)
 
 
-def _declared_method(study: Study) -> Line | None:
-    if method := study.page.method:
-        numbered = enumerate(study.page.lines, start=1)
+def _declared_method(analysis: PageAnalysis) -> Line | None:
+    if method := analysis.page.method:
+        numbered = enumerate(analysis.page.lines, start=1)
         return Line(next((number for number, text in numbered if method in text), 1), method)
     return None
 
 
-def _teaching_line(study: Study, server: Server, beside: bool) -> Line | None:
+def _teaching_line(analysis: PageAnalysis, server: Server, beside: bool) -> Line | None:
     """The nearest words that promise speculation, unless nearer ones announce a baseline."""
-    if declared := _declared_method(study):
+    if declared := _declared_method(analysis):
         return Line(declared.number, f"method: {declared.text}")
-    for said in said_of(study, server.invocation) if server.invocation else ():
+    for said in said_of(analysis, server.invocation) if server.invocation else ():
         for sentence in reversed(sentences(said.text)):
             if _BASELINE.search(sentence):
                 return None
@@ -116,7 +116,7 @@ def _teaching_line(study: Study, server: Server, beside: bool) -> Line | None:
 
 
 @route_rule("speculation")
-def wrong_draft(study: Study, world: World) -> Iterator[Fault]:
+def wrong_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The draft deployed is not of the method that the page names, or not the one it exported.
 
     Example:
@@ -131,7 +131,7 @@ def wrong_draft(study: Study, world: World) -> Iterator[Fault]:
     for server in world.servers:
         draft = server.draft
         if draft and draft.method and not server.block.directive("fails"):
-            fault = _wrong_head(server, draft) or _wrong_method(study, server, draft)
+            fault = _wrong_head(server, draft) or _wrong_method(analysis, server, draft)
             yield from filter(None, [fault])
 
 
@@ -160,25 +160,29 @@ def _wrong_head(server: Server, draft: Draft) -> Fault | None:
     return None
 
 
-def _wrong_method(study: Study, server: Server, draft: Draft) -> Fault | None:
+def _wrong_method(analysis: PageAnalysis, server: Server, draft: Draft) -> Fault | None:
     named = method_named_by(draft.source or "")
     if named and named != draft.method and draft.method in (*METHOD_NAMES, "eagle"):
         message = f"the method is {code(draft.method)}, but the draft is {code(draft.source)}"
         fix = f"set the method to {code(named)}"
         return Fault(draft.line, message, fix=fix, certain=named != "mtp")
     # A draft whose name says nothing is only presumed to be a fast draft.
-    is_sure = draft.method in METHOD_NAMES and (draft.method != "fast_draft" or study.page.method)
-    line, taught = _methods_taught(study, server)
+    is_sure = draft.method in METHOD_NAMES and (
+        draft.method != "fast_draft" or analysis.page.method
+    )
+    line, taught = _methods_taught(analysis, server)
     if is_sure and taught and draft.method not in taught:
         message = f"this deploys {code(draft.method)}, but line {line} is about {code(taught[0])}"
-        return Fault(draft.line, message, line, certain=study.is_walkthrough or taught != ["mtp"])
+        return Fault(
+            draft.line, message, line, certain=analysis.is_walkthrough or taught != ["mtp"]
+        )
     return None
 
 
-def _methods_taught(study: Study, server: Server) -> tuple[int, list[str]]:
-    if declared := _declared_method(study):
+def _methods_taught(analysis: PageAnalysis, server: Server) -> tuple[int, list[str]]:
+    if declared := _declared_method(analysis):
         return declared.number, [declared.text]
-    near = said_of(study, server.invocation) if server.invocation else []
+    near = said_of(analysis, server.invocation) if server.invocation else []
     for said in [*near, *headings_of(server.block)]:
         if methods := [name for name, pattern in METHOD_NAMES.items() if pattern.search(said.text)]:
             return said.number, methods
@@ -186,7 +190,7 @@ def _methods_taught(study: Study, server: Server) -> tuple[int, list[str]]:
 
 
 @route_rule("speculation")
-def speculative_config(study: Study, world: World) -> Iterator[Fault]:
+def speculative_config(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A speculative config has a misspelt key or method, or lacks what its method needs.
 
     Example:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 from runthrough.pages.model import Block, Line, Prose
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.study import Study
+from runthrough.simulation.analysis import PageAnalysis
 
 MAX_SENTENCE = 1000
 
@@ -40,29 +40,29 @@ def is_hedged(claim: re.Match[str]) -> bool:
     return bool(_HEDGE.search(_ONLY_POLITE.sub("", before)) or _ALTERNATIVE.match(after))
 
 
-def lead_in(study: Study, block: Block) -> Prose | None:
+def lead_in(analysis: PageAnalysis, block: Block) -> Prose | None:
     """The paragraph just above a block, or above the group of tabs that it opens."""
     if block.lead_in:
         return block.lead_in[-1]
-    previous = study.previous_block.get(block)
+    previous = analysis.previous_block.get(block)
     if not block.tabs or (previous and previous.tabs == block.tabs):
         return None
-    opening = study.group_lines[block.tabs[-1].group]
-    index = bisect_left(study.page.prose, opening, key=lambda prose: prose.line) - 1
+    opening = analysis.group_lines[block.tabs[-1].group]
+    index = bisect_left(analysis.page.prose, opening, key=lambda prose: prose.line) - 1
     if index < 0:
         return None
-    prose = study.page.prose[index]
+    prose = analysis.page.prose[index]
     is_adjacent = opening - prose.lines[-1].number <= _LINES_TO_TABS
     return prose if is_adjacent and prose.section is block.section else None
 
 
-def said_of(study: Study, invocation: Invocation) -> list[Line]:
+def said_of(analysis: PageAnalysis, invocation: Invocation) -> list[Line]:
     """Nearest first: the command's comments, its block's title and lead-in, its tabs' labels."""
     block = invocation.block
     said = invocation.command.comments[:-6:-1]
     if block.title:
         said.append(Line(block.line, block.title))
-    if (prose := lead_in(study, block)) and len(prose.text) <= 4 * MAX_SENTENCE:
+    if (prose := lead_in(analysis, block)) and len(prose.text) <= 4 * MAX_SENTENCE:
         said.append(Line(prose.line, prose.text))
     return said + [Line(tab.line, tab.label) for tab in reversed(block.tabs)]
 
@@ -72,10 +72,10 @@ def headings_of(block: Block) -> list[Line]:
     return [Line(section.line, section.title) for section in block.section.lineage()]
 
 
-def bold_label(study: Study, block: Block, about: re.Pattern[str]) -> Line | None:
+def bold_label(analysis: PageAnalysis, block: Block, about: re.Pattern[str]) -> Line | None:
     """The nearest line above, in the same section, that is all bold and on this subject."""
-    end = bisect_left(study.bold_labels, block.line, key=lambda prose: prose.line)
-    for prose in reversed(study.bold_labels[max(end - _LABELS_BACK, 0) : end]):
+    end = bisect_left(analysis.bold_labels, block.line, key=lambda prose: prose.line)
+    for prose in reversed(analysis.bold_labels[max(end - _LABELS_BACK, 0) : end]):
         is_visible = prose.tabs == block.tabs[: len(prose.tabs)]
         if is_visible and prose.section is block.section and about.search(prose.lines[0].text):
             return prose.lines[0]

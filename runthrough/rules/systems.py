@@ -5,20 +5,20 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from runthrough.pages.labels import UNIX, WINDOWS, routes_named
 from runthrough.pages.model import Block, Shell
-from runthrough.pages.routes import SHELL_ROUTES
-from runthrough.programs.passages import SAME_SYSTEM, stated_label
-from runthrough.programs.study import Study
 from runthrough.rules.registry import Fault, code, listing, rule
-from runthrough.shells.guessing import habitual_shell
+from runthrough.shells.guessing import guess_shell
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.walkthrough.labels import UNIX, WINDOWS, routes_named
+from runthrough.walkthrough.passages import SAME_SYSTEM, stated_label
+from runthrough.walkthrough.routes import SHELL_ROUTES
 
 _OR = re.compile(r"\W*(?:or|alternatively)\W*", re.IGNORECASE)
 _SHELL_SYSTEM = {Shell.BASH: "Linux", Shell.CMD: "Windows", Shell.POWERSHELL: "Windows"}
 
 
-def _shell_of(study: Study, block: Block) -> Shell | None:
-    return block.shell or study.passages.habits.get(block)
+def _shell_of(analysis: PageAnalysis, block: Block) -> Shell | None:
+    return block.shell or analysis.passages.guessed_shells.get(block)
 
 
 def names_a_system(block: Block) -> bool:
@@ -35,7 +35,7 @@ def names_a_system(block: Block) -> bool:
 
 
 @rule("page")
-def unlabelled_alternatives(study: Study) -> Iterator[Fault]:
+def unlabelled_alternatives(analysis: PageAnalysis) -> Iterator[Fault]:
     """Blocks for different systems stand as alternatives, with nothing to say which is whose.
 
     A fence's language is invisible to the reader.
@@ -54,8 +54,8 @@ def unlabelled_alternatives(study: Study) -> Iterator[Fault]:
           mkdir c:\\models
           ```
     """
-    for first, second in pairwise(study.page.blocks):
-        shells = _shell_of(study, first), _shell_of(study, second)
+    for first, second in pairwise(analysis.page.blocks):
+        shells = _shell_of(analysis, first), _shell_of(analysis, second)
         if None in shells or (shells[0] is Shell.BASH) == (shells[1] is Shell.BASH):
             continue
         if first.section is not second.section or first.tabs != second.tabs:
@@ -76,7 +76,7 @@ def unlabelled_alternatives(study: Study) -> Iterator[Fault]:
 
 
 @rule("page")
-def contradicting_label(study: Study) -> Iterator[Fault]:
+def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
     """A block stands under the label of a system that its language or its commands do not suit.
 
     Example:
@@ -87,12 +87,12 @@ def contradicting_label(study: Study) -> Iterator[Fault]:
               mkdir models
               ```
     """
-    for block in study.passages.transcripts:
+    for block in analysis.passages.transcripts:
         label = stated_label(block)
         if label is None or block.shell is None or label.routes & SHELL_ROUTES[block.shell]:
             continue
         # A reader does not see the language, and is harmed only by commands that do not suit.
-        is_felt = study.is_walkthrough or habitual_shell(block.text) is not None
+        is_felt = analysis.is_walkthrough or guess_shell(block.text) is not None
         same_system = label.routes <= WINDOWS and block.shell is not Shell.BASH
         if label.routes == {"docker"} or (
             block.shell is Shell.POWERSHELL and not same_system and label.routes & WINDOWS
@@ -108,7 +108,7 @@ def contradicting_label(study: Study) -> Iterator[Fault]:
             and not re.search(r"\b(?:wsl|docker)\b", block.text),
         )
     labels: dict[tuple[int, str], int] = {}
-    for tab in study.page.tabs:
+    for tab in analysis.page.tabs:
         first = labels.setdefault((tab.group, tab.label), tab.line)
         if first != tab.line and tab.label and not tab.is_dropdown:
             message = f"the tab on line {first} is labelled {code(tab.label)} too"
@@ -116,7 +116,7 @@ def contradicting_label(study: Study) -> Iterator[Fault]:
 
 
 @rule("page")
-def one_system_only(study: Study) -> Iterator[Fault]:
+def one_system_only(analysis: PageAnalysis) -> Iterator[Fault]:
     """A step is given for one system, on a page that serves others too.
 
     This is an error where a later step for the other system depends on it.
@@ -140,29 +140,31 @@ def one_system_only(study: Study) -> Iterator[Fault]:
           curl localhost:8000/v1/models
           ```
     """
-    yield from _requests_without_server(study)
-    yield from _missing_tabs(study)
-    for block, left_out in study.passages.unportable.items():
-        habit = study.passages.habits[block]
+    yield from _requests_without_server(analysis)
+    yield from _missing_tabs(analysis)
+    for block, left_out in analysis.passages.unportable.items():
+        guessed_shell = analysis.passages.guessed_shells[block]
         if block.is_commands and not names_a_system(block):
             yield Fault(
                 block.line,
-                f"this block is for every reader, but only {habit} can run it",
+                f"this block is for every reader, but only {guessed_shell} can run it",
                 fix="give each system its own version",
-                certain=study.is_walkthrough,
+                certain=analysis.is_walkthrough,
                 routes=tuple(sorted(left_out)),
             )
 
 
-def _requests_without_server(study: Study) -> Iterator[Fault]:
+def _requests_without_server(analysis: PageAnalysis) -> Iterator[Fault]:
     started = [
-        server for world in study.worlds for server in world.servers[:1] if server.invocation
+        server for world in analysis.worlds for server in world.servers[:1] if server.invocation
     ]
-    for world in study.worlds:
+    for world in analysis.worlds:
         for request in world.requests[:1]:
             earlier = [server for server in started if server.line < request.line]
             if earlier and not request.servers:
-                own = study.passages.readers[request.block] <= (WINDOWS if world.windows else UNIX)
+                own = analysis.passages.readers[request.block] <= (
+                    WINDOWS if world.windows else UNIX
+                )
                 system = "Windows" if world.windows else "Linux"
                 needs = f"this needs the server that line {earlier[0].line} starts"
                 yield Fault(
@@ -170,30 +172,30 @@ def _requests_without_server(study: Study) -> Iterator[Fault]:
                     f"{needs}, but no step starts it on {system}",
                     earlier[0].line,
                     "add that step for this system",
-                    certain=own or study.is_walkthrough,
-                    routes=study.routes[world],
+                    certain=own or analysis.is_walkthrough,
+                    routes=analysis.routes[world],
                 )
 
 
-def _missing_tabs(study: Study) -> Iterator[Fault]:
+def _missing_tabs(analysis: PageAnalysis) -> Iterator[Fault]:
     """A group of tabs that lacks one which most of the page's groups have."""
     groups: dict[int, set[str]] = {}
-    for tab in study.page.tabs:
+    for tab in analysis.page.tabs:
         if not tab.is_dropdown and (named := routes_named(tab.label)):
             groups.setdefault(tab.group, set()).update(named)
     offered: dict[int, set[str]] = {}
-    for block in study.page.blocks:
+    for block in analysis.page.blocks:
         for tab in block.tabs:
-            offered.setdefault(tab.group, set()).update(study.passages.readers[block])
-    routes = {route.name for route in study.passages.routes}
+            offered.setdefault(tab.group, set()).update(analysis.passages.readers[block])
+    routes = {route.name for route in analysis.passages.routes}
     counts = Counter(name for names in groups.values() for name in names & routes)
     for group, names in groups.items():
         served = offered.get(group, set())
-        if not study.is_walkthrough:
+        if not analysis.is_walkthrough:
             served = served | {SAME_SYSTEM[name] for name in served}
         common = (name for name in counts if name in names or counts[name] * 2 >= len(groups))
         lacking = tuple(name for name in common if name not in served)
         if lacking and served and (len(names) > 1 or "docker" not in names):
             message = f"these tabs have no step for {listing(lacking)}"
-            line = study.group_lines[group]
-            yield Fault(line, message, certain=study.is_walkthrough, routes=lacking)
+            line = analysis.group_lines[group]
+            yield Fault(line, message, certain=analysis.is_walkthrough, routes=lacking)

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from runthrough.findings import Edit
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, route_rule, rule
 from runthrough.shells.guessing import program_name
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 
 @rule("shell")
-def misspelt_flag(study: Study) -> Iterator[Fault]:
+def misspelt_flag(analysis: PageAnalysis) -> Iterator[Fault]:
     """A flag is a near miss of one that the program has.
 
     Other projects' flags change between versions, so a wholly unknown flag is an error only for a
@@ -24,7 +24,7 @@ def misspelt_flag(study: Study) -> Iterator[Fault]:
         + ovms --rest_port 8000 --config_path config.json
           ```
     """
-    for invocation, option in study.options:
+    for invocation, option in analysis.options:
         description = invocation.description
         message = f"{description.name} has no flag {code(option.written)}"
         if option.misspelt:
@@ -37,7 +37,7 @@ def misspelt_flag(study: Study) -> Iterator[Fault]:
 
 
 @route_rule("shell")
-def misspelt_program(study: Study, world: World) -> Iterator[Fault]:
+def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command is a near miss of a described program, and has that program's flags.
 
     Example:
@@ -46,7 +46,7 @@ def misspelt_program(study: Study, world: World) -> Iterator[Fault]:
         + vllm serve acme/chat --port 9000
           ```
     """
-    for arguments in world.strangers:
+    for arguments in world.unknown_commands:
         texts = [program_name(argument.text) for argument in arguments[:3]]
         flags = {argument.text.partition("=")[0] for argument in arguments}
         for command, description in world.catalog.commands.items() if len(arguments) > 1 else ():
@@ -59,7 +59,7 @@ def misspelt_program(study: Study, world: World) -> Iterator[Fault]:
 
 
 @rule("shell")
-def run_together(study: Study) -> Iterator[Fault]:
+def run_together(analysis: PageAnalysis) -> Iterator[Fault]:
     """The space between two words is missing.
 
     Example:
@@ -68,7 +68,7 @@ def run_together(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat --port 9000
           ```
     """
-    for invocation in study.invocations:
+    for invocation in analysis.invocations:
         for word, first, second in invocation.run_together:
             line, joint = word.word.line_of(second), first[-8:] + second[:12]
             yield Fault(

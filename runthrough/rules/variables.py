@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from runthrough.pages.model import Shell
-from runthrough.programs.facts import Expansion
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Expansion
+from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 _FROM_THE_ENVIRONMENT = re.compile(
@@ -22,7 +22,7 @@ _MOST_VARIABLES = 200
 
 
 @route_rule("shell")
-def unset_variable(study: Study, world: World) -> Iterator[Fault]:
+def unset_variable(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A variable is used before any step sets it.
 
     This is an error when the page sets it too late, under a slightly different name, or only for
@@ -37,17 +37,17 @@ def unset_variable(study: Study, world: World) -> Iterator[Fault]:
     """
     first_uses = {use.name: use for use in reversed(world.unset)}
     for use in islice(first_uses.values(), _MOST_VARIABLES):
-        yield from filter(None, [_explain_unset(study, world, use)])
+        yield from filter(None, [_explain_unset(analysis, world, use)])
 
 
-def _explain_unset(study: Study, world: World, use: Expansion) -> Fault | None:
+def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | None:
     name, line = use.name, use.word.line_of(use.name)
     used = f"{code(name)} is used here"
     if any(assignment.name == name for assignment in use.command.assignments if use.command.words):
         message = f"{used}, but the shell expands it before it sets it for this command"
         return Fault(line, message, fix="set it on a line of its own")
     setters = (
-        w.variables.get(name) or w.variables.get(name.upper()) for w in (world, *study.worlds)
+        w.variables.get(name) or w.variables.get(name.upper()) for w in (world, *analysis.worlds)
     )
     setter = next(filter(None, setters), None)
     if _FROM_THE_ENVIRONMENT.fullmatch(name) or (setter and setter.line == line):
@@ -57,7 +57,7 @@ def _explain_unset(study: Study, world: World, use: Expansion) -> Fault | None:
     if (meant := near_miss(name, earlier)) and not meant[-1].isdigit():
         message = f"{used}, but line {earlier[meant]} sets {code(meant)}"
         return Fault(line, message, earlier[meant], f"write {code(meant)}")
-    if name in study.prose_text:
+    if name in analysis.prose_text:
         return None
     if setter:
         when = "later" if setter in world.variables.values() else "for another system only"
@@ -65,12 +65,12 @@ def _explain_unset(study: Study, world: World, use: Expansion) -> Fault | None:
         return Fault(line, message, setter.line, "set it before this line")
     message = f"{used}, but the page neither sets it nor mentions it"
     return Fault(
-        line, message, fix="set it, or say what it must hold", certain=study.is_walkthrough
+        line, message, fix="set it, or say what it must hold", certain=analysis.is_walkthrough
     )
 
 
 @rule("shell")
-def unexported_variable(study: Study) -> Iterator[Fault]:
+def unexported_variable(analysis: PageAnalysis) -> Iterator[Fault]:
     r"""A setting stands on a line of its own, so the program after it never sees it.
 
     Example:
@@ -81,14 +81,14 @@ def unexported_variable(study: Study) -> Iterator[Fault]:
           ```
     """
     used: set[str] | None = None
-    for _, script in study.scripts:
+    for _, script in analysis.scripts:
         last_program = max(
             (command.line for command in script.commands if command.words), default=0
         )
         for command in script.commands if script.shell is Shell.BASH else ():
             if command.words or command.line > last_program:
                 continue
-            used = _variables_used(study) if used is None else used
+            used = _variables_used(analysis) if used is None else used
             for name, value in command.assignments[-1:]:
                 is_computed = not all(isinstance(part, str) for part in value.parts)
                 if name.isupper() and name not in used and not is_computed:
@@ -100,8 +100,8 @@ def unexported_variable(study: Study) -> Iterator[Fault]:
                     )
 
 
-def _variables_used(study: Study) -> set[str]:
+def _variables_used(analysis: PageAnalysis) -> set[str]:
     """Those that a command expands, exports by name, or hands to a container."""
-    passed = re.findall(r"(?:\bexport|-e|--env) ([\w ]+)(?![\w =])", study.code_text)
-    expanded = re.findall(r"\$[{(]{0,2}(\w+)", study.code_text)
+    passed = re.findall(r"(?:\bexport|-e|--env) ([\w ]+)(?![\w =])", analysis.code_text)
+    expanded = re.findall(r"\$[{(]{0,2}(\w+)", analysis.code_text)
     return {*" ".join(passed).split(), *expanded, "PATH", "IFS"}

@@ -14,12 +14,12 @@ INSTALL_DOCKER = "sudo apt-get install docker.io"
 INSTALL_POWERSHELL = "conda install -c conda-forge powershell"
 
 
-def obstacle_to(route: Route) -> str | None:
+def why_cannot_run(route: Route) -> str | None:
     """Why the route cannot run here, with the line that installs what is missing."""
-    return lack_of_shell(route) or (lack_of("docker") if route.name == "docker" else None)
+    return why_no_shell(route) or (why_missing("docker") if route.name == "docker" else None)
 
 
-def lack_of_shell(route: Route) -> str | None:
+def why_no_shell(route: Route) -> str | None:
     if route.shell is Shell.BASH and os.name == "nt":
         return "this is Windows; run it inside WSL: wsl --install"
     if route.shell is Shell.BASH and not find_program("bash"):
@@ -33,7 +33,7 @@ def lack_of_shell(route: Route) -> str | None:
     return None
 
 
-def lack_of(need: str) -> str | None:
+def why_missing(need: str) -> str | None:
     """Why `needs NEED` is not met here."""
     if need.lower() == "gpu":
         return None if _has_gpu() else "needs an NVIDIA GPU, and none was found"

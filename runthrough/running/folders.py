@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runthrough.pages.model import Line
-from runthrough.pages.trees import Entry
 from runthrough.running.outputs import WILDCARD
+from runthrough.walkthrough.trees import Entry
 
 
 def tree_differences(shown: Entry, folder: Path, path: str = "") -> Iterator[Line]:

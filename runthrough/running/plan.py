@@ -7,9 +7,9 @@ from enum import Enum, auto
 
 from runthrough.pages import Block, Route
 from runthrough.pages.model import Line
-from runthrough.pages.prompts import transcript_of
-from runthrough.pages.trees import tree_of
 from runthrough.running.ports import ports_named
+from runthrough.walkthrough.transcripts import transcript_of
+from runthrough.walkthrough.trees import tree_of
 
 
 class Action(Enum):

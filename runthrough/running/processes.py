@@ -29,7 +29,7 @@ class Processes:
     def __init__(self, route_id: str) -> None:
         self._route_id = route_id
         self._owned: set[psutil.Process] = set()  # compared by id and start time
-        self._strangers = set(psutil.process_iter())
+        self._others = set(psutil.process_iter())
         self._lock = threading.Lock()
         self._closed = False
 
@@ -66,9 +66,9 @@ class Processes:
     def alive(self) -> set[psutil.Process]:
         with self._lock:
             self._owned = set(filter(is_alive, self._owned))
-            newcomers = set(psutil.process_iter()) - self._strangers - self._owned
+            newcomers = set(psutil.process_iter()) - self._others - self._owned
             for process in newcomers:
-                (self._owned if self._is_ours(process) else self._strangers).add(process)
+                (self._owned if self._is_ours(process) else self._others).add(process)
             return set(filter(is_alive, self._owned))
 
     def _is_ours(self, process: psutil.Process) -> bool:

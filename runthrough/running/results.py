@@ -30,7 +30,7 @@ class Failure(Exception):
         return self.message
 
 
-class Prevented(Exception):
+class CannotRun(Exception):
     """The next step needs something that is not here. Ends the route, as not run."""
 
 

@@ -9,12 +9,12 @@ from types import FrameType
 
 from runthrough.pages import Page, Route
 from runthrough.running import ports
+from runthrough.running.backend import Backend
 from runthrough.running.options import Options, Progress
 from runthrough.running.plan import Action, Task, plan, ports_in
-from runthrough.running.results import BlockResult, Failure, Prevented, RouteResult, Status
+from runthrough.running.results import BlockResult, CannotRun, Failure, RouteResult, Status
 from runthrough.running.session import Session
-from runthrough.running.stage import Stage
-from runthrough.running.walk import AFTER_A_SKIP, Walk
+from runthrough.running.steps import AFTER_A_SKIP, StepRunner
 from runthrough.running.workspace import Workspace
 
 _STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
@@ -25,9 +25,9 @@ def run_route(
     route: Route,
     options: Options | None = None,
     progress: Progress | None = None,
-    stage: Stage | None = None,
+    backend: Backend | None = None,
 ) -> RouteResult:
-    options, progress, stage = options or Options(), progress or Progress(), stage or Stage()
+    options, progress, backend = options or Options(), progress or Progress(), backend or Backend()
     tasks = plan(route)
     blocks = [BlockResult(task.block.line, options.secrets.mask(task.summary)) for task in tasks]
     result = RouteResult(page.path.as_posix(), route.name, blocks)
@@ -37,10 +37,10 @@ def run_route(
     elif all(task.block.directive("skip") for task in tasks if task.action is Action.RUN):
         for task, block in zip(tasks, blocks, strict=True):
             block.status, block.reason = Status.SKIPPED, task.argument("skip") or AFTER_A_SKIP
-    elif obstacle := stage.obstacle_to(route):
-        result.reason, result.is_prevented = obstacle, True
+    elif reason := backend.why_cannot_run(route):
+        result.reason, result.is_prevented = reason, True
     else:
-        _run_in_fresh_workspace(page, route, tasks, result, options, progress, stage)
+        _run_in_fresh_workspace(page, route, tasks, result, options, progress, backend)
     _conclude(result, tasks)
     progress.route_finished(result)
     return result
@@ -53,7 +53,7 @@ def _run_in_fresh_workspace(
     result: RouteResult,
     options: Options,
     progress: Progress,
-    stage: Stage,
+    backend: Backend,
 ) -> None:
     with _cleaning_up() as stack:
         reservation = stack.enter_context(
@@ -65,18 +65,18 @@ def _run_in_fresh_workspace(
         if not options.keep:
             stack.callback(workspace.remove)
         try:
-            stage.set_up(workspace, result, stack)
+            backend.set_up(workspace, result, stack)
             session = Session(workspace, route.shell, options.shared_ports, stack)
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return
         result.ran_with = session.shell.description
         try:
-            Walk(page, session, result, options, progress, stage).through(tasks)
+            StepRunner(page, session, result, options, progress, backend).through(tasks)
         except Failure as failure:
             result.failure = failure
-        except Prevented as obstacle:
-            result.reason, result.is_prevented = options.secrets.mask(str(obstacle)), True
+        except CannotRun as reason:
+            result.reason, result.is_prevented = options.secrets.mask(str(reason)), True
         result.seconds = time.monotonic() - started
         if options.keep:
             progress.hold(workspace.folder, sorted(s.port for s in session.servers.running()))

@@ -30,13 +30,13 @@ MAX_PRINTED_BYTES = 500_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class Timeout:
     seconds: float
     accepts_server: bool = True
     started: float = field(default_factory=time.monotonic)
 
     @property
-    def is_spent(self) -> bool:
+    def has_expired(self) -> bool:
         return time.monotonic() - self.started > self.seconds
 
 
@@ -71,7 +71,7 @@ class Session:
         self._terminals += [self.shell, self.python]
 
     def run(
-        self, terminal: Terminal, command: Command, patience: Patience, tick: Callable[[Job], None]
+        self, terminal: Terminal, command: Command, timeout: Timeout, tick: Callable[[Job], None]
     ) -> Ran:
         """Returns when the command does, or when it has turned out to be a server and is ready."""
         earlier = set(self.servers.running())
@@ -90,7 +90,7 @@ class Session:
             tick(job)
             self.check_containers()
             new = [server for server in self.servers.running() if server not in earlier]
-            serving = self._serving(terminal, job, new) if patience.accepts_server else []
+            serving = self._serving(terminal, job, new) if timeout.accepts_server else []
             serving_since = (serving_since or now) if serving else None
             if serving_since and now - serving_since >= SETTLE_SECONDS:
                 self._foreground.append((terminal.foreground(job), serving))
@@ -99,8 +99,8 @@ class Session:
             if job.printed() > MAX_PRINTED_BYTES:
                 message = f"the command printed more than the limit of {MAX_PRINTED_BYTES:,} bytes"
                 raise Failure("command-failed", command.line, message)
-            if patience.is_spent and not serving:
-                message = f"the block did not finish within {patience.seconds:g} s"
+            if timeout.has_expired and not serving:
+                message = f"the block did not finish within {timeout.seconds:g} s"
                 raise Failure("timeout", command.line, message)
         terminal.note_return(job)
         return Ran(job, outcome, self._requests.take())

@@ -12,9 +12,9 @@ from runthrough.shells.lexer import LINE_END, PLACEHOLDER, Lexer
 from runthrough.shells.syntax import (
     Assignment,
     Command,
-    Slip,
-    SlipKind,
+    ProblemKind,
     Substitution,
+    SyntaxProblem,
     Variable,
     Word,
 )
@@ -112,7 +112,7 @@ class CmdLexer(Lexer):
         ends_folder = not self.cmd_quoted and ":\\" in self.lines[self.row].text
         if self.argument_quoted and name not in _TAKES_ANY_TEXT and not ends_folder:
             self.spanning_quotes = []
-            self.script.slips.append(Slip(SlipKind.UNCLOSED, self.line, '"'))
+            self.script.problems.append(SyntaxProblem(ProblemKind.UNCLOSED, self.line, '"'))
             self.script.complete = False
         self.cmd_quoted = self.argument_quoted = False
 

@@ -26,7 +26,7 @@ _CAPITALISED_COMMANDS = frozenset(
     ["call", "if", "for", "rem", "start", "goto", "dir", "type", "md", "rscript", "timeout"]
 )
 
-_HABITS = {
+_SYNTAX = {
     Shell.BASH: re.compile(
         r"""[ '"]\\$ | \$\{?[A-Za-z_]\w*+(?!:|[ ]*=) | \$\( | [ =]~/ | \bmkdir[ ]-p[ ]
         | [ =]'[^'"\n]{0,200}(?:"|'(?:\s|$)) | [ ]'\{ | \S[ ]{1,8}\#[ ]
@@ -38,7 +38,7 @@ _HABITS = {
         re.MULTILINE | re.VERBOSE,
     ),
 }
-_POWERSHELL_HABITS = re.compile(
+_POWERSHELL_SYNTAX = re.compile(
     r"\$env:| `$|^\(?(?:Invoke|New|Set|Get|Remove|Expand|Start)-[A-Z]", re.MULTILINE
 )
 
@@ -66,11 +66,11 @@ def looks_like_output(line: str) -> bool:
     return first not in COMMON_PROGRAMS and first not in _CAPITALISED_COMMANDS and first != "7z"
 
 
-def habitual_shell(text: str) -> Shell | None:
+def guess_shell(text: str) -> Shell | None:
     """The shell that a block of no stated shell was written for; None if it suits any."""
-    if _POWERSHELL_HABITS.search(text):
+    if _POWERSHELL_SYNTAX.search(text):
         return Shell.POWERSHELL
-    bash, cmd = (len(habits.findall(text)) for habits in _HABITS.values())
+    bash, cmd = (len(syntax.findall(text)) for syntax in _SYNTAX.values())
     if bash == cmd == 0:
         return None
     return Shell.BASH if bash >= cmd else Shell.CMD

@@ -14,10 +14,10 @@ from runthrough.shells.syntax import (
     Command,
     Part,
     Placeholder,
+    ProblemKind,
     Redirection,
     Script,
-    Slip,
-    SlipKind,
+    SyntaxProblem,
     Word,
 )
 
@@ -184,7 +184,7 @@ class Lexer:
 
     def _note_stranded(self, text: str) -> None:
         before = self.script.commands[-1].end_line if self.script.commands else None
-        self.slip(SlipKind.STRANDED_OPTIONS, text.split()[0], before)
+        self.problem(ProblemKind.STRANDED_OPTIONS, text.split()[0], before)
 
     def on_newline(self, token: re.Match[str]) -> None:
         self.end_word(token.start())
@@ -214,7 +214,7 @@ class Lexer:
             return False
         between = self.lines[self.row].text.strip()
         kind = "comment" if "#" in between and between.startswith("#") else "" if between else "gap"
-        self.slip(SlipKind.MISSING_CONTINUATION, kind, self.lines[row].number)
+        self.problem(ProblemKind.MISSING_CONTINUATION, kind, self.lines[row].number)
         self.resumes_at = row
         return True
 
@@ -237,16 +237,16 @@ class Lexer:
             self.stray_mark(mark, token.start())
             return
         if not is_own:
-            self.slip(SlipKind.WRONG_CONTINUATION, mark)
+            self.problem(ProblemKind.WRONG_CONTINUATION, mark)
         elif not following:
-            self.slip(SlipKind.DANGLING_CONTINUATION, mark)
+            self.problem(ProblemKind.DANGLING_CONTINUATION, mark)
         elif trailing:
-            self.slip(SlipKind.SPACE_AFTER_CONTINUATION, mark + trailing)
+            self.problem(ProblemKind.SPACE_AFTER_CONTINUATION, mark + trailing)
         if trailing or not is_own:
             self.end_word(token.start())
         is_joined = row == self.row + 1 and not self.parts
         if is_joined and self.command and cannot_take(self.command, following):
-            self.slip(SlipKind.SPARE_CONTINUATION, mark, self.lines[row].number)
+            self.problem(ProblemKind.SPARE_CONTINUATION, mark, self.lines[row].number)
             self.end_command(token.start())
         self.row += 1
         if self.command is None and not self.parts and OPTION.match(following):
@@ -264,8 +264,8 @@ class Lexer:
 
     # Slips
 
-    def slip(self, kind: SlipKind, text: str = "", other_line: int | None = None) -> None:
-        self.script.slips.append(Slip(kind, self.line, text, other_line))
+    def problem(self, kind: ProblemKind, text: str = "", other_line: int | None = None) -> None:
+        self.script.problems.append(SyntaxProblem(kind, self.line, text, other_line))
 
     def pass_quote(self, end: int) -> None:
         """Moves past a quote that opened on this line, remembering it if it looks unintended."""
@@ -284,9 +284,11 @@ class Lexer:
         first = next(line for line in self.lines if line.number >= min(start, blamed))
         if is_surely_command(first.text.strip()):
             other = self.line if self.line != blamed else None
-            self.script.slips.append(Slip(SlipKind.UNCLOSED, blamed, mark, other))
+            self.script.problems.append(SyntaxProblem(ProblemKind.UNCLOSED, blamed, mark, other))
         self.script.commands = [c for c in self.script.commands if c.end_line < blamed]
-        self.script.slips = [slip for slip in self.script.slips if slip.line <= blamed]
+        self.script.problems = [
+            problem for problem in self.script.problems if problem.line <= blamed
+        ]
         self.script.complete = False
         self.command, self.parts = None, []
         self.go_to_row(len(self.lines))

@@ -71,7 +71,7 @@ class Command:
         return self.words[0].raw if self.words else ""
 
 
-class SlipKind(Enum):
+class ProblemKind(Enum):
     MISSING_CONTINUATION = auto()
     WRONG_CONTINUATION = auto()
     SPACE_AFTER_CONTINUATION = auto()
@@ -81,10 +81,10 @@ class SlipKind(Enum):
     UNCLOSED = auto()
 
 
-class Slip(NamedTuple):
+class SyntaxProblem(NamedTuple):
     """Malformed syntax. The parser goes on as if the author had written what they meant."""
 
-    kind: SlipKind
+    kind: ProblemKind
     line: int
     text: str = ""
     other_line: int | None = None
@@ -94,7 +94,7 @@ class Slip(NamedTuple):
 class Script:
     shell: Shell
     commands: list[Command] = field(default_factory=list)
-    slips: list[Slip] = field(default_factory=list)
+    problems: list[SyntaxProblem] = field(default_factory=list)
     comments: list[Line] = field(default_factory=list)
     output: list[Line] = field(default_factory=list)  # pasted in among the commands
     complete: bool = True  # false when an unclosed quote made the rest unreadable

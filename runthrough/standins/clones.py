@@ -16,7 +16,7 @@ _USE = re.compile(
 )
 
 
-def furnish_clones(command: Command, terminal: Terminal) -> None:
+def fill_clones(command: Command, terminal: Terminal) -> None:
     """Makes the folders that the command enters and the files that it reads, inside a clone."""
     folder = terminal.state().folder
     for use in _USE.finditer(command.text):

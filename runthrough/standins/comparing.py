@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from runthrough.pages.model import Line
-from runthrough.pages.trees import Entry
 from runthrough.running.folders import tree_differences
 from runthrough.running.outputs import WILDCARD, is_json, parse_json, text_matches
 from runthrough.running.results import NotCompared
 from runthrough.standins.placeholders import clone_around
 from runthrough.standins.programs.models import model_in
+from runthrough.walkthrough.trees import Entry
 
 
 def name_fault(shown: str, printed: list[str]) -> str | None:

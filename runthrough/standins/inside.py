@@ -12,7 +12,7 @@ from runthrough.running.options import Progress
 from runthrough.running.records import to_record
 from runthrough.running.results import BlockResult, RouteResult
 from runthrough.running.route import run_route
-from runthrough.standins.stage import StandInStage
+from runthrough.standins.backend import StandInBackend
 
 
 class _Messenger(Progress):
@@ -43,4 +43,4 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / page.path.parent).mkdir(parents=True, exist_ok=True)  # a `copy` starts here
         os.chdir(folder)
-    run_route(page, route, options, _Messenger(), StandInStage(route, catalog))
+    run_route(page, route, options, _Messenger(), StandInBackend(route, catalog))

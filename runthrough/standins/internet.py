@@ -23,7 +23,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(self._content())
 
     def do_POST(self) -> None:
-        note(Kind.LACKING, f"there is no stand-in for the service at {self.path.split('/')[1]}")
+        note(Kind.CANNOT_RUN, f"there is no stand-in for the service at {self.path.split('/')[1]}")
         self.send_error(501)
 
     do_PUT = do_PATCH = do_DELETE = do_POST

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from runthrough.programs.description import Catalog
 
-BACKSTAGE = Path("/run/stand-ins")
-PROGRAMS = BACKSTAGE / "bin"
+STATE_DIR = Path("/run/stand-ins")
+PROGRAMS = STATE_DIR / "bin"
 
-_NOTES = BACKSTAGE / "notes.jsonl"
-_SETTINGS = BACKSTAGE / "settings.pickle"
+_NOTES = STATE_DIR / "notes.jsonl"
+_SETTINGS = STATE_DIR / "settings.pickle"
 
 
 class Kind(StrEnum):
@@ -22,7 +22,7 @@ class Kind(StrEnum):
     ANSWERED = auto()  # a stand-in for a server took a request
     MADE_UP = auto()  # the text says what was given out, that only the real thing would know
     REFUSED = auto()  # as the real program would
-    LACKING = auto()  # there is no stand-in for what was asked
+    CANNOT_RUN = auto()  # there is no stand-in for what was asked
     DOUBTED = auto()  # the real program may refuse this
 
 

@@ -12,18 +12,18 @@ from typing import Any
 from runthrough.errors import UsageError
 from runthrough.pages import Page, Route, Shell
 from runthrough.programs.description import Catalog
-from runthrough.running.availability import lack_of_shell
+from runthrough.running.availability import why_no_shell
 from runthrough.running.options import STAND_IN_TIMEOUT_SECONDS, Options, Progress
 from runthrough.running.records import block_from_record, from_record
 from runthrough.running.results import Failure, RouteResult, Status
 from runthrough.running.wine.prefix import cached_template
 from runthrough.standins import sandbox
-from runthrough.standins.scenery import python_running
+from runthrough.standins.sandbox_setup import python_running
 
 
 def require_sandbox() -> None:
-    if obstacle := sandbox.obstacle():
-        raise UsageError(f"stand-ins run only in a sandbox, and {obstacle}")
+    if reason := sandbox.why_unavailable():
+        raise UsageError(f"stand-ins run only in a sandbox, and {reason}")
 
 
 def run_with_stand_ins(
@@ -35,7 +35,7 @@ def run_with_stand_ins(
 ) -> RouteResult:
     require_sandbox()
     options, progress = options or Options(STAND_IN_TIMEOUT_SECONDS), progress or Progress()
-    if route.shell is Shell.CMD and not lack_of_shell(route):
+    if route.shell is Shell.CMD and not why_no_shell(route):
         with suppress(OSError):  # the route meets the same error, and reports it
             cached_template()
     kept = Path(tempfile.mkdtemp(prefix="runthrough-kept-")).resolve() if options.keep else None

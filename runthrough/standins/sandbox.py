@@ -34,7 +34,7 @@ _DROPPED_PREFIXES = ("DOCKER_", "RUNTHROUGH_", "HF_HOME", "HF_HUB_CACHE", "XDG_R
 
 
 @cache
-def obstacle() -> str | None:
+def why_unavailable() -> str | None:
     """Why there is no sandbox here, found by trying one."""
     if sys.platform != "linux":
         return "the sandbox needs Linux; on Windows, use WSL: wsl --install"

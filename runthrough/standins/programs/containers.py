@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import psutil
 
-from runthrough.standins.notes import BACKSTAGE
+from runthrough.standins.notes import STATE_DIR
 from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.errors import Refusal
 
-CONTAINERS = BACKSTAGE / "containers"
+CONTAINERS = STATE_DIR / "containers"
 
 _DEVICE_FILES = {"GPU": ("/dev/dri", "/dev/dxg"), "NPU": ("/dev/accel",), "CUDA": ("/dev/nvidia",)}
 

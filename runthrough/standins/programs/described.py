@@ -8,7 +8,7 @@ from runthrough.spelling import near_miss
 from runthrough.standins.notes import Kind, note, settings
 from runthrough.standins.placeholders import stands_for
 from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.exports import export
 from runthrough.standins.programs.flags import USAGE_ERROR, Flags
 from runthrough.standins.programs.load import send_load
@@ -42,9 +42,9 @@ def run_command(words: list[str], disk: Disk) -> None:
         print(f"This is a stand-in for {words[0]}.")
         return
     else:
-        _refuse_slip(words)
+        _refuse_typo(words)
     if type(disk) is not Disk:
-        raise Lack(f"`{' '.join(words[:2])}` has no stand-in in a container")
+        raise CannotRun(f"`{' '.join(words[:2])}` has no stand-in in a container")
     run_real(words[0], words[1:])
 
 
@@ -59,10 +59,10 @@ def run_description(description: Description, arguments: list[str], disk: Disk) 
     elif description.does in _BEHAVIOURS:
         _BEHAVIOURS[description.does](flags, disk)
     else:
-        raise Lack(f"the description of {description.name} does not say what it does")
+        raise CannotRun(f"the description of {description.name} does not say what it does")
 
 
-def _refuse_slip(words: list[str]) -> None:
+def _refuse_typo(words: list[str]) -> None:
     for command in settings().catalog.commands:
         written, meant = " ".join(words[: len(command)]), " ".join(command)
         if near_miss(written, [meant]) or written.startswith(f"{meant}--"):
@@ -75,7 +75,7 @@ def _with_settings(flags: Flags, arguments: list[str], written: str, disk: Disk)
 
     path = disk.find(written)
     if stands_for(path):
-        raise Lack(f"it needs the real content of {written}")
+        raise CannotRun(f"it needs the real content of {written}")
     if not path.is_file():
         raise Refusal(f"{disk.about(written)} does not exist")
     try:

@@ -9,7 +9,7 @@ from runthrough.spelling import near_miss, words
 from runthrough.standins.notes import Kind, note
 from runthrough.standins.programs.containers import Container, all_containers, container_named
 from runthrough.standins.programs.docker_run import docker_run, run_in
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 
 _ONLY_FETCH_OR_TELL = words(
     "pull build buildx tag rmi images image login logout version --version info volume network"
@@ -42,7 +42,7 @@ def docker(name: str, arguments: list[str]) -> None:
     elif meant := near_miss(verb, ["pull", "stop", "logs", "exec", "build"]):
         raise Refusal(f"`{verb}` is not a command; did you mean `{meant}`?")
     else:
-        raise Lack(f"`{name} {verb}` has no stand-in")
+        raise CannotRun(f"`{name} {verb}` has no stand-in")
 
 
 def _operands(verb: str, arguments: list[str]) -> list[str]:

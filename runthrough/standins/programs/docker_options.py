@@ -5,7 +5,7 @@ import posixpath
 import re
 from contextlib import suppress
 
-from runthrough.standins.notes import BACKSTAGE, settings
+from runthrough.standins.notes import STATE_DIR, settings
 from runthrough.standins.programs.containers import Container, Mount, all_containers
 from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.errors import Refusal
@@ -102,7 +102,7 @@ def _mounted(source: str | None, target: str, read_only: bool) -> Mount:
     target = "/" + posixpath.normpath(target).lstrip("/")
     is_windows = bool(settings().drives)
     if source is None or _NAME.fullmatch(source):
-        path, is_roots = BACKSTAGE / "volumes" / (source or os.urandom(8).hex()), False
+        path, is_roots = STATE_DIR / "volumes" / (source or os.urandom(8).hex()), False
     elif source.startswith(("/", ".")) or (is_windows and source[1:2] == ":"):
         path = Disk().find(source)
         is_roots = not path.exists() and not is_windows

@@ -14,7 +14,7 @@ from runthrough.standins.programs.containers import Container, all_containers
 from runthrough.standins.programs.described import run_command, run_description
 from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.docker_options import DAEMON_ERROR, container_for
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.flags import Flags
 
 _REFERENCE = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]*)?(?:@[\w:]+)?")
@@ -57,7 +57,7 @@ def run_in(container: Container, words: list[str]) -> None:
     elif name in settings().catalog.programs:
         run_command([name, *words[1:]], container)
     else:
-        raise Lack(f"`{name}` has no stand-in in a container")
+        raise CannotRun(f"`{name}` has no stand-in in a container")
 
 
 def _description_of(image: str, words: list[str]) -> Description:
@@ -73,7 +73,7 @@ def _description_of(image: str, words: list[str]) -> Description:
     known = [pattern.rstrip("*") for each in catalog.descriptions for pattern in each.images]
     if meant := near_miss(image.partition(":")[0], known):
         raise Refusal(f"there is no image `{image}`; did you mean `{meant}`?", DAEMON_ERROR)
-    raise Lack(f"the image {image} has no stand-in")
+    raise CannotRun(f"the image {image} has no stand-in")
 
 
 def _refuse_misplaced(flags: Flags, description: Description, words: list[str]) -> None:

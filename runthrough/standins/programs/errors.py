@@ -9,5 +9,5 @@ class Refusal(Exception):
         self.status = status
 
 
-class Lack(Exception):
+class CannotRun(Exception):
     """Only the real program could go on."""

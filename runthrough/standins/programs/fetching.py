@@ -5,7 +5,7 @@ import re
 from runthrough.spelling import near_miss
 from runthrough.standins.notes import settings
 from runthrough.standins.programs.disk import LOOPBACK, Disk
-from runthrough.standins.programs.errors import Lack
+from runthrough.standins.programs.errors import CannotRun
 from runthrough.standins.programs.real import run_real
 
 _ADDRESS = re.compile(r"https?://(?P<rest>(?P<host>[\w.-]+)(?P<port>:\d+)?(?:[/?].*)?)")
@@ -19,7 +19,7 @@ def fetch(name: str, arguments: list[str]) -> None:
         address = None if _VALUE_IS_NO_TARGET.fullmatch(before) else _ADDRESS.fullmatch(word)
         if address and not (address["host"] in LOOPBACK or near_miss(address["host"], LOOPBACK)):
             if address["port"] or "." not in address["host"]:
-                raise Lack(f"there is no stand-in for the server at {address['host']}")
+                raise CannotRun(f"there is no stand-in for the server at {address['host']}")
             word = f"http://127.0.0.1:{settings().internet_port}/{address['rest']}"
         elif before == "--proto":
             word = "=http,https"

@@ -12,7 +12,7 @@ from runthrough.shells.syntax import Command, Word
 from runthrough.spelling import near_miss, near_miss_in_letters
 from runthrough.standins.notes import Kind, note
 from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 
 USAGE_ERROR = 2
 
@@ -58,7 +58,7 @@ class Flags:
 
     def check(self, disk: Disk) -> None:
         if self._invocation.elided:
-            raise Lack("with `...` or `[...]` in it, this is a pattern and not a command")
+            raise CannotRun("with `...` or `[...]` in it, this is a pattern and not a command")
         for fault in self._faults(disk):
             raise Refusal(fault, USAGE_ERROR)
 

@@ -6,7 +6,7 @@ from runthrough.spelling import near_miss, words
 from runthrough.standins.notes import Kind, note
 from runthrough.standins.placeholders import clone_around
 from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 
 _CHANGES = words("install uninstall update upgrade remove create activate deactivate sync add init")
 _TELLS = words("list show freeze config check cache download --version -V")
@@ -41,4 +41,4 @@ def _verb(name: str, arguments: list[str], known: tuple[str, ...]) -> str:
         return verb
     if meant := near_miss(verb, known):
         raise Refusal(f"there is no command `{verb}`; did you mean `{meant}`?")
-    raise Lack(f"`{name} {verb}` has no stand-in")
+    raise CannotRun(f"`{name} {verb}` has no stand-in")

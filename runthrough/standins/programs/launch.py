@@ -7,7 +7,7 @@ from importlib import import_module
 
 from runthrough.programs.description import Catalog
 from runthrough.standins.notes import Kind, note
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 
 _PR_SET_NAME = 15
 
@@ -57,8 +57,8 @@ def main() -> None:
         note(Kind.REFUSED, f"{name}: {refusal}")
         print(f"{name}: {refusal}", file=sys.stderr)
         sys.exit(getattr(refusal, "status", 1))
-    except Lack as lack:
-        note(Kind.LACKING, str(lack))
-        sys.exit(f"{name}: {lack}")
+    except CannotRun as reason:
+        note(Kind.CANNOT_RUN, str(reason))
+        sys.exit(f"{name}: {reason}")
     except KeyboardInterrupt:
         sys.exit(130)

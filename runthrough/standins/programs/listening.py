@@ -10,7 +10,7 @@ from http.server import ThreadingHTTPServer
 
 from runthrough.standins.programs.api import Api, Handler, Served
 from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.flags import USAGE_ERROR, Flags
 
 
@@ -48,7 +48,7 @@ def _bind(port: int, api: Api | None) -> _Server:
     try:
         return _Server(("127.0.0.1", port), partial(Handler, api))
     except PermissionError as error:
-        raise Lack(f"port {port} is below 1024, which the sandbox does not allow") from error
+        raise CannotRun(f"port {port} is below 1024, which the sandbox does not allow") from error
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise

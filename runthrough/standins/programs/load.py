@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 from runthrough.standins.programs.disk import LOOPBACK, Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.flags import USAGE_ERROR, Flags
 
 
@@ -45,7 +45,7 @@ def _base(flags: Flags) -> SplitResult:
     except ValueError as error:
         raise Refusal(f"`{url}` is not an address", USAGE_ERROR) from error
     if not is_local:
-        raise Lack(f"there is no stand-in for the server at {url or 'its default address'}")
+        raise CannotRun(f"there is no stand-in for the server at {url or 'its default address'}")
     return base
 
 

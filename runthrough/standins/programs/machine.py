@@ -3,7 +3,7 @@
 import re
 
 from runthrough.standins.notes import Kind, note
-from runthrough.standins.programs.errors import Lack
+from runthrough.standins.programs.errors import CannotRun
 from runthrough.standins.programs.real import run_on_path, run_real
 
 LONGEST_SLEEP_SECONDS = 3
@@ -20,7 +20,7 @@ def sudo(name: str, arguments: list[str]) -> None:
     while arguments and arguments[0].startswith("-"):
         arguments = arguments[2 if arguments[0] in ("-u", "-g") else 1 :]
     if not arguments or arguments[0] in ("usermod", "systemctl", "modprobe", "sysctl", "mount"):
-        raise Lack("there is no stand-in for changing the system as root")
+        raise CannotRun("there is no stand-in for changing the system as root")
     run_on_path(["env", *arguments])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from runthrough.standins.placeholders import stands_for
 from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 
 _MODELS, _GRAPHS = "model_config_list", "mediapipe_config_list"
 
@@ -18,7 +18,7 @@ class ModelList:
         self._document: Any = {_MODELS: []}
         path = disk.find(written)
         if stands_for(path):
-            raise Lack(f"it needs the real content of {written}")
+            raise CannotRun(f"it needs the real content of {written}")
         if not path.is_file() and not (may_be_new and path.parent.is_dir()):
             raise Refusal(f"{disk.about(written)} does not exist")
         try:

@@ -8,7 +8,7 @@ import sys
 from runthrough.standins.notes import PROGRAMS, Kind, note, settings
 from runthrough.standins.placeholders import described_script
 from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.installs import package_manager, pip
 from runthrough.standins.programs.real import run_on_path
 
@@ -55,7 +55,7 @@ def uv(name: str, arguments: list[str]) -> None:
         package_manager(name, arguments)
         virtualenv("venv", [".venv"])
     else:
-        raise Lack(f"`uv {verb}` has no stand-in")
+        raise CannotRun(f"`uv {verb}` has no stand-in")
 
 
 def virtualenv(name: str, arguments: list[str]) -> None:

@@ -5,13 +5,15 @@ import shutil
 from typing import NoReturn
 
 from runthrough.standins.notes import settings
-from runthrough.standins.programs.errors import Lack
+from runthrough.standins.programs.errors import CannotRun
 
 
 def run_real(name: str, arguments: list[str]) -> NoReturn:
     program = shutil.which(name, path=settings().real_path)
     if program is None:
-        raise Lack(f"`{' '.join([name, *arguments[:1]])}` has no stand-in, and is not installed")
+        raise CannotRun(
+            f"`{' '.join([name, *arguments[:1]])}` has no stand-in, and is not installed"
+        )
     os.execv(program, [program, *arguments])
 
 
@@ -22,4 +24,4 @@ def run_on_path(words: list[str]) -> NoReturn:
     except FileNotFoundError as error:
         if "/" in words[0]:
             raise
-        raise Lack(f"`{words[0]}` is not installed, and has no stand-in") from error
+        raise CannotRun(f"`{words[0]}` is not installed, and has no stand-in") from error

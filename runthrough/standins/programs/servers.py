@@ -7,7 +7,7 @@ from runthrough.programs.exports import method_named_by
 from runthrough.programs.servers import plain_method
 from runthrough.standins.programs.api import Served
 from runthrough.standins.programs.disk import Disk, is_local
-from runthrough.standins.programs.errors import Lack, Refusal
+from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.flags import USAGE_ERROR, Flags
 from runthrough.standins.programs.listening import listen
 from runthrough.standins.programs.models import Model, load_model
@@ -33,7 +33,7 @@ def serve(flags: Flags, disk: Disk) -> None:
     names = flags.role_values("name") or [flags.role_or_default("name") or given]
     names += map(_adapter_name, flags.role_values("more_names"))
     if not flags.role_or_default("port"):
-        raise Lack(f"the description of {flags.description.name} gives it no default port")
+        raise CannotRun(f"the description of {flags.description.name} gives it no default port")
     listen(flags, disk, lambda: dict.fromkeys(names, served))
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from runthrough.pages import ROUTE_SHELLS, Route
-from runthrough.running.availability import lack_of, obstacle_to
+from runthrough.running.availability import why_cannot_run, why_missing
 from runthrough.running.processes import is_alive, variable_of
 
 LANGUAGES = {"linux": "bash", "windows": "bat", "powershell": "powershell"}
@@ -17,14 +17,16 @@ IMAGE = "specserve"
 
 def lacks_only_the_image():
     inspect = ["docker", "image", "inspect", IMAGE]
-    return not lack_of("docker") and subprocess.run(inspect, capture_output=True).returncode != 0
+    return (
+        not why_missing("docker") and subprocess.run(inspect, capture_output=True).returncode != 0
+    )
 
 
 def needs(route):
-    obstacle = obstacle_to(Route(route, ROUTE_SHELLS[route], ()))
+    reason = why_cannot_run(Route(route, ROUTE_SHELLS[route], ()))
     if route == "docker" and lacks_only_the_image():
-        obstacle = "the image is not built: make image"
-    return pytest.mark.skipif(obstacle is not None, reason=f"{route}: {obstacle}")
+        reason = "the image is not built: make image"
+    return pytest.mark.skipif(reason is not None, reason=f"{route}: {reason}")
 
 
 def on(route, *values):

@@ -47,7 +47,7 @@ def argv(text, shell):
 )
 def test_words(shell, text, expected):
     assert argv(text, shell) == expected
-    assert parse(text, shell).slips == []
+    assert parse(text, shell).problems == []
 
 
 @pytest.mark.parametrize(
@@ -78,11 +78,11 @@ def test_a_hashtable_converts_to_json():
 def test_pasted_output_is_not_read_as_commands(output):
     text = f"python a.py\n{output}\npython b.py"
     assert argv(text, BASH) == [["python", "a.py"], ["python", "b.py"]]
-    assert parse(text, BASH).slips == []
+    assert parse(text, BASH).problems == []
 
 
 def test_a_missing_quote_is_blamed_on_its_own_line():
-    (slip,) = parse('mkdir a\nexport A="b\ncd "$A"\nls "c"', BASH).slips
+    (slip,) = parse('mkdir a\nexport A="b\ncd "$A"\nls "c"', BASH).problems
     assert (slip.line, slip.other_line) == (2, 4)
 
 

@@ -9,8 +9,8 @@ from runthrough.standins.outside import run_with_stand_ins
 
 @pytest.fixture
 def needs_sandbox():
-    if obstacle := sandbox.obstacle():
-        pytest.skip(obstacle)
+    if reason := sandbox.why_unavailable():
+        pytest.skip(reason)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_the_host_is_out_of_reach(run, tmp_path, monkeypatch):
 def test_with_no_sandbox_nothing_runs(page, tmp_path, monkeypatch, capsys):
     page.write_text(bash(f"touch {tmp_path}/ran"))
     monkeypatch.setattr(sandbox, "find_program", lambda name: None)
-    monkeypatch.setattr(sandbox, "obstacle", sandbox.obstacle.__wrapped__)
+    monkeypatch.setattr(sandbox, "why_unavailable", sandbox.why_unavailable.__wrapped__)
     assert main(["run", str(page), "--stand-ins"]) == 2
     monkeypatch.setenv("RUNTHROUGH_STAND_INS", "true")
     assert main(["run", str(page)]) == 2

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from runthrough.pages.model import Block, Line
 from runthrough.programs.arguments import UNKNOWN, read_json
-from runthrough.programs.facts import Request, Server
-from runthrough.programs.files import resolve
 from runthrough.programs.http_clients import local_request, set_body
-from runthrough.programs.python_values import Call, Evaluator, Text
-from runthrough.programs.world import World
+from runthrough.simulation.facts import Request, Server
+from runthrough.simulation.files import resolve
+from runthrough.simulation.python_values import Call, Evaluator, Text
+from runthrough.simulation.world import World
 
 OPENAI_PATHS = {
     "chat.completions": "/chat/completions",
@@ -119,7 +119,7 @@ class _Reader(Evaluator):
         if re.search(
             r"save|write|download|export|mkdir|makedirs|system|subprocess|dump$", function
         ):
-            world.files.cloud(resolve(".", world.folder, world.windows))
+            world.files.mark_unknown(resolve(".", world.folder, world.windows))
             for value in values:
                 is_path = isinstance(value, str) and " " not in value
                 if is_path and (path := resolve(value, world.folder, world.windows)):

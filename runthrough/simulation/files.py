@@ -81,8 +81,8 @@ class Absence(NamedTuple):
     parent: Entry  # the deepest part of the path that exists
     name: str  # the first part that does not
     siblings: tuple[Entry, ...]
-    twin: Entry | None  # has the same name, elsewhere
-    clouded: bool  # a command that is not understood may have made it
+    same_name_elsewhere: Entry | None  # has the same name, elsewhere
+    may_hold_anything: bool  # a command that is not understood may have made it
 
 
 def resolve(text: str, folder: str, windows: bool) -> str | None:
@@ -118,7 +118,7 @@ class Files:
         self.ignore_case = ignore_case
         self.root = Entry("", 0, implied=True)
         self.by_name: dict[str, list[Entry]] = defaultdict(list)
-        self.clouded: set[Entry] = set()
+        self.may_hold_anything: set[Entry] = set()
         self.all_unknown = False
         self.make(HOME, 0)
         self.make(START, 0)
@@ -169,10 +169,10 @@ class Files:
         if source.children:
             copy.model = None
 
-    def cloud(self, path: str | None) -> None:
+    def mark_unknown(self, path: str | None) -> None:
         """Something that is not understood may have written anything in this folder."""
         if path is not None:
-            self.clouded.add(self._descend(path)[0])
+            self.may_hold_anything.add(self._descend(path)[0])
 
     def absence(self, path: str, in_models: bool = False) -> Absence | None:
         """None if the path exists or may exist. `in_models` trusts a model's folder to be known."""
@@ -184,10 +184,12 @@ class Files:
         siblings = [
             c for c in islice(reversed(parent.children.values()), _MAX_CANDIDATES) if c.line
         ]
-        clouded = parent in self.clouded
-        return Absence(parent, beyond[0], tuple(siblings), self.twin(path), clouded)
+        may_hold_anything = parent in self.may_hold_anything
+        return Absence(
+            parent, beyond[0], tuple(siblings), self.same_name_elsewhere(path), may_hold_anything
+        )
 
-    def twin(self, path: str) -> Entry | None:
+    def same_name_elsewhere(self, path: str) -> Entry | None:
         """What was made under the same name elsewhere: the best match, reading from the end."""
         names = self.fold(path).split("/")[::-1]
 

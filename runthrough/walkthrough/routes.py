@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from runthrough.pages.labels import EVERYONE, UNIX, WINDOWS, routes_named, written_label
 from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell, Tab
-from runthrough.pages.prompts import transcript_of
+from runthrough.walkthrough.labels import EVERYONE, UNIX, WINDOWS, routes_named, written_label
+from runthrough.walkthrough.transcripts import transcript_of
 
 ROUTE_SHELLS = {
     "linux": Shell.BASH,

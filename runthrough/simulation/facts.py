@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from runthrough.pages.model import Block, Shell
 from runthrough.programs.arguments import Argument, Json
-from runthrough.programs.files import Absence, Draft, Entry, Listed, Model, is_under
 from runthrough.programs.invocation import Invocation
 from runthrough.shells.syntax import Command, Word
+from runthrough.simulation.files import Absence, Draft, Entry, Listed, Model, is_under
 
 _BODY_LINES = 40
 
@@ -20,7 +20,9 @@ class Mount(NamedTuple):
     target: str
     read_only: bool
     argument: Argument
-    twin: Entry | None  # where no step had made the folder: one that was made under a like name
+    same_name_elsewhere: (
+        Entry | None
+    )  # where no step had made the folder: one that was made under a like name
 
 
 class Published(NamedTuple):
@@ -73,7 +75,7 @@ class Use:
     mount: Mount | None = None
     entry: Entry | None = None
     absence: Absence | None = None
-    twin: Entry | None = None
+    same_name_elsewhere: Entry | None = None
     folder_line: int = 0  # of the last `cd`
 
     @property

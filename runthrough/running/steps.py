@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from runthrough.pages import Block, Page
-from runthrough.pages.prompts import transcript_of
-from runthrough.pages.trees import tree_of
 from runthrough.running import updates
+from runthrough.running.backend import Backend
 from runthrough.running.folders import redraw
 from runthrough.running.lint import lint_python
 from runthrough.running.options import Options, Progress
@@ -16,24 +15,25 @@ from runthrough.running.outputs import difference
 from runthrough.running.plan import Action, Task, ports_in
 from runthrough.running.results import (
     BlockResult,
+    CannotRun,
     Failure,
     NotCompared,
-    Prevented,
     RouteResult,
     Status,
 )
-from runthrough.running.session import Patience, Session
-from runthrough.running.stage import Stage
+from runthrough.running.session import Session, Timeout
 from runthrough.running.terminals.base import Job, Log
 from runthrough.running.verdicts import Verdict
 from runthrough.running.workspace import copy_checkout
+from runthrough.walkthrough.transcripts import transcript_of
+from runthrough.walkthrough.trees import tree_of
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=[/\\]|$)", re.I)
 
 
-class Walk:
+class StepRunner:
     def __init__(
         self,
         page: Page,
@@ -41,15 +41,15 @@ class Walk:
         result: RouteResult,
         options: Options,
         progress: Progress,
-        stage: Stage,
+        backend: Backend,
     ) -> None:
         self._page = page
         self._session = session
         self._result = result
         self._options = options
         self._progress = progress
-        self._stage = stage
-        self._speculation = stage.speculation_watch(page)
+        self._backend = backend
+        self._speculation = backend.speculation_watch(page)
         self._skipped: set[Block] = set()
         self._printed: list[tuple[str, str]] = []  # stdout and stderr of the last block's commands
         result.speculation = self._speculation.confirmed
@@ -81,7 +81,7 @@ class Walk:
                 block.status = Status.PASSED
         except NotCompared as reason:
             block.status, block.reason = Status.SKIPPED, str(reason)
-        except Prevented:
+        except CannotRun:
             block.status = Status.NOT_RUN
             raise
         except OSError as error:  # a full disk, or a page that removed the runner's own files
@@ -94,7 +94,9 @@ class Walk:
         if task.after in self._skipped:
             return AFTER_A_SKIP
         needs = (d.argument for d in task.block.directives if d.name == "needs")
-        return task.argument("skip") or next(filter(None, map(self._stage.lack_of, needs)), None)
+        return task.argument("skip") or next(
+            filter(None, map(self._backend.why_missing, needs)), None
+        )
 
     def _perform(self, task: Task) -> None:
         if task.block.directive("stop-servers"):
@@ -118,16 +120,16 @@ class Walk:
         session = self._session
         terminal = session.python if task.block.is_python else session.shell
         seconds = float(task.argument("timeout") or self._options.timeout)
-        patience = Patience(seconds, accepts_server=not task.block.directive("not-a-server"))
+        timeout = Timeout(seconds, accepts_server=not task.block.directive("not-a-server"))
         verdict = Verdict(task)
         self._printed = []
-        self._stage.before_block()
+        self._backend.before_block()
         for command in terminal.split(task.lines):
-            self._stage.before_command(command, terminal)
-            ran = session.run(terminal, command, patience, self._show_latest_output)
+            self._backend.before_command(command, terminal)
+            ran = session.run(terminal, command, timeout, self._show_latest_output)
             self._printed.append(self._output_of(ran.job))
             session.check_containers()
-            self._stage.after_command(ran, terminal, "".join(self._printed[-1]))
+            self._backend.after_command(ran, terminal, "".join(self._printed[-1]))
             verdict.judge(ran, *self._printed[-1])
             self._speculation.observe(session.servers.running())
         verdict.close()
@@ -146,7 +148,7 @@ class Walk:
         last = self._printed[-1] if self._printed else ()
         candidates = [stdout if stdout.strip() else both, both, *filter(str.strip, last)]
         faults = [difference(shown, real, task.varies) for real in candidates]
-        if all(faults) and (fault := self._stage.output_fault(shown, candidates, str(faults[0]))):
+        if all(faults) and (fault := self._backend.output_fault(shown, candidates, str(faults[0]))):
             is_block = task.action is Action.COMPARE_OUTPUT
             text = updates.refreshed(shown, candidates[0], task.varies)
             if not (is_block and self._update(task.block, text)):
@@ -158,7 +160,7 @@ class Walk:
         assert root
         name = _HOME.sub(lambda _: str(self._session.shell.workspace.home), root.name)
         folder = self._session.shell.locate(name)
-        fault = next(self._stage.tree_faults(root, folder), None)
+        fault = next(self._backend.tree_faults(root, folder), None)
         if fault is None:
             return
         rows = [root.name, *redraw(root, folder)] if folder.is_dir() else []
@@ -202,7 +204,7 @@ class Walk:
         lint = lint_python(block, self._page.path, is_last or stands_alone)
         if lint.mistakes:
             message = f"ruff objects: {lint.mistakes}"
-            if self._stage.lint_fails:
+            if self._backend.lint_fails:
                 raise Failure("python-lint", block.line + 1, message)
             self._result.warn(block.line + 1, "python-lint", message)
         if lint.layout:

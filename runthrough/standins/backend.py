@@ -10,24 +10,24 @@ import psutil
 
 from runthrough.pages import Page, Route, Shell
 from runthrough.pages.model import Line
-from runthrough.pages.trees import Entry
 from runthrough.programs.description import Catalog
 from runthrough.running import availability, ports
+from runthrough.running.backend import Backend
 from runthrough.running.request_log import refusals
-from runthrough.running.results import Failure, Prevented, RouteResult
+from runthrough.running.results import CannotRun, Failure, RouteResult
 from runthrough.running.session import Ran
 from runthrough.running.speculation import SpeculationWatch
-from runthrough.running.stage import Stage
 from runthrough.running.terminals.base import Command, Terminal
 from runthrough.running.terminals.python import Python
 from runthrough.running.workspace import Workspace
-from runthrough.standins.clones import furnish_clones
+from runthrough.standins.clones import fill_clones
 from runthrough.standins.comparing import name_fault, partial_tree_faults
 from runthrough.standins.drafters import DrafterWatch
 from runthrough.standins.internet import internet
+from runthrough.standins.missing import judges_content, what_is_missing
 from runthrough.standins.notes import PROGRAMS, Kind, NoteReader, Settings
-from runthrough.standins.scenery import set_scene
-from runthrough.standins.shortfalls import judges_content, shortfall
+from runthrough.standins.sandbox_setup import set_up_sandbox
+from runthrough.walkthrough.trees import Entry
 
 STARTUP_SECONDS = 30.0
 # The time that a shell may take to get a background command as far as its stand-in.
@@ -39,7 +39,7 @@ _READS_WHAT_WAS_LEFT = re.compile(
 )
 
 
-class StandInStage(Stage):
+class StandInBackend(Backend):
     lint_fails = False
 
     def __init__(self, route: Route, catalog: Catalog) -> None:
@@ -49,17 +49,17 @@ class StandInStage(Stage):
         self._output_is_made_up = False
         self._python_has_answers = False
 
-    def obstacle_to(self, route: Route) -> str | None:
-        return availability.lack_of_shell(route)
+    def why_cannot_run(self, route: Route) -> str | None:
+        return availability.why_no_shell(route)
 
-    def lack_of(self, need: str) -> str | None:
+    def why_missing(self, need: str) -> str | None:
         is_stood_in = need.lower() == "gpu" or (PROGRAMS / need).exists()
-        return None if is_stood_in else super().lack_of(need)
+        return None if is_stood_in else super().why_missing(need)
 
     def set_up(self, workspace: Workspace, result: RouteResult, stack: ExitStack) -> None:
         self._result = result
         real_path = workspace.search_path
-        set_scene(workspace, self._route, self._catalog)
+        set_up_sandbox(workspace, self._route, self._catalog)
         port = stack.enter_context(internet())
         workspace.environment["RUNTHROUGH_INTERNET"] = f"http://127.0.0.1:{port}"
         drives = {} if self._route.shell is Shell.BASH else workspace.drives
@@ -70,7 +70,7 @@ class StandInStage(Stage):
 
     def before_command(self, command: Command, terminal: Terminal) -> None:
         if not isinstance(terminal, Python):
-            furnish_clones(command, terminal)
+            fill_clones(command, terminal)
 
     def after_command(self, ran: Ran, terminal: Terminal, output: str) -> None:
         command, is_python = ran.job.command, isinstance(terminal, Python)
@@ -90,16 +90,18 @@ class StandInStage(Stage):
             else bool(self._result.stand_ins and _READS_WHAT_WAS_LEFT.search(command.text))
         )
 
-        reason = next(iter(said[Kind.LACKING]), None)
+        reason = next(iter(said[Kind.CANNOT_RUN]), None)
         if said[Kind.REFUSED]:
             if in_background and not ran.outcome.status and "||" not in command.text:
                 raise Failure("server-exited", command.line, said[Kind.REFUSED][0])
         elif ran.outcome.status and not reason and not refusals(ran.requests):
-            reason = shortfall(command.text, output, terminal, self._route.shell, self._catalog)
+            reason = what_is_missing(
+                command.text, output, terminal, self._route.shell, self._catalog
+            )
             if not reason and said[Kind.MADE_UP] and judges_content(command.text, output):
                 reason = f"it needs {said[Kind.MADE_UP][-1]}"
         if reason:
-            raise Prevented(f"line {ran.outcome.line or command.line}: {reason}")
+            raise CannotRun(f"line {ran.outcome.line or command.line}: {reason}")
 
     def output_fault(self, shown: str, printed: list[str], fault: str) -> str | None:
         return name_fault(shown, printed) if self._output_is_made_up else fault

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from runthrough.pages.model import Block, Line, Page, Shell
 from runthrough.programs.arguments import UNKNOWN, Argument, Json, read_json
 from runthrough.programs.description import Catalog
-from runthrough.programs.facts import (
+from runthrough.programs.invocation import Invocation
+from runthrough.shells.syntax import Command
+from runthrough.simulation.facts import (
     Container,
     Expansion,
     JsonText,
@@ -17,9 +19,7 @@ from runthrough.programs.facts import (
     Server,
     Use,
 )
-from runthrough.programs.files import START, Entry, Files, resolve
-from runthrough.programs.invocation import Invocation
-from runthrough.shells.syntax import Command
+from runthrough.simulation.files import START, Entry, Files, resolve
 
 # A request is compared with this many of the latest servers, which keeps long pages linear.
 REMEMBERED_SERVERS = 64
@@ -57,7 +57,7 @@ class World:
     undefined_names: list[Line] = field(default_factory=list)
     python_names: dict[str, object] = field(default_factory=dict)
     fetched: dict[str, Argument] = field(default_factory=dict)  # URLs, by the name they end in
-    strangers: list[list[Argument]] = field(default_factory=list)  # commands not understood
+    unknown_commands: list[list[Argument]] = field(default_factory=list)  # commands not understood
     next_block: dict[Block, Block] = field(default_factory=dict)
     not_understood: set[Block] = field(default_factory=set)
 
@@ -75,7 +75,7 @@ class ShownTree(NamedTuple):
 
 
 @dataclass(slots=True)
-class Place:
+class CommandContext:
     """Where a command runs: on the host, or in a container that sees it through mounts."""
 
     world: World
@@ -110,11 +110,11 @@ class Place:
             if use.path is None and (use.mount or not container.mounts_known):
                 return None
         if use.path is None:
-            use.twin = world.files.twin(seen)
+            use.same_name_elsewhere = world.files.same_name_elsewhere(seen)
         else:
             use.entry = world.files.get(use.path)
             use.absence = world.files.absence(use.path, in_models=purpose is Purpose.DRAFT)
-            use.twin = use.absence and use.absence.twin
+            use.same_name_elsewhere = use.absence and use.absence.same_name_elsewhere
         if not self.command.conditional:
             world.uses.append(use)
         return use
@@ -122,18 +122,18 @@ class Place:
     def make(self, argument: Argument, is_file: bool = False, opaque: bool = False) -> Entry | None:
         path = self.host_path(self.seen_path(argument.text))
         if path is None:
-            self.cloud_near(argument.text)
+            self.mark_unknown_near(argument.text)
             return None
         return self.world.files.make(path, argument.line, is_file, opaque)
 
-    def cloud_near(self, text: str) -> None:
+    def mark_unknown_near(self, text: str) -> None:
         """A path that is only partly known was written: its known folder may now hold anything."""
         known = text
         for mark in (UNKNOWN, "*", "{"):
             known = known.partition(mark)[0]
         folder = posixpath.dirname(known.replace("\\", "/")) or "."
         if path := self.host_path(self.seen_path(folder)):
-            self.world.files.cloud(path)
+            self.world.files.mark_unknown(path)
             if folder != "." and (entry := self.world.files.make(path, self.command.line)).line:
                 entry.opaque = True
 

@@ -4,10 +4,10 @@ import re
 
 from runthrough.pages.model import Line, Shell
 from runthrough.programs.arguments import UNKNOWN, Argument
-from runthrough.programs.facts import Expansion
-from runthrough.programs.files import HOME
-from runthrough.programs.world import Place, Value
 from runthrough.shells.syntax import Assignment, Part, Substitution, Variable, Word
+from runthrough.simulation.facts import Expansion
+from runthrough.simulation.files import HOME
+from runthrough.simulation.world import CommandContext, Value
 
 MAX_VALUE = 20_000
 _HOME_NAMES = ("HOME", "USERPROFILE")
@@ -21,11 +21,11 @@ _FOREIGN_VARIABLE = {
 _QUOTED_PLACEHOLDER = re.compile(r"<[A-Za-z][\w -]*>")
 
 
-def expand(place: Place, word: Word) -> list[Argument]:
+def expand(context: CommandContext, word: Word) -> list[Argument]:
     parts = word.parts
     if len(parts) == 1 and isinstance(parts[0], str) and not _needs_care(parts[0]):
         return [Argument(parts[0], word)]
-    text = expand_to_text(place, word)
+    text = expand_to_text(context, word)
     first = parts[0]
     is_bare = len(parts) == 1 and isinstance(first, Variable) and not first.quoted
     if is_bare and not text.startswith("{"):
@@ -38,26 +38,26 @@ def _needs_care(text: str) -> bool:
     return "%" in text or "$" in text or "<" in text or text.startswith("~")
 
 
-def expand_to_text(place: Place, word: Word) -> str:
-    text = "".join([_value_of(place, part, word) for part in word.parts])
+def expand_to_text(context: CommandContext, word: Word) -> str:
+    text = "".join([_value_of(context, part, word) for part in word.parts])
     if len(text) > MAX_VALUE:
         return UNKNOWN
     if word.raw.startswith("~") and text[1:2] in ("", "/", "\\"):
         text = HOME + text[1:]
     if "%" in text or "$" in text:
-        text = _FOREIGN_VARIABLE[place.shell].sub(UNKNOWN, text)
+        text = _FOREIGN_VARIABLE[context.shell].sub(UNKNOWN, text)
     return _QUOTED_PLACEHOLDER.sub(UNKNOWN, text) if "<" in text else text
 
 
-def _value_of(place: Place, part: Part, word: Word) -> str:
+def _value_of(context: CommandContext, part: Part, word: Word) -> str:
     if isinstance(part, str):
         return part
-    world = place.world
+    world = context.world
     if isinstance(part, Substitution):
         return world.folder if part.text.strip().lower() in ("pwd", "get-location") else UNKNOWN
     if not isinstance(part, Variable):
         return UNKNOWN
-    name = _key(place, part.name)
+    name = _key(context, part.name)
     if value := world.variables.get(name):
         return value.text
     if name in _HOME_NAMES or name in _FOLDER_NAMES:
@@ -65,33 +65,33 @@ def _value_of(place: Place, part: Part, word: Word) -> str:
     if part.default is not None:
         return UNKNOWN if "$" in part.default else part.default.strip("\"'")
     if world.variables_known:
-        world.unset.append(Expansion(part.name, word, place.command))
+        world.unset.append(Expansion(part.name, word, context.command))
     return UNKNOWN
 
 
-def assign(place: Place, assignment: Assignment) -> None:
-    text, name = expand_to_text(place, assignment.value), _key(place, assignment.name)
-    text = UNKNOWN if place.command.conditional else text
-    place.world.variables[name] = Value(text, assignment.value.line)
+def assign(context: CommandContext, assignment: Assignment) -> None:
+    text, name = expand_to_text(context, assignment.value), _key(context, assignment.name)
+    text = UNKNOWN if context.command.conditional else text
+    context.world.variables[name] = Value(text, assignment.value.line)
 
 
-def forget(place: Place, name: str) -> None:
+def forget(context: CommandContext, name: str) -> None:
     """The variable now has a value that cannot be known."""
-    place.world.variables[_key(place, name)] = Value(UNKNOWN, place.command.line)
+    context.world.variables[_key(context, name)] = Value(UNKNOWN, context.command.line)
 
 
-def expand_here_text(place: Place) -> list[Line] | None:
-    command = place.command
+def expand_here_text(context: CommandContext) -> list[Line] | None:
+    command = context.command
     if command.here_text is None or not command.expands_here_text:
         return command.here_text
 
     def value(found: re.Match[str]) -> str:
-        known = place.world.variables.get(found[1] or found[2] or "")
+        known = context.world.variables.get(found[1] or found[2] or "")
         return known.text if known and len(known.text) < 500 else UNKNOWN
 
     pattern = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\([^()]*\)|\{[^{}]*\})")
     return [Line(number, pattern.sub(value, text)) for number, text in command.here_text]
 
 
-def _key(place: Place, name: str) -> str:
-    return name if place.shell is Shell.BASH else name.upper()
+def _key(context: CommandContext, name: str) -> str:
+    return name if context.shell is Shell.BASH else name.upper()

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from runthrough.pages.labels import routes_named
 from runthrough.pages.model import Block, Section
-from runthrough.programs.facts import Request, Server
-from runthrough.programs.study import Study, once_per_page
-from runthrough.programs.world import World
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
+from runthrough.simulation.facts import Request, Server
+from runthrough.simulation.world import World
+from runthrough.walkthrough.labels import routes_named
 
 
-class Audience(NamedTuple):
+class RequestTarget(NamedTuple):
     request: Request
     running: list[Server]
     nearest: list[Server]  # those of them in the smallest section that has any
@@ -26,19 +26,19 @@ class Audience(NamedTuple):
         return self.listening(self.nearest) or self.listening(self.running)
 
 
-def audiences(study: Study, world: World) -> list[Audience]:
+def request_targets(analysis: PageAnalysis, world: World) -> list[RequestTarget]:
     """One for each request of the route that is meant for a server which the route starts."""
-    return _all_audiences(study)[world]
+    return _all_targets(analysis)[world]
 
 
 @once_per_page
-def _all_audiences(study: Study) -> dict[World, list[Audience]]:
+def _all_targets(analysis: PageAnalysis) -> dict[World, list[RequestTarget]]:
     """Where only another route starts a server in a request's section, the section is theirs."""
-    found = {world: list(_audiences(world)) for world in study.worlds}
+    found = {world: list(_targets(world)) for world in analysis.worlds}
     deepest: dict[int, int] = {}
-    for audience in chain.from_iterable(found.values()):
-        line = audience.request.start_line
-        deepest[line] = max(deepest.get(line, 0), audience.section.level)
+    for target in chain.from_iterable(found.values()):
+        line = target.request.start_line
+        deepest[line] = max(deepest.get(line, 0), target.section.level)
     return {
         world: [a for a in listed if a.section.level == deepest[a.request.start_line]]
         for world, listed in found.items()
@@ -54,7 +54,7 @@ def expects_not_found(block: Block) -> bool:
     return announced is not None and announced.argument in ("404", "405")
 
 
-def _audiences(world: World) -> Iterator[Audience]:
+def _targets(world: World) -> Iterator[RequestTarget]:
     for request in world.requests:
         if request.block.directive("fails"):
             continue
@@ -71,5 +71,5 @@ def _audiences(world: World) -> Iterator[Audience]:
         running = [s for s in running if s.invocation or s.ports or s.line >= last_known]
         for section in request.block.section.lineage():
             if nearest := [server for server in running if server.line > section.line]:
-                yield Audience(request, running, nearest, section)
+                yield RequestTarget(request, running, nearest, section)
                 break

@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 
 from runthrough.pages.model import Block, Page, Prose
 from runthrough.programs.description import Catalog
-from runthrough.programs.facts import Mount
-from runthrough.programs.interpreter import build_world
 from runthrough.programs.invocation import Invocation, Option
-from runthrough.programs.passages import Passage, Passages
-from runthrough.programs.world import World
 from runthrough.shells.syntax import Script
+from runthrough.simulation.facts import Mount
+from runthrough.simulation.interpreter import build_world
+from runthrough.simulation.world import World
+from runthrough.walkthrough.passages import Passage, Passages
 
 
 @dataclass(eq=False)
-class Study:
+class PageAnalysis:
     page: Page
     catalog: Catalog
     passages: Passages
@@ -104,20 +104,20 @@ class Study:
 T = TypeVar("T")
 
 
-def once_per_page(derive: Callable[[Study], T]) -> Callable[[Study], T]:
+def once_per_page(derive: Callable[[PageAnalysis], T]) -> Callable[[PageAnalysis], T]:
     """For what several rules, or several routes, work out from the same page."""
 
     @wraps(derive)
-    def remembered(study: Study) -> T:
-        if derive not in study.memo:
-            study.memo[derive] = derive(study)
-        result: T = study.memo[derive]
+    def remembered(analysis: PageAnalysis) -> T:
+        if derive not in analysis.memo:
+            analysis.memo[derive] = derive(analysis)
+        result: T = analysis.memo[derive]
         return result
 
     return remembered
 
 
-def study_page(page: Page, catalog: Catalog) -> Study:
+def analyse_page(page: Page, catalog: Catalog) -> PageAnalysis:
     passages = Passages(page, catalog.programs)
     names: dict[tuple[Passage, ...], list[str]] = {}
     for route in passages.routes:
@@ -126,4 +126,4 @@ def study_page(page: Page, catalog: Catalog) -> Study:
         build_world(page, sharing[0], read, catalog): tuple(sharing)
         for read, sharing in names.items()
     }
-    return Study(page, catalog, passages, list(routes), routes)
+    return PageAnalysis(page, catalog, passages, list(routes), routes)

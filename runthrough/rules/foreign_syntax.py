@@ -6,49 +6,53 @@ from typing import NamedTuple
 
 from runthrough.findings import Edit
 from runthrough.pages.model import Shell
-from runthrough.programs.study import Study
-from runthrough.programs.world import World
 from runthrough.rules.registry import Fault, code, route_rule, rule
 from runthrough.shells.syntax import Command
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
 
 
-class Habit(NamedTuple):
+class Pattern(NamedTuple):
     pattern: re.Pattern[str]  # sought in a command, outside any quotes that would hide it
     effect: str
     fix: str
     certain: bool = True
 
 
-def _habit(pattern: str, effect: str, fix: str, certain: bool = True) -> Habit:
-    return Habit(re.compile(pattern), effect, fix, certain)
+def _pattern(pattern: str, effect: str, fix: str, certain: bool = True) -> Pattern:
+    return Pattern(re.compile(pattern), effect, fix, certain)
 
 
-_HABITS = {
+_FOREIGN = {
     Shell.CMD: [
-        _habit(
+        _pattern(
             r"(?<=[ =])'[^']*'(?= |$)", "single quotes are passed on as text", "use double quotes"
         ),
-        _habit(r"\$\([^)]*\)?", "there is no command substitution", "use `%cd%` or a fixed value"),
-        _habit(r"\$(?:\{\w+\}|env:\w+|[A-Z][A-Z_]+\b)", "that is not a variable", "write `%NAME%`"),
-        _habit(r"^(?:export|unset)\b", "there is no such command", "use `set`"),
-        _habit(r"^(?:source|sudo|chmod|touch|rm -\w+)(?= )", "there is no such command", ""),
-        _habit(r"^[A-Za-z_]\w*=\S*", "a command cannot start by setting a variable", "use `set`"),
-        _habit(r"^(?:mkdir|md) -p\b", "that makes a folder named `-p`", "drop `-p`"),
-        _habit(r"^(?:mkdir|md) [^\s\"/]+/\S*", "`mkdir` takes `/` for a switch", "write `\\`"),
-        _habit(r"(?<=[ =])~[/\\]\S*", "`~` is not the home folder", "write `%USERPROFILE%`"),
-        _habit(r"^\./\S+", "a command cannot start with `./`", "write `.\\`"),
-        _habit(r"(?<= )#(?= )", "that does not start a comment", "use `rem` on its own line"),
-        _habit(r"^Invoke-\w+", "that is a PowerShell command", "label the block `powershell`"),
+        _pattern(
+            r"\$\([^)]*\)?", "there is no command substitution", "use `%cd%` or a fixed value"
+        ),
+        _pattern(
+            r"\$(?:\{\w+\}|env:\w+|[A-Z][A-Z_]+\b)", "that is not a variable", "write `%NAME%`"
+        ),
+        _pattern(r"^(?:export|unset)\b", "there is no such command", "use `set`"),
+        _pattern(r"^(?:source|sudo|chmod|touch|rm -\w+)(?= )", "there is no such command", ""),
+        _pattern(r"^[A-Za-z_]\w*=\S*", "a command cannot start by setting a variable", "use `set`"),
+        _pattern(r"^(?:mkdir|md) -p\b", "that makes a folder named `-p`", "drop `-p`"),
+        _pattern(r"^(?:mkdir|md) [^\s\"/]+/\S*", "`mkdir` takes `/` for a switch", "write `\\`"),
+        _pattern(r"(?<=[ =])~[/\\]\S*", "`~` is not the home folder", "write `%USERPROFILE%`"),
+        _pattern(r"^\./\S+", "a command cannot start with `./`", "write `.\\`"),
+        _pattern(r"(?<= )#(?= )", "that does not start a comment", "use `rem` on its own line"),
+        _pattern(r"^Invoke-\w+", "that is a PowerShell command", "label the block `powershell`"),
     ],
     Shell.POWERSHELL: [
-        _habit(
+        _pattern(
             r"^(?:export|source|sudo)(?= )", "there is no such command", "write `$env:NAME = ...`"
         ),
-        _habit(r"^set \w+=\S*", "that sets no environment variable", "write `$env:NAME = ...`"),
-        _habit(r"^[A-Za-z_]\w*=\S*", "that is not an assignment", "write `$env:NAME = ...`"),
-        _habit(r"%[A-Za-z_]\w+%", "that is not a variable", "write `$env:NAME`"),
-        _habit(r"^rm -(?:rf|fr)\b", "`rm` has no such option", "write `-Recurse -Force`"),
-        _habit(
+        _pattern(r"^set \w+=\S*", "that sets no environment variable", "write `$env:NAME = ...`"),
+        _pattern(r"^[A-Za-z_]\w*=\S*", "that is not an assignment", "write `$env:NAME = ...`"),
+        _pattern(r"%[A-Za-z_]\w+%", "that is not a variable", "write `$env:NAME`"),
+        _pattern(r"^rm -(?:rf|fr)\b", "`rm` has no such option", "write `-Recurse -Force`"),
+        _pattern(
             r"^(?:curl|wget)(?= .*(?<= )(?:--\w|-[dHXLsSOf]\b))",
             "under Windows PowerShell 5.1, that is Invoke-WebRequest, which lacks these options",
             "write `curl.exe`",
@@ -56,20 +60,20 @@ _HABITS = {
         ),
     ],
     Shell.BASH: [
-        _habit(r"%(?:[A-Z_]{3,}|cd)%", "that is not a variable", "write `$NAME`"),
-        _habit(r"^set [A-Za-z_]\w*=\S*", "that sets no variable", "use `export`"),
-        _habit(r"\$env:\w+", "that is not a variable", "write `$NAME`"),
-        _habit(r"(?<=[ =])[A-Za-z]:\\\w\S*", "that is not a path", "use a Linux path"),
-        _habit(r"(?<=[ =])\.?\w*(?:\\[\w.-]{2,})+", "the backslashes are dropped", "write `/`"),
-        _habit(r"^\S+\.(?:exe|bat)\b", "that is a Windows program", "drop the suffix"),
-        _habit(
+        _pattern(r"%(?:[A-Z_]{3,}|cd)%", "that is not a variable", "write `$NAME`"),
+        _pattern(r"^set [A-Za-z_]\w*=\S*", "that sets no variable", "use `export`"),
+        _pattern(r"\$env:\w+", "that is not a variable", "write `$NAME`"),
+        _pattern(r"(?<=[ =])[A-Za-z]:\\\w\S*", "that is not a path", "use a Linux path"),
+        _pattern(r"(?<=[ =])\.?\w*(?:\\[\w.-]{2,})+", "the backslashes are dropped", "write `/`"),
+        _pattern(r"^\S+\.(?:exe|bat)\b", "that is a Windows program", "drop the suffix"),
+        _pattern(
             r"^(?:export \w+|[A-Z]+_[A-Z_]+) =(?= )", "no space may stand around `=`", "close it up"
         ),
     ],
 }
-_ANY_HABIT = {
-    shell: re.compile("|".join(habit.pattern.pattern for habit in habits))
-    for shell, habits in _HABITS.items()
+_ANY_FOREIGN = {
+    shell: re.compile("|".join(foreign.pattern.pattern for foreign in patterns))
+    for shell, patterns in _FOREIGN.items()
 }
 _QUOTED = {
     Shell.BASH: re.compile(r"""\\["']|'[^']*'|"(?:[^"\\]|\\.)*+"|\$\([^()]*\)""", re.DOTALL),
@@ -93,7 +97,7 @@ def _line_of(command: Command, text: str) -> int:
 
 
 @rule("shell")
-def foreign_syntax(study: Study) -> Iterator[Fault]:
+def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
     """A command uses the quotes, variables or built-ins of another shell.
 
     Example:
@@ -102,21 +106,21 @@ def foreign_syntax(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat --served-model-name "my chat"
           ```
     """
-    for block, script in study.scripts:
+    for block, script in analysis.scripts:
         shell = script.shell
         for command in script.commands:
             text = _unquoted(command, shell)
-            if not _ANY_HABIT[shell].search(text) or command.name.lower() in ("echo", "for"):
+            if not _ANY_FOREIGN[shell].search(text) or command.name.lower() in ("echo", "for"):
                 continue
-            for habit in _HABITS[shell]:
-                if found := habit.pattern.search(text):
-                    message = f"{code(found[0])} is not {shell} syntax: {habit.effect}"
+            for foreign in _FOREIGN[shell]:
+                if found := foreign.pattern.search(text):
+                    message = f"{code(found[0])} is not {shell} syntax: {foreign.effect}"
                     line = _line_of(command, found[0])
-                    yield Fault(line, message, block.line, habit.fix, certain=habit.certain)
+                    yield Fault(line, message, block.line, foreign.fix, certain=foreign.certain)
 
 
 @route_rule("shell")
-def powershell_quoting(study: Study, world: World) -> Iterator[Fault]:
+def powershell_quoting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """JSON is handed to a program in a way that only one of the two PowerShells passes on intact.
 
     Windows PowerShell 5.1 strips the double quotes inside an argument; PowerShell 7 keeps them,
@@ -142,7 +146,7 @@ def powershell_quoting(study: Study, world: World) -> Iterator[Fault]:
 
 
 @rule("shell")
-def typographic_character(study: Study) -> Iterator[Fault]:
+def typographic_character(analysis: PageAnalysis) -> Iterator[Fault]:
     """A long dash, a curly quote or a non-breaking space stands for the plain character.
 
     Example:
@@ -151,7 +155,7 @@ def typographic_character(study: Study) -> Iterator[Fault]:
         + vllm serve acme/chat --port 9000
           ```
     """
-    for _, script in study.scripts:
+    for _, script in analysis.scripts:
         for command in script.commands if script.shell is not Shell.POWERSHELL else ():
             if all(word.raw.isascii() for word in command.words) or command.name == "echo":
                 continue

@@ -8,7 +8,7 @@ from pathlib import Path
 from runthrough.pages import Route, Shell
 from runthrough.programs.description import Catalog
 from runthrough.running.workspace import Workspace
-from runthrough.standins.notes import BACKSTAGE, PROGRAMS
+from runthrough.standins.notes import PROGRAMS, STATE_DIR
 from runthrough.standins.programs.launch import names_in
 from runthrough.standins.sandbox import PACKAGE
 
@@ -27,7 +27,7 @@ def python_running(module: str) -> list[str]:
     return [sys.executable, "-E", "-P", "-c", code]
 
 
-def set_scene(workspace: Workspace, route: Route, catalog: Catalog) -> None:
+def set_up_sandbox(workspace: Workspace, route: Route, catalog: Catalog) -> None:
     PROGRAMS.mkdir(parents=True)
     is_windows = route.shell is not Shell.BASH
     names = names_in(catalog, is_windows)
@@ -48,9 +48,9 @@ def set_scene(workspace: Workspace, route: Route, catalog: Catalog) -> None:
             "RUNTHROUGH_PRELUDE": str(Path(__file__).with_name("prelude.ps1")),
             "RUNTHROUGH_DRIVES": ";".join(f"{d[0]}={r}" for d, r in workspace.drives.items()),
             "USERPROFILE": str(workspace.home),
-            "TEMP": str(BACKSTAGE.with_name("temp")),
+            "TEMP": str(STATE_DIR.with_name("temp")),
         }
-        BACKSTAGE.with_name("temp").mkdir()
+        STATE_DIR.with_name("temp").mkdir()
 
 
 def _add_devices() -> None:

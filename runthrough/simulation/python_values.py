@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from runthrough.pages.model import Block, Line
 from runthrough.programs.arguments import UNKNOWN
-from runthrough.programs.world import World
+from runthrough.simulation.world import World
 
 MAX_TEXT = 4096
 _BUILTINS = frozenset([*dir(builtins), "__file__", "display"])

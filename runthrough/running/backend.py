@@ -6,7 +6,6 @@ from pathlib import Path
 
 from runthrough.pages import Page, Route
 from runthrough.pages.model import Line
-from runthrough.pages.trees import Entry
 from runthrough.running import availability
 from runthrough.running.folders import tree_differences
 from runthrough.running.results import RouteResult
@@ -14,16 +13,17 @@ from runthrough.running.session import Ran
 from runthrough.running.speculation import SpeculationWatch
 from runthrough.running.terminals.base import Command, Terminal
 from runthrough.running.workspace import Workspace
+from runthrough.walkthrough.trees import Entry
 
 
-class Stage:
+class Backend:
     lint_fails = True
 
-    def obstacle_to(self, route: Route) -> str | None:
-        return availability.obstacle_to(route)
+    def why_cannot_run(self, route: Route) -> str | None:
+        return availability.why_cannot_run(route)
 
-    def lack_of(self, need: str) -> str | None:
-        return availability.lack_of(need)
+    def why_missing(self, need: str) -> str | None:
+        return availability.why_missing(need)
 
     def set_up(self, workspace: Workspace, result: RouteResult, stack: ExitStack) -> None:
         """Before the shell starts."""

@@ -8,12 +8,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 from runthrough.programs.arguments import UNKNOWN, read_json
-from runthrough.programs.facts import Request
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.passages import Fork
-from runthrough.programs.study import Study
 from runthrough.rules.registry import Fault, code, listing, rule
 from runthrough.rules.systems import names_a_system
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Request
+from runthrough.walkthrough.passages import Fork
 
 _PLACE_ROLES = (
     "repository",
@@ -50,7 +50,7 @@ class Version(NamedTuple):
 
 
 @rule("page")
-def tabs_differ(study: Study) -> Iterator[Fault]:
+def tabs_differ(analysis: PageAnalysis) -> Iterator[Fault]:
     """The versions of one step for different systems do different things.
 
     Paths and ports may differ. Another model, draft or value is an error; a flag that only one
@@ -70,14 +70,14 @@ def tabs_differ(study: Study) -> Iterator[Fault]:
         +     vllm serve acme/chat --max-model-len 8192
               ```
     """
-    for fork, versions in _versions(study):
+    for fork, versions in _versions(analysis):
         # Sections for different systems are often different scenarios as well.
         sections = {block.section for block in fork.blocks}
         labelled = len(sections) == 1 and all(names_a_system(b) or b.tabs for b in fork.blocks)
         for first, second in combinations(versions, 2):
             if fork.by_route[first.route] != fork.by_route[second.route]:
                 for fault in _compare_versions(first, second, in_tabs=bool(fork.blocks[0].tabs)):
-                    is_sure = study.is_walkthrough or (fault.certain and labelled)
+                    is_sure = analysis.is_walkthrough or (fault.certain and labelled)
                     yield replace(fault, certain=is_sure, fix="make the two agree")
 
 
@@ -100,15 +100,15 @@ def _compare_versions(first: Version, second: Version, in_tabs: bool) -> Iterato
         yield Fault(lacking.line, message, sent[0].line, certain=False, routes=(lacking.route,))
 
 
-def _versions(study: Study) -> Iterator[tuple[Fork, list[Version]]]:
-    forks = {block: fork for fork in study.passages.forks for block in fork.blocks}
+def _versions(analysis: PageAnalysis) -> Iterator[tuple[Fork, list[Version]]]:
+    forks = {block: fork for fork in analysis.passages.forks for block in fork.blocks}
     versions: dict[Fork, dict[str, Version]] = {
         fork: {
             name: Version(name, blocks[0].line, {}, []) for name, blocks in fork.by_route.items()
         }
-        for fork in study.passages.forks
+        for fork in analysis.passages.forks
     }
-    for world, names in study.routes.items():
+    for world, names in analysis.routes.items():
         for name in names:
             for invocation in world.invocations:
                 fork = forks.get(invocation.block)

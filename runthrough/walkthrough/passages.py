@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from runthrough.pages.labels import UNIX, WINDOWS, Label, routes_named, written_label
 from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
-from runthrough.pages.prompts import transcript_of
-from runthrough.pages.routes import ROUTE_SHELLS, Route, routes_of
 from runthrough.shells import parse_script
-from runthrough.shells.guessing import habitual_shell, program_name, starts_command
+from runthrough.shells.guessing import guess_shell, program_name, starts_command
 from runthrough.shells.syntax import Script
+from runthrough.walkthrough.labels import UNIX, WINDOWS, Label, routes_named, written_label
+from runthrough.walkthrough.routes import ROUTE_SHELLS, Route, routes_of
+from runthrough.walkthrough.transcripts import transcript_of
 
 SAME_SYSTEM = {
     "linux": "docker",
@@ -47,8 +47,8 @@ class Passages:
             if not block.directive("file")
             and (block.is_commands or _holds_commands(block, programs))
         }
-        self.habits = {
-            block: transcript.shell or habitual_shell(transcript.script)
+        self.guessed_shells = {
+            block: transcript.shell or guess_shell(transcript.script)
             for block, transcript in self.transcripts.items()
             if block.shell is None
         }
@@ -56,16 +56,16 @@ class Passages:
         for route in self.routes:
             for block in route.blocks:
                 self.readers[block].add(route.name)
-        self._narrow_by_habit()
+        self._narrow_by_guess()
         self.forks = list(self._find_forks())
 
-    def _narrow_by_habit(self) -> None:
+    def _narrow_by_guess(self) -> None:
         """A block of no stated shell that plainly suits one is for that shell's readers."""
         self.unportable: dict[Block, set[str]] = {}
-        for block, habit in self.habits.items():
+        for block, guessed_shell in self.guessed_shells.items():
             readers = self.readers[block]
-            suited = {name for name in readers if (name in UNIX) == (habit is Shell.BASH)}
-            if habit and suited and suited != readers:
+            suited = {name for name in readers if (name in UNIX) == (guessed_shell is Shell.BASH)}
+            if guessed_shell and suited and suited != readers:
                 self.unportable[block] = readers - suited
                 self.readers[block] = suited
 
@@ -111,12 +111,14 @@ class Passages:
         return self.scripts[block, shell]
 
     def _shell_for(self, block: Block, route: str) -> Shell:
-        habit, shell = self.habits[block], ROUTE_SHELLS[route]
-        if habit is None or (habit is Shell.CMD and shell is Shell.POWERSHELL):
-            return habit or shell
+        guessed_shell, shell = self.guessed_shells[block], ROUTE_SHELLS[route]
+        if guessed_shell is None or (guessed_shell is Shell.CMD and shell is Shell.POWERSHELL):
+            return guessed_shell or shell
         label = stated_label(block)
         is_stated = label is not None and (label.routes <= UNIX or label.routes <= WINDOWS)
-        return shell if is_stated and (route in UNIX or habit is Shell.BASH) else habit
+        return (
+            shell if is_stated and (route in UNIX or guessed_shell is Shell.BASH) else guessed_shell
+        )
 
 
 def stated_label(block: Block) -> Label | None:

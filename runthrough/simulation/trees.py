@@ -2,10 +2,10 @@
 
 from fnmatch import fnmatchcase
 
-from runthrough.pages import trees
 from runthrough.pages.model import Block, Line
-from runthrough.programs.files import Entry, Files, resolve
-from runthrough.programs.world import ShownTree, World
+from runthrough.simulation.files import Entry, Files, resolve
+from runthrough.simulation.world import ShownTree, World
+from runthrough.walkthrough import trees
 
 _WILDCARDS = ("...", "<", "*", "{")
 _NAMES_OFFERED = 8
@@ -17,13 +17,19 @@ def compare_tree(world: World, block: Block, root: trees.Entry) -> None:
     if path is None or not root.children:
         return
     shown = ShownTree(block, [], [])
-    if folder := files.get(path) or files.twin(path):
+    if folder := files.get(path) or files.same_name_elsewhere(path):
         _compare(files, root, folder, shown)
     elif files.absence(path):
         # A root that no step made is suspect only if what it holds was made under another.
-        twins = (files.twin(f"{path}/{child.name}") for child in root.children if child.children)
-        twin = next(filter(None, twins), None)
-        parent = files.get(twin.path.rpartition("/")[0]) if twin else None
+        twins = (
+            files.same_name_elsewhere(f"{path}/{child.name}")
+            for child in root.children
+            if child.children
+        )
+        same_name_elsewhere = next(filter(None, twins), None)
+        parent = (
+            files.get(same_name_elsewhere.path.rpartition("/")[0]) if same_name_elsewhere else None
+        )
         if parent and parent.line:
             shown.extra.append((Line(root.line, root.name), parent, (parent,)))
     world.trees.append(shown)
@@ -45,7 +51,7 @@ def _compare(files: Files, root: trees.Entry, folder: Entry, shown: ShownTree) -
                 # A model's files vary, but the folders in it are the drafts that were exported.
                 is_draft = bool(child.children) and any(other.model for other in unshown)
                 absence = files.absence(path, in_models=is_draft)
-                if absence and not absence.clouded:
+                if absence and not absence.may_hold_anything:
                     instead = tuple(unshown[-_NAMES_OFFERED:])
                     shown.extra.append((Line(child.line, child.name), entry, instead))
         if entry.model and node.children and len(shown.extra) == differences:

@@ -32,7 +32,7 @@ _UNIX_ONLY = words("export source sudo ls rm cp mv cat grep sed awk chmod touch 
 _CMD_ONLY = words("dir del copy move md rd cls setx taskkill")
 
 
-def shortfall(
+def what_is_missing(
     text: str, output: str, terminal: Terminal, shell: Shell, catalog: Catalog
 ) -> str | None:
     """What the sandbox lacks, if that is why the command with this text failed."""
@@ -59,8 +59,8 @@ def _missing_program(name: str, text: str, shell: Shell, catalog: Catalog) -> st
         return None
     is_cmdlet_elsewhere = name[0].isupper() and shell is not Shell.POWERSHELL
     known = [*catalog.programs, *COMMON_PROGRAMS]
-    is_slip = program_name(name) not in known and near_miss(program_name(name), known)
-    if is_cmdlet_elsewhere or is_slip:
+    is_typo = program_name(name) not in known and near_miss(program_name(name), known)
+    if is_cmdlet_elsewhere or is_typo:
         return None
     return f"`{name}` is not installed, and has no stand-in"
 

@@ -1,0 +1,1 @@
+"""Route -> World: what the commands would do, worked out without running them."""
