@@ -12,9 +12,8 @@ from collections import Counter, defaultdict
 from random import Random
 
 from runthrough.checking import check_page
-from runthrough.findings import Severity
+from runthrough.findings import Severity, new_findings
 from runthrough.mutating import mutants_of
-from runthrough.mutating.verdicts import new_findings
 from runthrough.pages import find_pages, parse_page, read_page
 
 # The kinds that reading can reveal. A dropped optional flag or a false output takes a run.

@@ -41,12 +41,14 @@ class Baseline:
 
     def new_findings(self, checked: Checked) -> list[Finding]:
         """Each entry excuses one finding."""
-        seen: Counter[Entry] = Counter()
-        new = []
+        unused, new = self.entries.copy(), []
         for finding in checked.findings:
             entry = self._entry(checked.page, finding)
-            seen[entry] += 1
-            if seen[entry] > self.entries[entry]:
+            # What was accepted as an error is still accepted as a warning.
+            entry = entry if unused[entry] > 0 else entry._replace(severity="error")
+            if unused[entry] > 0:
+                unused[entry] -= 1
+            else:
                 new.append(finding)
         return new
 
@@ -68,5 +70,5 @@ class Baseline:
         return Path(os.path.relpath(page.path.resolve(), self.path.resolve().parent)).as_posix()
 
     def _entry(self, page: Page, finding: Finding) -> Entry:
-        text = " ".join(page.lines[finding.line - 1].split())
+        text = " ".join(page.lines[finding.page_line - 1].split())
         return Entry(self._name(page), finding.rule, finding.severity.value, text)

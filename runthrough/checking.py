@@ -31,6 +31,7 @@ class Checked:
     findings: list[Finding]
     blocks: Counter[str]  # how many were understood, not understood and skipped
     fixed: int = 0
+    diff: str = ""
 
 
 def check_page(
@@ -66,23 +67,30 @@ def _is_echo(line: int, name: str, faults: dict[tuple[int, str], Fault]) -> bool
 
 
 def _finding(analysis: PageAnalysis, name: str, fault: Fault) -> Finding:
-    related = (fault.related,) if fault.related and fault.related != fault.line else ()
+    page = analysis.page
+    span = fault.span or page.span_of_line(fault.line)
+    span = span._replace(column=max(span.column, 1))  # an include's indentation is in no file
+    other = fault.related_span or (fault.related and page.span_of_line(fault.related))
+    related = (other,) if other and other[::4] != span[::4] else ()
     routes = fault.routes
     if not routes and (block := _block_at(analysis.page, fault.line)):
         routes = tuple(
             r.name for r in analysis.passages.routes if r.name in analysis.passages.readers[block]
         )
-    path = analysis.page.path.as_posix()
     return Finding(
-        path,
-        fault.line,
+        span.path or page.path.as_posix(),
+        span.line,
         name,
         fault.severity,
         fault.message,
-        related,
+        tuple(each.line for each in related if each.path == span.path),
         routes,
         fault.fix,
-        fault.edit,
+        # Other pages may include the same file, and read it otherwise.
+        None if span.path else fault.edit,
+        span,
+        related,
+        page.path.as_posix() if span.path else "",
     )
 
 
@@ -136,6 +144,7 @@ class _Ignores:
                         Severity.ERROR,
                         f"there is no rule `{name}` to ignore",
                         fix=f"write `{meant}`" if meant else "see `runthrough check --list-rules`",
+                        span=self.page.span_of_line(directive.line),
                     )
 
 

@@ -1,7 +1,13 @@
 """What `check` and `run` have to say about a page."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
+
+from runthrough.pages.spans import NOWHERE, Span
 
 
 class Severity(StrEnum):
@@ -9,24 +15,46 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
-    """A mechanical repair: `old` becomes `new` on one line of the page."""
+class Edit(NamedTuple):
+    """A repair that is sure: the text of `span` becomes `new`."""
 
-    line: int
-    old: str
+    span: Span
     new: str
-    at_end: bool = False  # `old` ends the line, rather than occurring once within it
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    path: str
+    path: str  # of the page, or of the file that it includes
     line: int
     rule: str
     severity: Severity
     message: str
-    related_lines: tuple[int, ...] = ()
+    related_lines: tuple[int, ...] = ()  # in the same file
     routes: tuple[str, ...] = ()
     fix: str = ""
     edit: Edit | None = None
+    span: Span = NOWHERE
+    related: tuple[Span, ...] = ()
+    page: str = ""  # whose reader meets it, if that is not `path`
+
+    @property
+    def page_line(self) -> int:
+        return self.span.included_at or self.line
+
+    def file_of(self, span: Span) -> str:
+        return span.path or self.page or self.path
+
+
+def new_findings(before: Iterable[Finding], after: Iterable[Finding]) -> list[Finding]:
+    """Those that a page did not have before it was changed, though its lines may have moved."""
+    known = Counter(map(_identity, before))
+    new = []
+    for finding in after:
+        known[_identity(finding)] -= 1
+        if known[_identity(finding)] < 0:
+            new.append(finding)
+    return new
+
+
+def _identity(finding: Finding) -> tuple[str, str, str]:
+    return finding.rule, finding.severity, re.sub(r"line \d+", "", finding.message)

@@ -1,43 +1,68 @@
-"""`--fix`: applies the mechanical repairs, and leaves every other byte of the file alone."""
+"""`--fix`: applies the repairs that are sure, and leaves every other byte of the file alone."""
 
+import difflib
 import re
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from runthrough.findings import Edit
-from runthrough.pages.files import read_text, write_text
+from runthrough.checking import Checked
+from runthrough.findings import Edit, Finding, new_findings
 
-_LINE_ENDING = re.compile(r"(\r\n|\r|\n)")
+ROUNDS = 5  # one repair can uncover the next
+MOST_TRIED_ALONE = 20  # each costs a check of the page
 
+Check = Callable[[str], Checked]
 
-def apply_edits(path: Path, edits: Iterable[Edit]) -> int:
-    """Returns how many were applied. One whose place is in any doubt is left out."""
-    text, encoding = read_text(path)
-    pieces = _LINE_ENDING.split(text)  # lines at even indices, their endings between
-    applied = 0
-    for edit in edits:
-        index = 2 * (edit.line - 1)
-        if (mended := _apply(pieces[index], edit)) != pieces[index]:
-            pieces[index] = mended
-            applied += 1
-    if applied:
-        write_text(path, "".join(pieces), encoding)
-    return applied
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
-def _apply(line: str, edit: Edit) -> str:
-    if "-8<-" in line or "include}" in line:
-        return line  # the fault is in the file that this line includes
-    if edit.at_end:
-        trimmed = line.rstrip()
-        return (
-            (trimmed.removesuffix(edit.old) + edit.new).rstrip()
-            if trimmed.endswith(edit.old)
-            else line
-        )
-    if line.count(edit.old) == 1:
-        return line.replace(edit.old, edit.new)
-    whole_words = list(re.finditer(rf"(?<![\w-]){re.escape(edit.old)}(?![\w-])", line))
-    if len(whole_words) != 1:
-        return line
-    return line[: whole_words[0].start()] + edit.new + line[whole_words[0].end() :]
+def fix(text: str, check: Check) -> tuple[str, Checked]:
+    """The mended text, and what `check` says of it. No repair that brings a finding is kept."""
+    checked = check(text)
+    if mended := _mend(text, checked, check, _fixable(checked)):
+        return mended
+    # From the end, so that no repair moves the place of another.
+    for finding in _fixable(checked)[::-1][:MOST_TRIED_ALONE]:
+        if finding in checked.findings:
+            text, checked = _mend(text, checked, check, [finding]) or (text, checked)
+    checked.findings = [replace(finding, edit=None) for finding in checked.findings]
+    return text, checked
+
+
+def _mend(
+    text: str, before: Checked, check: Check, chosen: list[Finding]
+) -> tuple[str, Checked] | None:
+    after, fixed, uncovered = before, before.fixed, []
+    for _ in range(ROUNDS):
+        if not chosen:
+            break
+        text = apply_edits(text, [finding.edit for finding in chosen if finding.edit])
+        after, fixed = check(text), fixed + len(chosen)
+        uncovered = new_findings(before.findings, after.findings)
+        chosen = [finding for finding in uncovered if finding.edit]
+    is_better = not uncovered and len(after.findings) < len(before.findings)
+    return (text, replace(after, fixed=fixed)) if is_better else None
+
+
+def _fixable(checked: Checked) -> list[Finding]:
+    return [finding for finding in checked.findings if finding.edit]
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """Each edit lies on one line. Of two that overlap, the later one is applied."""
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    lines = _LINE.findall(text.removeprefix(mark))
+    limit = (len(lines) + 1, 0)
+    for span, new in sorted(edits, reverse=True):
+        if span.line == span.end_line and (span.line, span.end_column) <= limit:
+            line, limit = lines[span.line - 1], span[:2]
+            lines[span.line - 1] = line[: span.column - 1] + new + line[span.end_column - 1 :]
+    return mark + "".join(lines)
+
+
+def as_diff(name: str, old: str, new: str) -> str:
+    """A patch that `git apply` and `patch -p0` take."""
+    rows = difflib.unified_diff(_LINE.findall(old), _LINE.findall(new), name, name)
+    return "".join(
+        row if row[-1] in "\r\n" else f"{row}\n\\ No newline at end of file\n" for row in rows
+    )

@@ -12,8 +12,8 @@ FOLDERS = {"runthrough": ROOT / "runthrough", "specserve": ROOT / "engine" / "sp
 # A part imports only from its own layer and from those before it.
 LAYERS = {
     "runthrough": [
-        "__init__ errors findings spelling",
-        "pages shells walkthrough programs simulation",
+        "__init__ errors spelling",
+        "findings pages shells walkthrough programs simulation",
         "rules",
         "checking configuration baseline fixing running",
         "mutating standins",

@@ -14,15 +14,15 @@ from runthrough.checking import Checked, check_page
 from runthrough.configuration import Configuration, Configurations, rules_named
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
-from runthrough.fixing import apply_edits
-from runthrough.pages import Page, PageError, find_pages, read_page
+from runthrough.fixing import as_diff, fix
+from runthrough.pages import Page, PageError, find_pages, parse_page
+from runthrough.pages.files import read_text, write_text
 from runthrough.programs.description import Catalog
 from runthrough.reports.check import FORMATS, Report
 from runthrough.reports.terminal import emit
 from runthrough.rules import RULES
 
 DEFAULT_BASELINE = Path("runthrough-baseline.json")
-FIX_ROUNDS = 5  # one repair can uncover the next
 PAGES_PER_WORKER = 50  # fewer would not repay the start of a process
 MOST_WORKERS = 8
 
@@ -33,6 +33,7 @@ EXAMPLES = """examples:
   runthrough check --explain wrong-mount
 
 Exit status: 0 with no error, 1 with errors, 2 when misused or when a page cannot be read.
+With --diff, 1 means that there is something to repair.
 """
 
 
@@ -41,6 +42,7 @@ class Job(NamedTuple):
     catalog: Catalog
     rules: set[str]
     fix: bool
+    diff: bool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +55,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--ignore", action="append", metavar="RULES", help="not these rules or groups, with commas")
     add("--strict", action="store_true", help="exit with 1 on warnings too")
-    add("--fix", action="store_true", help="repair the mechanical faults in place")
+    add("--fix", action="store_true", help="make the repairs that are sure, in place")
+    add("--diff", action="store_true", help="print what --fix would change, and change nothing")
     add("--config", type=Path, metavar="FILE", help="settings to use, instead of the nearest")
     add("--baseline", type=Path, metavar="FILE", help="report only what this file does not hold")
     add("--write-baseline", action="store_true", help="accept today's findings into the baseline")
@@ -77,9 +80,8 @@ def execute(args: argparse.Namespace) -> int:
         if configuration.excludes(path):
             report.excluded += 1
         else:
-            jobs.append(
-                Job(path, configuration.catalog, choose_rules(configuration, path), args.fix)
-            )
+            rules = choose_rules(configuration, path)
+            jobs.append(Job(path, configuration.catalog, rules, args.fix, args.diff))
     by_baseline: dict[Path | None, list[Checked]] = defaultdict(list)
     for job, result in zip(jobs, _do_all(jobs), strict=True):
         if isinstance(result, PageError):
@@ -88,6 +90,10 @@ def execute(args: argparse.Namespace) -> int:
         else:
             report.results.append(result)
             by_baseline[args.baseline or configurations.of(job.path).baseline].append(result)
+    if args.diff:
+        emit("".join(checked.diff for checked in report.results), end="")
+        print(f"runthrough: --fix would make {report.fixed} repairs", file=sys.stderr)
+        return 2 if report.unreadable else 1 if report.fixed else 0
     for baseline, results in by_baseline.items():
         _apply_baseline(baseline, results, args.write_baseline, report)
     emit(FORMATS[args.format](report))
@@ -115,18 +121,21 @@ def _do_all(jobs: list[Job]) -> Iterator[Checked | PageError]:
 
 
 def _do(job: Job) -> Checked | PageError:
+    def check(text: str) -> Checked:
+        return check_page(parse_page(text, job.path), job.catalog, job.rules)
+
     try:
-        checked, fixed = check_page(read_page(job.path), job.catalog, job.rules), 0
-        for _ in range(FIX_ROUNDS if job.fix else 0):
-            applied = apply_edits(job.path, [f.edit for f in checked.findings if f.edit])
-            if not applied:
-                break
-            fixed += applied
-            checked = check_page(read_page(job.path), job.catalog, job.rules)
+        text, encoding = read_text(job.path)
+        mended, checked = fix(text, check) if job.fix or job.diff else (text, check(text))
+        if job.diff:
+            checked.diff = as_diff(job.path.as_posix(), text, mended)
+        elif mended != text:
+            write_text(job.path, mended, encoding)
     except PageError as error:
         return error
     # Reports quote only the lines, and the rest of a page is costly to send between processes.
-    return Checked(Page(job.path, checked.page.lines), checked.findings, checked.blocks, fixed)
+    checked.page = Page(job.path, checked.page.lines, included=checked.page.included)
+    return checked
 
 
 def _apply_baseline(path: Path | None, results: list[Checked], write: bool, report: Report) -> None:

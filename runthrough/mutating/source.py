@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runthrough.mutating.mutant import Mutant
 from runthrough.pages.model import Block, Page, Shell
-from runthrough.shells.guessing import starts_command
+from runthrough.programs.description import load_catalog
 from runthrough.walkthrough.transcripts import transcript_of
 
 VALUE = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"]+)"""
@@ -79,7 +79,7 @@ class Source:
         rows: list[Row] = []
         for row in self.rows_of(block):
             text = commands.get(row.number, "").strip()
-            if rows or starts_command(text) or _CMDLET.match(text):
+            if rows or load_catalog().starts_command(text) or _CMDLET.match(text):
                 rows.append(row)
                 in_quote = sum(r.text.count("'") for r in rows) % 2 and "'{" in "".join(
                     r.text for r in rows

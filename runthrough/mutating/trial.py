@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from runthrough.checking import check_page
 from runthrough.configuration import Configuration
-from runthrough.findings import Finding, Severity
+from runthrough.findings import Finding, Severity, new_findings
 from runthrough.mutating.mutant import Mutant
-from runthrough.mutating.verdicts import new_findings
 from runthrough.pages import Page, Route, parse_page, routes_of
 
 # A mutant may wait for a server that never comes. It gets this much longer than the sound page.

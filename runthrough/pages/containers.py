@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from runthrough.pages.files import PageError
-from runthrough.pages.model import Page, Tab
+from runthrough.pages.model import Line, Page, Tab
 
 MAX_NESTING = 32
 
@@ -43,10 +43,10 @@ class Containers:
             closed = True
         return closed
 
-    def read(self, text: str, indent: int, number: int) -> bool:
+    def read(self, text: str, indent: int, line: Line) -> bool:
         """Takes a stripped line if it opens or closes a container."""
         if text[0] == "<":
-            return self._read_html(text, indent, number)
+            return self._read_html(text, indent, line)
         if text[0] in ":/`~" and len(text) >= 3 and not text.strip(text[0]):
             return self._close_fenced(text)
         if text[0] == ":" and self.stack and _OPTION.match(text):
@@ -55,7 +55,7 @@ class Containers:
             if "!" in match[2]:
                 self.previous = None
             name = {"===": "tab", "???": "dropdown", "!!!": "note"}[match[1]]
-            self._open("", indent, name, match[3] or "", number)
+            self._open("", indent, name, match[3] or "", line)
             return True
         match = _FENCED.match(text) or _NAMED.match(text)
         if match is None or (text[0] in "`~" and not _holds_markdown(match[2])):
@@ -67,18 +67,18 @@ class Containers:
             unclosed = self.stack[-1].tab
             if match[2] in (_DROPDOWN_NAMES if unclosed.is_dropdown else _TAB_NAMES):
                 self._close()
-        self._open(match[1], indent, match[2], match[3], number)
+        self._open(match[1], indent, match[2], match[3], line)
         return True
 
-    def _read_html(self, text: str, indent: int, number: int) -> bool:
+    def _read_html(self, text: str, indent: int, line: Line) -> bool:
         lowered = text.lower()
         summary = _SUMMARY.search(text)
         if lowered.startswith("<details") and "</details>" not in lowered:
-            self._open("</details>", indent, "details", summary[1] if summary else "", number)
+            self._open("</details>", indent, "details", summary[1] if summary else "", line)
         elif summary and self.tabs and self.stack[-1].tab is self.page.tabs[-1]:
             unlabelled = self.stack[-1].tab
             assert unlabelled is not None
-            tab = Tab(plain_label(summary[1]), number, unlabelled.group, is_dropdown=True)
+            tab = _tab(summary[1], line, unlabelled.group, is_dropdown=True)
             self.stack[-1].tab = self.page.tabs[-1] = tab
             self._refresh()
         elif lowered.startswith("</details>"):
@@ -103,10 +103,10 @@ class Containers:
             pass
         return True
 
-    def _open(self, closer: str, indent: int, name: str, label: str, number: int) -> None:
+    def _open(self, closer: str, indent: int, name: str, label: str, line: Line) -> None:
         if len(self.stack) >= MAX_NESTING:
             raise PageError(
-                f"{self.page.path}:{number}: tabs and dropdowns nest over {MAX_NESTING} deep"
+                f"{self.page.path}:{line.number}: tabs and dropdowns nest over {MAX_NESTING} deep"
             )
         tab = None
         if name in _TAB_NAMES or name in _DROPDOWN_NAMES:
@@ -114,7 +114,7 @@ class Containers:
             previous = self.previous
             joins = previous is not None and previous.is_dropdown == is_dropdown
             group = previous.group if previous and joins else len(self.page.tabs)
-            tab = Tab(plain_label(label), number, group, is_dropdown)
+            tab = _tab(label, line, group, is_dropdown)
             self.page.tabs.append(tab)
         self.stack.append(_Open(closer, indent, tab))
         self.previous = None
@@ -128,6 +128,10 @@ class Containers:
 
     def _refresh(self) -> None:
         self.tabs = tuple(container.tab for container in self.stack if container.tab)
+
+
+def _tab(label: str, line: Line, group: int, is_dropdown: bool) -> Tab:
+    return Tab(plain_label(label), line.number, group, is_dropdown, line.span_of(label))
 
 
 def _holds_markdown(name: str) -> bool:

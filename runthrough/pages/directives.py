@@ -108,7 +108,7 @@ DIRECTIVES = ON_COMMANDS | ON_OUTPUT | FOR_CHECK
 _COMMENT = re.compile(r"(run-?thr\w*)\s*:\s*([^\s:]*):?\s*(.*)", re.IGNORECASE)
 
 
-def read_directive(comment: str, line: int, page: Page) -> Directive | None:
+def read_directive(comment: str, line: Line, page: Page) -> Directive | None:
     """The directive in an HTML comment. One that is malformed becomes a problem of the page."""
     match = _COMMENT.fullmatch(" ".join(comment.split()))
     if match is None:
@@ -121,8 +121,8 @@ def read_directive(comment: str, line: int, page: Page) -> Directive | None:
     elif not re.fullmatch(DIRECTIVES[name].argument, argument):
         problem = f"write this directive as `runthrough: {DIRECTIVES[name].usage}`"
     else:
-        return Directive(name, argument, line)
-    page.problems.append(Line(line, problem))
+        return Directive(name, argument, line.number, line.span)
+    page.problems.append(Line.at(line.span, problem))
     return None
 
 

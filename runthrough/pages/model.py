@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from runthrough.pages.spans import NOWHERE, Span, Text
+from runthrough.pages.spans import Line as Line
 
 
 class Shell(StrEnum):
@@ -23,11 +26,6 @@ PYTHON_LANGUAGES = frozenset(["python", "python3", "py"])
 PLAIN_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none", "output", "log"])
 
 
-class Line(NamedTuple):
-    number: int
-    text: str
-
-
 @dataclass(frozen=True, slots=True)
 class Directive:
     """`<!-- runthrough: NAME [argument] -->`"""
@@ -35,6 +33,7 @@ class Directive:
     name: str
     argument: str
     line: int
+    span: Span = NOWHERE
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,6 +44,7 @@ class Tab:
     line: int
     group: int
     is_dropdown: bool = False
+    span: Span = NOWHERE
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,6 +53,7 @@ class Section:
     level: int
     line: int
     parent: "Section | None" = None
+    span: Span = NOWHERE  # of its title
 
     def lineage(self) -> Iterator["Section"]:
         """This section, then those that contain it."""
@@ -78,6 +79,15 @@ class Prose:
     def line_at(self, offset: int) -> int:
         return self.lines[self.text.count("\n", 0, offset)].number
 
+    @property
+    def span(self) -> Span:
+        return self.lines[0].span.to(self.lines[-1].span)
+
+    def span_of(self, text: str, start: int = 0) -> Span:
+        """Where `text` first stands from `start` on, or else the whole paragraph."""
+        start = self.text.find(text, start)
+        return Text(self.lines).part(start, start + len(text)) if start >= 0 else self.span
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Block:
@@ -94,6 +104,8 @@ class Block:
     tabs: tuple[Tab, ...]  # outermost first
     lead_in: tuple[Prose, ...]  # the prose since the last block, heading or tab
     directives: tuple[Directive, ...]
+    opening: Line = Line(0, "")  # noqa: RUF009 (a tuple)
+    span: Span = NOWHERE  # from fence to fence
 
     @property
     def text(self) -> str:
@@ -129,6 +141,11 @@ class Page:
     directives: list[Directive] = field(default_factory=list)
     # Faults in the instructions to the tester, such as a misspelt directive. The text is the cause.
     problems: list[Line] = field(default_factory=list)
+    included: dict[str, list[str]] = field(default_factory=dict)  # each file's lines, by its path
+
+    def span_of_line(self, number: int) -> Span:
+        """All of the line that is not blank."""
+        return Line(number, "".join(self.lines[number - 1 : number])).stripped().span
 
     @property
     def method(self) -> str | None:

@@ -67,7 +67,7 @@ class _Scanner:
         indent = _indent_of(line.text)
         tabs = self.containers.tabs
         self.containers.dedent(indent)
-        is_marker = text[0] in "=?!:/<`~" and self.containers.read(text, indent, line.number)
+        is_marker = text[0] in "=?!:/<`~" and self.containers.read(text, indent, line)
         if tabs is not self.containers.tabs:
             self._end_paragraph()
             if tabs != self.containers.tabs:
@@ -79,17 +79,17 @@ class _Scanner:
             self._read_block(line, *fence.groups())
         elif text[0] == "#" and (heading := _HEADING.match(text)):
             self._end_paragraph()
-            self._start_section(heading[2], len(heading[1]), line.number)
+            self._start_section(heading[2], len(heading[1]), line)
         elif len(self.paragraph) == 1 and len(text) > 2 and not text.strip("="):
             title = self.paragraph.pop()
-            self._start_section(title.text, 1, title.number)
+            self._start_section(title.text, 1, title)
         elif len(self.paragraph) == 1 and len(text) > 2 and not text.strip("-"):
             title = self.paragraph.pop()
-            self._start_section(title.text, 2, title.number)
+            self._start_section(title.text, 2, title)
         else:
             if _NEW_PARAGRAPH.match(text):
                 self._end_paragraph()
-            self.paragraph.append(Line(line.number, text))
+            self.paragraph.append(line.stripped())
             self.paragraph_tabs = self.containers.tabs
 
     def _read_comment(self, first: Line, text: str) -> bool:
@@ -101,7 +101,7 @@ class _Scanner:
             parts.append(self.lines[self.position].text)
             self.position += 1
         for piece in "\n".join(parts).split("-->")[:-1]:
-            if directive := read_directive(piece.partition("<!--")[2], first.number, self.page):
+            if directive := read_directive(piece.partition("<!--")[2], first.stripped(), self.page):
                 self.directives.append(directive)
                 self.page.directives.append(directive)
         return True
@@ -117,11 +117,12 @@ class _Scanner:
             while body and (option := _OPTION.match(body[0].text)):
                 title = option[2] if option[1] == "caption" else title
                 del body[0]
+        opening, last = opening.cut(len(prefix)), closing or self.lines[-1]
         block = Block(
             language=language,
             title=title,
             line=opening.number,
-            end_line=(closing or self.lines[-1]).number,
+            end_line=last.number,
             fence=fence,
             closed=closing is not None,
             lines=tuple(body),
@@ -129,6 +130,8 @@ class _Scanner:
             tabs=self.containers.tabs,
             lead_in=tuple(self.lead_in),
             directives=tuple(self.directives),
+            opening=opening,
+            span=opening.span.to(last.span),
         )
         self.page.blocks.append(block)
         self.lead_in, self.directives = [], []
@@ -141,19 +144,22 @@ class _Scanner:
         for index in range(self.position, len(self.lines)):
             line = self.lines[index]
             text = line.text
+            if quotes and not text.lstrip().startswith(">"):  # a block ends with its block quote
+                self.position = index
+                return body, self.lines[index - 1]
             for _ in range(quotes):
                 text = text.lstrip()[1:] if text.lstrip().startswith(">") else text
             if fence in text and not text.strip().strip(fence[0]) and _indent_of(text) < width + 4:
                 self.position = index + 1
                 return body, line
-            body.append(Line(line.number, _dedent(text, width)) if prefix else line)
+            body.append(line.cut(len(line.text) - len(_dedent(text, width))) if prefix else line)
         self.position = len(self.lines)
         return body, None
 
-    def _start_section(self, title: str, level: int, line: int) -> None:
+    def _start_section(self, title: str, level: int, line: Line) -> None:
         parent = next(section for section in self.section.lineage() if section.level < level)
         title = title.partition("{#")[0].strip().rstrip("#").strip()
-        self.section = Section(title, level, line, parent)
+        self.section = Section(title, level, line.number, parent, line.span_of(title))
         self.page.sections.append(self.section)
         self.lead_in = []
 
@@ -169,7 +175,7 @@ class _Scanner:
         for directive in self.directives:
             if DIRECTIVES[directive.name].needs_block:
                 problem = f"no block follows the `{directive.name}` directive"
-                self.page.problems.append(Line(directive.line, problem))
+                self.page.problems.append(Line.at(directive.span, problem))
 
 
 def _indent_of(text: str) -> int:

@@ -1,12 +1,14 @@
 """Text included from other files: `--8<--` (MkDocs), `{include}` and `{literalinclude}` (MyST)."""
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
 from runthrough.pages.files import MAX_BYTES, PageError, read_text, split_lines
-from runthrough.pages.model import Line, Page
+from runthrough.pages.model import Page
+from runthrough.pages.spans import Line, Span
 
 MAX_DEPTH = 8
 MAX_INCLUDES = 2000
@@ -61,8 +63,9 @@ class Includer:
             included = included[: _index_of(end, included, len(included))]
         if kind == "literalinclude":
             language = options.get("language", Path(opening[4]).suffix[1:])
-            included.insert(0, Line(number, f"{indent}``````{language}"))
-            included.append(Line(number, f"{indent}``````"))
+            place = self.page.span_of_line(number)
+            included.insert(0, Line.at(place, f"{indent}``````{language}"))
+            included.append(Line.at(place, f"{indent}``````"))
         yield from included
 
     def _include(self, reference: str, number: int, indent: str, depth: int) -> Iterator[Line]:
@@ -83,7 +86,13 @@ class Includer:
                 f"{self.page.path}:{number}: more than {MAX_INCLUDES} includes, "
                 f"or more than {MAX_BYTES // 1_000_000} MB of them"
             )
-        lines = [Line(number, indent + line) for line in _select(split_lines(text), part)]
+        shown = (path if self.page.path.is_absolute() else Path(os.path.relpath(path))).as_posix()
+        rows = self.page.included[shown] = split_lines(text)
+        # The indentation is not the file's, so it stands before the file's first column.
+        lines = [
+            Line.at(Span(n, 1 - len(indent), n, len(row) + 1, shown, number), indent + row)
+            for n, row in _select(list(enumerate(rows, start=1)), part)
+        ]
         yield from self.expand(lines, depth + 1)
 
     def _find(self, name: str) -> Path | None:
@@ -106,14 +115,14 @@ def _index_of(text: str, lines: list[Line], default: int) -> int:
     return next((index for index, line in enumerate(lines) if text in line.text), default)
 
 
-def _select(lines: list[str], part: str) -> list[str]:
+def _select(lines: list[tuple[int, str]], part: str) -> list[tuple[int, str]]:
     """The lines that `file:3:9` or `file:section` asks for."""
     if span := re.fullmatch(r"(\d{0,9})(?::(\d{0,9}))?", part):
         lines = lines[max(int(span[1] or 1) - 1, 0) : int(span[2] or len(lines))]
-        return [line for line in lines if not _MARKER.search(line)]
+        return [line for line in lines if not _MARKER.search(line[1])]
     selected, inside = [], False
     for line in lines:
-        if marker := _MARKER.search(line):
+        if marker := _MARKER.search(line[1]):
             inside = marker[1] == "start" if marker[2] == part else inside
         elif inside:
             selected.append(line)

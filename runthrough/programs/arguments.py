@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from runthrough.pages.model import Line
+from runthrough.pages.spans import NOWHERE, Line, Span
 from runthrough.shells.syntax import Word
 
 # Stands in a value for whatever only running the page would reveal.
@@ -20,6 +21,14 @@ class Argument(NamedTuple):
     @property
     def line(self) -> int:
         return self.word.line
+
+    @property
+    def span(self) -> Span:
+        """Its own part of the word, where the word spells it out, as in `--flag=value`."""
+        raw = self.word.raw
+        start = 0 if raw.startswith(self.text) else raw.rfind(self.text)
+        is_spelt_out = self.text and start >= 0
+        return self.word.part(start, start + len(self.text)) if is_spelt_out else self.word.span
 
     @property
     def known(self) -> bool:
@@ -40,21 +49,28 @@ class Argument(NamedTuple):
     @property
     def lines(self) -> list[Line]:
         """A word that holds a script or a file, as the lines of the page that it stands on."""
-        rows = enumerate(self.text.split("\n"), start=self.line)
-        return [Line(min(number, self.word.end_line), row) for number, row in rows]
+        word, lines, start = self.word, [], 0
+        raws = word.raw.split("\n")
+        for index, row in enumerate(self.text.split("\n")):
+            raw = raws[min(index, len(raws) - 1)]
+            at, length = (raw.index(row), len(row)) if row in raw else (0, len(raw))
+            lines.append(Line.at(word.part(start + at, start + at + length), row))
+            start += len(raw) + 1 if index < len(raws) - 1 else 0
+        return lines
 
-    def with_lines(self, lines: list[Line]) -> "Argument":
-        """The text of a file that this argument names."""
-        text = "\n".join(line.text for line in lines)
-        return Argument(text, Word((text,), text, lines[0].number, lines[-1].number))
+    @classmethod
+    def of(cls, lines: Sequence[Line]) -> "Argument":
+        """The text of a file, or of a here-document."""
+        word = Word.of(lines)
+        return cls(word.raw, word)
 
     def with_text(self, text: str) -> "Argument":
         return Argument(text, self.word)
 
 
-def literal(text: str, line: int) -> Argument:
+def literal(text: str, span: Span = NOWHERE) -> Argument:
     """An argument that no word of the page spells out, such as a default."""
-    return Argument(text, Word((text,), text, line, line))
+    return Argument.of([Line.at(span, text)])
 
 
 def to_integer(text: str) -> int | None:

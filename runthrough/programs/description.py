@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from runthrough.errors import UsageError
+from runthrough.shells.guessing import KnownPrograms, program_name
 from runthrough.spelling import suggestion, words
 
 BEHAVIOURS = ("", "serve", "export", "request", "ovms", "docker-run", "curl", "wget", "git-clone")
@@ -103,7 +104,7 @@ class Description:
     endpoint: str = ""  # what a client adds to its URL, where no flag says
 
 
-class Catalog:
+class Catalog(KnownPrograms):
     """Finds the description of a command or an image. Later descriptions win."""
 
     def __init__(self, descriptions: Iterable[Description]) -> None:
@@ -122,6 +123,31 @@ class Catalog:
             if description := self.commands.get(tuple(words[:length])):
                 return description, length
         return None
+
+    def takes_no_command(self, words: Sequence[str]) -> bool:
+        description, _ = self._within(words)
+        if description is None or description.does in ("", "docker-run"):
+            return False
+        last = description.aliases.get(words[-1], words[-1])
+        return description.flags.get(last, Takes.NOTHING) is Takes.NOTHING
+
+    def awaits_operand(self, words: Sequence[str]) -> bool:
+        description, rest = self._within(words)
+        if description is None or description.does != "docker-run":
+            return bool(description and description.positionals and not rest)
+        if not rest or rest[-1].startswith(("-", "$")):
+            return True
+        flag = description.aliases.get(rest[-2], rest[-2]) if len(rest) > 1 else ""
+        return description.flags.get(flag, Takes.NOTHING) is not Takes.NOTHING
+
+    def _within(self, words: Sequence[str]) -> tuple[Description | None, Sequence[str]]:
+        """The program that a command's first few words start, and its arguments."""
+        for start, word in enumerate(words[:4]):
+            if found := self.for_command([program_name(word), *words[start + 1 : start + 4]]):
+                return found[0], words[start + found[1] :]
+            if word in ("install", "echo"):
+                break
+        return None, ()
 
     def for_image(self, image: str) -> Description | None:
         folder, _, last = image.rpartition("/")

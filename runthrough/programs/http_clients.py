@@ -116,7 +116,7 @@ def _body_from_file(context: CommandContext, argument: Argument) -> Argument | N
     else:
         use = context.use(argument.with_text(argument.text[1:]), Purpose.READ)
         lines = use.entry.text if use and use.entry else None
-    return argument.with_lines(lines) if lines else None
+    return Argument.of(lines) if lines else None
 
 
 def wget(context: CommandContext, invocation: Invocation) -> None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from runthrough.pages.model import Block, Shell
+from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, literal
 from runthrough.programs.description import Description, Takes
 from runthrough.shells.syntax import Command
@@ -33,6 +34,10 @@ class Option(NamedTuple):
     @property
     def line(self) -> int:
         return self.word.line
+
+    @property
+    def span(self) -> Span:
+        return self.word.word.span_of(self.written)
 
 
 class RunTogether(NamedTuple):
@@ -80,7 +85,7 @@ class Invocation:
             return argument
         for flag in self.description.roles.get(role, ()):
             if default := self.description.defaults.get(flag):
-                return literal(UNKNOWN if self.open_ended else default, self.line)
+                return literal(UNKNOWN if self.open_ended else default, self.command.first.span)
         return None
 
     def flag_for(self, role: str) -> str:

@@ -72,7 +72,7 @@ def _plural(count: int, noun: str) -> str:
 
 def _terminal(report: Report) -> str:
     colour = wants_colour()
-    rendered = [render_finding(f, c.page.lines, colour) for c in report.results for f in c.findings]
+    rendered = [render_finding(f, c.page, colour) for c in report.results for f in c.findings]
     return "\n\n".join([*rendered, report.summary()])
 
 

@@ -26,9 +26,7 @@ def junit_report(results: Sequence[Checked]) -> str:
         for severity, tag in ((Severity.ERROR, "failure"), (Severity.WARNING, "system-out")):
             if found := [finding for finding in checked.findings if finding.severity is severity]:
                 element = ElementTree.SubElement(case, tag)
-                element.text = xml_text(
-                    "\n\n".join(render_finding(f, checked.page.lines) for f in found)
-                )
+                element.text = xml_text("\n\n".join(render_finding(f, checked.page) for f in found))
                 if severity is Severity.ERROR:
                     element.attrib = {"type": found[0].rule, "message": xml_text(found[0].message)}
     suite.attrib |= {"tests": str(len(results)), "failures": str(len(suite.findall("*/failure")))}

@@ -22,9 +22,7 @@ def findings_of(routes: Routes, required: Collection[str]) -> list[Finding]:
         if route.is_prevented:
             severity = Severity.ERROR if route.falls_short_of(required) else Severity.WARNING
             message = f"the {route.route} route was not run: {route.reason}"
-            findings.append(
-                Finding(route.path, 1, "not-run", severity, message, (), (route.route,))
-            )
+            findings.append(route.finding(1, "not-run", message, severity=severity))
     return findings
 
 

@@ -3,13 +3,14 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+import unicodedata
 
 from runthrough.findings import Finding, Severity
+from runthrough.pages.model import Page
+from runthrough.pages.spans import Span
 
 WIDTH = 110
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_QUOTED = re.compile(r"`([^`]+)`|\b(\d{2,})\b")
 _STYLES = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", "margin": "34", "bold": "1"}
 
 
@@ -19,10 +20,10 @@ def wants_colour() -> bool:
     return bool(os.environ.get("FORCE_COLOR")) or sys.stdout.isatty()
 
 
-def emit(text: str) -> None:
+def emit(text: str, end: str = "\n") -> None:
     """Prints a report. A page's characters must not crash a terminal that lacks them."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end=end)
 
 
 def printable(text: str) -> str:
@@ -30,27 +31,26 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\t", " "))
 
 
-def render_finding(finding: Finding, page_lines: Sequence[str], colour: bool = False) -> str:
+def render_finding(finding: Finding, page: Page, colour: bool = False) -> str:
     def styled(text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour else text
 
     place = styled(printable(f"{finding.path}:{finding.line}"), "bold")
     kind = styled(f"{finding.severity}[{finding.rule}]", finding.severity)
     rows = [f"{place}: {kind} {printable(finding.message)}"]
-    numbers = sorted({finding.line, *finding.related_lines})
-    width = len(str(numbers[-1])) + 2
-    # The line numbers in a message are not words to point at.
-    quoted = _QUOTED.findall(re.sub(r"line \d+", "", finding.message))
-    subjects = [text.strip() or number for text, number in quoted]
-    for number in numbers:
-        if 0 < number <= len(page_lines):
-            text, marks = _excerpt(printable(page_lines[number - 1]), subjects)
-            rows.append(f"{styled(f'{number:>{width}} |', 'margin')} {text}")
-            if marks:
-                marks = marks if number == finding.line else marks.replace("^", "-")
-                rows.append(
-                    f"{styled(' ' * width + ' |', 'margin')} {styled(marks, finding.severity)}"
-                )
+    spans = {span[::4]: span for span in (*reversed(finding.related), finding.span)}
+    width = len(str(max(span.line for span in spans.values()))) + 2
+    for span in sorted(spans.values(), key=lambda span: (span.page_line, span.line)):
+        if span.path != finding.span.path:
+            rows.append(f"{' ' * width} = in {printable(finding.file_of(span))}:")
+        for line in page.included.get(span.path, page.lines)[span.line - 1 : span.line]:
+            text, marks = _excerpt(printable(line), span, "^" if span is finding.span else "-")
+            rows.append(f"{styled(f'{span.line:>{width}} |', 'margin')} {text}")
+            if marks.strip():
+                margin = styled(" " * width + " |", "margin")
+                rows.append(f"{margin} {styled(marks, finding.severity)}")
+    if finding.page:
+        rows.append(f"{' ' * width} = included at {printable(finding.page)}:{finding.page_line}")
     if finding.fix:
         automatic = " (--fix does this)" if finding.edit else ""
         rows.append(f"{' ' * width} = fix: {printable(finding.fix)}{automatic}")
@@ -59,12 +59,17 @@ def render_finding(finding: Finding, page_lines: Sequence[str], colour: bool = F
     return "\n".join(rows)
 
 
-def _excerpt(line: str, subjects: list[str]) -> tuple[str, str]:
-    """The part of a long line around what the message quotes, and carets under that."""
-    subject = next((subject for subject in subjects if subject and subject in line), "")
-    column = line.rfind(subject) if len(subject) == 1 else line.find(subject)
+def _excerpt(line: str, span: Span, mark: str) -> tuple[str, str]:
+    """The part of a long line around the span, and marks under the span."""
+    column = span.column - 1
+    end = span.end_column - 1 if span.end_line == span.line else len(line)
     start = 0 if len(line) <= WIDTH else max(0, min(column - WIDTH // 3, len(line) - WIDTH))
     text = line[start : start + WIDTH]
     text = ("..." + text[3:] if start else text) + ("..." if start + WIDTH < len(line) else "")
-    carets = " " * (column - start) + "^" * len(subject)
-    return text.rstrip(), carets[:WIDTH] if subject else ""
+    marks = " " * _width(text[: column - start]) + mark * _width(text[column - start : end - start])
+    return text.rstrip(), marks
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells, of which an emoji or a Chinese character takes two."""
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

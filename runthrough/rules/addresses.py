@@ -30,13 +30,12 @@ def malformed_url(analysis: PageAnalysis) -> Iterator[Fault]:
           ```
     """
     for block in analysis.page.blocks:
-        for number, text in block.lines if block.is_commands or block.is_python else ():
-            for pattern, mended in _MISWRITTEN if "http" in text else ():
-                if found := pattern.search(text):
-                    meant = found.expand(mended)
+        for line in block.lines if block.is_commands or block.is_python else ():
+            for pattern, mended in _MISWRITTEN if "http" in line.text else ():
+                if found := pattern.search(line.text):
+                    edit = Edit(line.part(*found.span()), found.expand(mended))
                     message = f"{code(found[0])} does not lead to the server"
-                    edit = Edit(number, found[0], meant)
-                    yield Fault(number, message, fix=f"write {code(meant)}", edit=edit)
+                    yield Fault.at(edit, message, fix=f"write {code(edit.new)}", edit=edit)
 
 
 @route_rule("requests")

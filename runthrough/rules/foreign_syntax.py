@@ -1,4 +1,4 @@
-"""Rules about one shell's habits in another, and about what word processors do to commands."""
+"""Rules about one shell's syntax in another, and about what word processors do to commands."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runthrough.findings import Edit
 from runthrough.pages.model import Shell
+from runthrough.pages.spans import Span
 from runthrough.rules.registry import Fault, code, route_rule, rule
 from runthrough.shells.syntax import Command
 from runthrough.simulation.analysis import PageAnalysis
@@ -91,9 +92,9 @@ def _unquoted(command: Command, shell: Shell) -> str:
     return _QUOTED[shell].sub('""', text) if "'" in text or '"' in text or "$(" in text else text
 
 
-def _line_of(command: Command, text: str) -> int:
+def _span_of(command: Command, text: str) -> Span:
     first = text.split()[0] if text.split() else text
-    return next((word.line for word in command.words if first in word.raw), command.line)
+    return next((word.span_of(first) for word in command.words if first in word.raw), command.span)
 
 
 @rule("shell")
@@ -115,8 +116,10 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
             for foreign in _FOREIGN[shell]:
                 if found := foreign.pattern.search(text):
                     message = f"{code(found[0])} is not {shell} syntax: {foreign.effect}"
-                    line = _line_of(command, found[0])
-                    yield Fault(line, message, block.line, foreign.fix, certain=foreign.certain)
+                    span = _span_of(command, found[0])
+                    yield Fault.at(
+                        span, message, block.opening, foreign.fix, certain=foreign.certain
+                    )
 
 
 @route_rule("shell")
@@ -161,11 +164,26 @@ def typographic_character(analysis: PageAnalysis) -> Iterator[Fault]:
                 continue
             if found := _TYPOGRAPHIC.search(_unquoted(command, script.shell)):
                 mark = found[0]
-                line = next(word.line for word in command.words if mark[-1] in word.raw)
-                is_dash = "\u2013" in mark or "\u2014" in mark
-                yield Fault(
-                    line,
+                word = next(word for word in command.words if mark[-1] in word.raw)
+                span, dashes = word.span_of(mark), _dashes_meant(analysis, command, word.raw, mark)
+                yield Fault.at(
+                    span,
                     f"the character U+{ord(max(mark)):04X} looks like ASCII, but is not",
                     fix="type it again in plain text",
-                    edit=Edit(line, mark, "--") if is_dash else None,
+                    edit=Edit(span, dashes) if dashes else None,
                 )
+
+
+def _dashes_meant(analysis: PageAnalysis, command: Command, word: str, mark: str) -> str | None:
+    """A long dash stands for one hyphen or for two, and only the flag after it can say which."""
+    name = word.removeprefix(mark).partition("=")[0]
+    if not word.startswith(mark) or not set(mark) & set("\u2013\u2014\u2212"):
+        return None
+    for invocation in analysis.invocations:
+        flags = invocation.description.flags | invocation.description.aliases
+        for dashes in ("--", "-") if invocation.command is command else ():
+            if dashes + name in flags:
+                return dashes
+    if len(name) == 1 or len(mark) == 2:
+        return "-" * len(mark)
+    return "--" if "-" in name else None

@@ -96,7 +96,7 @@ def wrong_value(analysis: PageAnalysis) -> Iterator[Fault]:
             if meant and meant.lower() == value.text.lower():
                 continue
             if meant:
-                edit = Edit(value.line, value.text, meant)
+                edit = Edit(value.span, meant) if value.text in value.word.raw else None
                 yield Fault(value.line, message, fix=f"write {code(meant)}", edit=edit)
             elif invocation.description.complete:
                 yield Fault(value.line, message)

@@ -97,7 +97,9 @@ def hidden_commands(analysis: PageAnalysis) -> Iterator[Fault]:
                 needed.get(block),
                 f"label the block {code(language)}",
                 certain=block in needed or analysis.is_walkthrough,
-                edit=Edit(block.line, block.language, language) if block in needed else None,
+                edit=Edit(block.opening.span_of(block.language), language)
+                if block in needed
+                else None,
             )
 
 

@@ -1,11 +1,12 @@
 """How a function becomes a rule."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runthrough.findings import Edit, Severity
+from runthrough.pages.spans import NOWHERE, Located, Span
 from runthrough.programs.arguments import UNKNOWN
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.files import HOME, START
@@ -25,6 +26,22 @@ class Fault:
     certain: bool = True  # that a reader would fail or be misled; otherwise it is a warning
     edit: Edit | None = None
     routes: tuple[str, ...] = ()
+    span: Span | None = None  # without one, the whole line is meant
+    related_span: Span | None = None
+    cause: Hashable = None  # a rule's faults of one cause make one finding
+
+    @classmethod
+    def at(
+        cls,
+        where: Located,
+        message: str,
+        related: Located | None = None,
+        fix: str = "",
+        **more: Any,
+    ) -> "Fault":
+        span, other = where.span, related.span if related else NOWHERE
+        fault = cls(span.page_line, message, other.page_line or None, fix, span=span, **more)
+        return replace(fault, related_span=other) if other.line else fault
 
     @property
     def severity(self) -> Severity:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from runthrough.pages.spans import Line
 from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.description import Description
 from runthrough.rules.registry import Fault, code, listing, route_rule
@@ -102,9 +103,10 @@ def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         is_published = server.container and server.container.published
         message = f"{goes} {'is published on' if is_published else 'listens on'} {server.ports[0]}"
         fix = f"send it to port {server.ports[0]}"
-        yield Fault(
-            request.line, message, line, fix, certain=not _may_be_proxied(analysis, request)
-        )
+        lines = analysis.page.lines
+        asked = Line(request.line, lines[request.line - 1]).span_of(str(request.port))
+        served = Line(line, lines[line - 1]).span_of(str(server.ports[0]))
+        yield Fault.at(asked, message, served, fix, certain=not _may_be_proxied(analysis, request))
 
 
 def _may_be_proxied(analysis: PageAnalysis, request: Request) -> bool:

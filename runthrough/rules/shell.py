@@ -6,17 +6,24 @@ from collections.abc import Iterator
 
 from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
+from runthrough.pages.spans import Span
 from runthrough.rules.registry import Fault, code, rule
+from runthrough.shells.intent import OPTION
 from runthrough.shells.syntax import CONTINUATIONS, ProblemKind, Script, SyntaxProblem
 from runthrough.simulation.analysis import PageAnalysis
 
 _OFFERS_OPTIONS = re.compile(
     r"\b(?:add|append|pass|flag|option|argument|param|includ|use\b|set|with\b|replac|specif|enabl"
-    r"|config)",
+    r"|config|paste|insert|put\b|extra|chang|switch)",
     re.IGNORECASE,
 )
 _UNBOUNDED_LIST = re.compile(
     r"(--[\w-]{1,40})[= ]\"?\$\(((?:stat|ls|find|echo)\s[^|()]{0,200}[^\s'\"|()]\*[^|()]{0,40})\)"
+)
+_ANNOUNCES_PART = re.compile(
+    r"\b(?:fragment|snippet|excerpt|prefix|prepend|(?:start|begin)s? with"
+    r"|(?:start|beginning|part) of|first (?:\w+ )?(?:lines?|part|half))\b",
+    re.IGNORECASE,
 )
 _VERSION = re.compile(r"=\d|\d[\d.]*$")
 
@@ -45,23 +52,19 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
           ```
     """
     for _, script, problem in _problems(analysis, ProblemKind.MISSING_CONTINUATION):
-        mark = CONTINUATIONS[script.shell]
-        stranded = f"so line {problem.other_line} runs as a command of its own"
-        if problem.text:
-            message = f"this {problem.text} ends the command, {stranded}"
-            yield Fault(
-                problem.line, message, problem.other_line, f"move the {problem.text} out of it"
-            )
+        mark, (span, text, other) = CONTINUATIONS[script.shell], problem[1:]
+        assert other
+        stranded = f"so line {other.page_line} runs as a command of its own"
+        if text:
+            message = f"this {text} ends the command, {stranded}"
+            yield Fault.at(span, message, other, f"move the {text} out of it")
             continue
-        has_comment = any(comment.number == problem.line for comment in script.comments)
-        is_adjacent = problem.other_line == problem.line + 1 and not has_comment
-        yield Fault(
-            problem.line,
-            f"this line does not end in {code(mark)}, {stranded}",
-            problem.other_line,
-            f"end the line with {code(mark)}",
-            edit=Edit(problem.line, "", f" {mark}", at_end=True) if is_adjacent else None,
-        )
+        end = analysis.page.span_of_line(problem.line).end_column
+        is_sure = other.line == span.line + 1 and span.end_column == end  # no comment follows
+        rest = Span(span.line, end, span.line, len(analysis.page.lines[problem.line - 1]) + 1)
+        message = f"this line does not end in {code(mark)}, {stranded}"
+        edit = Edit(rest, f" {mark}") if is_sure else None
+        yield Fault.at(span, message, other, f"end the line with {code(mark)}", edit=edit)
 
 
 @rule("shell")
@@ -79,13 +82,11 @@ def wrong_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     """
     for block, script, problem in _problems(analysis, ProblemKind.WRONG_CONTINUATION):
         mark = CONTINUATIONS[script.shell]
-        yield Fault(
-            problem.line,
-            f"this line ends in {code(problem.text)}, but {script.shell} "
-            f"continues with {code(mark)}",
-            block.line,
-            f"end the line with {code(mark)}",
-            edit=Edit(problem.line, problem.text, mark, at_end=True),
+        ends = f"this line ends in {code(problem.text[0])}"
+        message = f"{ends}, but {script.shell} continues with {code(mark)}"
+        edit = None if "#" in problem.text else Edit(problem.span, mark)
+        yield Fault.at(
+            problem, message, block.opening, f"end the line with {code(mark)}", edit=edit
         )
 
 
@@ -104,11 +105,11 @@ def space_after_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     """
     for _, _, problem in _problems(analysis, ProblemKind.SPACE_AFTER_CONTINUATION):
         mark, what = problem.text[0], "comment" if "#" in problem.text else "space"
-        yield Fault(
-            problem.line,
+        yield Fault.at(
+            problem,
             f"a {what} follows {code(mark)}, so the command ends here",
             fix=f"make {code(mark)} the last character of the line",
-            edit=Edit(problem.line, mark, mark, at_end=True) if what == "space" else None,
+            edit=Edit(problem.span, mark) if what == "space" else None,
         )
 
 
@@ -116,7 +117,8 @@ def space_after_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
 def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     r"""A command is continued, but nothing of it follows.
 
-    At the end of a block, the shell waits for more. Before another command, it joins the two.
+    At the end of a block, the shell waits for more. Before another command, it joins the two. A
+    fragment, which the reader is to put into another command, is fine.
 
     Example:
           ```bash
@@ -124,21 +126,32 @@ def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         + vllm serve acme/chat --port 9000
           ```
     """
-    for _, _, problem in _problems(
-        analysis, ProblemKind.DANGLING_CONTINUATION, ProblemKind.SPARE_CONTINUATION
-    ):
+    kinds = ProblemKind.DANGLING_CONTINUATION, ProblemKind.SPARE_CONTINUATION
+    for block, script, problem in _problems(analysis, *kinds):
+        span, mark, other = problem.span, problem.text[0], problem.other
         effect = "the block ends, so the shell waits for more"
-        if problem.other_line:
-            effect = (
-                f"line {problem.other_line} is another command, and becomes this one's arguments"
-            )
-        yield Fault(
-            problem.line,
-            f"this line ends in {code(problem.text)}, but {effect}",
-            problem.other_line,
-            f"remove the {code(problem.text)}",
-            edit=Edit(problem.line, problem.text, "", at_end=True),
+        if other:
+            effect = f"line {other.page_line} is another command, and becomes this one's arguments"
+        elif _is_fragment(analysis, block, script):
+            continue
+        before = analysis.page.lines[problem.line - 1][: span.column - 1]
+        edit = (
+            None
+            if "#" in problem.text
+            else Edit(span._replace(column=len(before.rstrip()) + 1), "")
         )
+        message = f"this line ends in {code(mark)}, but {effect}"
+        yield Fault.at(span, message, other, f"remove the {code(mark)}", edit=edit)
+
+
+def _is_fragment(analysis: PageAnalysis, block: Block, script: Script) -> bool:
+    """Options or settings alone, or a command whose rest the text leaves for later."""
+    if not script.commands or script.commands[-1].name[:1] in "-.":
+        return True
+    following = analysis.page.blocks[analysis.page.blocks.index(block) + 1 :][:1]
+    goes_on = any(OPTION.match(each.text.lstrip()) for each in following)
+    said = " ".join(prose.text for prose in block.lead_in[-1:])
+    return not analysis.is_walkthrough and (goes_on or _ANNOUNCES_PART.search(said) is not None)
 
 
 @rule("shell")
@@ -157,7 +170,7 @@ def stranded_options(analysis: PageAnalysis) -> Iterator[Fault]:
     """
     for block, script, problem in _problems(analysis, ProblemKind.STRANDED_OPTIONS):
         is_run = analysis.is_walkthrough and not block.directive("skip")
-        follows_command = problem.other_line is not None and script.commands[0].name[:1] != "-"
+        follows_command = problem.other is not None and script.commands[0].name[:1] != "-"
         above = script.comments[: bisect_left(script.comments, (problem.line,))][-1:]
         said = [comment.text for comment in above if comment.number == problem.line - 1]
         is_sure = is_run or (follows_command and not said)
@@ -165,8 +178,8 @@ def stranded_options(analysis: PageAnalysis) -> Iterator[Fault]:
         # Many such lines are a list of options, and no command at all.
         if is_sure or (len(script.problems) < 4 and not _OFFERS_OPTIONS.search(" ".join(said))):
             message = f"this line starts with {code(problem.text)}, and is part of no command"
-            yield Fault(
-                problem.line, message, problem.other_line, "join it to its command", certain=is_sure
+            yield Fault.at(
+                problem, message, problem.other, "join it to its command", certain=is_sure
             )
 
 
@@ -184,7 +197,7 @@ def unclosed_quote(analysis: PageAnalysis) -> Iterator[Fault]:
     for _, script, problem in _problems(analysis, ProblemKind.UNCLOSED):
         effect = "swallows what follows" if script.shell is not Shell.CMD else "takes in the line"
         message = f"a {code(problem.text)} is never closed, and {effect}"
-        yield Fault(problem.line, message, problem.other_line, "close it, or remove it")
+        yield Fault.at(problem, message, problem.other, "close it, or remove it")
 
 
 @rule("shell")
@@ -207,7 +220,7 @@ def unquoted_requirement(analysis: PageAnalysis) -> Iterator[Fault]:
                 if is_bound and "install" in [word.raw for word in command.words[:5]]:
                     message = f"the shell reads {code(operator + target.raw)} as a redirection"
                     fix = "put the requirement in double quotes"
-                    yield Fault(target.line, message, fix=fix, certain=operator == "<")
+                    yield Fault.at(target, message, fix=fix, certain=operator == "<")
 
 
 @rule("shell")
@@ -226,7 +239,7 @@ def splitting_substitution(analysis: PageAnalysis) -> Iterator[Fault]:
     for block, script in analysis.scripts:
         commented = {comment.number for comment in script.comments}
         texts += [line for line in block.lines if line.number not in commented]
-    for number, text in texts:
-        for flag, inner in _UNBOUNDED_LIST.findall(text) if "$(" in text else ():
+    for line in texts:
+        for flag, inner in _UNBOUNDED_LIST.findall(line.text) if "$(" in line.text else ():
             message = f"{code(inner)} prints a word for each file, but {code(flag)} takes one"
-            yield Fault(number, message, fix="keep the first, with `| head -n 1`")
+            yield Fault.at(line.span_of(inner), message, fix="keep the first, with `| head -n 1`")

@@ -30,7 +30,7 @@ def misspelt_flag(analysis: PageAnalysis) -> Iterator[Fault]:
         if option.misspelt:
             written = option.written.partition(".")[0] if option.key else option.written
             meant = near_miss(written, [*description.flags, *description.aliases]) or option.flag
-            edit = Edit(option.line, written, meant)
+            edit = Edit(option.word.word.span_of(written), meant)
             yield Fault(option.line, message, fix=f"write {code(meant)}", edit=edit)
         elif option.takes is None and description.complete:
             yield Fault(option.line, message, fix=f"see `{description.name} --help`")
@@ -70,12 +70,12 @@ def run_together(analysis: PageAnalysis) -> Iterator[Fault]:
     """
     for invocation in analysis.invocations:
         for word, first, second in invocation.run_together:
-            line, joint = word.word.line_of(second), first[-8:] + second[:12]
+            line = word.word.line_of(second)
             yield Fault(
                 line,
                 f"{code(first)} and {code(second)} run together as one word",
                 fix="put a space between them",
-                edit=Edit(line, joint, f"{first[-8:]} {second[:12]}"),
+                edit=Edit(word.word.span_of(first + second), f"{first} {second}"),
             )
         for argument in invocation.positionals:
             if re.match(r"\\ +-", argument.word.raw) or argument.word.raw == "\\ ":

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from runthrough.findings import Finding, Severity
+from runthrough.pages.spans import Span
 from runthrough.running.results import BlockResult, Failure, RouteResult, Speculation, Status
 
 
@@ -23,12 +23,13 @@ def to_record(route: RouteResult) -> dict[str, Any]:
             {"line": w.line, "rule": w.rule, "message": w.message} for w in route.warnings
         ],
         "failure": asdict(route.failure) if route.failure else None,
+        "spans": [span[:4] for found in route.findings for span in (found.span, *found.related)],
     }
 
 
 def from_record(record: dict[str, Any]) -> RouteResult:
     path, name, failure = record["path"], record["route"], record["failure"]
-    return RouteResult(
+    route = RouteResult(
         path,
         name,
         list(map(block_from_record, record["blocks"])),
@@ -38,10 +39,13 @@ def from_record(record: dict[str, Any]) -> RouteResult:
         record["ran_with"],
         float(record["seconds"]),
         failure and Failure(**failure | {"related_lines": tuple(failure["related_lines"])}),
-        [Finding(path, severity=Severity.WARNING, routes=(name,), **w) for w in record["warnings"]],
-        [Speculation(**reading) for reading in record["speculation"]],
+        speculation=[Speculation(**reading) for reading in record["speculation"]],
         stand_ins=list(record["stand_ins"]),
+        spans={span[0]: Span(*span) for span in record.get("spans", ())},
     )
+    for warning in record["warnings"]:
+        route.warn(**warning)
+    return route
 
 
 def block_from_record(record: dict[str, Any]) -> BlockResult:

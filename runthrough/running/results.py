@@ -1,10 +1,11 @@
 """What became of a route and of each of its blocks."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from runthrough.findings import Finding, Severity
+from runthrough.pages.spans import Span
 
 
 class Status(StrEnum):
@@ -78,24 +79,29 @@ class RouteResult:
     speculation: list[Speculation] = field(default_factory=list)
     updates: dict[int, str] = field(default_factory=dict)  # new text, by a shown output's line
     stand_ins: list[str] = field(default_factory=list)  # those that the route used
+    spans: dict[int, Span] = field(default_factory=dict)  # of the lines that its findings name
 
     @property
     def findings(self) -> list[Finding]:
         if (failure := self.failure) is None:
             return self.warnings
-        error = Finding(
-            self.path,
-            failure.line,
-            failure.rule,
-            Severity.ERROR,
-            failure.message,
-            failure.related_lines,
-            (self.route,),
-        )
+        error = self.finding(failure.line, failure.rule, failure.message, failure.related_lines)
         return [*self.warnings, error]
 
+    def finding(
+        self,
+        line: int,
+        rule: str,
+        message: str,
+        related: tuple[int, ...] = (),
+        severity: Severity = Severity.ERROR,
+    ) -> Finding:
+        span, *others = (self.spans.get(n, Span(n, 1, n, 1)) for n in (line, *related))
+        found = Finding(self.path, line, rule, severity, message, related, (self.route,))
+        return replace(found, span=span, related=tuple(others))
+
     def warn(self, line: int, rule: str, message: str) -> None:
-        warning = Finding(self.path, line, rule, Severity.WARNING, message, (), (self.route,))
+        warning = self.finding(line, rule, message, severity=Severity.WARNING)
         if warning not in self.warnings:
             self.warnings.append(warning)
 

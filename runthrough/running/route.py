@@ -31,6 +31,7 @@ def run_route(
     tasks = plan(route)
     blocks = [BlockResult(task.block.line, options.secrets.mask(task.summary)) for task in tasks]
     result = RouteResult(page.path.as_posix(), route.name, blocks)
+    result.spans = {number: page.span_of_line(number) for number in range(1, len(page.lines) + 1)}
     progress.route_started(result)
     if page.problems:
         result.failure = Failure("directive", *page.problems[0])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from runthrough.pages.model import Line, Shell
 from runthrough.shells.bash import BashLexer
 from runthrough.shells.cmd import CmdLexer
+from runthrough.shells.guessing import KnownPrograms
 from runthrough.shells.lexer import Lexer
 from runthrough.shells.powershell import PowerShellLexer
 from runthrough.shells.syntax import Script
@@ -16,6 +17,6 @@ _LEXERS: dict[Shell, type[Lexer]] = {
 }
 
 
-def parse_script(lines: Sequence[Line], shell: Shell) -> Script:
-    """Never fails: what is malformed is recorded in `Script.slips`."""
-    return _LEXERS[shell](lines).parse()
+def parse_script(lines: Sequence[Line], shell: Shell, known: KnownPrograms | None = None) -> Script:
+    """Never fails: what is malformed is recorded in `Script.problems`."""
+    return _LEXERS[shell](lines, known or KnownPrograms()).parse()

@@ -10,7 +10,9 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?[-=]([^{}\n]*))?\})")
 _OTHER_PARAMETER = re.compile(r"\$(?:[\d@*#?$!]|\{(?:[^{}\n]|\{[^{}\n]*\}){1,500}\})")
 _IN_DOUBLE_QUOTES = re.compile(r'[^"\\$`]+|\\.|.', re.DOTALL)
-_IN_PARENTHESES = re.compile(r"""\\.|\$\(|[()"']""", re.DOTALL)
+_IN_PARENTHESES = re.compile(
+    r"""\\.|\$\(|[()"']|(?<=\s)\#|(?<!<)<<-?[ ]*['"]?([A-Za-z_]\w*)['"]?"""
+)
 _BACKTICKED = re.compile(r"((?:[^`\\]|\\.)*)`", re.DOTALL)
 _OPENERS = frozenset(["if", "while", "until", "for", "case", "{", "function"])
 _CLOSERS = frozenset(["fi", "done", "esac", "}"])
@@ -21,6 +23,7 @@ class BashLexer(Lexer):
     SHELL = Shell.BASH
     TOKENS = re.compile(
         rf"""(?P<space>[ \t]+)
+        | (?P<parentheses>[<>]\(|(?<=[=?*+@!])\(|\((?=\([^()\n]*\)\)))
         | (?P<redirection>\d?>>?(?:&[\d-])?|&>>?)
         | (?P<text>[^\s\\^`'"$<>;|&()\#]+)
         | (?P<newline>\n)
@@ -32,7 +35,6 @@ class BashLexer(Lexer):
         | (?P<escape>\\.)
         | {PLACEHOLDER}
         | (?P<here_document><<-?[ \t]*(?:'[^'\n]+'|"[^"\n]+"|\\?[\w-]+))
-        | (?P<parentheses><\(|(?<==)\()
         | (?P<input><<<|<)
         | (?P<operator>&&|\|[|&]?|[;&()])
         | (?P<other>.)""",
@@ -43,6 +45,13 @@ class BashLexer(Lexer):
 
     def on_input(self, token: re.Match[str]) -> None:
         self.on_redirection(token)
+
+    def on_operator(self, token: re.Match[str]) -> None:
+        super().on_operator(token)
+        if token[0] == "(":
+            self.subshells += (token.start(),)
+        elif token[0] == ")":
+            self.subshells = self.subshells[:-1]
 
     def on_escape(self, token: re.Match[str]) -> None:
         self.parts.append(token[0][1])
@@ -118,9 +127,11 @@ class BashLexer(Lexer):
             if open_marks[-1] == '"' and mark != "$(":
                 if mark == '"':
                     open_marks.pop()
-            elif mark == "'":
-                position = self.text.find("'", position) + 1
-                if not position:
+            elif mark in "'#" or found[1]:  # a quote, a comment or a here-document, read as text
+                end = {"'": "'", "#": "\n"}.get(mark, f"\n{found[1]}")
+                if (closing := self.text.find(end, position)) >= 0:
+                    position = closing + len(end)
+                elif mark == "'":
                     return None
             elif mark in ("(", "$(", '"'):
                 open_marks.append(mark)
@@ -155,7 +166,6 @@ class BashLexer(Lexer):
                 self.go_to_row(row + 1)
                 return
             body.append(self.lines[row])
-        self.row -= 1
         self.spanning_quotes = []
         self.unclosed(f"<<{marker}")
 
@@ -179,4 +189,4 @@ def as_assignment(word: Word) -> Assignment | None:
     parts = (first[match.end() :], *word.parts[1:])
     if match[0].endswith("+="):
         parts = (Variable(match[1], quoted=True, default=""), *parts)
-    return Assignment(match[1], word._replace(parts=parts, raw=word.raw.partition("=")[2]))
+    return Assignment(match[1], word.cut(word.raw.find("=") + 1)._replace(parts=parts))

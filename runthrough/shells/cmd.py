@@ -14,7 +14,6 @@ from runthrough.shells.syntax import (
     Command,
     ProblemKind,
     Substitution,
-    SyntaxProblem,
     Variable,
     Word,
 )
@@ -112,13 +111,14 @@ class CmdLexer(Lexer):
         ends_folder = not self.cmd_quoted and ":\\" in self.lines[self.row].text
         if self.argument_quoted and name not in _TAKES_ANY_TEXT and not ends_folder:
             self.spanning_quotes = []
-            self.script.problems.append(SyntaxProblem(ProblemKind.UNCLOSED, self.line, '"'))
+            at = self.text.rfind('"', 0, self.position)
+            self.problem(ProblemKind.UNCLOSED, self.source.part(at, at + 1), '"')
             self.script.complete = False
         self.cmd_quoted = self.argument_quoted = False
 
     def add_word(self, command: Command, word: Word) -> None:
         if not command.words and word.raw.startswith("@") and isinstance(word.parts[0], str):
-            word = word._replace(parts=(word.parts[0][1:], *word.parts[1:]), raw=word.raw[1:])
+            word = word.cut(1)._replace(parts=(word.parts[0][1:], *word.parts[1:]))
         command.words.append(word)
 
     def finish(self, command: Command) -> None:
@@ -140,8 +140,8 @@ def _assignment_of(words: list[Word]) -> Assignment | None:
     if not words:
         return None
     parts = [part for word in words for part in (" ", *word.parts) if part != ""][1:]
-    raw = " ".join(word.raw for word in words)
-    assignment = as_assignment(Word((*parts, ""), raw, words[0].line, words[-1].end_line))
+    raw = words[0].source.text[words[0].start : words[-1].start + len(words[-1].raw)]
+    assignment = as_assignment(words[0]._replace(parts=(*parts, ""), raw=raw))
     if assignment and computed:
         unknown = assignment.value._replace(parts=(Substitution(raw, quoted=True),))
         return assignment._replace(value=unknown)

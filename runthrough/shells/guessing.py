@@ -1,6 +1,7 @@
-"""What a line looks like: a command, pasted output, or the habit of one particular shell."""
+"""What a line looks like: a command, pasted output, or the syntax of one particular shell."""
 
 import re
+from collections.abc import Collection, Sequence
 
 from runthrough.pages.model import Shell
 from runthrough.spelling import words
@@ -8,9 +9,8 @@ from runthrough.spelling import words
 COMMON_PROGRAMS = frozenset(
     words(
         """apt apt-get bash cat cd chmod chown cmake conda copy cp curl del docker echo export
-        git hf huggingface-cli kubectl ls make mkdir move mv npm optimum-cli ovms pip pip3
-        podman popd pushd python python3 ray rm rmdir set sleep source specserve sudo tar touch
-        tree unzip uv uvx vllm wget"""
+        git kubectl ls make mkdir move mv npm pip pip3 podman popd pushd python python3 ray rm
+        rmdir set sleep source sudo tar touch tree unzip uv uvx wget"""
     )
 )
 
@@ -50,12 +50,24 @@ def program_name(word: str) -> str:
     return lowered[:-4] if lowered.endswith(".exe") else name
 
 
-def starts_command(line: str) -> bool:
-    """Whether a line begins with a well-known program or an assignment."""
-    first = line.split(None, 1)
-    if not first:
+class KnownPrograms:
+    """What the lexers may ask about programs. This one knows only the common ones, by name."""
+
+    programs: Collection[str] = ()
+
+    def takes_no_command(self, words: Sequence[str]) -> bool:
+        """Whether another command cannot be the next argument of these words."""
         return False
-    return program_name(first[0]) in COMMON_PROGRAMS or _ASSIGNMENT.match(first[0]) is not None
+
+    def awaits_operand(self, words: Sequence[str]) -> bool:
+        """Whether these words still lack the model or the image that they need."""
+        return False
+
+    def starts_command(self, line: str) -> bool:
+        """Whether a line begins with a known program or an assignment."""
+        first = "".join(line.split(None, 1)[:1])
+        name = program_name(first)
+        return name in COMMON_PROGRAMS or name in self.programs or bool(_ASSIGNMENT.match(first))
 
 
 def looks_like_output(line: str) -> bool:

@@ -3,12 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import ClassVar
 
-from runthrough.pages.model import Line, Shell
-from runthrough.shells.guessing import looks_like_output, starts_command
-from runthrough.shells.intent import OPTION, belongs_to, cannot_take, is_surely_command
+from runthrough.pages.model import Shell
+from runthrough.pages.spans import Line, Span, Text
+from runthrough.shells.guessing import KnownPrograms, looks_like_output
+from runthrough.shells.intent import OPTION, belongs_to, cannot_take, is_surely_command, is_whole
 from runthrough.shells.syntax import (
     CONTINUATIONS,
     Command,
@@ -35,10 +35,10 @@ class Lexer:
     TOKENS: ClassVar[re.Pattern[str]]
     COMMENT: ClassVar[re.Pattern[str]] = re.compile("#")
 
-    def __init__(self, lines: Sequence[Line]) -> None:
-        self.lines = lines
-        self.text = "".join([line.text + "\n" for line in lines])
-        self.starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
+    def __init__(self, lines: Sequence[Line], known: KnownPrograms) -> None:
+        self.lines, self.known = lines, known
+        self.source = Text(lines)
+        self.text, self.starts = self.source.text, self.source.starts
         self.position = 0
         self.row = 0  # an index into `lines`
         self.script = Script(self.SHELL)
@@ -50,9 +50,10 @@ class Lexer:
         self.comments: list[Line] = []
         self.piped_from: Command | None = None
         self.depth = 0  # of branches and loops
+        self.subshells: tuple[int, ...] = ()
         self.in_output = False
         self.resumes_at = 0  # the row that a mended continuation joins on
-        self.spanning_quotes: list[int] = []  # rows on which a quote of several lines opens
+        self.spanning_quotes: list[int] = []  # where each quote of several lines opens
 
     def parse(self) -> Script:
         self.start_line()
@@ -74,8 +75,12 @@ class Lexer:
         """Most arguments need no thought in any shell, and taking them in a run halves the time."""
         run = _PLAIN_WORDS.match(self.text, self.position)
         if run and (texts := run[0].split()):
-            line = command.end_line = self.lines[self.row].number
-            command.words += [Word((text,), text, line, line) for text in texts]
+            line, start = self.lines[self.row].number, self.position
+            for text in texts:
+                start = self.text.index(text, start)
+                command.words.append(Word((text,), text, line, self.source, start))
+                start += len(text)
+            command.last = command.words[-1]
             self.position = run.end()
 
     def on_text(self, token: re.Match[str]) -> None:
@@ -101,18 +106,20 @@ class Lexer:
             self.parts.append("#")
             self.position = token.start() + 1
         else:
-            comment = Line(self.line, token[0])
+            comment = Line.at(self.source.part(*token.span()), token[0])
             self.script.comments.append(comment)
             (self.command.comments if self.command else self.comments).append(comment)
 
     def end_word(self, end: int) -> None:
         if not self.parts:
             return
-        line = self.lines[self.word_row].number
-        word = Word(tuple(self.parts), self.text[self.word_start : end], line, self.line)
+        line, start = self.lines[self.word_row].number, self.word_start
+        word = Word(tuple(self.parts), self.text[start:end], line, self.source, start)
         self.parts = []
-        command = self.command = self.command or Command(line, line, comments=self.comments)
-        command.end_line = word.end_line
+        if self.command is None:
+            self.command = Command(word, word, comments=self.comments, subshells=self.subshells)
+        command = self.command
+        command.last = word
         if self.redirection:
             command.redirections.append(Redirection(self.redirection, word))
             self.redirection = ""
@@ -142,9 +149,8 @@ class Lexer:
 
     # Lines
 
-    @property
-    def line(self) -> int:
-        return self.lines[min(self.row, len(self.lines) - 1)].number
+    def span_of_row(self, row: int) -> Span:
+        return self.lines[min(row, len(self.lines) - 1)].stripped().span
 
     def go_to_row(self, row: int) -> None:
         self.row = min(row, len(self.lines))
@@ -163,8 +169,8 @@ class Lexer:
             if not text:
                 self.comments = []
             elif self.COMMENT.match(text):
-                self.script.comments.append(Line(line.number, text))
-                self.comments.append(Line(line.number, text))
+                self.comments.append(line.stripped())
+                self.script.comments.append(self.comments[-1])
             elif self._is_output(text):
                 self.in_output = True
                 self.script.output.append(line)
@@ -177,14 +183,17 @@ class Lexer:
 
     def _is_output(self, text: str) -> bool:
         if self.in_output:
-            return not starts_command(text)
+            return not self.known.starts_command(text)
         if text in ("{", "[") and not self.depth:
-            return not starts_command(self._next_text(self.row + 1)[1])
+            return not self.known.starts_command(self._next_text(self.row + 1)[1])
         return looks_like_output(text)
 
     def _note_stranded(self, text: str) -> None:
-        before = self.script.commands[-1].end_line if self.script.commands else None
-        self.problem(ProblemKind.STRANDED_OPTIONS, text.split()[0], before)
+        before = self.script.commands[-1].last.span if self.script.commands else None
+        first = text.split()[0]
+        self.problem(
+            ProblemKind.STRANDED_OPTIONS, self.lines[self.row].span_of(first), first, before
+        )
 
     def on_newline(self, token: re.Match[str]) -> None:
         self.end_word(token.start())
@@ -200,7 +209,7 @@ class Lexer:
         """Bash reads a here-document's lines at this point."""
 
     def _lacks_continuation(self, command: Command) -> bool:
-        """Whether the next line plainly belongs to this command. Records the slip if so."""
+        """Whether the next line plainly belongs to this command. Records the problem if so."""
         row, text = self._next_text(self.row + 1)
         if not text or command.here_text is not None or not self.takes_next_line(command, text):
             return False
@@ -214,12 +223,14 @@ class Lexer:
             return False
         between = self.lines[self.row].text.strip()
         kind = "comment" if "#" in between and between.startswith("#") else "" if between else "gap"
-        self.problem(ProblemKind.MISSING_CONTINUATION, kind, self.lines[row].number)
+        span = self.span_of_row(self.row) if kind else command.last.span
+        span = span if span.line == span.end_line else self.span_of_row(self.row)
+        self.problem(ProblemKind.MISSING_CONTINUATION, span, kind, self.span_of_row(row))
         self.resumes_at = row
         return True
 
     def takes_next_line(self, command: Command, text: str) -> bool:
-        return belongs_to(command, text)
+        return belongs_to(command, text, self.known)
 
     def _next_text(self, row: int) -> tuple[int, str]:
         """The next line that is neither blank nor a comment."""
@@ -233,62 +244,78 @@ class Lexer:
         mark, trailing = token[0][0], token[0][1:-1]
         row, following = self._next_text(self.row + 1)
         is_own = mark == CONTINUATIONS[self.SHELL]
-        if not is_own and not self._meant_to_continue(mark, following):
+        if not is_own and not self._meant_to_continue(mark, row, following):
             self.stray_mark(mark, token.start())
             return
+        span = self.source.part(token.start(), token.end() - 1)
         if not is_own:
-            self.problem(ProblemKind.WRONG_CONTINUATION, mark)
+            self.problem(ProblemKind.WRONG_CONTINUATION, span, mark + trailing)
         elif not following:
-            self.problem(ProblemKind.DANGLING_CONTINUATION, mark)
+            self.problem(ProblemKind.DANGLING_CONTINUATION, span, mark + trailing)
         elif trailing:
-            self.problem(ProblemKind.SPACE_AFTER_CONTINUATION, mark + trailing)
+            self.problem(ProblemKind.SPACE_AFTER_CONTINUATION, span, mark + trailing)
         if trailing or not is_own:
             self.end_word(token.start())
         is_joined = row == self.row + 1 and not self.parts
-        if is_joined and self.command and cannot_take(self.command, following):
-            self.problem(ProblemKind.SPARE_CONTINUATION, mark, self.lines[row].number)
+        if is_joined and self.command and cannot_take(self.command, following, self.known):
+            self.problem(
+                ProblemKind.SPARE_CONTINUATION, span, mark + trailing, self.span_of_row(row)
+            )
             self.end_command(token.start())
         self.row += 1
         if self.command is None and not self.parts and OPTION.match(following):
             self.start_line()
 
-    def _meant_to_continue(self, mark: str, following: str) -> bool:
-        if self.parts:
-            return OPTION.match(following) is not None
-        return self.command is not None and (bool(following) or mark != "`")
+    def _meant_to_continue(self, mark: str, row: int, following: str) -> bool:
+        """Another shell's mark may be an argument, as in `grep -c ^` and `cd \\`."""
+        command = self.command
+        if self.parts or command is None:
+            return bool(self.parts and OPTION.match(following))
+        if mark == "`" and (not following or self.SHELL is Shell.BASH):
+            return bool(following)
+        first = self.lines[bisect_right(self.starts, command.first.start) - 1]
+        if first is not self.lines[self.row] or belongs_to(command, following, self.known):
+            return True
+        is_indented = following and _indent_of(self.lines[row]) > _indent_of(first)
+        return bool(is_indented) or (len(command.words) > 1 and is_whole(command, self.known))
 
     def stray_mark(self, mark: str, position: int) -> None:
         """Another shell's continuation mark, which here ends a word such as `c:\\models\\`."""
         self.parts.append(mark)
         self.position = position + 1
 
-    # Slips
+    # Problems
 
-    def problem(self, kind: ProblemKind, text: str = "", other_line: int | None = None) -> None:
-        self.script.problems.append(SyntaxProblem(kind, self.line, text, other_line))
+    def problem(self, kind: ProblemKind, span: Span, text: str, other: Span | None = None) -> None:
+        self.script.problems.append(SyntaxProblem(kind, span, text, other))
 
     def pass_quote(self, end: int) -> None:
-        """Moves past a quote that opened on this line, remembering it if it looks unintended."""
-        opened = self.row
+        """Moves past a quote that has just opened, remembering it if it looks unintended."""
+        opened, start = self.row, self.position - 1
         self.jump(end)
         if self.row > opened and not self.lines[opened].text.rstrip().endswith(("{", "[", "'")):
-            self.spanning_quotes.append(opened)
+            self.spanning_quotes.append(start)
 
     def unclosed(self, mark: str) -> None:
         """Gives up on the rest of the block.
 
         A missing quote pairs the later ones off wrongly, so the one left over is seldom at fault.
         """
-        blamed = self.lines[self.spanning_quotes[0]].number if self.spanning_quotes else self.line
+        at = self.text.rfind(mark[:2], 0, self.position + 1)
+        left_over = self.source.part(max(at, 0), max(at, 0) + len(mark))
+        starts = self.spanning_quotes[:1]
+        span = self.source.part(starts[0], starts[0] + 1) if starts else left_over
+        blamed = span.page_line
         start = self.command.line if self.command else blamed
         first = next(line for line in self.lines if line.number >= min(start, blamed))
-        if is_surely_command(first.text.strip()):
-            other = self.line if self.line != blamed else None
-            self.script.problems.append(SyntaxProblem(ProblemKind.UNCLOSED, blamed, mark, other))
+        if is_surely_command(first.text.strip(), self.known):
+            self.problem(ProblemKind.UNCLOSED, span, mark, left_over)
         self.script.commands = [c for c in self.script.commands if c.end_line < blamed]
-        self.script.problems = [
-            problem for problem in self.script.problems if problem.line <= blamed
-        ]
+        self.script.problems = [each for each in self.script.problems if each.line <= blamed]
         self.script.complete = False
         self.command, self.parts = None, []
         self.go_to_row(len(self.lines))
+
+
+def _indent_of(line: Line) -> int:
+    return len(line.text) - len(line.text.lstrip())

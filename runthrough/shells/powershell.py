@@ -5,7 +5,7 @@ import re
 
 from runthrough.pages.model import Shell
 from runthrough.shells.lexer import LINE_END, PLACEHOLDER, Lexer
-from runthrough.shells.syntax import Assignment, Command, Part, Substitution, Variable, Word
+from runthrough.shells.syntax import Assignment, Command, Part, Substitution, Variable
 
 _VARIABLE = r"\$(?:\{(?:\w+:)?\w+\}|(?:\w+:(?=\w))?\w+)"
 _SINGLE_QUOTED = re.compile(r"((?:[^']|'')*+)'")
@@ -144,7 +144,7 @@ class PowerShellLexer(Lexer):
         if is_literal and (is_json or not command.terminator.strip(";}")):
             command.words = []
         else:
-            value = Word((Substitution(value.raw, True),), value.raw, value.line, value.end_line)
+            value = value._replace(parts=(Substitution(value.raw, True),))
         command.assignments = [Assignment(name, value)]
 
 

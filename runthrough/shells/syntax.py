@@ -1,10 +1,12 @@
 """What the three shells' parsers produce."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from runthrough.pages.model import Line, Shell
+from runthrough.pages.model import Shell
+from runthrough.pages.spans import Line, Span, Text
 
 CONTINUATIONS = {Shell.BASH: "\\", Shell.CMD: "^", Shell.POWERSHELL: "`"}
 
@@ -35,11 +37,36 @@ class Word(NamedTuple):
     parts: tuple[Part, ...]  # with quotes and escapes removed
     raw: str
     line: int
-    end_line: int
+    source: Text
+    start: int  # of `raw` in `source`
+
+    @classmethod
+    def of(cls, lines: Sequence[Line]) -> "Word":
+        """Text that no shell has read, such as a file's."""
+        source = Text(lines)
+        return cls((source.text[:-1],), source.text[:-1], lines[0].number, source, 0)
+
+    @property
+    def span(self) -> Span:
+        return self.part(0, len(self.raw))
+
+    def part(self, start: int, end: int) -> Span:
+        return self.source.part(self.start + start, self.start + end)
+
+    def span_of(self, text: str) -> Span:
+        """Where `text` first stands in the word, or else the whole word."""
+        start = self.raw.find(text)
+        return self.part(start, start + len(text)) if start >= 0 else self.span
+
+    def cut(self, start: int) -> "Word":
+        return self._replace(raw=self.raw[start:], start=self.start + start)
+
+    @property
+    def end_line(self) -> int:
+        return self.line if "\n" not in self.raw else self.span.included_at or self.span.end_line
 
     def line_of(self, text: str) -> int:
-        """The line on which `text` stands, in a word that spans several."""
-        return min(self.line + self.raw.count("\n", 0, max(self.raw.find(text), 0)), self.end_line)
+        return self.span_of(text).page_line
 
 
 class Assignment(NamedTuple):
@@ -54,8 +81,8 @@ class Redirection(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Command:
-    line: int
-    end_line: int
+    first: Word  # which may be an assignment's, a keyword's or a redirection's
+    last: Word
     words: list[Word] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
     redirections: list[Redirection] = field(default_factory=list)
@@ -65,6 +92,19 @@ class Command:
     terminator: str = ""  # the operator that ends it, if any
     conditional: bool = False  # inside a branch, a loop or a function
     comments: list[Line] = field(default_factory=list)  # just above it, or at its end
+    subshells: tuple[int, ...] = ()  # those around it, outermost first, each by its offset
+
+    @property
+    def span(self) -> Span:
+        return self.first.span.to(self.last.span)
+
+    @property
+    def line(self) -> int:
+        return self.first.line
+
+    @property
+    def end_line(self) -> int:
+        return self.last.end_line
 
     @property
     def name(self) -> str:
@@ -85,9 +125,13 @@ class SyntaxProblem(NamedTuple):
     """Malformed syntax. The parser goes on as if the author had written what they meant."""
 
     kind: ProblemKind
-    line: int
+    span: Span
     text: str = ""
-    other_line: int | None = None
+    other: Span | None = None
+
+    @property
+    def line(self) -> int:
+        return self.span.page_line
 
 
 @dataclass(slots=True, eq=False)

@@ -118,7 +118,7 @@ def once_per_page(derive: Callable[[PageAnalysis], T]) -> Callable[[PageAnalysis
 
 
 def analyse_page(page: Page, catalog: Catalog) -> PageAnalysis:
-    passages = Passages(page, catalog.programs)
+    passages = Passages(page, catalog)
     names: dict[tuple[Passage, ...], list[str]] = {}
     for route in passages.routes:
         names.setdefault(tuple(passages.for_route(route)), []).append(route.name)

@@ -90,7 +90,7 @@ def expand_here_text(context: CommandContext) -> list[Line] | None:
         return known.text if known and len(known.text) < 500 else UNKNOWN
 
     pattern = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\([^()]*\)|\{[^{}]*\})")
-    return [Line(number, pattern.sub(value, text)) for number, text in command.here_text]
+    return [Line.at(line.span, pattern.sub(value, line.text)) for line in command.here_text]
 
 
 def _key(context: CommandContext, name: str) -> str:

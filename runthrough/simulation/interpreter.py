@@ -136,7 +136,7 @@ def _redirect(
         text = None
     entry.text, entry.opaque, entry.listed = text, text is None, None
     if text and target.text.endswith(".json"):
-        context.read_json(target.with_lines(text), f"whatever reads `{target.written}`")
+        context.read_json(Argument.of(text), f"whatever reads `{target.written}`")
 
 
 def _run(context: CommandContext, arguments: list[Argument], depth: int) -> None:
@@ -216,7 +216,7 @@ def _run_in_container(
         is_whole = catalog.for_command([program[0], *(argument.text for argument in rest[:3])])
         if not rest:
             program = []
-        rest = [*(literal(w, image.line) for w in (program[:1] if is_whole else program)), *rest]
+        rest = [*(literal(w, image.span) for w in (program[:1] if is_whole else program)), *rest]
     if rest and not rest[0].text.startswith("-"):
         _run(context, rest, depth)
     if len(context.world.invocations) == before:
@@ -255,13 +255,13 @@ def _run_python(context: CommandContext, arguments: list[Argument], depth: int) 
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:
     if lines and len(lines) < 5000:
-        known = [Line(number, text.replace(UNKNOWN, "<unknown>")) for number, text in lines]
+        known = [Line.at(line.span, line.text.replace(UNKNOWN, "<unknown>")) for line in lines]
         read_python(context.world, context.block, known)
 
 
 def _run_shell(context: CommandContext, arguments: list[Argument], depth: int) -> None:
     if arguments[0].text in ("-c", "-lc") and len(arguments) > 1:
-        script = parse_script(arguments[1].lines, Shell.BASH)
+        script = parse_script(arguments[1].lines, Shell.BASH, context.world.catalog)
         for command in script.commands:
             _run_command(replace(context, command=command, shell=Shell.BASH), depth + 1)
     else:

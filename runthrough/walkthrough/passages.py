@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.shells import parse_script
-from runthrough.shells.guessing import guess_shell, program_name, starts_command
+from runthrough.shells.guessing import KnownPrograms, guess_shell, program_name
 from runthrough.shells.syntax import Script
 from runthrough.walkthrough.labels import UNIX, WINDOWS, Label, routes_named, written_label
 from runthrough.walkthrough.routes import ROUTE_SHELLS, Route, routes_of
@@ -37,8 +37,8 @@ class Fork:
 
 
 class Passages:
-    def __init__(self, page: Page, programs: set[str]) -> None:
-        self.page = page
+    def __init__(self, page: Page, programs: KnownPrograms) -> None:
+        self.page, self.known = page, programs
         self.routes = routes_of(page)
         self.scripts: dict[tuple[Block, Shell], Script] = {}
         self.transcripts = {
@@ -107,7 +107,9 @@ class Passages:
             return None
         shell = block.shell or self._shell_for(block, route)
         if (block, shell) not in self.scripts:
-            self.scripts[block, shell] = parse_script(self.transcripts[block].commands, shell)
+            self.scripts[block, shell] = parse_script(
+                self.transcripts[block].commands, shell, self.known
+            )
         return self.scripts[block, shell]
 
     def _shell_for(self, block: Block, route: str) -> Shell:
@@ -142,7 +144,7 @@ def _fork_key(block: Block, by_system: set[int]) -> object:
     return (section, own)
 
 
-def _holds_commands(block: Block, programs: set[str]) -> bool:
+def _holds_commands(block: Block, programs: KnownPrograms) -> bool:
     """A `text` or unlabelled fence whose first line is plainly a command."""
     if block.language not in PLAIN_LANGUAGES:
         return False
@@ -151,6 +153,6 @@ def _holds_commands(block: Block, programs: set[str]) -> bool:
     words = first.removeprefix("$ ").split()
     if not words or re.match(r"[A-Z_\d]*+[a-z]\w*+=|tree\b", words[0]):
         return False
-    if program_name(words[0]) in programs:
+    if program_name(words[0]) in programs.programs:
         return len(words) > 1
-    return starts_command(" ".join(words)) and (len(words) > 1 or "=" in words[0])
+    return programs.starts_command(" ".join(words)) and (len(words) > 1 or "=" in words[0])

@@ -37,15 +37,16 @@ def transcript_of(block: Block) -> Transcript:
     output: list[Line] = []
     open_quote = heredoc = ""
     continued = False
-    for number, text in block.lines:
+    for line in block.lines:
+        text = line.text
         if heredoc or open_quote or continued:
             match = _SECOND_PROMPT.match(text) or (None if heredoc else prompt.match(text))
         elif (match := prompt.match(text)) is None:
             is_comment = text.startswith("#") and not output
-            (commands if is_comment else output).append(Line(number, text))
+            (commands if is_comment else output).append(line)
             continue
-        text = text[match.end() :] if match else text
-        commands.append(Line(number, text))
+        commands.append(line.cut(match.end() if match else 0))
+        text = commands[-1].text
         if heredoc:
             heredoc = "" if text.strip() == heredoc else heredoc
             continue

@@ -60,8 +60,11 @@ def test_sarif(check):
     (run,) = json.loads(check("page.md", "--format", "sarif")[1])["runs"]
     (result,) = run["results"]
     assert result["ruleId"] in {rule["id"] for rule in run["tool"]["driver"]["rules"]}
-    assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": 5}
-    assert result["relatedLocations"][0]["physicalLocation"]["region"] == {"startLine": 4}
+    places = [*result["locations"], *result["relatedLocations"]]
+    assert [place["physicalLocation"]["region"] for place in places] == [
+        {"startLine": 5, "startColumn": 16, "endLine": 5, "endColumn": 20},
+        {"startLine": 4, "startColumn": 23, "endLine": 4, "endColumn": 27},
+    ]
 
 
 def test_a_pages_text_stays_text_in_every_format(check):

@@ -24,7 +24,7 @@ def pages() -> dict[str, str]:
 def _page(rule: Rule) -> str:
     wrong = parse_page(rule.page(right=False))
     findings = check_page(wrong, rules=[rule.name]).findings
-    report = "\n\n".join(render_finding(finding, wrong.lines) for finding in findings)
+    report = "\n\n".join(render_finding(finding, wrong) for finding in findings)
     return "\n".join(
         [
             "---\nhide: [navigation, toc]\n---\n",

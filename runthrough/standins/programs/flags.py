@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block, Section, Shell
-from runthrough.programs.arguments import Argument
+from runthrough.programs.arguments import Argument, literal
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.invocation import Invocation, Option, read_arguments
-from runthrough.shells.syntax import Command, Word
+from runthrough.shells.syntax import Command
 from runthrough.spelling import near_miss, near_miss_in_letters
 from runthrough.standins.notes import Kind, note
 from runthrough.standins.programs.disk import Disk
@@ -27,7 +27,9 @@ class Flags:
     def __init__(self, description: Description, words: list[str], to_image: bool = False) -> None:
         """With `to_image`, the first word that is no option and all after it go to `rest`."""
         self.description = description
-        self._invocation = Invocation(description, Command(0, 0), _NOWHERE, Shell.BASH, 0)
+        self._invocation = Invocation(
+            description, Command(literal("").word, literal("").word), _NOWHERE, Shell.BASH, 0
+        )
         arguments = [self._argument(word) for word in words]
         rest = read_arguments(self._invocation, arguments, (lambda _: True) if to_image else None)
         self.rest = [argument.text for argument in rest]
@@ -67,7 +69,7 @@ class Flags:
         name = word.partition("=")[0]
         is_own = name in self.description.flags or name in self.description.aliases
         may_be_value = not is_own and not self.description.abbreviations
-        return Argument(word, Word((word,), f'"{word}"' if may_be_value else word or '""', 0, 0))
+        return literal(f'"{word}"' if may_be_value else word or '""').with_text(word)
 
     def _faults(self, disk: Disk) -> Iterator[str]:
         for _, first, second in self._invocation.run_together:

@@ -83,7 +83,7 @@ def test_pasted_output_is_not_read_as_commands(output):
 
 def test_a_missing_quote_is_blamed_on_its_own_line():
     (slip,) = parse('mkdir a\nexport A="b\ncd "$A"\nls "c"', BASH).problems
-    assert (slip.line, slip.other_line) == (2, 4)
+    assert (slip.line, slip.other.line) == (2, 4)
 
 
 PIECES = ["a", "-b", " ", "\\ ", "\\\\", "\\'", "'c \"d'", '"e \\" \\f"', "''", "x#", "\\\n", "^"]

@@ -1,0 +1,115 @@
+"""Places in the source, and text that remembers its place."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple, Protocol
+
+
+class Span(NamedTuple):
+    """Lines and columns count from 1, in characters. The end is exclusive."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    path: str = ""  # of an included file; empty for the page's own
+    included_at: int = 0  # the page's line that includes that file
+
+    @property
+    def span(self) -> "Span":
+        return self
+
+    @property
+    def page_line(self) -> int:
+        return self.included_at or self.line
+
+    def to(self, last: "Span") -> "Span":
+        """From this one's start to the end of `last`, if they stand in one file."""
+        if self[4:] != last[4:] or last[2:4] < self[:2]:
+            return self
+        return last._replace(line=self.line, column=self.column)
+
+
+NOWHERE = Span(0, 0, 0, 0)
+
+
+class Located(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+
+class HasLine:
+    """For whatever has a span. Steps are ordered, and messages written, by the page's lines."""
+
+    __slots__ = ()
+    span: Span
+
+    @property
+    def line(self) -> int:
+        return self.span.included_at or self.span.line
+
+
+class _NumberedText(NamedTuple):
+    number: int  # included text has the number of the line that includes it
+    text: str
+
+
+class Line(_NumberedText):
+    """All or part of one line of the source."""
+
+    origin: Span | None = None  # None for a whole line of the page
+
+    @classmethod
+    def at(cls, span: Span, text: str) -> "Line":
+        line = cls(span.page_line, text)
+        line.origin = span
+        return line
+
+    @property
+    def span(self) -> Span:
+        return self.origin or Span(self.number, 1, self.number, len(self.text) + 1)
+
+    def part(self, start: int, end: int) -> Span:
+        """Where these characters stand. Text that the source does not spell out is one place."""
+        span = self.span
+        line, column, end_line, end_column = span[:4]
+        if line != end_line or end_column - column != len(self.text):
+            return span
+        return Span(line, column + start, line, column + min(end, len(self.text)), *span[4:])
+
+    def cut(self, start: int, end: int | None = None) -> "Line":
+        end = len(self.text) if end is None else end
+        if (start, end) == (0, len(self.text)):
+            return self
+        return Line.at(self.part(start, end), self.text[start:end])
+
+    def stripped(self) -> "Line":
+        end = len(self.text.rstrip())
+        return self.cut(min(len(self.text) - len(self.text.lstrip()), end), end)
+
+    def span_of(self, text: str) -> Span:
+        """Where `text` first stands, or else all that is not blank."""
+        start = self.text.find(text)
+        return self.part(start, start + len(text)) if start >= 0 else self.stripped().span
+
+
+class Text:
+    """Lines as one string, each offset of which leads back to the source."""
+
+    __slots__ = ("lines", "starts", "text")
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.lines = lines
+        self.text = "".join([line.text + "\n" for line in lines])
+        self.starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
+
+    def part(self, start: int, end: int) -> Span:
+        first, last = self._row_at(start), self._row_at(max(end - 1, start))
+        opening = self.lines[first].part(start - self.starts[first], end - self.starts[first])
+        if first == last:
+            return opening
+        return opening.to(self.lines[last].part(0, end - self.starts[last]))
+
+    def _row_at(self, offset: int) -> int:
+        return min(bisect_right(self.starts, offset), len(self.lines)) - 1
