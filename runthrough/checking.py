@@ -74,9 +74,7 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault) -> Finding:
     related = (other,) if other and other[::4] != span[::4] else ()
     routes = fault.routes
     if not routes and (block := _block_at(analysis.page, fault.line)):
-        routes = tuple(
-            r.name for r in analysis.passages.routes if r.name in analysis.passages.readers[block]
-        )
+        routes = tuple(r.name for r in analysis.walkthrough.systems if block in r.blocks)
     return Finding(
         span.path or page.path.as_posix(),
         span.line,

@@ -75,7 +75,7 @@ def _draw(paths: list[str], seed: int) -> Iterator[tuple[Trial, Mutant]]:
         if not configurations.of(path).excludes(path):
             page = read_page(path)
             trial, guard = Trial(page, configurations.of(path)), Guard(page)
-            planted += [(trial, guard, mutant) for mutant in mutants_of(page, seed)]
+            planted += [(trial, guard, mutant) for mutant in mutants_of(page, seed, trial.catalog)]
     Random(seed).shuffle(planted)
     for trial, guard, mutant in planted:
         if guard.allows(mutant, trial.mutated(mutant)):

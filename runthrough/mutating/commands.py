@@ -6,20 +6,17 @@ from collections.abc import Iterator
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import Source, Statement, replaced
 from runthrough.pages.model import Shell
+from runthrough.shells.syntax import CONTINUATIONS
 
 _OTHER_MARK = {"\\": "^", "^": "\\", "`": "\\"}
 _FLAG_AND_VALUE = r"(?<!\S)--[a-z][\w.-]+( +[^\s\\^`'\"$|&<-][^\s'\"]*)(?!\S)"
-_HAS_FLAGS_OF_ITS_OWN = re.compile(
-    r"\b(?:vllm|ovms|specserve|docker run|export_model|optimum-cli|hf download|curl)\b"
-)
-_INSTALLS = re.compile(r"\b(?:pip3?|uv|export) ")
 
 
 def plant(source: Source) -> Iterator[Mutant]:
     for statement in source.commands:
         yield from _continuations(statement)
         yield from _quotes(statement)
-        if _HAS_FLAGS_OF_ITS_OWN.search(statement.text) and not _INSTALLS.match(statement.text):
+        if any(invocation.options for invocation in statement.invocations):
             yield from _flags(source, statement)
         if statement.block.shell is Shell.CMD:
             yield from _bash_syntax(statement)
@@ -36,7 +33,7 @@ def _continuations(statement: Statement) -> Iterator[Mutant]:
         yield Mutant("stranded-options", {row.number: [row.text, ""]})
     last = statement.rows[-1]
     if last.number == statement.block.end_line - 1 and "#" not in last.text:
-        mark = {Shell.BASH: "\\", Shell.CMD: "^", Shell.POWERSHELL: "`"}[statement.shell]
+        mark = CONTINUATIONS[statement.shell]
         yield Mutant("dangling-continuation", {last.number: [f"{last.text.rstrip()} {mark}"]})
 
 

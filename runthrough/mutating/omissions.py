@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import VALUE, Source, without
 from runthrough.walkthrough.labels import routes_named
+from runthrough.walkthrough.steps import Kind
 
 _FLAG = rf" ?(?<!\S)(--?[A-Za-z][\w.-]*)(?: +(?!https?:|[-\\^`|]){VALUE})?(?!\S)"
 _QUIET = ("-s", "-q", "--silent", "--quiet")
@@ -23,8 +24,8 @@ def plant(source: Source) -> Iterator[Mutant]:
         for row in statement.rows:
             if row.text.strip() and not row.text.lstrip().startswith("#"):
                 yield Mutant("drop-line", {row.number: []})
-    for block in source.page.blocks:
-        if (block.is_commands or block.is_python) and block.end_line > block.line:
+    for block in (step.block for step in source.steps if step.is_run or step.kind is Kind.FILE):
+        if block.end_line > block.line:
             first = min([block.line, *(directive.line for directive in block.directives)])
             in_system_tab = any(routes_named(tab.label) for tab in block.tabs)
             kind = "drop-step-for-one-system" if in_system_tab else "drop-step"

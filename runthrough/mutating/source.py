@@ -1,22 +1,24 @@
 """A page's text, cut into the pieces that faults are planted in."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
 from runthrough.mutating.mutant import Mutant
-from runthrough.pages.model import Block, Page, Shell
-from runthrough.programs.description import load_catalog
-from runthrough.walkthrough.transcripts import transcript_of
+from runthrough.pages.model import Block, Line, Page, Shell
+from runthrough.programs.description import Catalog, load_catalog
+from runthrough.programs.invocation import Invocation
+from runthrough.simulation.analysis import analyse_page
+from runthrough.walkthrough.steps import Kind
 
 VALUE = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"]+)"""
 
 _CONTINUED = re.compile(r"[\\^`]$")
 _CMDLET = re.compile(r"\(?[A-Z][a-z]+-[A-Z]")
-_SERVES = re.compile(r"\bvllm serve\b|vllm-openai\S* +\S|--rest_port\b")
 
 
 class Row(NamedTuple):
@@ -32,6 +34,9 @@ class Statement:
 
     block: Block
     rows: tuple[Row, ...]
+    shell: Shell = Shell.BASH
+    invocations: tuple[Invocation, ...] = ()  # of described programs
+    serves: bool = False
 
     @cached_property
     def text(self) -> str:
@@ -41,13 +46,22 @@ class Statement:
     def line(self) -> int:
         return self.rows[0].number
 
-    @property
-    def shell(self) -> Shell:
-        return self.block.shell or Shell.BASH
+    def flags_for(self, *roles: str) -> str:
+        """A pattern for the flags that have one of these roles in the statement's programs."""
+        options = (
+            option.written
+            for invocation in self.invocations
+            for role in roles
+            for option in invocation.options
+            if option.flag in invocation.description.roles.get(role, ())
+        )
+        return f"(?:{'|'.join(map(re.escape, options)) or '(?!)'})"
 
-    @property
-    def serves(self) -> bool:
-        return _SERVES.search(self.text) is not None and "..." not in self.text
+    def given_for(self, *roles: str) -> Iterator[tuple[Row, re.Match[str]]]:
+        """Where the plain values stand that fill these roles."""
+        found = (invocation.role(role) for invocation in self.invocations for role in roles)
+        for text in dict.fromkeys(value.text for value in found if value and value.known):
+            yield from self.find(rf"(?<![^ =\"'])({re.escape(text)})(?![^ \"'])")
 
     def find(self, pattern: str) -> Iterator[tuple[Row, re.Match[str]]]:
         for row in self.rows:
@@ -56,37 +70,42 @@ class Statement:
 
 
 class Source:
-    def __init__(self, page: Page, random: Random) -> None:
+    def __init__(self, page: Page, random: Random, catalog: Catalog | None = None) -> None:
         self.page = page
         self.random = random
-        self.commands = [
-            s for block in page.blocks if block.is_commands for s in self._split(block)
-        ]
+        self.analysis = analyse_page(page, catalog or load_catalog())
+        systems = self.analysis.walkthrough.systems
+        self.steps = list({s.block: s for route in systems for s in route.all_steps}.values())
+        self.steps.sort(key=lambda step: step.block.line)
+        self.commands = list(self._commands())
         self.python = [
-            Statement(b, self.rows_of(b)) for b in page.blocks if b.is_python and b.lines
+            Statement(step.block, self.rows_of(step.block.lines))
+            for step in self.steps
+            if step.block.is_python and step.block.lines
         ]
         self.first_server = min((s.line for s in self.commands if s.serves), default=None)
 
-    def rows_of(self, block: Block) -> tuple[Row, ...]:
-        """Its lines as the file has them. Text that is included from elsewhere is left out."""
-        rows = (Row(n, self.page.lines[n - 1]) for n, _ in block.lines)
-        return tuple(
-            r for r, line in zip(rows, block.lines, strict=True) if r.text.endswith(line.text)
-        )
+    def rows_of(self, lines: Sequence[Line]) -> tuple[Row, ...]:
+        """As the file has them. Text that is included from elsewhere is left out."""
+        own = (line.number for line in lines if not line.span.path)
+        return tuple(Row(n, self.page.lines[n - 1]) for n in own)
 
-    def _split(self, block: Block) -> Iterator[Statement]:
-        commands = dict(transcript_of(block).commands)
-        rows: list[Row] = []
-        for row in self.rows_of(block):
-            text = commands.get(row.number, "").strip()
-            if rows or load_catalog().starts_command(text) or _CMDLET.match(text):
-                rows.append(row)
-                in_quote = sum(r.text.count("'") for r in rows) % 2 and "'{" in "".join(
-                    r.text for r in rows
-                )
-                if not in_quote and not _CONTINUED.search(row.text):
-                    yield Statement(block, tuple(rows))
-                    rows = []
+    def _commands(self) -> Iterator[Statement]:
+        """Those that start with a known program, since any other line may be pasted output."""
+        called = defaultdict(list)
+        for invocation in self.analysis.invocations:
+            called[invocation.command].append(invocation)
+        worlds = self.analysis.worlds
+        serving = {s.invocation.command for w in worlds for s in w.servers if s.invocation}
+        for step in self.steps:
+            for statement in step.statements if step.kind is Kind.COMMANDS else ():
+                first, rows = statement.lines[0].text.strip(), self.rows_of(statement.lines)
+                invocations = tuple(each for c in statement.commands for each in called[c])
+                is_known = self.analysis.catalog.starts_command(first) or _CMDLET.match(first)
+                if rows and step.parsed and (is_known or invocations):
+                    is_pattern = any(invocation.elided for invocation in invocations)
+                    serves = not is_pattern and not serving.isdisjoint(statement.commands)
+                    yield Statement(step.block, rows, step.parsed.shell, invocations, serves)
 
     def after_server(self, statement: Statement) -> bool:
         return self.first_server is not None and statement.line > self.first_server

@@ -1,4 +1,4 @@
-"""Faults in the page around its commands: fences, labels, twins and leftovers."""
+"""Faults in the page around its commands: fences, labels, tabs and leftovers."""
 
 import re
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ _VALUE = r"(?:--[\w-]+ |\w\\?\": ?|\w = )(\d+)(?![\w.:])"
 
 
 def plant(source: Source) -> Iterator[Mutant]:
-    for block in source.page.blocks:
-        if (block.is_commands or block.is_python) and block.closed and block.end_line > block.line:
+    for block in (step.block for step in source.steps if step.is_run):
+        if block.closed and block.end_line > block.line:
             yield from _fences(source, block)
     for statement in source.commands:
         yield from _leftovers(statement)
@@ -43,7 +43,7 @@ def _leftovers(statement: Statement) -> Iterator[Mutant]:
     first = statement.rows[0]
     if statement.serves:
         yield Mutant("conflict-marker", {first.number: ["<<<<<<< HEAD", first.text]})
-    for row, match in statement.find(r"(?:--source_model|vllm serve) +([\w./-]+/[\w.-]+)"):
+    for row, match in statement.given_for("source"):
         yield replaced("placeholder", row, match, "PLACEHOLDER")
 
 
@@ -61,7 +61,7 @@ def _other_tab(source: Source, statement: Statement) -> Iterator[Mutant]:
         if re.search(rf"\b{match[1]}\b", other_tabs) and "port" not in before[-1]:
             harmless = "it only sets how long to wait" if _WAITING.search(before[-1]) else ""
             yield replaced("change-twin", row, match, source.other_number(match[1]), harmless)
-    for row, match in statement.find(r"--source_model +\"?([\w./-]+)") if other_tabs else ():
+    for row, match in statement.given_for("source") if other_tabs else ():
         if match[1] in other_tabs:
             yield replaced("change-twin", row, match, source.rename(match[1]))
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import VALUE, Source, Statement, replaced, without
 
-_DRAFT_FLAG = rf" ?--(?:draft_source_model|draft_model_path|speculative[-_]config) +{VALUE}"
+_DRAFT_ROLES = ("draft_source", "draft_path", "speculative_config")
+_PATH_ROLES = ("model_path", "draft_path", "config", "repository", "output")
 _PATH = r"((?=\S*\w)[\w./\\:-]++)(?!\S)"
-_READ_PATH = rf"(?:--(?:(?:draft_)?model_path|config_path|dataset-path)|python3?) +(?!-){_PATH}"
-_WRITTEN_PATH = rf"(?:--(?:model_repository_path|config_file_path|local-dir)| -o) +{_PATH}"
 _MOUNT = r"-v \"?(\$[({]\w+[)}])/([\w-]+):(/\w+)/?(:r[ow])?"
 _LOCAL = r"(?:localhost|127\.0\.0\.1)"
 _ASKED_MODEL = r"""(?:\\?"model\\?": ?\\?"|\bmodel(?:_name)? ?= ?["'])([\w./-]+)"""
@@ -23,30 +22,32 @@ def plant(source: Source) -> Iterator[Mutant]:
         if statement.serves:
             yield from _server(source, statement)
     for statement in source.commands + source.python:
-        is_client = re.search(rf"{_LOCAL}:|bench serve|\bclient\.|^\$body", statement.text)
+        is_client = re.search(rf"{_LOCAL}:|\bclient\.|^\$body", statement.text) or any(
+            invocation.description.does == "request" for invocation in statement.invocations
+        )
         if is_client and source.after_server(statement) and not statement.serves:
             yield from _request(source, statement)
 
 
 def _drafts(source: Source, statement: Statement) -> Iterator[Mutant]:
-    for row, match in statement.find(_DRAFT_FLAG):
+    for row, match in statement.find(rf" ?{statement.flags_for(*_DRAFT_ROLES)} +{VALUE}"):
         yield without("drop-draft", statement, row, match)
-    named = r"(?:--draft_source_model +|speculative.config.*\"model\": ?\")([\w./-]+)"
-    for row, match in statement.find(named):
+    in_config = statement.find(
+        rf"{statement.flags_for('speculative_config')}.*\"model\": ?\"([\w./-]+)"
+    )
+    for row, match in (*statement.given_for("draft_source"), *in_config):
         yield replaced("change-draft", row, match, source.rename(match[1]))
 
 
 def _paths(source: Source, statement: Statement) -> Iterator[Mutant]:
-    for pattern in (_READ_PATH, _WRITTEN_PATH):
-        for row, match in statement.find(pattern):
-            path = match[1]
-            last = re.split(r"[/\\]", path.rstrip("/"))[-1]
-            pulls_for_itself = statement.serves and "--source_model" in statement.text
-            if source.occurs_elsewhere(last, statement) and not (
-                pulls_for_itself and "docker" not in statement.text
-            ):
-                yield replaced("change-path", row, match, source.rename(path))
-    for row, match in statement.find(r"(?:model|config|repository)_path +(\./|c:\\|(?=models))"):
+    flags = statement.flags_for(*_PATH_ROLES)
+    pulls_for_itself = statement.serves and any(statement.given_for("source"))
+    for row, match in statement.find(rf"(?:{flags}|python3?| -o) +(?!-){_PATH}"):
+        last = re.split(r"[/\\]", match[1].rstrip("/"))[-1]
+        is_felt = not pulls_for_itself or "docker" in statement.text
+        if is_felt and source.occurs_elsewhere(last, statement):
+            yield replaced("change-path", row, match, source.rename(match[1]))
+    for row, match in statement.find(rf"{flags} +(\./|c:\\|(?=models))"):
         if "docker" not in statement.text and any(":/models" in s.text for s in source.commands):
             yield replaced("container-path", row, match, "/")
     for row, match in statement.find(r"^(\s*)mkdir (?:-p )?(\w+)\s*$"):
@@ -81,10 +82,11 @@ def _server(source: Source, statement: Statement) -> Iterator[Mutant]:
     for row, match in statement.find(r"-p (?:[\d.]+:)?\d+:(\d+)"):
         yield replaced("change-port", row, match, other_port(match[1]))
     if is_only:
-        for row, match in statement.find(r"(?:--rest_port |--port |-p (?:[\d.]+:)?)(\d+)(?![\d.])"):
+        port = rf"(?:{statement.flags_for('port')} |-p (?:[\d.]+:)?)(\d+)(?![\d.])"
+        for row, match in statement.find(port):
             if source.occurs_elsewhere(match[1], statement):
                 yield replaced("change-port", row, match, other_port(match[1]))
-        for row, match in statement.find(r"--(?:model_name|served-model-name) +([\w./-]+)"):
+        for row, match in statement.given_for("name"):
             if source.occurs_elsewhere(match[1], statement):
                 yield replaced("change-model", row, match, source.rename(match[1]))
 
@@ -92,10 +94,8 @@ def _server(source: Source, statement: Statement) -> Iterator[Mutant]:
 def _request(source: Source, statement: Statement) -> Iterator[Mutant]:
     for row, match in statement.find(rf"(?:{_LOCAL}:|--port )(\d+)"):
         yield replaced("change-port", row, match, other_port(match[1]))
-    flag = "served-model-name" if "--served-model-name" in statement.text else "model(?:_name)?"
-    for pattern in (_ASKED_MODEL, rf"--{flag} +\"?([\w./-]+)"):
-        for row, match in statement.find(pattern):
-            yield replaced("change-model", row, match, source.rename(match[1]))
+    for row, match in (*statement.find(_ASKED_MODEL), *statement.given_for("name")):
+        yield replaced("change-model", row, match, source.rename(match[1]))
     for row, match in statement.find(rf"(?:{_LOCAL}:\d+|--endpoint )(/v[13])\b"):
         yield replaced("change-endpoint", row, match, source.random.choice(["/v2", "/v4", ""]))
     for row, match in statement.find(rf"(?:{_LOCAL}:\d+|--endpoint )/v\d/([a-z/]+)"):

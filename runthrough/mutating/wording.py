@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import Row, Source, Statement, replaced
-from runthrough.pages import routes_of
 from runthrough.pages.model import Block
+from runthrough.walkthrough.steps import Kind
 from runthrough.walkthrough.trees import tree_of
 
 _FIGURE = r"(?<![\w./:=-])(\d{1,6})(?![\w/%-]|\.\d)"
@@ -19,12 +19,11 @@ def plant(source: Source) -> Iterator[Mutant]:
     for statement in source.commands + source.python:
         yield from _said_about(source, statement)
     yield from _models_in_prose(source)
-    outputs = {step.output for route in routes_of(source.page) for step in route.steps}
-    for block in source.page.blocks:
-        if tree_of(block):
-            yield from _tree(source, block)
-        elif block in outputs:
-            yield from _output(source, block)
+    for step in source.steps:
+        if step.kind is Kind.TREE:
+            yield from _tree(source, step.block)
+        elif step.kind is Kind.OUTPUT:
+            yield from _output(source, step.block)
 
 
 def _said_about(source: Source, statement: Statement) -> Iterator[Mutant]:
@@ -45,7 +44,9 @@ def _said_about(source: Source, statement: Statement) -> Iterator[Mutant]:
             if is_value and not _NUMBERING.match(row.text[: match.end() + 2]):
                 yield replaced("falsify-prose", row, match, source.other_number(match[1]))
         for match in re.finditer(r"\b([CGN]PU)\b", row.text):
-            for command_row, given in statement.find(rf"--target_device ({match[1]})"):
+            for command_row, given in statement.find(
+                rf"{statement.flags_for('device')} ({match[1]})"
+            ):
                 yield replaced("change-device", command_row, given, _OTHER_DEVICE[match[1]])
 
 
@@ -75,7 +76,7 @@ def _tree(source: Source, block: Block) -> Iterator[Mutant]:
 
 def _output(source: Source, block: Block) -> Iterator[Mutant]:
     varies = directive.argument.split() if (directive := block.directive("varies")) else []
-    for row in source.rows_of(block):
+    for row in source.rows_of(block.lines):
         key = re.match(r'\s*"(\w+)":', row.text)
         reason = "the page says that this varies"
         for match in re.finditer(r"(?<![\w.])(\d{1,9})(?!\w)", row.text):

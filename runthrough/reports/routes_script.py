@@ -1,7 +1,7 @@
 """`--dry-run`: a route as the script that it would execute."""
 
 from runthrough.pages import Page, Route, Shell
-from runthrough.running.plan import Action, Task, plan
+from runthrough.walkthrough.steps import Kind, Step
 
 _NOT_STEPS = ("skip", "file", "ignore", "ignore-page")
 
@@ -10,25 +10,27 @@ def as_script(page: Page, route: Route, until_line: int | None = None) -> str:
     """Commands stand as written. Whatever the shell itself would not do is a comment."""
     comment = "rem" if route.shell is Shell.CMD else "#"
     rows = [f"{comment} {' '.join(str(page.path).splitlines())}, route {route.name}"]
-    for task in plan(route):
-        if until_line is not None and task.block.line > until_line:
+    for step in route.plan:
+        if until_line is not None and step.block.line > until_line:
             break
-        rows += ["", f"{comment} line {task.block.line}{_remark(task)}"]
-        if task.action in (Action.RUN, Action.SAVE) and not task.block.directive("skip"):
-            margin = "" if task.action is Action.RUN and task.block.is_commands else f"{comment}   "
-            rows += [(margin + line.text).rstrip("\n") for line in task.lines]
+        rows += ["", f"{comment} line {step.block.line}{_remark(step, route.shell)}"]
+        if (step.is_run or step.kind is Kind.FILE) and not step.block.directive("skip"):
+            margin = "" if step.is_run and step.block.is_commands else f"{comment}   "
+            rows += [(margin + line.text).rstrip("\n") for line in step.lines]
     return "\n".join(rows) + "\n"
 
 
-def _remark(task: Task) -> str:
-    if reason := task.argument("skip"):
+def _remark(step: Step, shell: Shell) -> str:
+    if reason := step.argument("skip"):
         return f": skipped, {reason}"
-    directives = [d for d in task.block.directives if d.name not in _NOT_STEPS]
+    directives = [d for d in step.block.directives if d.name not in _NOT_STEPS]
     remarks = [f"{directive.name} {directive.argument}".strip() for directive in directives]
-    if task.action is Action.SAVE:
-        remarks.insert(0, f"saved as {task.argument('file')}")
-    elif task.action is not Action.RUN:
-        remarks.insert(0, f"compared with {task.summary.strip('()')}")
-    elif task.block.is_python:
+    if step.kind is Kind.FILE:
+        remarks.insert(0, f"saved as {step.argument('file')}")
+    elif not step.is_run:
+        remarks.insert(0, f"compared with {step.summary.strip('()')}")
+    elif step.block.is_python:
         remarks.insert(0, "in the Python session")
+    elif step.shell is not shell:
+        remarks.insert(0, f"in {step.shell}")
     return ": " + "; ".join(remarks) if remarks else ""

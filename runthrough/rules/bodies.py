@@ -11,7 +11,6 @@ from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.facts import Request
 from runthrough.simulation.world import World
 from runthrough.spelling import near_miss, words
-from runthrough.walkthrough.routes import shows_output_of
 
 _BODY_KEYS = words(
     """model messages prompt input stream stream_options temperature max_tokens top_p top_k min_p
@@ -132,8 +131,7 @@ def stale_output(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     }
     last_of_block = {request.block: request for request in world.requests}
     for block, request in last_of_block.items():
-        shown = world.next_block.get(block)
-        if shown is None or not shows_output_of(block, shown):
+        if (shown := world.outputs.get(block)) is None:
             continue
         lists_models = (request.path or "").endswith(("/models", "/config"))
         expected = served.get(request, []) if lists_models else [request.model or UNKNOWN]

@@ -9,29 +9,22 @@ from runthrough.pages.model import Block, Shell
 from runthrough.rules.registry import Fault, code, listing, rule
 from runthrough.shells.guessing import guess_shell
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.walkthrough.labels import UNIX, WINDOWS, routes_named
-from runthrough.walkthrough.passages import SAME_SYSTEM, stated_label
-from runthrough.walkthrough.routes import SHELL_ROUTES
+from runthrough.walkthrough.labels import (
+    SHELL_ROUTES,
+    UNIX,
+    WINDOWS,
+    names_a_system,
+    routes_named,
+    stated_label,
+)
+from runthrough.walkthrough.systems import SAME_SYSTEM
 
 _OR = re.compile(r"\W*(?:or|alternatively)\W*", re.IGNORECASE)
 _SHELL_SYSTEM = {Shell.BASH: "Linux", Shell.CMD: "Windows", Shell.POWERSHELL: "Windows"}
 
 
 def _shell_of(analysis: PageAnalysis, block: Block) -> Shell | None:
-    return block.shell or analysis.passages.guessed_shells.get(block)
-
-
-def names_a_system(block: Block) -> bool:
-    labels = [*(tab.label for tab in block.tabs), block.title]
-    labels += [text for _, text in block.lines[:1] if text.lower().startswith(("#", "rem"))]
-    if stated_label(block) or any(routes_named(label[:200]) for label in labels):
-        return True
-    for prose in block.lead_in[-3:]:
-        # In a sentence, "container" is no label, and to name both systems is to name neither.
-        named = routes_named(prose.text[:1000])
-        if named and (named <= UNIX or named <= WINDOWS):
-            return named != {"docker"} or len(prose.text.split()) <= 8
-    return False
+    return block.shell or analysis.walkthrough.guessed_shells.get(block)
 
 
 @rule("page")
@@ -87,12 +80,13 @@ def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
               mkdir models
               ```
     """
-    for block in analysis.passages.transcripts:
+    for block in analysis.walkthrough.transcripts:
         label = stated_label(block)
         if label is None or block.shell is None or label.routes & SHELL_ROUTES[block.shell]:
             continue
         # A reader does not see the language, and is harmed only by commands that do not suit.
-        is_felt = analysis.is_walkthrough or guess_shell(block.text) is not None
+        guess = guess_shell(block.text)
+        is_felt = analysis.is_walkthrough or bool(guess and not label.routes & SHELL_ROUTES[guess])
         same_system = label.routes <= WINDOWS and block.shell is not Shell.BASH
         if label.routes == {"docker"} or (
             block.shell is Shell.POWERSHELL and not same_system and label.routes & WINDOWS
@@ -142,16 +136,15 @@ def one_system_only(analysis: PageAnalysis) -> Iterator[Fault]:
     """
     yield from _requests_without_server(analysis)
     yield from _missing_tabs(analysis)
-    for block, left_out in analysis.passages.unportable.items():
-        guessed_shell = analysis.passages.guessed_shells[block]
-        if block.is_commands and not names_a_system(block):
-            yield Fault(
-                block.line,
-                f"this block is for every reader, but only {guessed_shell} can run it",
-                fix="give each system its own version",
-                certain=analysis.is_walkthrough,
-                routes=tuple(sorted(left_out)),
-            )
+    for block, left_out in analysis.walkthrough.unportable.items():
+        guessed_shell = analysis.walkthrough.guessed_shells[block]
+        yield Fault.at(
+            block.opening,
+            f"this block is for every reader, but only {guessed_shell} can run it",
+            fix="give each system its own version",
+            certain=analysis.is_walkthrough,
+            routes=tuple(sorted(left_out)),
+        )
 
 
 def _requests_without_server(analysis: PageAnalysis) -> Iterator[Fault]:
@@ -162,7 +155,7 @@ def _requests_without_server(analysis: PageAnalysis) -> Iterator[Fault]:
         for request in world.requests[:1]:
             earlier = [server for server in started if server.line < request.line]
             if earlier and not request.servers:
-                own = analysis.passages.readers[request.block] <= (
+                own = analysis.walkthrough.readers[request.block] <= (
                     WINDOWS if world.windows else UNIX
                 )
                 system = "Windows" if world.windows else "Linux"
@@ -186,8 +179,8 @@ def _missing_tabs(analysis: PageAnalysis) -> Iterator[Fault]:
     offered: dict[int, set[str]] = {}
     for block in analysis.page.blocks:
         for tab in block.tabs:
-            offered.setdefault(tab.group, set()).update(analysis.passages.readers[block])
-    routes = {route.name for route in analysis.passages.routes}
+            offered.setdefault(tab.group, set()).update(analysis.walkthrough.readers[block])
+    routes = {route.name for route in analysis.walkthrough.systems}
     counts = Counter(name for names in groups.values() for name in names & routes)
     for group, names in groups.items():
         served = offered.get(group, set())

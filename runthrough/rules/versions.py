@@ -10,10 +10,10 @@ from typing import NamedTuple
 from runthrough.programs.arguments import UNKNOWN, read_json
 from runthrough.programs.invocation import Invocation
 from runthrough.rules.registry import Fault, code, listing, rule
-from runthrough.rules.systems import names_a_system
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.facts import Request
-from runthrough.walkthrough.passages import Fork
+from runthrough.walkthrough.labels import names_a_system
+from runthrough.walkthrough.systems import Versions
 
 _PLACE_ROLES = (
     "repository",
@@ -41,7 +41,7 @@ _REQUEST_FLAGS = ("-f", "--fail", "--retry", "--retry-delay", "--retry-all-error
 
 
 class Version(NamedTuple):
-    """One route's share of a fork."""
+    """One route's share of a step."""
 
     route: str
     line: int
@@ -70,13 +70,13 @@ def tabs_differ(analysis: PageAnalysis) -> Iterator[Fault]:
         +     vllm serve acme/chat --max-model-len 8192
               ```
     """
-    for fork, versions in _versions(analysis):
+    for step, versions in _versions(analysis):
         # Sections for different systems are often different scenarios as well.
-        sections = {block.section for block in fork.blocks}
-        labelled = len(sections) == 1 and all(names_a_system(b) or b.tabs for b in fork.blocks)
+        sections = {block.section for block in step.blocks}
+        labelled = len(sections) == 1 and all(names_a_system(b) or b.tabs for b in step.blocks)
         for first, second in combinations(versions, 2):
-            if fork.by_route[first.route] != fork.by_route[second.route]:
-                for fault in _compare_versions(first, second, in_tabs=bool(fork.blocks[0].tabs)):
+            if step.by_route[first.route] != step.by_route[second.route]:
+                for fault in _compare_versions(first, second, in_tabs=bool(step.blocks[0].tabs)):
                     is_sure = analysis.is_walkthrough or (fault.certain and labelled)
                     yield replace(fault, certain=is_sure, fix="make the two agree")
 
@@ -100,30 +100,30 @@ def _compare_versions(first: Version, second: Version, in_tabs: bool) -> Iterato
         yield Fault(lacking.line, message, sent[0].line, certain=False, routes=(lacking.route,))
 
 
-def _versions(analysis: PageAnalysis) -> Iterator[tuple[Fork, list[Version]]]:
-    forks = {block: fork for fork in analysis.passages.forks for block in fork.blocks}
-    versions: dict[Fork, dict[str, Version]] = {
-        fork: {
-            name: Version(name, blocks[0].line, {}, []) for name, blocks in fork.by_route.items()
+def _versions(analysis: PageAnalysis) -> Iterator[tuple[Versions, list[Version]]]:
+    steps = {block: step for step in analysis.walkthrough.versions for block in step.blocks}
+    versions: dict[Versions, dict[str, Version]] = {
+        step: {
+            name: Version(name, blocks[0].line, {}, []) for name, blocks in step.by_route.items()
         }
-        for fork in analysis.passages.forks
+        for step in analysis.walkthrough.versions
     }
     for world, names in analysis.routes.items():
         for name in names:
             for invocation in world.invocations:
-                fork = forks.get(invocation.block)
-                if fork and name in fork.by_route and invocation.description.roles:
+                step = steps.get(invocation.block)
+                if step and name in step.by_route and invocation.description.roles:
                     modes = [
                         flag for flag in ("--pull", "--add_to_config") if flag in invocation.given
                     ]
                     kind = " ".join([invocation.description.name, *modes])
-                    versions[fork][name].invocations.setdefault(kind, []).append(invocation)
+                    versions[step][name].invocations.setdefault(kind, []).append(invocation)
             for request in world.requests:
-                fork = forks.get(request.block)
-                if fork and name in fork.by_route:
-                    versions[fork][name].requests.append(request)
-    for fork, by_route in versions.items():
-        yield fork, sorted(by_route.values(), key=lambda version: version.line)
+                step = steps.get(request.block)
+                if step and name in step.by_route:
+                    versions[step][name].requests.append(request)
+    for step, by_route in versions.items():
+        yield step, sorted(by_route.values(), key=lambda version: version.line)
 
 
 def _settings(invocation: Invocation) -> dict[str, tuple[int, object]]:

@@ -16,17 +16,18 @@ INSTALL_POWERSHELL = "conda install -c conda-forge powershell"
 
 def why_cannot_run(route: Route) -> str | None:
     """Why the route cannot run here, with the line that installs what is missing."""
-    return why_no_shell(route) or (why_missing("docker") if route.name == "docker" else None)
+    needs_docker = route.name == "docker" or route.borrows_docker
+    return why_no_shell(route) or (why_missing("docker") if needs_docker else None)
 
 
 def why_no_shell(route: Route) -> str | None:
-    if route.shell is Shell.BASH and os.name == "nt":
+    if Shell.BASH in route.shells and os.name == "nt":
         return "this is Windows; run it inside WSL: wsl --install"
-    if route.shell is Shell.BASH and not find_program("bash"):
+    if Shell.BASH in route.shells and not find_program("bash"):
         return "bash is not installed: sudo apt-get install bash"
-    if route.shell is Shell.POWERSHELL and not find_powershell():
+    if Shell.POWERSHELL in route.shells and not find_powershell():
         return f"pwsh is not installed: {INSTALL_POWERSHELL}"
-    if route.shell is Shell.CMD and os.name != "nt":
+    if Shell.CMD in route.shells and os.name != "nt":
         missing = [name for name in ("wine", COMPILER) if not find_program(name)]
         if missing:
             return f"{missing[0]} is not installed: {INSTALL_WINE}"

@@ -13,6 +13,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from runthrough.running.drivers.traffic import LOOPBACK_PORT
+from runthrough.walkthrough.steps import Kind, Step
 
 PROBE_SECONDS = 5.0
 RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"
@@ -21,6 +22,17 @@ _PUBLISHED = re.compile(r"(?<!\S)(?:-p|--publish)[ =]\"?(?:[\d.]+:)?(\d{2,5}):\d
 _SETTING = re.compile(
     r"(?:--|\b)(?:rest[_-]|http[_-])?port(?: ?= ?| )\"?(\d{2,5})\b", re.IGNORECASE
 )
+
+
+def ports_in(steps: Iterable[Step]) -> dict[int, int]:
+    """The ports that the steps use, each with the first line that names it."""
+    first_lines: dict[int, int] = {}
+    for step in steps:
+        if (step.is_run or step.kind is Kind.FILE) and not step.block.directive("skip"):
+            for port in ports_named(step.script):
+                line = next(line for line in step.lines if str(port) in line.text)
+                first_lines.setdefault(port, line.number)
+    return first_lines
 
 
 def ports_named(text: str) -> set[int]:

@@ -11,11 +11,11 @@ from runthrough.pages import Page, Route
 from runthrough.running import ports
 from runthrough.running.backend import Backend
 from runthrough.running.options import Options, Progress
-from runthrough.running.plan import Action, Task, plan, ports_in
 from runthrough.running.results import BlockResult, CannotRun, Failure, RouteResult, Status
 from runthrough.running.session import Session
 from runthrough.running.steps import AFTER_A_SKIP, StepRunner
 from runthrough.running.workspace import Workspace
+from runthrough.walkthrough.steps import Step
 
 _STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
@@ -28,21 +28,21 @@ def run_route(
     backend: Backend | None = None,
 ) -> RouteResult:
     options, progress, backend = options or Options(), progress or Progress(), backend or Backend()
-    tasks = plan(route)
-    blocks = [BlockResult(task.block.line, options.secrets.mask(task.summary)) for task in tasks]
+    steps = route.plan
+    blocks = [BlockResult(step.block.line, options.secrets.mask(step.summary)) for step in steps]
     result = RouteResult(page.path.as_posix(), route.name, blocks)
     result.spans = {number: page.span_of_line(number) for number in range(1, len(page.lines) + 1)}
     progress.route_started(result)
     if page.problems:
         result.failure = Failure("directive", *page.problems[0])
-    elif all(task.block.directive("skip") for task in tasks if task.action is Action.RUN):
-        for task, block in zip(tasks, blocks, strict=True):
-            block.status, block.reason = Status.SKIPPED, task.argument("skip") or AFTER_A_SKIP
+    elif all(step.block.directive("skip") for step in steps if step.is_run):
+        for step, block in zip(steps, blocks, strict=True):
+            block.status, block.reason = Status.SKIPPED, step.argument("skip") or AFTER_A_SKIP
     elif reason := backend.why_cannot_run(route):
         result.reason, result.is_prevented = reason, True
     else:
-        _run_in_fresh_workspace(page, route, tasks, result, options, progress, backend)
-    _conclude(result, tasks)
+        _run_in_fresh_workspace(page, route, steps, result, options, progress, backend)
+    _conclude(result, steps)
     progress.route_finished(result)
     return result
 
@@ -50,7 +50,7 @@ def run_route(
 def _run_in_fresh_workspace(
     page: Page,
     route: Route,
-    tasks: list[Task],
+    steps: list[Step],
     result: RouteResult,
     options: Options,
     progress: Progress,
@@ -58,7 +58,7 @@ def _run_in_fresh_workspace(
 ) -> None:
     with _cleaning_up() as stack:
         reservation = stack.enter_context(
-            ports.reserved(ports_in(tasks), progress.waiting_for_port)
+            ports.reserved(ports.ports_in(steps), progress.waiting_for_port)
         )
         started = time.monotonic()
         workspace = Workspace()
@@ -67,13 +67,13 @@ def _run_in_fresh_workspace(
             stack.callback(workspace.remove)
         try:
             backend.set_up(workspace, result, stack)
-            session = Session(workspace, route.shell, options.shared_ports, stack)
+            session = Session(workspace, route, options.shared_ports, stack)
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return
         result.ran_with = session.shell.description
         try:
-            StepRunner(page, session, result, options, progress, backend).through(tasks)
+            StepRunner(page, session, result, options, progress, backend).through(steps)
         except Failure as failure:
             result.failure = failure
         except CannotRun as reason:
@@ -83,12 +83,12 @@ def _run_in_fresh_workspace(
             progress.hold(workspace.folder, sorted(s.port for s in session.servers.running()))
 
 
-def _conclude(result: RouteResult, tasks: list[Task]) -> None:
+def _conclude(result: RouteResult, steps: list[Step]) -> None:
     if failure := result.failure:
         result.status, result.reason = Status.FAILED, f"line {failure.line}: {failure.message}"
-        for task, block in zip(tasks, result.blocks, strict=True):
+        for step, block in zip(steps, result.blocks, strict=True):
             # A later command may bring the fault of an earlier one to light.
-            if task.block.line <= failure.line <= task.block.end_line:
+            if step.block.line <= failure.line <= step.block.end_line:
                 block.status, block.reason = Status.FAILED, failure.message
     elif result.count(Status.PASSED) and not result.is_prevented:
         result.status = Status.PASSED

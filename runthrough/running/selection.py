@@ -8,7 +8,6 @@ from typing import NamedTuple
 from runthrough.errors import UsageError
 from runthrough.pages import Page, Route, find_pages, read_page, routes_of
 from runthrough.pages.files import SUFFIXES
-from runthrough.running.plan import Action, plan
 
 
 class Choice(NamedTuple):
@@ -19,7 +18,7 @@ class Choice(NamedTuple):
 def runnable_routes(page: Page) -> list[Route]:
     """Those with a command; or, so that it fails, any route of a page with a bad directive."""
     routes = routes_of(page)
-    runnable = [route for route in routes if any(t.action is Action.RUN for t in plan(route))]
+    runnable = [route for route in routes if route.steps]
     return runnable or (routes[:1] if page.problems else [])
 
 

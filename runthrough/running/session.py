@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from runthrough.pages import Shell
+from runthrough.pages import Route, Shell
 from runthrough.running import ports
 from runthrough.running.containers import Container, Containers
 from runthrough.running.processes import Processes, interrupt
@@ -49,7 +49,7 @@ class Ran:
 
 class Session:
     def __init__(
-        self, workspace: Workspace, shell: Shell, shared_ports: Collection[int], stack: ExitStack
+        self, workspace: Workspace, route: Route, shared_ports: Collection[int], stack: ExitStack
     ) -> None:
         """Whatever it starts is ended when `stack` closes."""
         self.jobs: list[Job] = []
@@ -64,11 +64,22 @@ class Session:
         stack.callback(self._processes.close)  # first, so that none can start another container
         self.servers = Servers(self._processes, self._containers, self.jobs)
         self._requests = RequestLog(workspace)
-        if shell is Shell.POWERSHELL and os.name != "nt":
+        if Shell.POWERSHELL in route.shells and os.name != "nt":
             self._requests.watch_curl_as("curl.exe")
-        self.shell = _terminal_for(shell)(workspace, self._processes)
+        self._shells = {
+            shell: _terminal_for(shell)(workspace, self._processes) for shell in route.shells
+        }
+        self.shell = self._shells[route.shell]  # the one that was used last
         self.python = Python(self.shell)
-        self._terminals += [self.shell, self.python]
+        self._terminals += [*self._shells.values(), self.python]
+
+    def use(self, shell: Shell | None) -> Terminal:
+        """A reader opens another shell, for a step given only in that one, in the same folder."""
+        terminal = self._shells[shell] if shell else self.shell
+        if terminal is not self.shell:
+            terminal.open_in(self.shell.state().folder)
+            self.shell = self.python.beside = terminal
+        return terminal
 
     def run(
         self, terminal: Terminal, command: Command, timeout: Timeout, tick: Callable[[Job], None]

@@ -1,4 +1,4 @@
-"""Going through a route's tasks in one session."""
+"""Going through a route's steps in one session."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from runthrough.running.folders import redraw
 from runthrough.running.lint import lint_python
 from runthrough.running.options import Options, Progress
 from runthrough.running.outputs import difference
-from runthrough.running.plan import Action, Task, ports_in
+from runthrough.running.ports import ports_in
 from runthrough.running.results import (
     BlockResult,
     CannotRun,
@@ -25,6 +25,7 @@ from runthrough.running.session import Session, Timeout
 from runthrough.running.terminals.base import Job, Log
 from runthrough.running.verdicts import Verdict
 from runthrough.running.workspace import copy_checkout
+from runthrough.walkthrough.steps import Kind, Step
 from runthrough.walkthrough.transcripts import transcript_of
 from runthrough.walkthrough.trees import tree_of
 
@@ -54,30 +55,30 @@ class StepRunner:
         self._printed: list[tuple[str, str]] = []  # stdout and stderr of the last block's commands
         result.speculation = self._speculation.confirmed
 
-    def through(self, tasks: list[Task]) -> None:
+    def through(self, steps: list[Step]) -> None:
         """Raises the first Failure, with all that is needed to understand it."""
         until = self._options.until_line
-        due = [task for task in tasks if until is None or task.block.line <= until]
+        due = [step for step in steps if until is None or step.block.line <= until]
         try:
             self._session.check_ports(ports_in(due))
-            for task, block in zip(due, self._result.blocks, strict=False):
-                self._take(task, block)
-            if len(due) == len(tasks) and self._session.jobs:
+            for step, block in zip(due, self._result.blocks, strict=False):
+                self._take(step, block)
+            if len(due) == len(steps) and self._session.jobs:
                 self._speculation.finish()
         except Failure as failure:
             self._add_evidence(failure)
             raise
 
-    def _take(self, task: Task, block: BlockResult) -> None:
+    def _take(self, step: Step, block: BlockResult) -> None:
         self._progress.block_started(block)
         started = time.monotonic()
         block.status = Status.FAILED  # unless it gets to the end
         try:
-            if reason := self._reason_to_skip(task):
-                self._skipped.add(task.block)
+            if reason := self._reason_to_skip(step):
+                self._skipped.add(step.block)
                 block.status, block.reason = Status.SKIPPED, reason
             else:
-                self._perform(task)
+                self._perform(step)
                 block.status = Status.PASSED
         except NotCompared as reason:
             block.status, block.reason = Status.SKIPPED, str(reason)
@@ -85,46 +86,46 @@ class StepRunner:
             block.status = Status.NOT_RUN
             raise
         except OSError as error:  # a full disk, or a page that removed the runner's own files
-            raise Failure("runner", task.block.line, f"the runner cannot go on: {error}") from error
+            raise Failure("runner", step.block.line, f"the runner cannot go on: {error}") from error
         finally:
             block.seconds = time.monotonic() - started
             self._progress.block_finished(block)
 
-    def _reason_to_skip(self, task: Task) -> str | None:
-        if task.after in self._skipped:
+    def _reason_to_skip(self, step: Step) -> str | None:
+        if step.after in self._skipped:
             return AFTER_A_SKIP
-        needs = (d.argument for d in task.block.directives if d.name == "needs")
-        return task.argument("skip") or next(
+        needs = (d.argument for d in step.block.directives if d.name == "needs")
+        return step.argument("skip") or next(
             filter(None, map(self._backend.why_missing, needs)), None
         )
 
-    def _perform(self, task: Task) -> None:
-        if task.block.directive("stop-servers"):
+    def _perform(self, step: Step) -> None:
+        if step.block.directive("stop-servers"):
             self._session.stop_servers()
             self._speculation.observe(self._session.servers.running())
-        if (folder := task.argument("copy")) is not None:
-            self._copy(task, self._page.path.parent / folder)
-        if task.block.is_python:
-            self._lint(task.block)
-        match task.action:
-            case Action.RUN:
-                self._run(task)
-            case Action.SAVE:
-                self._save(task)
-            case Action.COMPARE_OUTPUT:
-                self._compare_output(task, task.block.text)
-            case Action.COMPARE_TREE:
-                self._compare_tree(task.block)
+        if (folder := step.argument("copy")) is not None:
+            self._copy(step, self._page.path.parent / folder)
+        if step.block.is_python:
+            self._lint(step.block)
+        match step.kind:
+            case Kind.COMMANDS | Kind.PYTHON:
+                self._run(step)
+            case Kind.FILE:
+                self._save(step)
+            case Kind.OUTPUT:
+                self._compare_output(step, step.block.text)
+            case Kind.TREE:
+                self._compare_tree(step.block)
 
-    def _run(self, task: Task) -> None:
+    def _run(self, step: Step) -> None:
         session = self._session
-        terminal = session.python if task.block.is_python else session.shell
-        seconds = float(task.argument("timeout") or self._options.timeout)
-        timeout = Timeout(seconds, accepts_server=not task.block.directive("not-a-server"))
-        verdict = Verdict(task)
+        terminal = session.python if step.block.is_python else session.use(step.shell)
+        seconds = float(step.argument("timeout") or self._options.timeout)
+        timeout = Timeout(seconds, accepts_server=not step.block.directive("not-a-server"))
+        verdict = Verdict(step)
         self._printed = []
         self._backend.before_block()
-        for command in terminal.split(task.lines):
+        for command in terminal.split(step.lines):
             self._backend.before_command(command, terminal)
             ran = session.run(terminal, command, timeout, self._show_latest_output)
             self._printed.append(self._output_of(ran.job))
@@ -133,27 +134,31 @@ class StepRunner:
             verdict.judge(ran, *self._printed[-1])
             self._speculation.observe(session.servers.running())
         verdict.close()
-        if task.block.is_python and self._page.separates_python:
+        if step.block.is_python and self._page.separates_python:
             session.python.end_session()
-        if task.block.is_commands and (shown := transcript_of(task.block).output):
+        if (
+            step.block.is_commands
+            and not step.omitted
+            and (shown := transcript_of(step.block).output)
+        ):
             text = "\n".join(line.text for line in shown)
             if text.strip():
                 with suppress(NotCompared):  # the commands did run
-                    self._compare_output(task, text)
+                    self._compare_output(step, text)
 
-    def _compare_output(self, task: Task, shown: str) -> None:
+    def _compare_output(self, step: Step, shown: str) -> None:
         """The page may show what the whole block prints or its last command, stderr or not."""
         stdout = "".join(out for out, _ in self._printed)
         both = "".join(out + err for out, err in self._printed)
         last = self._printed[-1] if self._printed else ()
         candidates = [stdout if stdout.strip() else both, both, *filter(str.strip, last)]
-        faults = [difference(shown, real, task.varies) for real in candidates]
+        faults = [difference(shown, real, step.varies) for real in candidates]
         if all(faults) and (fault := self._backend.output_fault(shown, candidates, str(faults[0]))):
-            is_block = task.action is Action.COMPARE_OUTPUT
-            text = updates.refreshed(shown, candidates[0], task.varies)
-            if not (is_block and self._update(task.block, text)):
-                related = (task.after.line + 1,) if task.after else ()
-                raise Failure("output", task.block.line + 1, fault, related)
+            is_block = step.kind is Kind.OUTPUT
+            text = updates.refreshed(shown, candidates[0], step.varies)
+            if not (is_block and self._update(step.block, text)):
+                related = (step.after.line + 1,) if step.after else ()
+                raise Failure("output", step.block.line + 1, fault, related)
 
     def _compare_tree(self, block: Block) -> None:
         root = tree_of(block)
@@ -172,19 +177,19 @@ class StepRunner:
             self._result.updates[block.line] = text
         return block.line in self._result.updates
 
-    def _save(self, task: Task) -> None:
-        name = str(task.argument("file"))
+    def _save(self, step: Step) -> None:
+        name = str(step.argument("file"))
         path = self._session.shell.locate(name)
-        self._refuse_outside(task, path)
+        self._refuse_outside(step, path)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(task.block.text, encoding="utf-8")
+            path.write_text(step.block.text, encoding="utf-8")
         except OSError as error:
-            raise Failure("directive", task.block.line, f"cannot save {name}: {error}") from error
+            raise Failure("directive", step.block.line, f"cannot save {name}: {error}") from error
 
-    def _copy(self, task: Task, source: Path) -> None:
+    def _copy(self, step: Step, source: Path) -> None:
         destination = self._session.shell.locate(".")
-        self._refuse_outside(task, destination)
+        self._refuse_outside(step, destination)
         try:
             if not source.is_dir():
                 raise OSError("no such folder")
@@ -192,11 +197,11 @@ class StepRunner:
                 raise OSError("it holds the route's own folder")
             copy_checkout(source, destination)
         except OSError as error:
-            raise Failure("directive", task.block.line, f"cannot copy {source}: {error}") from error
+            raise Failure("directive", step.block.line, f"cannot copy {source}: {error}") from error
 
-    def _refuse_outside(self, task: Task, path: Path) -> None:
+    def _refuse_outside(self, step: Step, path: Path) -> None:
         if not path.resolve().is_relative_to(self._session.shell.workspace.drive):
-            raise Failure("directive", task.block.line, f"{path} is outside the route's folders")
+            raise Failure("directive", step.block.line, f"{path} is outside the route's folders")
 
     def _lint(self, block: Block) -> None:
         is_last = block is [other for other in self._page.blocks if other.is_python][-1]

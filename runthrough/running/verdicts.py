@@ -2,10 +2,10 @@
 
 import re
 
-from runthrough.running.plan import Task
 from runthrough.running.request_log import refusals
 from runthrough.running.results import Failure
 from runthrough.running.session import Ran, port_in_use
+from runthrough.walkthrough.steps import Step
 
 _CAUSE_LENGTH = 300
 _POWERSHELLS_REMARK = re.compile(r'^Program ".*" ended with non-zero exit code.*', re.MULTILINE)
@@ -14,10 +14,10 @@ _POWERSHELLS_REMARK = re.compile(r'^Program ".*" ended with non-zero exit code.*
 class Verdict:
     """Follows the commands of one block."""
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self._http_error = task.argument("http-error")
-        self._exit_status = task.argument("fails")
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._http_error = step.argument("http-error")
+        self._exit_status = step.argument("fails")
         self._got_http_error = self._got_failure = False
         self._statuses: list[int] = []
 
@@ -50,7 +50,7 @@ class Verdict:
             raise Failure("command-failed", line, message)
 
     def close(self) -> None:
-        line = self._task.block.line + 1
+        line = self._step.block.line + 1
         if self._http_error and not self._got_http_error:
             got = f"got HTTP {self._statuses[-1]}" if self._statuses else "sent no request"
             message = f"the page says this is refused with HTTP {self._http_error}, but it {got}"

@@ -17,6 +17,7 @@ from runthrough.shells.syntax import (
     ProblemKind,
     Redirection,
     Script,
+    Statement,
     SyntaxProblem,
     Word,
 )
@@ -51,6 +52,7 @@ class Lexer:
         self.piped_from: Command | None = None
         self.depth = 0  # of branches and loops
         self.subshells: tuple[int, ...] = ()
+        self.statement_start: tuple[int, int] | None = None  # its row, and its first command
         self.in_output = False
         self.resumes_at = 0  # the row that a mended continuation joins on
         self.spanning_quotes: list[int] = []  # where each quote of several lines opens
@@ -67,6 +69,7 @@ class Lexer:
             self.position = token.end()
             getattr(self, f"on_{token.lastgroup}")(token)
         self.end_command(len(self.text))
+        self._end_statement()
         return self.script
 
     # Words and commands
@@ -176,6 +179,7 @@ class Lexer:
                 self.script.output.append(line)
             else:
                 self.in_output = False
+                self.statement_start = self.statement_start or (self.row, len(self.script.commands))
                 if OPTION.match(text) or _LONE_URL.fullmatch(line.text):
                     self._note_stranded(text)
                 return
@@ -203,7 +207,16 @@ class Lexer:
         self.end_command(token.start())
         self.row += 1
         self.read_here_text()
+        goes_on = any(last.terminator in ("|", "&&", "||") for last in self.script.commands[-1:])
+        if not (self.depth or self.subshells or goes_on):
+            self._end_statement()
         self.start_line()
+
+    def _end_statement(self) -> None:
+        row, first = self.statement_start or (0, len(self.script.commands))
+        if commands := self.script.commands[first:]:
+            self.script.statements.append(Statement(self.lines[row : self.row], commands))
+        self.statement_start = None
 
     def read_here_text(self) -> None:
         """Bash reads a here-document's lines at this point."""

@@ -134,10 +134,19 @@ class SyntaxProblem(NamedTuple):
         return self.span.page_line
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Statement:
+    """Whole lines that the shell takes at once: a list of commands, a loop or a subshell."""
+
+    lines: Sequence[Line]
+    commands: list[Command]
+
+
 @dataclass(slots=True, eq=False)
 class Script:
     shell: Shell
     commands: list[Command] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
     problems: list[SyntaxProblem] = field(default_factory=list)
     comments: list[Line] = field(default_factory=list)
     output: list[Line] = field(default_factory=list)  # pasted in among the commands

@@ -14,21 +14,21 @@ from runthrough.shells.syntax import Script
 from runthrough.simulation.facts import Mount
 from runthrough.simulation.interpreter import build_world
 from runthrough.simulation.world import World
-from runthrough.walkthrough.passages import Passage, Passages
+from runthrough.walkthrough.routes import Step, Walkthrough
 
 
 @dataclass(eq=False)
 class PageAnalysis:
     page: Page
     catalog: Catalog
-    passages: Passages
+    walkthrough: Walkthrough
     worlds: list[World]
     routes: dict[World, tuple[str, ...]]  # routes that read the very same scripts share a World
     memo: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
     def scripts(self) -> list[tuple[Block, Script]]:
-        return [(block, script) for (block, _), script in self.passages.scripts.items()]
+        return [(block, script) for (block, _), script in self.walkthrough.scripts.items()]
 
     @cached_property
     def invocations(self) -> list[Invocation]:
@@ -118,12 +118,12 @@ def once_per_page(derive: Callable[[PageAnalysis], T]) -> Callable[[PageAnalysis
 
 
 def analyse_page(page: Page, catalog: Catalog) -> PageAnalysis:
-    passages = Passages(page, catalog)
-    names: dict[tuple[Passage, ...], list[str]] = {}
-    for route in passages.routes:
-        names.setdefault(tuple(passages.for_route(route)), []).append(route.name)
+    walkthrough = Walkthrough(page, catalog)
+    names: dict[tuple[Step, ...], list[str]] = {}
+    for route in walkthrough.systems:
+        names.setdefault(route.all_steps, []).append(route.name)
     routes = {
         build_world(page, sharing[0], read, catalog): tuple(sharing)
         for read, sharing in names.items()
     }
-    return PageAnalysis(page, catalog, passages, list(routes), routes)
+    return PageAnalysis(page, catalog, walkthrough, list(routes), routes)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from runthrough.pages.model import Block, Line, Page, Shell, Tab
 from runthrough.programs import docker, http_clients
@@ -25,7 +24,7 @@ from runthrough.simulation.trees import compare_tree
 from runthrough.simulation.unknown_commands import run_unknown
 from runthrough.simulation.world import REMEMBERED_SERVERS, CommandContext, World
 from runthrough.walkthrough.labels import WINDOWS
-from runthrough.walkthrough.passages import Passage
+from runthrough.walkthrough.steps import Step
 from runthrough.walkthrough.trees import tree_of
 
 MAX_DEPTH = 4  # of shells and containers within each other
@@ -37,12 +36,13 @@ _FILE_NAME = re.compile(
 )
 
 
-def build_world(page: Page, route: str, passages: Sequence[Passage], catalog: Catalog) -> World:
+def build_world(page: Page, route: str, steps: Sequence[Step], catalog: Catalog) -> World:
     windows = route in WINDOWS
     world = World(page, route, windows, catalog, Files(ignore_case=windows))
-    world.next_block = dict(pairwise(passage.block for passage in passages))
+    world.outputs = {step.block: step.output for step in steps if step.output}
     folders: dict[int, tuple[Tab, str]] = {}
-    for block, script in passages:
+    for step in steps:
+        block, script = step.block, step.parsed
         _enter_tabs(world, block, folders)
         _follow_directives(world, block)
         if script is not None:

@@ -58,7 +58,7 @@ class World:
     python_names: dict[str, object] = field(default_factory=dict)
     fetched: dict[str, Argument] = field(default_factory=dict)  # URLs, by the name they end in
     unknown_commands: list[list[Argument]] = field(default_factory=list)  # commands not understood
-    next_block: dict[Block, Block] = field(default_factory=dict)
+    outputs: dict[Block, Block] = field(default_factory=dict)
     not_understood: set[Block] = field(default_factory=set)
 
     def add_request(self, request: Request) -> None:

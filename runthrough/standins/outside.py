@@ -35,7 +35,7 @@ def run_with_stand_ins(
 ) -> RouteResult:
     require_sandbox()
     options, progress = options or Options(STAND_IN_TIMEOUT_SECONDS), progress or Progress()
-    if route.shell is Shell.CMD and not why_no_shell(route):
+    if Shell.CMD in route.shells and not why_no_shell(route):
         with suppress(OSError):  # the route meets the same error, and reports it
             cached_template()
     kept = Path(tempfile.mkdtemp(prefix="runthrough-kept-")).resolve() if options.keep else None

@@ -43,7 +43,7 @@ def set_up_sandbox(workspace: Workspace, route: Route, catalog: Catalog) -> None
         _add_drives(workspace, route)
     else:
         _add_devices()
-    if route.shell is Shell.POWERSHELL:
+    if Shell.POWERSHELL in route.shells:
         workspace.environment |= {
             "RUNTHROUGH_PRELUDE": str(Path(__file__).with_name("prelude.ps1")),
             "RUNTHROUGH_DRIVES": ";".join(f"{d[0]}={r}" for d, r in workspace.drives.items()),

@@ -1,15 +1,28 @@
 """Which readers a tab, a heading or a line of prose says a block is for."""
 
+import os
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from runthrough.pages.containers import plain_label
-from runthrough.pages.model import Block
+from runthrough.pages.model import Block, Shell
 
 UNIX = frozenset(["linux", "docker"])
 WINDOWS = frozenset(["windows", "powershell"])
 EVERYONE = UNIX | WINDOWS
+HOST_ROUTE = "windows" if os.name == "nt" else "linux"
+ROUTE_SHELLS = {
+    "linux": Shell.BASH,
+    "docker": Shell.BASH,
+    "windows": Shell.CMD,
+    "powershell": Shell.POWERSHELL,
+}
+SHELL_ROUTES = {
+    Shell.BASH: UNIX,
+    Shell.CMD: frozenset(["windows"]),
+    Shell.POWERSHELL: frozenset(["powershell"]),
+}
 
 _UNIX = re.compile(r"\b(?:linux|ubuntu|debian|rhel|red ?hat|unix|bash|wsl2?|mac ?os)\b")
 _WINDOWS = re.compile(r"(?<!context )(?<!sliding )(?<!terminal )\bwindows\b(?! subsystem)")
@@ -18,6 +31,7 @@ _POWERSHELL = re.compile(r"\b(?:power ?shell|pwsh)\b")
 _DOCKER = re.compile(r"\b(?:docker|podman|container)\b")
 _NO_DOCKER = re.compile(r"\b(?:without|no|non)[ -](?:a )?(?:docker|container)\b")
 _NEGATED = re.compile(r"\b(?:other than|except(?: on)?|not(?: on)?|non|unlike)[ -](?:win|lin)")
+_ENDS_IN_SYSTEM = re.compile(r"\b(?:on|for) (\w+)\W*$")
 _LABEL_WORDS = 6
 
 
@@ -61,7 +75,11 @@ def written_label(block: Block) -> Label | None:
             for first in (prose.lines[0] for prose in reversed(block.lead_in))
             if first.text.startswith("**") and first.text.rstrip(":").endswith("**")
         ]
-    candidates += [(s.title, s.line) for s in block.section.lineage() if s.level > 1]
+    for section in block.section.lineage():
+        if section.level > 1:
+            ending = _ENDS_IN_SYSTEM.search(section.title[-40:])
+            is_long = len(section.title.split()) > _LABEL_WORDS
+            candidates.append((ending[1] if ending and is_long else section.title, section.line))
     for text, line in candidates:
         if 0 < len(text) < 80 and len(text.split()) <= _LABEL_WORDS:
             routes = routes_named(text) - {"docker"} or routes_named(_DOCKER.sub("", text.lower()))
@@ -70,3 +88,26 @@ def written_label(block: Block) -> Label | None:
                 routes = routes | UNIX if "linux" in routes else routes
                 return Label(plain_label(text), line, routes)
     return None
+
+
+def stated_label(block: Block) -> Label | None:
+    """The nearest tab or written label that names a system."""
+    label = written_label(block)
+    for tab in reversed(block.tabs):
+        if (named := routes_named(tab.label)) and (label is None or label.line < tab.line):
+            return Label(tab.label, tab.line, named)
+    return label
+
+
+def names_a_system(block: Block) -> bool:
+    """Whether a reader can tell whose block this is, from a label, a comment or the text."""
+    labels = [*(tab.label for tab in block.tabs), block.title]
+    labels += [text for _, text in block.lines[:1] if text.lower().startswith(("#", "rem"))]
+    if stated_label(block) or any(routes_named(label[:200]) for label in labels):
+        return True
+    for prose in block.lead_in[-3:]:
+        # In a sentence, "container" is no label, and to name both systems is to name neither.
+        named = routes_named(prose.text[:1000])
+        if named and (named <= UNIX or named <= WINDOWS):
+            return named != {"docker"} or len(prose.text.split()) <= 8
+    return False

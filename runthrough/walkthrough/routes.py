@@ -1,129 +1,138 @@
-"""Page -> Routes: each reader's way through the tabs."""
+"""A page's Walkthrough, from which `check`, `run` and `mutate` all take their steps."""
 
-import os
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 
-from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell, Tab
-from runthrough.walkthrough.labels import EVERYONE, UNIX, WINDOWS, routes_named, written_label
+from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
+from runthrough.shells import parse_script
+from runthrough.shells.guessing import KnownPrograms, guess_shell, program_name
+from runthrough.shells.syntax import Script
+from runthrough.walkthrough.labels import ROUTE_SHELLS as ROUTE_SHELLS
+from runthrough.walkthrough.labels import UNIX, WINDOWS, names_a_system, stated_label
+from runthrough.walkthrough.steps import Kind, classified
+from runthrough.walkthrough.steps import Step as Step
+from runthrough.walkthrough.systems import SAME_SYSTEM, borrowed_by, find_versions, systems_of
 from runthrough.walkthrough.transcripts import transcript_of
-
-ROUTE_SHELLS = {
-    "linux": Shell.BASH,
-    "docker": Shell.BASH,
-    "windows": Shell.CMD,
-    "powershell": Shell.POWERSHELL,
-}
-SHELL_ROUTES = {
-    Shell.BASH: UNIX,
-    Shell.CMD: frozenset(["windows"]),
-    Shell.POWERSHELL: frozenset(["powershell"]),
-}
-HOST_ROUTE = "windows" if os.name == "nt" else "linux"
-
-_ANNOUNCES_OUTPUT = re.compile(
-    r"\b(?:output|respon[sd]|result|repl(?:y|ies)|answer|print|show|see|returns?|looks? like"
-    r"|expect|you get|gives)",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """A block to run, and what the page says it prints."""
-
-    block: Block
-    output: Block | None = None
-
-    @property
-    def script(self) -> str:
-        """The block as written, less any prompts and the output between them."""
-        return transcript_of(self.block).script if self.block.is_commands else self.block.text
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    name: str
+    name: str  # of its system
     shell: Shell
     blocks: tuple[Block, ...]  # every block that this reader sees
+    all_steps: tuple[Step, ...] = ()  # one for each block
+    borrows_docker: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.all_steps:
+            steps = [Step(block, shell=self.shell) for block in self.blocks]
+            object.__setattr__(self, "all_steps", classified(steps))
 
     @property
     def steps(self) -> list[Step]:
-        following = [*self.blocks[1:], None]
-        return [
-            Step(block, after if after and shows_output_of(block, after) else None)
-            for block, after in zip(self.blocks, following, strict=False)
-            if block.is_commands or block.is_python
-        ]
+        """Those that are run."""
+        return [step for step in self.all_steps if step.is_run]
+
+    @property
+    def plan(self) -> list[Step]:
+        """Those that are run, saved or compared."""
+        return [step for step in self.all_steps if step.kind is not Kind.TEXT]
+
+    @property
+    def shells(self) -> set[Shell]:
+        """Its own, and that of any step which it takes from the same system's other route."""
+        return {self.shell, *(step.shell for step in self.steps if step.shell)}
+
+
+class Walkthrough:
+    def __init__(self, page: Page, known: KnownPrograms | None = None) -> None:
+        self.page, self.known = page, known or KnownPrograms()
+        self.scripts: dict[tuple[Block, Shell], Script] = {}
+        self.transcripts = {
+            block: transcript_of(block)
+            for block in page.blocks
+            if not block.directive("file") and (block.is_commands or self._holds_commands(block))
+        }
+        self.guessed_shells = {
+            block: transcript.shell or guess_shell(transcript.script)
+            for block, transcript in self.transcripts.items()
+            if block.shell is None
+        }
+        names, self.readers = systems_of(page)
+        self.unportable: dict[Block, frozenset[str]] = {}  # with the readers who cannot run it
+        self._narrow_by_guess()
+        steps = [block for block in page.blocks if block in self.transcripts or block.is_python]
+        self.versions = list(find_versions(page, steps, self.readers, names))
+        self.systems = [self._route(name) for name in names]
+
+    def _holds_commands(self, block: Block) -> bool:
+        """A `text` or unlabelled fence whose first line is plainly a command."""
+        if block.language not in PLAIN_LANGUAGES:
+            return False
+        texts = (line.text.strip() for line in block.lines)
+        first = next((text for text in texts if text and not text.startswith("#")), "")
+        words = first.removeprefix("$ ").split()
+        if not words or re.match(r"[A-Z_\d]*+[a-z]\w*+=|tree\b", words[0]):
+            return False
+        is_program = program_name(words[0]) in self.known.programs
+        has_more = len(words) > 1 or ("=" in words[0] and not is_program)
+        return has_more and self.known.starts_command(words[0])
+
+    def _narrow_by_guess(self) -> None:
+        """A block that plainly suits one shell is for that shell's readers, if the page says so.
+
+        If it does not, every reader pastes the block.
+        """
+        for block, shell in self.guessed_shells.items():
+            readers = self.readers[block]
+            suited = readers & (UNIX if shell is Shell.BASH else WINDOWS)
+            if shell is None or not suited or suited == readers:
+                continue
+            if block.is_commands and not names_a_system(block):
+                self.unportable[block] = readers - suited
+            else:
+                self.readers[block] = suited
+
+    def _route(self, name: str) -> Route:
+        borrowed = borrowed_by(name, self.versions)
+        steps = []
+        for block in self.page.blocks:
+            if block in borrowed or name in self.readers[block]:
+                reader = SAME_SYSTEM[name] if block in borrowed else name
+                parsed = self._parse(block, reader) if block in self.transcripts else None
+                shell = ROUTE_SHELLS[reader if block.shell else name]
+                steps.append(Step(block, shell=shell, parsed=parsed))
+        blocks = tuple(step.block for step in steps)
+        borrows_docker = name == "linux" and any(block.is_commands for block in borrowed)
+        return Route(name, ROUTE_SHELLS[name], blocks, classified(steps), borrows_docker)
+
+    def _parse(self, block: Block, route: str) -> Script:
+        shell = self._written_for(block, route)
+        if (block, shell) not in self.scripts:
+            lines = self.transcripts[block].commands
+            self.scripts[block, shell] = parse_script(lines, shell, self.known)
+        return self.scripts[block, shell]
+
+    def _written_for(self, block: Block, route: str) -> Shell:
+        """Without a language, the shell is taken from the block's label, then from its syntax."""
+        own, label = ROUTE_SHELLS[route], stated_label(block)
+        is_stated = label is not None and (label.routes <= UNIX or label.routes <= WINDOWS)
+        if block.shell:
+            # Authors often mark every fence `bash`, and tell the reader by the label.
+            is_mismarked = label and label.routes <= WINDOWS and block.shell is Shell.BASH
+            guess = guess_shell(block.text) if is_mismarked else None
+            return guess or block.shell
+        guess = self.guessed_shells[block]
+        if guess is None or (guess is Shell.CMD and own is Shell.POWERSHELL):
+            return guess or own
+        return own if is_stated and (route in UNIX or guess is Shell.BASH) else guess
+
+    def is_shell_known(self, block: Block) -> bool:
+        """Whether the page says which shell a block is for, by a language, a prompt or a label."""
+        is_stated = block.shell or self.transcripts[block].shell or stated_label(block)
+        return bool(is_stated or self.page.settings)
 
 
 def routes_of(page: Page) -> list[Route]:
-    """The routes that the page's tabs and fence languages name; with none named, the host's."""
-    tab_readers = _tab_readers(page)
-    readers = {block: _readers_of(block, tab_readers) for block in page.blocks}
-    names = _names(readers) or {HOST_ROUTE}
-    return [
-        Route(name, shell, tuple(block for block in page.blocks if name in readers[block]))
-        for name, shell in ROUTE_SHELLS.items()
-        if name in names
-    ]
-
-
-def shows_output_of(command: Block, block: Block) -> bool:
-    """Whether `block`, which comes next after `command`, is its output and not some example."""
-    if block.is_commands or block.is_python:
-        return False
-    if block.directive("output"):
-        return True
-    if block.language not in PLAIN_LANGUAGES and block.language != "json":
-        return False
-    if block.section is not command.section:
-        return False
-    own_tabs = [tab.label for tab in block.tabs if tab not in command.tabs]
-    said = " ".join([block.title, *own_tabs, *(prose.text for prose in block.lead_in[-1:])])
-    return not said.strip() or _ANNOUNCES_OUTPUT.search(said) is not None
-
-
-def _tab_readers(page: Page) -> dict[Tab, frozenset[str]]:
-    taken: dict[int, set[str]] = defaultdict(set)  # by a tab of their own, in each group
-    for tab in page.tabs:
-        if (named := routes_named(tab.label)) != WINDOWS:
-            taken[tab.group] |= named
-    readers = {}
-    for tab in page.tabs:
-        named = routes_named(tab.label)
-        if named == WINDOWS:
-            named = named - taken[tab.group] or named
-        elif "linux" in named and "docker" not in taken[tab.group]:
-            named |= {"docker"}
-        elif not named and not tab.is_dropdown:
-            named = EVERYONE - taken[tab.group]
-        readers[tab] = named or EVERYONE
-    return readers
-
-
-def _readers_of(block: Block, tab_readers: dict[Tab, frozenset[str]]) -> frozenset[str]:
-    readers = EVERYONE
-    for tab in block.tabs:
-        readers = readers & tab_readers[tab] or tab_readers[tab]
-    shell = block.shell or (transcript_of(block).shell if block.is_commands else None)
-    if shell is None:
-        label = written_label(block)
-        return readers & label.routes or readers if label else readers
-    # A tab outranks a language that contradicts it: its reader will paste the block regardless.
-    return readers & SHELL_ROUTES[shell] or readers
-
-
-def _names(readers: dict[Block, frozenset[str]]) -> set[str]:
-    names: set[str] = set()
-    has_bash = False
-    for block, routes in readers.items():
-        if not (block.is_commands or block.is_python):
-            continue
-        named = routes & {name for tab in block.tabs for name in routes_named(tab.label)}
-        if not named and routes != EVERYONE and (block.shell or not block.tabs or len(routes) < 3):
-            has_bash = has_bash or bool(routes & UNIX)
-            named = routes - UNIX
-        names |= named - {"powershell"} if named >= WINDOWS else named
-    return names | {"linux"} if has_bash and not names & UNIX else names
+    """A route for each system that the page serves, with every block that its reader sees."""
+    return Walkthrough(page).systems

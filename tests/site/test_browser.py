@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from runthrough.pages import read_page
 from runthrough.rules import RULES
-from runthrough.running.plan import Action, plan
 from runthrough.running.selection import runnable_routes
+from runthrough.walkthrough.steps import Kind
 from tests.site.building import PAGES, ROOT, url_of
 
 PHONE = {"width": 360, "height": 740}
@@ -41,8 +41,8 @@ def chosen_tabs(window):
 
 def scripts_of(route):
     """What the runner pastes or saves. A button leaves out the last line's end."""
-    tasks = (task for task in plan(route) if task.action in (Action.RUN, Action.SAVE))
-    return ["\n".join(line.text for line in task.lines) for task in tasks]
+    steps = (step for step in route.plan if (step.is_run or step.kind is Kind.FILE))
+    return ["\n".join(line.text for line in step.lines) for step in steps]
 
 
 def brightness(picture):

@@ -94,6 +94,7 @@ class Terminal(ABC):
         self.jobs_folder = workspace.private / "jobs"
         self.jobs_folder.mkdir(exist_ok=True)
         self.last_finished: Job | None = None
+        self.first_folder = workspace.folder
         self._shell: subprocess.Popen[bytes] | None = None
         self._started: list[subprocess.Popen[bytes]] = []
         self._console = self.jobs_folder / "console"
@@ -111,7 +112,7 @@ class Terminal(ABC):
         """The script that makes the shell do what it would if the command were pasted."""
 
     def launch_state(self) -> ShellState:
-        return ShellState(self.workspace.folder, self.workspace.environment)
+        return ShellState(self.first_folder, self.workspace.environment)
 
     def state(self) -> ShellState:
         """The current folder and variables, as the last command left them."""
@@ -120,6 +121,13 @@ class Terminal(ABC):
         folder, *variables = os.fsdecode(self.last_finished.file(".env").read_bytes()).split("\0")
         pairs = (variable.partition("=") for variable in variables)
         return ShellState(Path(folder), {name: value for name, _, value in pairs if name})
+
+    def open_in(self, folder: Path) -> None:
+        """If the shell is in another folder, the next job gets a new one, in this folder."""
+        if self.state().folder != folder:
+            if self._shell:
+                self.leave_to_server()
+            self.first_folder, self.last_finished = folder, None
 
     def locate(self, path: str) -> Path:
         """Where a path on the page leads, from the shell's current folder."""

@@ -28,7 +28,7 @@ class Python(Terminal):
 
     def __init__(self, shell: Terminal) -> None:
         super().__init__(shell.workspace, shell.processes)
-        self._beside = shell
+        self.beside = shell
         self._launched_with = ""
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
@@ -45,7 +45,7 @@ class Python(Terminal):
             self.leave_to_server()
 
     def launch_state(self) -> ShellState:
-        return self._beside.state()
+        return self.beside.state()
 
     def launch_command(self) -> list[str]:
         self._launched_with = self._interpreter()
@@ -59,7 +59,7 @@ class Python(Terminal):
         return at_page_line(command).encode()
 
     def request(self, job: Job) -> bytes:
-        folder, environment = self._beside.state()
+        folder, environment = self.beside.state()
         return json.dumps([job.name, str(folder), environment]).encode() + b"\n"
 
     def foreground(self, job: Job) -> set[psutil.Process]:
@@ -68,6 +68,6 @@ class Python(Terminal):
         return {process for process in self.processes.alive() if process.pid == self.pid}
 
     def _interpreter(self) -> str:
-        environment = self._beside.state().environment
+        environment = self.beside.state().environment
         path = environment.get("PATH") or environment.get("Path")
         return shutil.which("python", path=path) or sys.executable

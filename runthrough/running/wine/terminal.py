@@ -47,7 +47,7 @@ class WineCmd(Cmd):
             "WINEPREFIX": str(self._prefix),
             "WINEPATH": self.windows_path(self._bridged),
         }
-        return ShellState(self.workspace.folder, environment)
+        return ShellState(self.first_folder, environment)
 
     def state(self) -> ShellState:
         if self.last_finished is None:
