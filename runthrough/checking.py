@@ -1,28 +1,31 @@
-"""Page -> Findings: asks every chosen rule, and weeds out repeats and what the page ignores."""
+"""Page -> Findings: asks every chosen rule, and leaves one finding for each fault."""
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 
-from runthrough.findings import Finding, Severity
-from runthrough.pages.model import Block, Directive, Page
+from runthrough.findings import Finding
+from runthrough.ignoring import Ignores
+from runthrough.pages.model import Block, Page
+from runthrough.pages.spans import Span
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.rules import RULES, Fault
 from runthrough.simulation.analysis import PageAnalysis, analyse_page
-from runthrough.spelling import near_miss
 
 UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED = "understood", "not_understood", "skipped"
-# When a rule on the right has found an error on a line, one on the left only repeats it.
-_MISREAD = ("unclosed-quote", "foreign-syntax", "typographic-character")
-_ECHOES = {
-    "invalid-json": _MISREAD,
-    "stray-argument": (*_MISREAD, "invalid-json"),
-    "tabs-differ": (*_MISREAD, "invalid-json", "model-name"),
-    "wrong-value": _MISREAD,
-    "missing-value": _MISREAD,
-    "misspelt-program": ("missing-path",),
-}
+
+# A fault often shows to several rules. Each line here explains what the later ones find, if they
+# are about one command, or have a place in common.
+_CAUSES_FIRST = [
+    "conflict-marker broken-fence",
+    "unclosed-quote contradicting-label",
+    "foreign-syntax typographic-character run-together misplaced-flag placeholder malformed-url "
+    "misspelt-flag missing-path",
+    "invalid-json missing-value",
+    "wrong-value stray-argument incomplete-command misspelt-program",
+]
+_RANKS = {name: rank for rank, names in enumerate(_CAUSES_FIRST) for name in names.split()}
+_COMPARE_ONLY = ("tabs-differ", "stale-output", "lost-setting", "powershell-quoting")
 
 
 @dataclass(slots=True)
@@ -38,18 +41,16 @@ def check_page(
     page: Page, catalog: Catalog | None = None, rules: Collection[str] | None = None
 ) -> Checked:
     analysis = analyse_page(page, catalog or load_catalog())
-    faults: dict[tuple[int, str], Fault] = {}
+    faults: dict[tuple[int, int, str], Fault] = {}
     for name, rule in RULES.items():
-        if rules is None or name in rules:
-            for fault in rule.check(analysis):
-                faults[fault.line, name] = _merge(faults.get((fault.line, name)), fault)
-    ignores = _Ignores(page)
-    findings = [
-        _finding(analysis, name, fault)
-        for (line, name), fault in sorted(faults.items())
-        if not _is_echo(line, name, faults) and not ignores.covers(name, fault)
-    ]
-    findings += ignores.unknown_rules()
+        for fault in rule.check(analysis) if rules is None or name in rules else ():
+            key = fault.line, fault.span.line if fault.span else fault.line, name
+            faults[key] = _merge(faults.get(key), fault)
+    found = [(key[2], faults[key]) for key in sorted(faults)]
+    ignores = Ignores(page)
+    kept = [each for each in _without_echoes(analysis, found) if not ignores.covers(*each)]
+    findings = [_finding(analysis, *each) for each in _by_cause(kept)]
+    findings += (_finding(analysis, "directive", fault, []) for fault in ignores.unknown_rules())
     return Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
 
 
@@ -61,19 +62,49 @@ def _merge(first: Fault | None, second: Fault) -> Fault:
     return replace(kept, routes=tuple(dict.fromkeys(first.routes + second.routes)))
 
 
-def _is_echo(line: int, name: str, faults: dict[tuple[int, str], Fault]) -> bool:
-    causes = (faults.get((line, other)) for other in _ECHOES.get(name, ()))
-    return any(cause and cause.certain for cause in causes)
+def _without_echoes(
+    analysis: PageAnalysis, found: list[tuple[str, Fault]]
+) -> Iterator[tuple[str, Fault]]:
+    if len(found) < 2:
+        yield from found
+        return
+    statements = [each.lines for _, script in analysis.scripts for each in script.statements]
+    starts = {line.number: lines[0].number for lines in statements for line in lines}
+    by_line: dict[int, set[str]] = {}  # the rules that have an error there
+    by_command: dict[int, set[str]] = {}  # or a place of an error
+    for name, fault in found:
+        if fault.certain:
+            by_line.setdefault(fault.line, set()).add(name)
+            for line in filter(None, (fault.line, fault.related)):
+                by_command.setdefault(starts.get(line, line), set()).add(name)
+    for name, fault in found:
+        if name in _COMPARE_ONLY:
+            lines = filter(None, (fault.line, fault.related))
+            others = {other for n in lines for other in by_command.get(starts.get(n, n), ())}
+            is_echo = not others.issubset(_COMPARE_ONLY)
+        else:
+            own = _RANKS.get(name, 0)
+            is_echo = any(_RANKS.get(other, own) < own for other in by_line.get(fault.line, ()))
+        if not is_echo:
+            yield name, fault
 
 
-def _finding(analysis: PageAnalysis, name: str, fault: Fault) -> Finding:
+def _by_cause(found: list[tuple[str, Fault]]) -> Iterator[tuple[str, Fault, list[Fault]]]:
+    """Each cause's first fault, with its others."""
+    groups: dict[tuple[str, bool, Hashable], list[Fault]] = {}
+    for index, (name, fault) in enumerate(found):
+        groups.setdefault((name, fault.certain, fault.cause or (index,)), []).append(fault)
+    return ((key[0], first, others) for key, (first, *others) in groups.items())
+
+
+def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault]) -> Finding:
     page = analysis.page
-    span = fault.span or page.span_of_line(fault.line)
-    span = span._replace(column=max(span.column, 1))  # an include's indentation is in no file
-    other = fault.related_span or (fault.related and page.span_of_line(fault.related))
-    related = (other,) if other and other[::4] != span[::4] else ()
-    routes = fault.routes
-    if not routes and (block := _block_at(analysis.page, fault.line)):
+    span = _span(page, fault.span, fault.line)
+    places = [_span(page, fault.related_span, fault.related)] if fault.related else []
+    places += (_span(page, other.span, other.line) for other in others)
+    related = tuple(place for place in places if place[::4] != span[::4])
+    routes = tuple(dict.fromkeys(route for each in (fault, *others) for route in each.routes))
+    if not routes and (block := analysis.block_at(fault.line)):
         routes = tuple(r.name for r in analysis.walkthrough.systems if block in r.blocks)
     return Finding(
         span.path or page.path.as_posix(),
@@ -92,9 +123,10 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault) -> Finding:
     )
 
 
-def _block_at(page: Page, line: int) -> Block | None:
-    index = bisect_right(page.blocks, line, key=lambda block: block.line) - 1
-    return page.blocks[index] if index >= 0 and line <= page.blocks[index].end_line else None
+def _span(page: Page, span: Span | None, line: int) -> Span:
+    if span is None:
+        return page.span_of_line(line)
+    return span._replace(column=max(span.column, 1))  # an include's indentation is in no file
 
 
 def _verdict(analysis: PageAnalysis, block: Block) -> str:
@@ -102,49 +134,3 @@ def _verdict(analysis: PageAnalysis, block: Block) -> str:
     if any(block in world.not_understood for world in analysis.worlds):
         return NOT_UNDERSTOOD
     return UNDERSTOOD if block.is_python or block in analysis.read_blocks else SKIPPED
-
-
-class _Ignores:
-    """`ignore` covers the lines from itself to the end of the next block or paragraph."""
-
-    def __init__(self, page: Page) -> None:
-        self.page = page
-        self.directives = [d for d in page.directives if d.name in ("ignore", "ignore-page")]
-        self.everywhere: set[str] = set()
-        self.by_line: dict[int, set[str]] = {}
-        for directive in self.directives:
-            if directive.name == "ignore-page":
-                self.everywhere.update(_rules_named(directive))
-                continue
-            for line in range(directive.line, self._end_of_next(directive.line) + 1):
-                self.by_line.setdefault(line, set()).update(_rules_named(directive))
-
-    def _end_of_next(self, line: int) -> int:
-        blocks, prose = self.page.blocks, self.page.prose
-        block = blocks[bisect_right(blocks, line, key=lambda b: b.line) :][:1]
-        paragraph = prose[bisect_right(prose, line, key=lambda p: p.line) :][:1]
-        ends = [*(b.end_line for b in block), *(p.lines[-1].number for p in paragraph)]
-        return min(ends, default=line)
-
-    def covers(self, rule: str, fault: Fault) -> bool:
-        lines = (fault.line, fault.related or 0)
-        return rule in self.everywhere or any(rule in self.by_line.get(n, ()) for n in lines)
-
-    def unknown_rules(self) -> Iterator[Finding]:
-        for directive in self.directives:
-            for name in _rules_named(directive):
-                if name not in RULES:
-                    meant = near_miss(name, RULES)
-                    yield Finding(
-                        self.page.path.as_posix(),
-                        directive.line,
-                        "directive",
-                        Severity.ERROR,
-                        f"there is no rule `{name}` to ignore",
-                        fix=f"write `{meant}`" if meant else "see `runthrough check --list-rules`",
-                        span=self.page.span_of_line(directive.line),
-                    )
-
-
-def _rules_named(directive: Directive) -> list[str]:
-    return [name for name in directive.argument.split()[0].rstrip(":").split(",") if name]

@@ -74,6 +74,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class PageFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        from runthrough.configuration import Configurations
         from runthrough.pages import PageError, read_page
         from runthrough.running.selection import runnable_routes
 
@@ -83,8 +84,8 @@ class PageFile(pytest.File):
             page = read_page(self.path.relative_to(start) if is_nearby else self.path)
         except PageError as error:
             raise self.CollectError(str(error)) from error
-        for route in runnable_routes(page):
-            yield RouteItem.from_parent(self, name=route.name, page=page, route=route)
+        for route in runnable_routes(page, Configurations().of(page.path).catalog):
+            yield RouteItem.from_parent(self, name=route.title, page=page, route=route)
 
 
 class RouteItem(pytest.Item):
@@ -126,25 +127,26 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 
 def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
+    from runthrough.configuration import Configurations
     from runthrough.reports.routes_data import as_json
     from runthrough.reports.routes_terminal import TerminalProgress, describe_failure, new_console
+    from runthrough.running.options import Options
     from runthrough.running.results import Status
     from runthrough.running.route import run_route
 
     is_watched = item.config.getoption("capture") == "no"
     progress = TerminalProgress(new_console()) if is_watched else None
+    catalog = Configurations().of(page.path).catalog
     if item.config.getoption("runthrough_stand_ins"):
-        from runthrough.configuration import Configurations
         from runthrough.standins.outside import run_with_stand_ins
 
-        catalog = Configurations().of(page.path).catalog
         result = run_with_stand_ins(page, route, catalog, progress=progress)
     else:
-        result = run_route(page, route, progress=progress)
+        result = run_route(page, route, Options(catalog=catalog), progress)
     required = item.config.getoption("runthrough_require")
     item.user_properties.append((_PROPERTY, as_json([result], required)))
     if result.falls_short_of(required):
         pytest.fail(describe_failure(result), pytrace=False)
     if result.status is Status.NOT_RUN:
-        pytest.skip(f"{page.path} [{route.name}]: {result.reason}")
+        pytest.skip(f"{page.path} [{result.title}]: {result.reason}")
     return result

@@ -16,7 +16,7 @@ def choices():
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(ROOT)  # so that reports name pages as the repository does
         return [
-            pytest.param(*choice, id=f"{choice.page.path}-{choice.route.name}")
+            pytest.param(*choice, id=f"{choice.page.path}-{choice.route.title}")
             for choice in choose(PAGES)
         ]
 

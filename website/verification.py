@@ -38,7 +38,11 @@ def with_note(path: Path, name: str, report: Report) -> str:
     """The page, with the note after its introduction if the report is of this very version."""
     page = read_page(path)
     lines = list(page.lines)
-    records = {r["route"]: r for r in report.routes if r["path"].replace("\\", "/") == name}
+    records = {
+        ", ".join([record["route"], *record.get("alternatives", ())]): record
+        for record in report.routes
+        if record["path"].replace("\\", "/") == name
+    }
     if records and report.pages.get(name) == digest(page):
         starts = (section.line - 1 for section in page.sections if section.level > 1)
         lines.insert(next(starts, len(lines)), f"\n{_note(page, records, report)}\n")
@@ -46,7 +50,7 @@ def with_note(path: Path, name: str, report: Report) -> str:
 
 
 def _note(page: Page, records: dict[str, Record], report: Report) -> str:
-    routes = [route.name for route in runnable_routes(page)]
+    routes = [route.title for route in runnable_routes(page)]
     statuses = Counter(record["status"] for record in records.values())
     if statuses["failed"]:
         kind, verdict = "failure", f"Failed on {statuses['failed']} of {_routes(len(routes))}"
@@ -61,7 +65,10 @@ def _note(page: Page, records: dict[str, Record], report: Report) -> str:
     if report.commit:
         verdict += f", at commit {report.commit[:7]}"
         verdict += " with uncommitted changes" if report.modified else ""
-    items = (f"<li><b>{route}</b>: {escape(_outcome(records.get(route)))}</li>" for route in routes)
+    items = (
+        f"<li><b>{escape(route)}</b>: {escape(_outcome(records.get(route)))}</li>"
+        for route in routes
+    )
     blocks = (block for record in records.values() for block in record["blocks"])
     skips = dict.fromkeys(block["reason"] for block in blocks if block["status"] == "skipped")
     return (

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     routes = [route for path in args.reports for route in _read(path)]
     routes.sort(key=lambda route: _RANK.index(route.status))
-    merged = {(route.path.replace("\\", "/"), route.route): route for route in routes}
+    merged = {(route.path.replace("\\", "/"), route.title): route for route in routes}
     return publish([merged[key] for key in sorted(merged)], args)
 
 

@@ -3,17 +3,22 @@
 import argparse
 import os
 import re
+from dataclasses import replace
+from itertools import starmap
 
+from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
-from runthrough.pages import ROUTE_SHELLS
+from runthrough.pages import ROUTE_SHELLS, Page, Route
 from runthrough.reports.routes import add_report_options, publish
 from runthrough.reports.routes_script import as_script
 from runthrough.reports.routes_terminal import TerminalProgress, new_console
-from runthrough.running.batch import run_all, update_all
+from runthrough.running.batch import update_all
 from runthrough.running.options import DEFAULT_TIMEOUT_SECONDS, STAND_IN_TIMEOUT_SECONDS, Options
 from runthrough.running.results import RouteResult
+from runthrough.running.route import run_route
 from runthrough.running.secrets import Secrets
-from runthrough.running.selection import Choice, affected_since, choose, shard
+from runthrough.running.selection import Chosen, affected_since, choose, shard
+from runthrough.standins.outside import require_sandbox, run_with_stand_ins
 
 EXAMPLES = """examples:
   runthrough run docs/ --require all --report results.xml
@@ -88,10 +93,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    choices = _choices(args)
+    settings = Configurations()
+    chosen = _choose(args, settings)
     secrets = Secrets(args.secret)
     if args.dry_run:
-        scripts = (as_script(page, route, args.until) for page, route in choices)
+        scripts = (as_script(page, route, args.until) for page, route in chosen)
         print(secrets.mask("\n".join(scripts)), end="")
         return 0
     usual_timeout = STAND_IN_TIMEOUT_SECONDS if args.stand_ins else DEFAULT_TIMEOUT_SECONDS
@@ -101,36 +107,31 @@ def execute(args: argparse.Namespace) -> int:
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
     if args.stand_ins and args.update:
         raise UsageError("--update would write a stand-in's words into the page")
-    if args.stand_ins:
-        return publish(_run_with_stand_ins(choices, options, progress), args)
-    run = update_all if args.update else run_all
-    return publish(list(run(choices, options, progress)), args)
-
-
-def _run_with_stand_ins(
-    choices: list[Choice], options: Options, progress: TerminalProgress
-) -> list[RouteResult]:
-    # The descriptions and the settings take time to import, and other runs need neither.
-    from runthrough.configuration import Configurations
-    from runthrough.standins.outside import require_sandbox, run_with_stand_ins
-
-    require_sandbox()
-    if options.shared_ports:
+    if args.stand_ins and options.shared_ports:
         raise UsageError("--share-port cannot work with --stand-ins: the sandbox has no network")
-    settings = Configurations()
-    return [
-        run_with_stand_ins(page, route, settings.of(page.path).catalog, options, progress)
-        for page, route in choices
-    ]
+
+    def options_for(page: Page) -> Options:
+        return replace(options, catalog=settings.of(page.path).catalog)
+
+    def run(page: Page, route: Route) -> RouteResult:
+        own = options_for(page)
+        if args.stand_ins:
+            return run_with_stand_ins(page, route, own.catalog, own, progress)
+        return run_route(page, route, own, progress)
+
+    if args.stand_ins:
+        require_sandbox()
+    results = update_all(chosen, options_for, progress) if args.update else starmap(run, chosen)
+    return publish(list(results), args)
 
 
-def _choices(args: argparse.Namespace) -> list[Choice]:
-    choices = choose(args.paths, args.route)
-    if args.until and len({choice.page for choice in choices}) > 1:
+def _choose(args: argparse.Namespace, settings: Configurations) -> list[Chosen]:
+    chosen = choose(args.paths, args.route, lambda path: settings.of(path).catalog)
+    if args.until and len({each.page for each in chosen}) > 1:
         raise UsageError("--until counts the lines of one page, but several were named")
     if args.changed_since:
-        choices = affected_since(args.changed_since, choices)
-    return shard(choices, *args.shard) if args.shard else choices
+        chosen = affected_since(args.changed_since, chosen)
+    return shard(chosen, *args.shard) if args.shard else chosen
 
 
 def _positive(text: str) -> int:

@@ -59,7 +59,7 @@ class Trial:
             if not self._passes(sound):
                 reason = self.reasons[sound.name]
                 continue
-            options = Options(timeout=self.time_limits[sound.name])
+            options = Options(timeout=self.time_limits[sound.name], catalog=self.catalog)
             result = run_route(mutated, routes[sound.name], options)
             if result.failure:
                 detail = f"{sound.name}, {result.reason}"
@@ -78,11 +78,12 @@ class Trial:
 
     def _passes(self, route: Route) -> bool:
         """A failure proves nothing on a route that fails without the fault."""
+        from runthrough.running.options import Options
         from runthrough.running.results import Status
         from runthrough.running.route import run_route
 
         if route.name not in self.time_limits and route.name not in self.reasons:
-            result = run_route(self.page, route)
+            result = run_route(self.page, route, Options(catalog=self.catalog))
             if result.status is Status.PASSED:
                 slowest = max(block.seconds for block in result.blocks)
                 self.time_limits[route.name] = TIME_FACTOR * slowest + GRACE_SECONDS

@@ -61,6 +61,18 @@ ON_COMMANDS = {
         "The server that this block starts has no drafter on purpose, and fails the route if it "
         "has one",
     ),
+    "alternative": Syntax(
+        r"[\w-]*",
+        "alternative [CHOICE]",
+        "The reader takes one of the blocks that are marked so, or above a heading, one of the "
+        "sections. Each gets a route of its own. Name the choice if a section has several",
+    ),
+    "in-order": Syntax(
+        r"",
+        "in-order",
+        "The tabs or sections around this block are steps to take in order, though they look like "
+        "alternatives",
+    ),
     "copy": Syntax(
         r"\S+",
         "copy FOLDER",
@@ -136,7 +148,9 @@ def read_front_matter(page: Page) -> int:
         return 0
     ours = next((n + 1 for n in range(end) if lines[n].startswith("runthrough")), None)
     if ours is not None:
-        page.problems += [Line(ours, problem) for problem in _read_settings(page, end)]
+        page.problems += [
+            Line.at(page.span_of_line(ours), problem) for problem in _read_settings(page, end)
+        ]
     return end + 1
 
 

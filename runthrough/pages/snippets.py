@@ -77,7 +77,8 @@ class Includer:
             raise PageError(f"{self.page.path}:{number}: includes nest over {MAX_DEPTH} deep")
         path = self._find(name)
         if path is None:
-            self.page.problems.append(Line(number, f"the included file `{name}` was not found"))
+            problem = f"the included file `{name}` was not found"
+            self.page.problems.append(Line.at(self.page.span_of_line(number), problem))
             return
         text, _ = read_text(path)
         self.bytes_left -= len(text)

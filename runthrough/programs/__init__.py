@@ -1,1 +1,1 @@
-"""What a known program does to the World: files, containers, servers and requests."""
+"""Invocation -> Effects. All that is known of one product stands in `products/`."""

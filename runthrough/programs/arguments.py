@@ -10,6 +10,9 @@ from runthrough.shells.syntax import Word
 
 # Stands in a value for whatever only running the page would reveal.
 UNKNOWN = "\ue000"
+# The reader's home and starting folder have made-up names, so that neither passes for the other.
+HOME = "/\ue001"
+START = "/\ue002/\ue002/\ue002/\ue003"
 
 _BARE_UNKNOWN = re.compile(rf'("(?:[^"\\]|\\.)*+"?)|{UNKNOWN}|<[\w -]+>')
 
@@ -63,6 +66,11 @@ class Argument(NamedTuple):
         """The text of a file, or of a here-document."""
         word = Word.of(lines)
         return cls(word.raw, word)
+
+    def under(self, folder: str) -> "Argument":
+        """This path, from that folder if it is relative."""
+        is_absolute = self.text.startswith(("/", "\\", UNKNOWN)) or self.text[1:2] == ":"
+        return self if is_absolute else self.with_text(f"{folder}/{self.text}")
 
     def with_text(self, text: str) -> "Argument":
         return Argument(text, self.word)

@@ -2,23 +2,25 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from runthrough.errors import UsageError
 from runthrough.shells.guessing import KnownPrograms, program_name
-from runthrough.spelling import suggestion, words
+from runthrough.spelling import near_miss, suggestion, words
 
-BEHAVIOURS = ("", "serve", "export", "request", "ovms", "docker-run", "curl", "wget", "git-clone")
+PRODUCTS = Path(__file__).with_name("products")
+BEHAVIOURS = ("serve", "export", "request")
+READY_PATH = "/v2/health/ready"  # of the Open Inference Protocol
 ROLES = words(
     """source name more_names repository output model_path config settings port other_port bind
     draft_source draft_path draft_method draft_tokens speculative_config prompt_lookup device
     precision task tensor_parallel data_parallel pipeline_parallel nodes url host endpoint backend
-    body requests concurrency input_length output_length api_key"""
+    body requests concurrency input_length output_length api_key mode"""
 )
 
 
@@ -49,12 +51,41 @@ class ServerTraits:
     needs_json_header: bool = False
     count_excludes_threshold: bool = False
     checks_tree_size: bool = False
+    ready: str = READY_PATH  # answers 503 while the server is loading
 
     @property
     def paths(self) -> list[str]:
         whole = [endpoint for endpoint in self.endpoints if endpoint[0] == "/"]
         under = [endpoint for endpoint in self.endpoints if endpoint[0] != "/"]
         return [f"{prefix}/{endpoint}" for prefix in self.prefixes for endpoint in under] + whole
+
+
+@dataclass(frozen=True, slots=True)
+class SpeculationTraits:
+    """The names in a speculative config. With no methods listed, any is allowed."""
+
+    methods: Names = ()
+    keys: Names = ("method", "model", "num_speculative_tokens")
+    renamed_keys: dict[str, str] = field(default_factory=dict)
+    need_a_model: Names = ()  # the methods that do
+    # Each method's name in front matter, by a pattern for the program's own.
+    means: dict[str, str] = field(default_factory=lambda: {"draft_model": "fast_draft"})
+
+    def plain(self, method: str) -> str:
+        meant = (ours for theirs, ours in self.means.items() if fnmatchcase(method, theirs))
+        return next(meant, method.lower())
+
+
+@dataclass(frozen=True, slots=True)
+class Counters:
+    """Prometheus metrics that show whether a server speculates."""
+
+    path: str = "/metrics"
+    prefix: str = ""  # of a metric that the server has even without a drafter
+    steps: str = ""
+    drafted: str = ""
+    accepted: str = ""
+    method: str = ""  # a metric whose `method` label names the drafter, or `none`
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +118,7 @@ class Description:
     abbreviations: bool = False
     loose_spelling: bool = False  # `_` for `-`, `--no-FLAG`, and `--json-flag.key value`
     clusters: bool = False  # `-sSL`
+    options_first: bool = False  # the first other word ends them, as an image does
     positionals: Names | None = None
     required: Names = ()
     reads: Names = ()
@@ -98,10 +130,16 @@ class Description:
     conflicts: dict[str, Names] = field(default_factory=dict)
     roles: dict[str, Names] = field(default_factory=dict)  # the first flag given fills the role
     server: ServerTraits = ServerTraits()
+    speculation: SpeculationTraits = field(default_factory=SpeculationTraits)
+    counters: Counters = Counters()
     export: ExportTraits = ExportTraits()
     stand_in: StandInTraits = StandInTraits()
     flags: dict[str, Takes] = field(default_factory=dict)
     endpoint: str = ""  # what a client adds to its URL, where no flag says
+
+    @property
+    def serves(self) -> bool:
+        return self.does == "serve" or bool(self.server.endpoints)
 
 
 class Catalog(KnownPrograms):
@@ -126,7 +164,7 @@ class Catalog(KnownPrograms):
 
     def takes_no_command(self, words: Sequence[str]) -> bool:
         description, _ = self._within(words)
-        if description is None or description.does in ("", "docker-run"):
+        if description is None or description.does.partition("-")[0] in ("", "docker"):
             return False
         last = description.aliases.get(words[-1], words[-1])
         return description.flags.get(last, Takes.NOTHING) is Takes.NOTHING
@@ -149,6 +187,14 @@ class Catalog(KnownPrograms):
                 break
         return None, ()
 
+    def command_meant(self, words: Sequence[str]) -> tuple[str, str, Description] | None:
+        """What is written, and the described command that it is a near miss of."""
+        for command, description in self.commands.items():
+            written, meant = " ".join(words[: len(command)]), " ".join(command)
+            if written.startswith(f"{meant}--") or near_miss(written, [meant]):
+                return written, meant, description
+        return None
+
     def for_image(self, image: str) -> Description | None:
         folder, _, last = image.rpartition("/")
         name = f"/{folder}/{last.partition(':')[0].partition('@')[0]}"
@@ -165,8 +211,13 @@ def load_catalog(extra_files: Iterable[Path] = ()) -> Catalog:
 
 @cache
 def _bundled() -> list[Description]:
-    paths = sorted(Path(__file__).with_name("descriptions").glob("*.toml"))
+    paths = sorted(PRODUCTS.glob("*.toml"))
     return [description for path in paths for description in read_descriptions(path)]
+
+
+@cache
+def _product_modules() -> set[Path]:
+    return set(PRODUCTS.glob("[a-z]*.py"))
 
 
 def read_descriptions(path: Path) -> list[Description]:
@@ -191,8 +242,9 @@ def _describe(table: dict[str, Any]) -> Description:
     } | flags
     if not description.name or not description.commands:
         raise ValueError("a program needs a `name` and `commands`")
-    if description.does not in BEHAVIOURS:
-        raise ValueError(f"unknown `does`; {suggestion(description.does, BEHAVIOURS[1:])}")
+    product = PRODUCTS / f"{description.does.partition('-')[0]}.py"
+    if description.does not in ("", *BEHAVIOURS) and product not in _product_modules():
+        raise ValueError(f"unknown `does`; {suggestion(description.does, BEHAVIOURS)}")
     for role in description.roles:
         if role not in ROLES:
             raise ValueError(f"unknown role `{role}`; {suggestion(role, ROLES)}")
@@ -210,7 +262,9 @@ def _describe(table: dict[str, Any]) -> Description:
     return description
 
 
-T = TypeVar("T", Description, ServerTraits, ExportTraits, StandInTraits)
+T = TypeVar(
+    "T", Description, ServerTraits, SpeculationTraits, Counters, ExportTraits, StandInTraits
+)
 
 
 def _build(cls: type[T], table: Mapping[str, Any], also_known: Sequence[str] = ()) -> T:
@@ -239,8 +293,8 @@ def _convert(value: Any, wanted: Any, key: str) -> Any:
         return _names(value, key)
     if not isinstance(value, dict):
         raise ValueError(f"`{key}` must be a table")
-    if wanted in (ServerTraits, ExportTraits, StandInTraits):
-        return _build(wanted, value)
+    if is_dataclass(wanted) and isinstance(wanted, type):
+        return _build(cast(Any, wanted), value)
     return {name: _convert(item, wanted.__args__[1], name) for name, item in value.items()}
 
 

@@ -2,20 +2,15 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, literal
 from runthrough.programs.description import Description, Takes
-from runthrough.shells.syntax import Command
 from runthrough.spelling import near_miss_in_letters
-
-if TYPE_CHECKING:
-    from runthrough.simulation.facts import Container
 
 _FLAG = re.compile(r"-{1,3}[A-Za-z#][^\s=]*(?:=|$)|-[46]$")
 _ELISION = re.compile(r"\.\.\.|\u2026|\[[-A-Za-z<].*")
@@ -49,18 +44,22 @@ class RunTogether(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Invocation:
     description: Description
-    command: Command
-    block: Block
-    shell: Shell
-    line: int
-    container: "Container | None" = None
-    variables: dict[str, str] = field(default_factory=dict)  # those that `requires` asks about
+    program: Argument  # the word that names it
     options: list[Option] = field(default_factory=list)
     positionals: list[Argument] = field(default_factory=list)
     run_together: list[RunTogether] = field(default_factory=list)
+    rest: list[Argument] = field(default_factory=list)  # from the word that ends its options on
     given: dict[str, Option] = field(default_factory=dict)  # the last of each flag
     open_ended: bool = False  # an unknown word may hold any further options
     elided: bool = False  # has `...` or `[OPTIONS]`: a pattern, not a command to run
+
+    @property
+    def span(self) -> Span:
+        return self.program.span
+
+    @property
+    def line(self) -> int:
+        return self.program.line
 
     def value(self, flag: str) -> Argument | None:
         if option := self.given.get(flag):
@@ -85,8 +84,12 @@ class Invocation:
             return argument
         for flag in self.description.roles.get(role, ()):
             if default := self.description.defaults.get(flag):
-                return literal(UNKNOWN if self.open_ended else default, self.command.first.span)
+                return literal(UNKNOWN if self.open_ended else default, self.span)
         return None
+
+    def role_options(self, role: str) -> list[Option]:
+        flags = self.description.roles.get(role, ())
+        return [option for option in self.options if option.flag in flags]
 
     def flag_for(self, role: str) -> str:
         flags = self.description.roles.get(role, ("",))
@@ -94,29 +97,38 @@ class Invocation:
 
     @property
     def only_prints_help(self) -> bool:
-        return "--help" in self.given or "-h" in self.given
+        asks_version = "--version" in self.given and not self.given["--version"].values
+        return asks_version or "--help" in self.given or "-h" in self.given
 
 
-def read_arguments(
-    invocation: Invocation,
-    arguments: Sequence[Argument],
-    ends_options: Callable[[Argument], bool] | None = None,
-) -> list[Argument]:
-    """Fills in the invocation. Stops at a word that `ends_options`, and returns the rest."""
+def read_arguments(invocation: Invocation, arguments: Sequence[Argument]) -> None:
+    """Fills in the invocation."""
     remaining = deque(arguments)
     while remaining:
         argument = _pop_separated(invocation, remaining)
         if is_flag(argument.text):
             _read_option(invocation, argument, remaining)
-        elif ends_options and ends_options(argument):
-            return [argument, *remaining]
         elif _ELISION.fullmatch(argument.text):
             invocation.elided = invocation.open_ended = True
+        elif invocation.description.options_first and not _hides_options(
+            argument, remaining, invocation
+        ):
+            invocation.rest = [argument, *remaining]
+            return
         elif argument.text == UNKNOWN and not _awaits_positional(invocation):
             invocation.open_ended = True
         else:
             invocation.positionals.append(argument)
-    return []
+
+
+def _hides_options(argument: Argument, remaining: deque[Argument], invocation: Invocation) -> bool:
+    """An unknown word with more options behind it is itself options, such as `${GPU_ARGS}`."""
+    if argument.text != UNKNOWN or not remaining:
+        return False
+    flag, description = remaining[0].text.partition("=")[0], invocation.description
+    if not is_flag(remaining[0].text):
+        return flag == UNKNOWN or re.search(r"^[\w.-]+/.+:", flag) is not None
+    return flag in description.flags or flag in description.aliases or flag[1] != "-"
 
 
 def is_flag(text: str) -> bool:
@@ -203,7 +215,7 @@ def _stuck_value(description: Description, written: str, near: str) -> str | Non
 
 @lru_cache(maxsize=8192)
 def _resolve(description: Description, written: str) -> tuple[str, str, bool]:
-    """The flag meant, any dotted key, and whether it is misspelt. No flag if it is a stranger."""
+    """The flag meant, any dotted key, and whether it is misspelt. No flag if it is unknown."""
     flags, name, key = description.flags, written, ""
     if description.loose_spelling:
         name, _, key = written.partition(".")

@@ -21,7 +21,7 @@ def findings_of(routes: Routes, required: Collection[str]) -> list[Finding]:
         findings += route.findings
         if route.is_prevented:
             severity = Severity.ERROR if route.falls_short_of(required) else Severity.WARNING
-            message = f"the {route.route} route was not run: {route.reason}"
+            message = f"the {route.title} route was not run: {route.reason}"
             findings.append(route.finding(1, "not-run", message, severity=severity))
     return findings
 
@@ -58,7 +58,7 @@ def as_junit(routes: Routes, required: Collection[str]) -> str:
     for route in routes:
         path, seconds = xml_text(route.path), f"{route.seconds:.3f}"
         case = ElementTree.SubElement(
-            suite, "testcase", classname=path, name=route.route, file=path, time=seconds
+            suite, "testcase", classname=path, name=xml_text(route.title), file=path, time=seconds
         )
         if route.falls_short_of(required):
             failure = ElementTree.SubElement(case, "failure", message=xml_text(route.reason))

@@ -9,7 +9,7 @@ _NOT_STEPS = ("skip", "file", "ignore", "ignore-page")
 def as_script(page: Page, route: Route, until_line: int | None = None) -> str:
     """Commands stand as written. Whatever the shell itself would not do is a comment."""
     comment = "rem" if route.shell is Shell.CMD else "#"
-    rows = [f"{comment} {' '.join(str(page.path).splitlines())}, route {route.name}"]
+    rows = [" ".join(f"{comment} {page.path}, route {route.title}".splitlines())]
     for step in route.plan:
         if until_line is not None and step.block.line > until_line:
             break

@@ -47,7 +47,7 @@ class TerminalProgress(Progress):
 
     def route_started(self, route: RouteResult) -> None:
         self._console.print()
-        self._console.print(_text(f"{route.path} [{route.route}]", "bold"), soft_wrap=True)
+        self._console.print(_text(f"{route.path} [{route.title}]", "bold"), soft_wrap=True)
 
     def waiting_for_port(self, port: int) -> None:
         self._say(_text(f"  waiting for another route to finish with port {port}", "yellow"))
@@ -117,9 +117,9 @@ def describe_failure(route: RouteResult) -> str:
     """The page line, the cause, the command, its output and the servers' logs."""
     failure: Failure | None = route.failure
     if failure is None:
-        return f"{route.path}: the {route.route} route was not run: {route.reason}"
+        return f"{route.path}: the {route.title} route was not run: {route.reason}"
     parts = [
-        f"{route.path}:{failure.line}: error [{failure.rule}] {route.route}: {failure.message}"
+        f"{route.path}:{failure.line}: error [{failure.rule}] {route.title}: {failure.message}"
     ]
     logs = {f"log of {source}": log for source, log in failure.logs.items()}
     for title, text in {"command": failure.command, "output": failure.output, **logs}.items():
@@ -139,7 +139,7 @@ def print_summary(
         skipped = route.count(Status.SKIPPED)
         table.add_row(
             _text(route.path),
-            route.route,
+            _text(route.title),
             Text(_result(route), _MARKS[route.status][1]),
             f"{route.count(Status.PASSED)}" + (f", {skipped} skipped" if skipped else ""),
             f"{route.seconds:.0f} s",
@@ -154,7 +154,7 @@ def print_summary(
         if _outcome(route) in (Status.FAILED, Status.NOT_RUN):
             is_error = route.falls_short_of(required)
             verb = "failed" if route.failure else "required, but not run" if is_error else "not run"
-            line = f"{route.path} [{route.route}] {verb}: {route.reason}"
+            line = f"{route.path} [{route.title}] {verb}: {route.reason}"
             console.print(_text(line, "red" if is_error else "yellow"), soft_wrap=True)
     counts = Counter(map(_outcome, routes))
     skipped = sum(route.count(Status.SKIPPED) for route in routes)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from runthrough.findings import Edit
-from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, route_rule, rule
 from runthrough.rules.targets import request_targets
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
@@ -58,4 +59,4 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             i and not i.open_ended and not _ENCRYPTION.search(i.block.text) for i in invocations
         ):
             message = f"this asks for `https`, but the server on line {servers[-1].line} has none"
-            yield Fault(request.line, message, servers[-1].line, "write `http`")
+            yield Fault.at(request.url.span_of("https"), message, servers[-1], "write `http`")

@@ -5,19 +5,15 @@ from collections.abc import Iterator
 
 from runthrough.pages.model import Shell
 from runthrough.programs.arguments import UNKNOWN, read_json
-from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.programs.bodies import FIELDS, missing_field
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, route_rule
 from runthrough.rules.targets import expects_failure, request_targets
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.facts import Request
 from runthrough.simulation.world import World
-from runthrough.spelling import near_miss, words
+from runthrough.spelling import near_miss
 
-_BODY_KEYS = words(
-    """model messages prompt input stream stream_options temperature max_tokens top_p top_k min_p
-    max_completion_tokens max_output_tokens response_format tools tool_choice num_assistant_tokens
-    assistant_confidence_threshold tree_depth branching_factor ignore_eos chat_template_kwargs
-    repetition_penalty frequency_penalty presence_penalty logprobs"""
-)
 _OTHER_REAL_KEYS = ("inputs", "top_n", "top_a", "prompts")
 _SHOWN_MODEL = re.compile(r'"(model|id)"\s*:\s*"([^"]+)"|^\s*"([^"]+)"\s*:\s*\{\s*$')
 
@@ -43,14 +39,14 @@ def incomplete_request(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         is_whole = request.body and UNKNOWN not in request.body and not _is_generated(request)
         fields = ["model"] if all(traits.needs_model for traits in servers) else []
         if not request.body.keys() & {"prompt", "messages"}:
-            fields.append("messages" if "/chat/" in path else "prompt")
+            fields += filter(None, [missing_field(path, request.body)])
         if request.posts is False:
-            yield Fault(request.line, f"{code(path)} takes a POST with a body, and this is none")
+            yield Fault.at(request, f"{code(path)} takes a POST with a body, and this is none")
         elif is_whole and (missing := [name for name in fields if name not in request.body]):
             yield Fault(request.start_line, f"this request has no {listing(missing)}")
         elif request.says_json is False and all(traits.needs_json_header for traits in servers):
             message = "the server takes the body as JSON only if a header says that it is"
-            yield Fault(request.line, message, fix="add `Content-Type: application/json`")
+            yield Fault.at(request, message, fix="add `Content-Type: application/json`")
 
 
 def _is_generated(request: Request) -> bool:
@@ -71,7 +67,7 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for argument, reader, json, shell, command in world.json_texts:
         word = argument.word
         if json.value is not None and not isinstance(json.value, dict | list):
-            yield Fault(word.line, f"{reader} takes a JSON object, not {code(argument.text)}")
+            yield Fault.at(argument, f"{reader} takes a JSON object, not {code(argument.text)}")
         if not json.error or word.line in analysis.expected_failures:
             continue
         if shell is Shell.POWERSHELL and not read_json(argument.text.replace('\\"', '"')).error:
@@ -79,11 +75,11 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             is_cmdlet = command.name.lower().startswith("invoke-")
             if is_cmdlet:
                 message = "a cmdlet gets these backslashes as they stand, so this is not JSON"
-            yield Fault(word.line, message, fix="remove the backslashes", certain=is_cmdlet)
+            yield Fault.at(argument, message, fix="remove the backslashes", certain=is_cmdlet)
             continue
         stripped = argument.text.count('"') < word.raw.count('"') - word.raw.count('\\"') - 2
-        yield Fault(
-            min(word.line + json.error_row, word.end_line),
+        yield Fault.at(
+            argument.lines[min(json.error_row, argument.text.count("\n"))].stripped(),
             f"{reader} gets {code(argument.text)}, which is not JSON: {json.error}",
             fix=f"{shell} takes the inner quotes away: escape them" if stripped else "",
         )
@@ -105,10 +101,10 @@ def misspelt_field(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if expects_failure(request.block) or not (request.path or "").endswith("completions"):
             continue
         for key in request.body:
-            is_real = key in _BODY_KEYS or key in _OTHER_REAL_KEYS
-            if not is_real and (meant := near_miss(key, _BODY_KEYS)):
+            is_real = key in FIELDS or key in _OTHER_REAL_KEYS
+            if not is_real and (meant := near_miss(key, FIELDS)):
                 message = f"the API has no field {code(key)}"
-                yield Fault(request.line_of(key), message, fix=f"write {code(meant)}")
+                yield Fault.at(request.span_of(key), message, fix=f"write {code(meant)}")
 
 
 @route_rule("requests")
@@ -136,8 +132,8 @@ def stale_output(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         lists_models = (request.path or "").endswith(("/models", "/config"))
         expected = served.get(request, []) if lists_models else [request.model or UNKNOWN]
         wanted = ("id" if "models" in (request.path or "") else None) if lists_models else "model"
-        for number, text in shown.lines if expected and UNKNOWN not in expected else ():
-            found = '"' in text and _SHOWN_MODEL.search(text)
+        for line in shown.lines if expected and UNKNOWN not in expected else ():
+            found = '"' in line.text and _SHOWN_MODEL.search(line.text)
             if not found or found[1] != wanted:
                 continue
             name = found[2] or found[3]
@@ -145,5 +141,7 @@ def stale_output(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 message = (
                     f"this shows {code(name)}, but line {request.line} gets {listing(expected)}"
                 )
-                yield Fault(number, message, request.line, "paste the real output", certain=False)
+                yield Fault.at(
+                    line.span_of(name), message, request, "paste the real output", certain=False
+                )
             break

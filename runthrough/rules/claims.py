@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from runthrough.pages.model import Block, Prose, Tab
+from runthrough.pages.spans import Located, Span
 from runthrough.rules.statements import is_hedged, lead_in, sentences
 from runthrough.simulation.analysis import PageAnalysis, once_per_page
 
@@ -17,6 +18,11 @@ class Fact(NamedTuple):
     line: int
     values: tuple[str, ...]
     block: Block
+    span: Span
+
+    @classmethod
+    def at(cls, where: Located, block: Block, *values: object) -> "Fact":
+        return cls(where.span.page_line, tuple(map(str, values)), block, where.span)
 
 
 class Statement(NamedTuple):

@@ -1,15 +1,14 @@
 """Rules about containers' ports, names and devices."""
 
+import re
 from collections.abc import Iterator
 
-from runthrough.programs.invocation import Invocation
-from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, route_rule
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.facts import Container, Server
+from runthrough.simulation.facts import Call, Container, Server
 from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
-
-_DEVICE_FILES = {"GPU": ("/dev/dri", "/dev/dxg"), "NPU": ("/dev/accel",)}
 
 
 def _in_containers(world: World) -> Iterator[tuple[Server, Container]]:
@@ -28,46 +27,50 @@ def unpublished_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + docker run -p 8000:9000 vllm/vllm-openai --model acme/chat --port 9000
           ```
     """
-    asked = {request.servers[-1] for request in world.requests if request.servers}
+    asked = {r.servers[-1] for r in world.requests if r.servers and not r.container}
     for server, container in _in_containers(world):
-        if server.invocation and container.ports_known and not container.shares_network:
+        if server.invocation and container.start.ports_known and not container.start.shares_network:
             yield from _bound_to_itself(server.invocation, container)
             yield from _not_published(server.invocation, container, server in asked)
 
 
-def _bound_to_itself(invocation: Invocation, container: Container) -> Iterator[Fault]:
+def _bound_to_itself(invocation: Call, container: Container) -> Iterator[Fault]:
     bind = invocation.role("bind")
-    if bind and bind.text in ("127.0.0.1", "localhost") and container.published:
+    if bind and bind.text in ("127.0.0.1", "localhost") and container.start.published:
         message = f"{code(bind.text)} is the container's own loopback, which the host cannot reach"
-        yield Fault(bind.line, message, container.published[0].argument.line, "bind to 0.0.0.0")
+        yield Fault.at(bind, message, container.start.published[0].argument, "bind to 0.0.0.0")
 
 
-def _not_published(invocation: Invocation, container: Container, is_asked: bool) -> Iterator[Fault]:
+def _not_published(invocation: Call, container: Container, is_asked: bool) -> Iterator[Fault]:
     port, other = invocation.role_or_default("port"), invocation.role("other_port")
-    inside = [published.inside for published in container.published]
+    inside = [published.inside for published in container.start.published]
     if port is None or port.integer is None or port.integer in inside:
         return
     if other and other.integer in inside and not is_asked:
         return
     listens = f"the server listens on port {port.text}"
+    if invocation.command is not container.invocation.command and not is_asked:
+        return  # it may be used from inside alone
     if inside:
         message = f"this publishes the container's port {inside[0]}, but {listens}"
-        line = container.published[0].argument.line
-        yield Fault(line, message, port.line, f"publish port {port.text}")
-    elif not container.invocation.open_ended or is_asked:
+        yield Fault.at(
+            container.start.published[0].argument, message, port, f"publish port {port.text}"
+        )
+    elif is_asked or not (container.invocation.open_ended or container.start.opens_shell):
         message, fix = (
             f"{listens}, but the container publishes none",
             f"add `-p {port.text}:{port.text}`",
         )
-        yield Fault(container.invocation.line, message, port.line, fix, certain=is_asked)
+        is_sure = is_asked and invocation.command is container.invocation.command
+        yield Fault.at(container.invocation, message, port, fix, certain=is_sure)
 
 
 @route_rule("requests")
 def port_in_use(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A server starts on a port that another, still running, holds.
 
-    Pages offer alternatives that share a port, so this looks only at servers that one block starts
-    in the background, and at pages with `runthrough` front matter, which are read straight through.
+    Servers that share a port are taken as alternatives, unless one block starts them in the
+    background, or the page has `runthrough` front matter and so says where each one stops.
 
     Example:
           ```bash
@@ -84,14 +87,18 @@ def port_in_use(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             continue
         for port in server.ports or ():
             holder, holders[port] = holders.get(port), server
-            if not holder or not holder.invocation or (holder.stopped_at or 1e9) <= server.line:
+            if (
+                not holder
+                or not holder.invocation
+                or (holder.stopped_at or holder.may_stop_at or 1e9) <= server.line
+            ):
                 continue
             together = holder.block is server.block and holder.invocation.command.terminator == "&"
             if together or (analysis.is_walkthrough and not server.block.directive("fails")):
-                yield Fault(
-                    server.port.line if server.port else server.line,
+                yield Fault.at(
+                    server.serve.port or server,
                     f"the server started on line {holder.line} still holds port {port}",
-                    holder.line,
+                    holder,
                     "stop that one first, or choose another port",
                     certain=together and not invocation.role("nodes"),
                 )
@@ -111,20 +118,22 @@ def container_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     if any(not (server.invocation or server.container) for server in world.servers):
         return  # `docker compose`, for one, names containers of its own
     for argument, started in world.references:
-        names = [container.name for container in started if container.name]
+        names = [container.start.name.text for container in started if container.start.name]
         if not started or argument.text.isupper() or "_id" in argument.text.lower():
             continue
         if argument.text in analysis.prose_text and not analysis.is_walkthrough and not names:
             continue
         line = started[-1].invocation.line
         has = f"the page has started {listing(names)}" if names else f"line {line} gives it no name"
-        yield Fault(
-            argument.line,
+        yield Fault.at(
+            argument,
             f"no container is named {code(argument.text)}: {has}",
             line,
             f"write {code(near_miss(argument.text, names) or names[-1])}"
             if names
             else "add `--name`",
+            certain=not re.fullmatch(r"[0-9a-f]{6,}|.*(?:container|name).*", argument.text)
+            or bool(names),
         )
 
 
@@ -141,24 +150,10 @@ def missing_device(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           ```
     """
     for server, container in _in_containers(world):
-        docker = container.invocation
         given = server.invocation.role("device") if server.invocation else None
-        device = given.text if given else server.model.device if server.model else None
-        device = (device or "").partition(".")[0]
-        if device not in _DEVICE_FILES or docker.open_ended or "--privileged" in docker.given:
-            continue
-        passed = [
-            argument.text for argument in (*docker.values("--device"), *docker.values("--volume"))
-        ]
-        if "--gpus" in docker.given or any(
-            t.startswith(_DEVICE_FILES[device]) or t == "/dev" for t in passed
-        ):
-            continue
-        line = given.line if given else server.model.line if server.model else server.line
-        yield Fault(
-            docker.line,
-            f"line {line} chooses the {device}, but the container is not given it",
-            line,
-            f"add `--device {_DEVICE_FILES[device][0]}`",
-            certain=given is not None,
-        )
+        device = given.text if given else (server.model and server.model.device) or ""
+        if file := container.start.lacks_device(device):
+            chosen = given or server.model or server
+            message = f"line {chosen.line} chooses the {device}, but the container is not given it"
+            fix = "add `--gpus all`" if "nvidia" in file else f"add `--device {file}`"
+            yield Fault.at(container.invocation, message, chosen, fix, certain=given is not None)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block
-from runthrough.rules.registry import Fault, code, rule
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, rule
 from runthrough.simulation.analysis import PageAnalysis
 
 # These show other text, fences and all.
@@ -55,7 +56,7 @@ def _stray_fence(block: Block) -> Fault:
     end = _inner_fence(block) or (block.end_line if block.closed else None)
     swallowed = f"the fence on line {end}" if end else "the rest of the page"
     message = f"this fence closes nothing, so it opens a block that swallows {swallowed}"
-    return Fault(block.line, message, end, "add the opening fence above, or remove this one")
+    return Fault.at(block.opening, message, end, "add the opening fence above, or remove this one")
 
 
 def _unclosed_fence(block: Block) -> Fault:
@@ -63,11 +64,22 @@ def _unclosed_fence(block: Block) -> Fault:
     swallowed = f"the fence on line {inner}" if inner else "the rest of the page"
     # The last block of a page renders well enough without its fence.
     shows = inner or any(_MARKDOWN.match(text) or "``" in text for _, text in block.lines)
+    if inner and not (block.is_commands or block.is_python):
+        # Output or data may hold a fence. Text that leads up to one is the page's own.
+        before = [text.strip() for number, text in block.lines if number < inner]
+        shows = (
+            not before
+            or not before[-1]
+            or before[-1][-1] == ":"
+            or any(map(_MARKDOWN.match, before))
+        )
     message = f"this block is not closed, and swallows {swallowed}"
-    return Fault(block.line, message, inner, "add the closing fence", certain=bool(shows))
+    return Fault.at(block.opening, message, inner, "add the closing fence", certain=bool(shows))
 
 
 def _inner_fence(block: Block) -> int | None:
     """The line of a fence within the block that was surely meant to open or close one."""
-    marked = (line for line in block.lines if block.fence in line.text)
+    marked = [line for line in block.lines if block.fence in line.text]
+    if block.closed and marked and not _INNER_FENCE.fullmatch(marked[-1].text.strip()):
+        return None  # an inner block that has its own end
     return next((n for n, text in marked if _INNER_FENCE.fullmatch(text.strip())), None)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from runthrough.findings import Edit
 from runthrough.pages.model import Shell
 from runthrough.pages.spans import Span
-from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, route_rule, rule
 from runthrough.shells.syntax import Command
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
@@ -66,7 +67,9 @@ _FOREIGN = {
         _pattern(r"\$env:\w+", "that is not a variable", "write `$NAME`"),
         _pattern(r"(?<=[ =])[A-Za-z]:\\\w\S*", "that is not a path", "use a Linux path"),
         _pattern(r"(?<=[ =])\.?\w*(?:\\[\w.-]{2,})+", "the backslashes are dropped", "write `/`"),
-        _pattern(r"^\S+\.(?:exe|bat)\b", "that is a Windows program", "drop the suffix"),
+        _pattern(
+            r"^\S+\.(?:exe|bat)\b", "that is a Windows program", "drop the suffix", certain=False
+        ),
         _pattern(
             r"^(?:export \w+|[A-Z]+_[A-Z_]+) =(?= )", "no space may stand around `=`", "close it up"
         ),
@@ -108,8 +111,11 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
           ```
     """
     for block, script in analysis.scripts:
-        shell = script.shell
-        for command in script.commands:
+        shell, is_known = script.shell, analysis.walkthrough.is_shell_known(block)
+        # With nothing to say which shell it is for, a block may well be for another.
+        for command in (
+            script.commands if is_known or analysis.walkthrough.guessed_shells[block] else ()
+        ):
             text = _unquoted(command, shell)
             if not _ANY_FOREIGN[shell].search(text) or command.name.lower() in ("echo", "for"):
                 continue
@@ -118,7 +124,11 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
                     message = f"{code(found[0])} is not {shell} syntax: {foreign.effect}"
                     span = _span_of(command, found[0])
                     yield Fault.at(
-                        span, message, block.opening, foreign.fix, certain=foreign.certain
+                        span,
+                        message,
+                        block.opening,
+                        foreign.fix,
+                        certain=foreign.certain and is_known,
                     )
 
 
@@ -139,8 +149,8 @@ def powershell_quoting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         is_native = not command.name.lower().startswith(("invoke-", "iwr", "irm"))
         in_command = argument.line >= command.line and '"' in argument.text
         if shell is Shell.POWERSHELL and is_native and in_command and not json.error:
-            yield Fault(
-                argument.line,
+            yield Fault.at(
+                argument,
                 f"Windows PowerShell 5.1 strips the quotes from this JSON on its way to "
                 f"{code(command.name)}",
                 fix="use Invoke-RestMethod, or pass the JSON in a file",

@@ -4,13 +4,19 @@ import re
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block
+from runthrough.programs.messages import code
 from runthrough.rules.fences import OPEN_LANGUAGES
-from runthrough.rules.registry import Fault, code, rule
+from runthrough.rules.registry import Fault, rule
 from runthrough.shells.syntax import Placeholder, Script
 from runthrough.simulation.analysis import PageAnalysis
 
 _CONFLICT = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _UNFINISHED = re.compile(r"(?:TODO|FIXME|TBD|PLACEHOLDER|CHANGEME)\b")
+# As a whole value, and not as a word in a sentence.
+_AS_VALUE = re.compile(
+    rf"""(?:^|[=/]|: ?(?=\\?["']))\\?["']?({_UNFINISHED.pattern})(?:$|[/"'\\])"""
+)
+_SEARCHES = ("grep", "egrep", "rg", "ag", "git", "sed", "awk", "findstr", "Select-String", "find")
 
 
 @rule("page")
@@ -57,11 +63,8 @@ def placeholder(analysis: PageAnalysis) -> Iterator[Fault]:
         if prose.text[0] != "|" and _UNFINISHED.search(prose.text):
             found = _UNFINISHED.search(re.sub(r"`[^`]*`|<!--.*", "", prose.text))
             if found:
-                line, message = (
-                    prose.line_at(prose.text.find(found[0])),
-                    f"{code(found[0])} was left in",
-                )
-                yield Fault(line, message, certain=found[0] == "PLACEHOLDER")
+                span, message = prose.span_of(found[0]), f"{code(found[0])} was left in"
+                yield Fault.at(span, message, certain=prose.text.strip("*`.") == "PLACEHOLDER")
 
 
 def _placeholders_in(analysis: PageAnalysis, block: Block, script: Script) -> Iterator[Fault]:
@@ -69,14 +72,20 @@ def _placeholders_in(analysis: PageAnalysis, block: Block, script: Script) -> It
     blanks = []
     for command in script.commands:
         for word in (*command.words, *(assignment.value for assignment in command.assignments)):
-            if not word.raw.islower() and (found := _UNFINISHED.search(word.raw)):
-                yield Fault(word.line_of(found[0]), f"{code(found[0])} was never filled in")
+            if not word.raw.islower() and (found := _AS_VALUE.search(word.raw)):
+                is_sought = command.name in _SEARCHES or command.name == "echo"
+                message = f"{code(found[1])} was never filled in"
+                is_sure = is_run or not _is_explained(analysis, block, found[1])
+                if not is_sought:
+                    yield Fault.at(word.span_of(found[1]), message, certain=is_sure)
             if "<" in word.raw and block.is_commands:
-                blanks += [(word.line, p.text) for p in word.parts if isinstance(p, Placeholder)]
-    for line, text in blanks[:1]:
+                blanks += [
+                    (word.span_of(p.text), p.text) for p in word.parts if isinstance(p, Placeholder)
+                ]
+    for span, text in blanks[:1]:
         if is_run or not _is_explained(analysis, block, text):
             message = f"nothing says what to put for {code(text)}"
-            yield Fault(line, message, fix="give a value that works", certain=is_run)
+            yield Fault.at(span, message, fix="give a value that works", certain=is_run)
 
 
 def _is_explained(analysis: PageAnalysis, block: Block, name: str) -> bool:

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
-from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.pages.spans import Span
+from runthrough.programs.arguments import HOME, START
+from runthrough.programs.effects import Purpose
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, route_rule
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.facts import Mount, Purpose, Use
-from runthrough.simulation.files import HOME, START, VOLUMES, Entry, display, is_under
+from runthrough.simulation.facts import Mount, Use
+from runthrough.simulation.files import VOLUMES, Entry, display, is_under
 from runthrough.simulation.world import World
 
 READERS_OWN = ("/tmp", "/dev", "/etc", "/usr", "/var", "/opt", "/sys", "/proc", f"{HOME}/.")
@@ -58,11 +62,11 @@ def container_path_on_host(analysis: PageAnalysis, world: World) -> Iterator[Fau
         is_prepared = folder is not None and folder.line < use.line
         local = world.files.get(START + mount.target)
         line, meant = mount.argument.line, local or (folder if is_prepared else None)
-        yield Fault(
-            use.line,
+        yield Fault.at(
+            use,
             f"line {line} mounts a folder at {code(mount.target)} in the container, "
             f"but this command uses {code(use.argument.written)} on the host",
-            line,
+            mount,
             f"start the path with {code(display(meant.path))}"
             if meant
             else "use a path of the host",
@@ -102,12 +106,16 @@ def _explain_mount(world: World, use: Use, mount: Mount) -> Iterator[Fault]:
     if made := prepared_instead(world, use):
         message = f"{mounts}, but line {made.line} made {code(display(made.path))}"
         fix = "mount the folder that was made"
-        yield Fault(mount.argument.line, message, made.line, fix)
-    elif use.purpose.writes and "--user" in use.container.invocation.given:
-        is_new = mount.host.startswith((HOME, START)) and not use.absence.may_hold_anything
+        yield Fault.at(_source_of(mount), message, made, fix)
+    elif use.purpose.writes and not use.container.start.is_root:
+        is_new = mount.host.startswith((HOME, START)) and not use.absence.may_be_made_by
         if is_new:
             message = f"{mounts}, which no step made: Docker will, and only root may write to it"
-            yield Fault(mount.argument.line, message, fix="make the folder first", certain=False)
+            yield Fault.at(_source_of(mount), message, fix="make the folder first", certain=False)
+
+
+def _source_of(mount: Mount) -> Span:
+    return mount.argument.word.span_of(mount.argument.written.partition(f":{mount.target}")[0])
 
 
 def mount_is_empty(use: Use) -> bool:
@@ -160,12 +168,13 @@ def outside_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         )
         is_scratch = use.argument.text.startswith(".") or (not mounts and _is_served(world, use))
         effect = "is written" if use.purpose.writes else "is looked for"
-        yield Fault(
-            use.line,
+        yield Fault.at(
+            use,
             f"{code(use.argument.written)} {effect} inside the container, but line {line} {has}",
-            line,
+            mounts[0] if mounts else container.invocation,
             "make the mount and the path agree",
-            certain=not (use.purpose.writes and is_scratch),
+            certain=not (use.purpose.writes and is_scratch)
+            and bool(mounts or use.same_name_elsewhere or is_model),
         )
 
 
@@ -189,4 +198,4 @@ def read_only_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if use.purpose.writes and use.mount and use.mount.read_only:
             line = use.mount.argument.line
             message = f"this writes to {code(use.seen)}, but line {line} mounts it read-only"
-            yield Fault(use.line, message, line, "mount it with `:rw`")
+            yield Fault.at(use, message, use.mount, "mount it with `:rw`")

@@ -6,13 +6,16 @@ from itertools import pairwise, zip_longest
 
 from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
-from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, rule, system_rule
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
 from runthrough.walkthrough.labels import routes_named
 
 _ANNOUNCES = re.compile(r"command|\brun\b|prints|start|\bthis\b", re.IGNORECASE)
 _CLOSES_TAB = re.compile(r":{3,}|/{3,}|</details>")
+_ALWAYS_IMPORTED = ("OpenAI", "requests", "json", "os", "time", "base64", "np", "openai")
+_IS_PROGRAM = re.compile(r"^\s*(?:from \S+ )?import |//(?:localhost|127\.0\.0\.1)", re.MULTILINE)
 _FENCE_LANGUAGES = {Shell.BASH: "bash", Shell.CMD: "bat", Shell.POWERSHELL: "powershell"}
 
 
@@ -37,13 +40,13 @@ def missing_block(analysis: PageAnalysis) -> Iterator[Fault]:
     for tab in page.tabs:
         if tab not in filled and tab.label:
             message = f"the tab {code(tab.label)} is empty"
-            yield Fault(tab.line, message, certain=analysis.is_walkthrough)
+            yield Fault.at(tab, message, certain=analysis.is_walkthrough)
     for earlier, block in pairwise(page.blocks):
         is_orphan = (
             not (earlier.is_commands or earlier.is_python) or earlier.section is not block.section
         )
         if is_orphan and block.directive("varies"):
-            yield Fault(block.line, "this is shown as output, but no block above prints it")
+            yield Fault.at(block.opening, "this is shown as output, but no block above prints it")
     for prose, following in zip_longest(page.prose, page.prose[1:]):
         number, last = prose.lines[-1]
         is_label = len(prose.lines) == 1 and prose.tabs and _is_system_label(last)
@@ -91,8 +94,8 @@ def hidden_commands(analysis: PageAnalysis) -> Iterator[Fault]:
         if block in needed or (has_runnable and not re.search(r"<\w|\.\.\.|\[[A-Z-]", block.text)):
             because = f", and line {needed[block]} needs them" if block in needed else ""
             language = _FENCE_LANGUAGES[script.shell]
-            yield Fault(
-                block.line,
+            yield Fault.at(
+                block.opening.span_of(block.language),
                 f"a tester skips commands that are labelled {code(block.language)}{because}",
                 needed.get(block),
                 f"label the block {code(language)}",
@@ -122,11 +125,11 @@ def _needed_blocks(analysis: PageAnalysis, hidden: set[Block]) -> dict[Block, in
     return needed
 
 
-@route_rule("page")
+@system_rule("page")
 def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A Python block has a syntax error, or uses a name that no block before it defines.
 
-    A block with `...`, a prompt or a placeholder, or with no import, may be a fragment.
+    A block with `...`, a prompt or a placeholder, or on a page with no import, may be a fragment.
 
     Example:
           ```python
@@ -134,12 +137,18 @@ def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           client = OpenAI(base_url="http://localhost:8000/v1", api_key="unused")
           ```
     """
-    for number, text in world.python_errors:
-        yield Fault(number, f"this is not valid Python: {text}")
-    for number, name in world.undefined_names:
-        is_import = name in ("OpenAI", "requests", "json", "os", "time", "base64", "np", "openai")
-        message = f"{code(name)} is neither defined nor imported by this point"
-        yield Fault(number, message, certain=is_import or analysis.is_walkthrough)
+    for line in world.python_errors:
+        yield Fault.at(line, f"this is not valid Python: {line.text}")
+    for line in world.undefined_names:
+        # Code that imports something, or asks a server on this machine, is meant to be whole.
+        above = "".join(
+            b.text for b in analysis.page.blocks if b.line <= line.number and b.is_python
+        )
+        if analysis.is_walkthrough or _IS_PROGRAM.search(above):
+            message = f"{code(line.text)} is neither defined nor imported by this point"
+            yield Fault.at(
+                line, message, certain=analysis.is_walkthrough or line.text in _ALWAYS_IMPORTED
+            )
 
 
 @rule("page")
@@ -153,5 +162,10 @@ def directive(analysis: PageAnalysis) -> Iterator[Fault]:
           nvidia-smi
           ```
     """
-    for number, text in analysis.page.problems:
-        yield Fault(number, text, certain="included file" not in text or analysis.is_walkthrough)
+    for problem in analysis.page.problems:
+        is_sure = "included file" not in problem.text or analysis.is_walkthrough
+        yield Fault.at(problem, problem.text, certain=is_sure)
+    for marked in (each for each in analysis.page.directives if each.name == "alternative"):
+        block = next((block for block in analysis.page.blocks if marked in block.directives), None)
+        if block and block not in analysis.blocks_in_choices:
+            yield Fault.at(marked, "this marks an alternative, but nothing beside it is marked too")

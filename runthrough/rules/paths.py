@@ -1,10 +1,14 @@
 """Rules about files and folders: what one step makes, and where a later step looks for it."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from runthrough.programs.arguments import START
+from runthrough.programs.effects import Purpose
+from runthrough.programs.messages import code, listing
 from runthrough.rules.mounts import (
     READERS_OWN,
     absent_uses,
@@ -12,21 +16,29 @@ from runthrough.rules.mounts import (
     mount_mistaken,
     prepared_instead,
 )
-from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.rules.registry import Fault, route_rule
+from runthrough.shells.guessing import guess_shell
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.facts import Purpose, Use
-from runthrough.simulation.files import START, display
+from runthrough.simulation.facts import Use
+from runthrough.simulation.files import display
 from runthrough.simulation.world import World
-from runthrough.spelling import near_miss
+from runthrough.spelling import near_miss, near_miss_in_letters
+from runthrough.walkthrough.labels import names_a_system
+
+_SUPPOSES = re.compile(
+    r"\b(?:suppos|imagin|assum|another|exampl|e\.g|for instance|typical|general|say\b|such as)",
+    re.I,
+)
+_CLAIMS = re.compile(r"\b(?:should|will|now|result|creat|after)", re.IGNORECASE)
 
 
 def _is_surely_meant(use: Use) -> bool:
     """Whether what was made elsewhere under the same name is surely what this use is after."""
-    same_name_elsewhere = use.same_name_elsewhere
-    if same_name_elsewhere is None or use.path is None or use.path.startswith(READERS_OWN):
+    elsewhere = use.same_name_elsewhere
+    if elsewhere is None or use.path is None or use.path.startswith(READERS_OWN):
         return False
-    return not same_name_elsewhere.implied or any(
-        entry.model for entry in islice(same_name_elsewhere.descendants(), 50)
+    return not elsewhere.implied or any(
+        entry.model for entry in islice(elsewhere.descendants(), 50)
     )
 
 
@@ -63,7 +75,7 @@ def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             models = [inner for inner in islice(entry.descendants(), 200) if inner.model]
             if models and not models[0].name.isdigit() and models[0].line < use.line:
                 message = f"{_subject(use)} is not a model's folder: line {models[0].line} made "
-                yield Fault(use.line, message + code(display(models[0].path)), models[0].line)
+                yield Fault.at(use, message + code(display(models[0].path)), models[0].line)
 
 
 def _subject(use: Use) -> str:
@@ -75,7 +87,7 @@ def _subject(use: Use) -> str:
 def _explain_absence(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     assert use.absence
     found = _made_differently(use) or _not_saved(world, use)
-    if found is None and not use.absence.may_hold_anything:
+    if found is None and not use.absence.may_be_made_by:
         found = _made_another(use) or _made_at_another_time(analysis, world, use)
         if found is None:
             return _unexplained(analysis, world, use)
@@ -83,23 +95,28 @@ def _explain_absence(analysis: PageAnalysis, world: World, use: Use) -> Fault | 
 
 
 def _made_differently(use: Use) -> Fault | None:
-    """In another folder, or under a name that differs by a slip."""
+    """In another folder, or under a name that differs by a typo."""
     assert use.absence
-    same_name_elsewhere, fix = use.same_name_elsewhere, "make the two paths agree"
-    if same_name_elsewhere and _is_surely_meant(use):
-        message = f"line {same_name_elsewhere.line} made {code(display(same_name_elsewhere.path))}"
-        if use.folder_line > same_name_elsewhere.line:
+    elsewhere, fix = use.same_name_elsewhere, "make the two paths agree"
+    if elsewhere and _is_surely_meant(use):
+        message = f"line {elsewhere.line} made {code(display(elsewhere.path))}"
+        if use.folder_line > elsewhere.line:
             message += f", and line {use.folder_line} changed folder"
-        is_sure = not use.absence.may_hold_anything or same_name_elsewhere.model is not None
-        if use.folder_line > same_name_elsewhere.line and any(
+        is_sure = not use.absence.may_be_made_by or elsewhere.model is not None
+        if use.folder_line > elsewhere.line and any(
             "terminal" in p.text for p in use.block.lead_in
         ):
             is_sure = False  # a new terminal may start in either folder
-        return Fault(use.line, message, same_name_elsewhere.line, fix, certain=is_sure)
+        return Fault.at(use, message, elsewhere, fix, certain=is_sure)
     siblings = {entry.name: entry for entry in use.absence.siblings}
     if meant := near_miss(use.absence.name, siblings) or _saved_namesake(use):
-        line = siblings[meant].line
-        return Fault(use.line, f"line {line} made {code(meant)}", line, fix)
+        made = siblings[meant]
+        # Names that differ in a digit are siblings, and an unknown command may have made this one.
+        is_sure = (
+            not use.absence.may_be_made_by
+            or near_miss_in_letters(use.absence.name, [meant]) is not None
+        )
+        return Fault.at(use, f"line {made.line} made {code(meant)}", made, fix, certain=is_sure)
     return None
 
 
@@ -119,7 +136,7 @@ def _not_saved(world: World, use: Use) -> Fault | None:
     if url is None or url.line > use.line or use.purpose not in (Purpose.READ, Purpose.RUN):
         return None
     message = f"line {url.line} fetches it, but does not save it under that name"
-    return Fault(use.line, message, url.line, "save it with `-o`")
+    return Fault.at(use, message, url, "save it with `-o`")
 
 
 def _made_another(use: Use) -> Fault | None:
@@ -131,28 +148,42 @@ def _made_another(use: Use) -> Fault | None:
     made = [entry for entry in islice(parent.descendants(), 200) if entry.line < use.line]
     others = [e for e in made if (e.listed if use.seen.endswith(".json") else e.model)]
     if use.purpose is Purpose.DRAFT and parent.model and not others:
-        return Fault(use.line, f"line {parent.model.line} left no draft there", parent.model.line)
+        return Fault.at(use, f"line {parent.model.line} left no draft there", parent.model.line)
     if others and parent.path.startswith((START, "/c:") if not parent.line else "/"):
         names = listing(display(entry.path) for entry in others)
-        return Fault(use.line, f"line {others[0].line} made {names}", others[0].line)
+        return Fault.at(use, f"line {others[0].line} made {names}", others[0])
     return None
 
 
 def _made_at_another_time(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     """Later on this route, or earlier on another."""
-    for other in analysis.worlds:
+    for other in (world, *analysis.worlds):
         entry = other.files.get(use.path)
-        # A step that fails to find a folder is taken to go on as if it had.
         if (
             entry is None
             or entry.line in (0, use.line)
-            or (entry.opaque and entry.line == other.folder_line)
+            or (other is world) != (entry.line > use.line)
         ):
             continue
-        if (other is world) == (entry.line > use.line):
-            when = "later" if other is world else "for another system only"
-            message = f"line {entry.line} makes it {when}"
-            return Fault(use.line, message, entry.line, "make it before this step")
+        # A step that fails to find a folder is taken to go on as if it had.
+        if any(each.line == entry.line and each.absence for each in other.uses[:1000]):
+            continue
+        maker = analysis.block_at(entry.line)
+        if other is world:
+            # A reader may have a file of their own, under a name that a later example writes.
+            is_apart = (
+                use.purpose is Purpose.READ and maker and maker.section is not use.block.section
+            )
+            when, is_felt = "later", not is_apart
+        elif other.windows == world.windows and maker and maker in analysis.blocks_in_choices:
+            when, is_felt = "in another alternative only", True
+        else:
+            # A reader pastes a block that nothing labels, if their shell can run it.
+            is_theirs = maker and (names_a_system(maker) or guess_shell(maker.text))
+            when, is_felt = "for another system only", bool(is_theirs) and use.block.is_commands
+        if is_felt or analysis.is_walkthrough:
+            message, fix = f"line {entry.line} makes it {when}", "make it before this step"
+            return Fault.at(use, message, entry, fix)
     return None
 
 
@@ -161,7 +192,7 @@ def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None
     assert use.path and use.absence
     missing = f"no step made {_subject(use)}"
     if analysis.is_walkthrough:
-        return Fault(use.line, missing)
+        return Fault.at(use, missing)
     start = world.files.get(START)
     if start is None or not use.path.startswith(START + "/"):
         return None
@@ -169,10 +200,12 @@ def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None
     supplies = any(entry.line < use.line and entry.name[0] != "." for entry in made)
     if use.purpose is Purpose.WRITE_INTO and not use.container:
         message = f"{missing}, and it must exist"
-        return Fault(use.line, message, fix="make it first", certain=supplies)
-    is_mentioned = posixpath.basename(use.path) in analysis.prose_text
+        return Fault.at(use, message, fix="make it first", certain=supplies)
+    is_mentioned = posixpath.basename(use.path) in analysis.prose_text or any(
+        each.files.get(use.path) for each in analysis.worlds
+    )
     if supplies and not is_mentioned and not use.absence.parent.model:
-        return Fault(use.line, missing, fix="add the step that makes it", certain=False)
+        return Fault.at(use, missing, fix="add the step that makes it", certain=False)
     return None
 
 
@@ -224,7 +257,7 @@ def unserved_config(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 f"no server reads {code(entry.name)}: line {use.line} reads {code(use.entry.name)}"
             )
             is_typo = near_miss(entry.name, [use.entry.name]) is not None
-            yield Fault(entry.line, message, use.line, "name one file in both", certain=is_typo)
+            yield Fault.at(entry, message, use, "name one file in both", certain=is_typo)
 
 
 @route_rule("paths")
@@ -243,17 +276,24 @@ def wrong_tree(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           ```
     """
     for tree in world.trees:
+        said = " ".join(prose.text for prose in tree.block.lead_in[-2:])
+        if _SUPPOSES.search(said) and not analysis.is_walkthrough:
+            continue
+        # Under another heading, and with no word of the result, it may be any tree.
+        previous = analysis.previous_block.get(tree.block)
+        is_beside = previous and previous.section is tree.block.section
+        is_claimed = bool(is_beside or analysis.is_walkthrough or _CLAIMS.search(said))
         for shown, parent, instead in tree.extra:
             alike = [entry for entry in instead if entry.is_file == ("." in shown.text[-6:])]
             other = (alike or instead or [parent])[-1]
             made = listing(entry.name for entry in alike or instead) if instead else "no such thing"
-            yield Fault(
-                shown.number,
+            yield Fault.at(
+                shown,
                 f"the tree shows {code(shown.text)}, but line {other.line} made {made} there",
-                other.line,
+                other,
                 "paste the real tree",
-                certain=bool(instead) or bool(parent.model),
+                certain=is_claimed and (bool(instead) or bool(parent.model)),
             )
         for shown, entry in tree.omitted:
             message = f"the tree leaves out {code(entry.name)}, which line {entry.line} made here"
-            yield Fault(shown.number, message, entry.line, "paste the real tree", certain=False)
+            yield Fault.at(shown, message, entry, "paste the real tree", certain=False)

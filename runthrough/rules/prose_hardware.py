@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from runthrough.pages.model import Line, Section
 from runthrough.programs.arguments import UNKNOWN
-from runthrough.programs.invocation import Invocation
-from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, system_rule
 from runthrough.rules.statements import bold_label, is_hedged, said_of, sentences
 from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Call
 from runthrough.simulation.world import World
 
 _DEVICE = re.compile(r"(?<![\w-])[id]?(CPU|GPU|NPU)s?\b")
@@ -24,7 +25,7 @@ _ABOUT_SOMETHING_ELSE = re.compile(r"cache|activation|original|\bfor\b|\bfrom\b"
 _GIVE_DEVICES = ("--device", "--gpus", "--privileged")
 
 
-@route_rule("prose")
+@system_rule("prose")
 def prose_device(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""The text promises a device that the command does not choose.
 
@@ -45,27 +46,25 @@ def prose_device(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             yield from _compare_device(invocation, *promise, serves=invocation in serving)
 
 
-def _compare_device(
-    invocation: Invocation, line: int, device: str, serves: bool
-) -> Iterator[Fault]:
+def _compare_device(invocation: Call, line: int, device: str, serves: bool) -> Iterator[Fault]:
     promise = f"line {line} promises the {device}"
     docker = invocation.container.invocation if invocation.container else None
     if chosen := invocation.role_or_default("device"):
         actual = chosen.text.upper().replace("CUDA", "GPU")
         if chosen.known and device not in actual and actual != "AUTO":
             message = f"{promise}, but this runs on {code(chosen.text)}"
-            yield Fault(chosen.line, message, line, "choose the same device in both")
+            yield Fault.at(chosen, message, line, "choose the same device in both")
     elif invocation.role("source") and device not in invocation.description.server.picks_devices:
         fix = f"add `{invocation.flag_for('device')} {device}`"
-        yield Fault(invocation.line, f"{promise}, which is never picked unless named", line, fix)
+        yield Fault.at(invocation, f"{promise}, which is never picked unless named", line, fix)
     elif serves and docker and device != "CPU":
         has_device = docker.open_ended or any(flag in docker.given for flag in _GIVE_DEVICES)
         if not has_device:
             message = f"{promise}, but the container is given no device"
-            yield Fault(docker.line, message, line, "add `--device`")
+            yield Fault.at(docker, message, line, "add `--device`")
 
 
-def _device_promised(analysis: PageAnalysis, invocation: Invocation) -> tuple[int, str] | None:
+def _device_promised(analysis: PageAnalysis, invocation: Call) -> tuple[int, str] | None:
     """The nearest words that mention a device decide."""
     near = said_of(analysis, invocation)
     labels = []
@@ -85,7 +84,7 @@ def _device_promised(analysis: PageAnalysis, invocation: Invocation) -> tuple[in
     return None
 
 
-@route_rule("prose")
+@system_rule("prose")
 def prose_precision(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text names one weight format, and the export uses another.
 
@@ -114,7 +113,12 @@ def prose_precision(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             if is_relevant and not any(map(is_hedged, claims)):
                 line, actual = used[0].number, code(used[0].text.partition(" ")[0])
                 message = f"this says {listing(sorted(said))}, but line {line} exports as {actual}"
-                yield Fault(prose.line, message, line, "name the same format in both")
+                yield Fault.at(
+                    prose.lines[0].span_of(claims[0][0]),
+                    message,
+                    line,
+                    "name the same format in both",
+                )
 
 
 def _formats_by_section(world: World) -> dict[Section, list[Line]]:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from runthrough.pages.model import Prose, Section
 from runthrough.programs.arguments import UNKNOWN, Argument
-from runthrough.programs.exports import is_local
-from runthrough.programs.invocation import Invocation
-from runthrough.rules.registry import Fault, code, listing, route_rule, rule
+from runthrough.programs.description import Catalog
+from runthrough.programs.messages import code, listing
+from runthrough.programs.models import is_local
+from runthrough.rules.registry import Fault, rule, system_rule
 from runthrough.rules.statements import headings_of, is_hedged, said_of, sentences
 from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Call
 from runthrough.simulation.world import World
 from runthrough.spelling import near_miss_in_letters, one_typo_apart
 
@@ -19,7 +21,7 @@ _MODEL = re.compile(rf"(?:(?<=huggingface\.co/)|(?<![\w/.~$-])){_ID}(?![\w/-]|:\
 _LINK = re.compile(rf"\[`?({_ID})`?\]\(https://huggingface\.co/({_ID})/?\)")
 _NOT_A_MODEL = re.compile(
     r"\.(?:py|json|ya?ml|md|txt|sh|jinja|xml|bin|pbtxt|html|png|svg|jpe?g)$"
-    r"|/[^-]*$|^(?:vllm|docs|datasets|spaces|collections|blog|papers|models)/|\.(?:com?|ai|org|io)/"
+    r"|/[^-]*$|^(?:docs|datasets|spaces|collections|blog|papers|models)/|\.(?:com?|ai|org|io)/"
 )
 _ROLE_AFTER = re.compile(
     r"[`)*]*,? (?:as|is|will be) (?:a |an |the |our |its )?(draft|main|target)\b"
@@ -31,6 +33,10 @@ _PROMISES = re.compile(
     r"\b(?:let's|we will|we'll|we use|we picked|this (?:demo|example|page))\b", re.IGNORECASE
 )
 _SIZE = re.compile(r"(?<![\d.])\d{1,4}(?:\.\d{1,2})?[Bb](?![a-zA-Z])")
+_OFFERS_ANOTHER = re.compile(
+    r"^\W*(?:or|alternatively)\b|^#.*\b(?:for|to)\b.*\b(?:use|run|try|pass|swap|set)\b",
+    re.IGNORECASE,
+)
 _MOST_MODELS = 100
 _SAME_IN_BOTH = "name the same model in both"
 
@@ -59,7 +65,7 @@ def _models_by_section(world: World) -> dict[Section, list[Used]]:
     return {section: models[:_MOST_MODELS] for section, models in within.items()}
 
 
-def _models_in(sentence: str, used: list[str]) -> list[re.Match[str]]:
+def _models_in(sentence: str, used: list[str], catalog: Catalog) -> list[re.Match[str]]:
     """Much has a slash in it. A model is known by its link, its owner, or a number in its name."""
     owners = {name.partition("/")[0].lower() for name in used}
     models = []
@@ -67,9 +73,8 @@ def _models_in(sentence: str, used: list[str]) -> list[re.Match[str]]:
         before, (owner, _, leaf) = sentence[: match.start()], match[0].partition("/")
         is_set_off = before.endswith("`") or match[0] == sentence
         is_model = before.endswith("huggingface.co/") or owner.lower() in owners
-        if (is_model or (is_set_off and re.search(r"\d", leaf))) and not _NOT_A_MODEL.search(
-            match[0]
-        ):
+        is_other = _NOT_A_MODEL.search(match[0]) or catalog.for_image(match[0])
+        if (is_model or (is_set_off and re.search(r"\d", leaf))) and not is_other:
             models.append(match)
     return models
 
@@ -83,7 +88,7 @@ def _is_conversion(original: str, used: str) -> bool:
     return original.partition("/")[0] != used.partition("/")[0] and _leaf(original) in _leaf(used)
 
 
-@route_rule("prose")
+@system_rule("prose")
 def prose_model(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     r"""The text, a tab or a comment names one model, and the commands use another.
 
@@ -113,7 +118,7 @@ def _announced(
     analysis: PageAnalysis, prose: Prose, sentence: str, near: list[Used]
 ) -> Iterator[Fault]:
     """Sentences such as "X is the draft model" and "let's deploy X", and slips in a name."""
-    matches = _models_in(sentence, [model.name for model in near]) if "/" in sentence else []
+    matches = _models_in(sentence, [model.name for model in near], analysis.catalog)
     for match in matches:
         name = match[0]
         before = re.sub(r"\[[^\]]*\]\(https://huggingface.co/$", "", sentence[: match.start()])
@@ -129,12 +134,13 @@ def _announced(
             continue
         if used and not any(UNKNOWN in m.name or _is_conversion(name, m.name) for m in used):
             what = f" as the {role[1].lower()} model" if role else ""
-            yield Fault(
-                prose.line_at(max(prose.text.find(name), 0)),
+            yield Fault.at(
+                prose.span_of(name),
                 f"this names {code(name)}{what}, but line {used[0].line} uses "
                 f"{listing(model.name for model in used)}",
                 used[0].line,
                 _SAME_IN_BOTH,
+                cause=prose.line,
             )
 
 
@@ -152,18 +158,18 @@ def _typo_of(name: str, models: list[Used]) -> Used | None:
     return None
 
 
-def _introduced(
-    analysis: PageAnalysis, invocation: Invocation, source: Argument
-) -> Iterator[Fault]:
+def _introduced(analysis: PageAnalysis, invocation: Call, source: Argument) -> Iterator[Fault]:
     """The nearest words about this one command that name a model, or a model's size."""
     own = " ".join(word.raw for word in invocation.command.words) + f" {source.text}"
     for said in [*said_of(analysis, invocation), *headings_of(invocation.block)[:1]]:
         if "/" not in said.text and not _SIZE.search(said.text):
             continue
+        if _OFFERS_ANOTHER.search(said.text):
+            return
         matches = [
             match
             for sentence in sentences(said.text)
-            for match in _models_in(sentence, [source.text])
+            for match in _models_in(sentence, [source.text], analysis.catalog)
         ]
         is_label = len(said.text.split()) <= 6 or said.number > invocation.block.line
         sizes = list(_SIZE.finditer(said.text)) if is_label else []
@@ -177,7 +183,7 @@ def _introduced(
             if not stated & own_sizes and not is_hedged(sizes[0]):
                 says = f"line {said.number} says {listing(sorted(stated))}"
                 message = f"{says}, but this uses {code(source.text)}"
-                yield Fault(source.line, message, said.number, _SAME_IN_BOTH)
+                yield Fault.at(source, message, said.number, _SAME_IN_BOTH)
         else:
             continue
         return
@@ -199,7 +205,7 @@ def _compare_names(
         is_base = any(_leaf(name) in _leaf(source.text) for name in names)
         message = f"line {line} names {listing(firm)}, but this uses {code(source.text)}"
         is_sure = not is_base and not any(map(is_hedged, matches))
-        yield Fault(source.line, message, line, _SAME_IN_BOTH, certain=is_sure)
+        yield Fault.at(source, message, line, _SAME_IN_BOTH, certain=is_sure, cause=line)
 
 
 @rule("prose")
@@ -214,5 +220,8 @@ def model_link(analysis: PageAnalysis) -> Iterator[Fault]:
         for link in _LINK.finditer(prose.text) if "](https://hug" in prose.text else ():
             if link[1].lower() != link[2].lower():
                 message = f"this link reads {code(link[1])}, but leads to {code(link[2])}"
-                is_sure = _leaf(link[1]) != _leaf(link[2])  # organisations get renamed
-                yield Fault(prose.line_at(link.start()), message, certain=is_sure)
+                # Organisations get renamed, and a link's text may be short for its model.
+                read, led = (re.sub(r"[\W_]", "", _leaf(name)) for name in link.groups())
+                if read not in led or read == led:
+                    span = prose.span_of(link[0], link.start())
+                    yield Fault.at(span, message, certain=led not in read)

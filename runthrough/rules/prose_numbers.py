@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from runthrough.programs.arguments import to_integer
-from runthrough.programs.invocation import Invocation
+from runthrough.programs.bodies import COUNT
+from runthrough.programs.messages import code
 from runthrough.rules.claims import AGREE, Fact, Statement, claims, facts_about, statements_of
-from runthrough.rules.registry import Fault, code, route_rule
+from runthrough.rules.registry import Fault, system_rule
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.facts import Server
+from runthrough.simulation.facts import Call, Server
 from runthrough.simulation.world import World
 
 _WORDS = ["single", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
@@ -46,10 +47,13 @@ _CLAIMS = {
     ),
 }
 _ROLES = ("requests", "concurrency", "input_length", "output_length", "tensor_parallel")
-_SEVERAL_MACHINES = re.compile(r"nodes|multi.node|\bper\b|\beach\b|replicas|\d ?[x*] ?\d+ ?[x*]")
+_NOT_THIS_COMMANDS_GPUS = re.compile(
+    r"nodes|multi.node|\bper\b|\beach\b|replicas|\d ?[x*] ?\d+ ?[x*]|\bfit(?:s|ting)?\b"
+    r"|enough|suffic|too (?:big|large)|\bbeyond\b|exceed"
+)
 
 
-@route_rule("prose")
+@system_rule("prose")
 def prose_number(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text or a comment states a count or a port, and the command uses another.
 
@@ -81,12 +85,15 @@ def _compare(
     said = {n for match in matches for n in _amounts(next(filter(None, match.groups())))}
     if not used or None in used or said.intersection(used):
         return
-    if kind == "gpus" and _SEVERAL_MACHINES.search(statement.text):
+    if kind == "gpus" and _NOT_THIS_COMMANDS_GPUS.search(statement.text):
         return
     # A command may leave some of the machine's GPUs idle, but cannot use more than it has.
     fits = kind == "gpus" and min(said) > max(filter(None, used), default=0)
     message = f"line {line} says {code(matches[0][0].strip('(*`'))}, but this uses {used[0]}"
-    yield Fault(about[0].line, message, line, AGREE, certain=not fits or statement.is_label)
+    # Only a label, or a sentence that leads straight to the command, is surely about it.
+    is_direct = statement.is_label or len(statement.spans) > 1 or len(about) == 1
+    is_sure = statement.is_label or (not fits and is_direct)
+    yield Fault.at(about[0], message, line, AGREE, certain=is_sure)
 
 
 def _amounts(text: str) -> set[int]:
@@ -102,19 +109,17 @@ def _numbers(world: World) -> dict[str, list[Fact]]:
     for invocation in world.invocations:
         for role in _ROLES if invocation.description.roles else ():
             if argument := invocation.role(role):
-                facts[role].append(Fact(argument.line, (argument.text,), invocation.block))
+                facts[role].append(Fact.at(argument, invocation.block, argument.text))
     for server in world.servers:
         if server.draft and server.draft.tokens is not None:
-            tokens = (str(server.draft.tokens),)
-            facts["draft_tokens"].append(Fact(server.draft.line, tokens, server.block))
+            facts["draft_tokens"].append(Fact.at(server.draft, server.block, server.draft.tokens))
         facts["port"].append(_ports(server))
         if server.invocation and "tensor_parallel" in server.invocation.description.roles:
             facts["gpus"].append(_gpus(server.invocation))
     for request in world.requests:
-        facts["port"].append(Fact(request.line, (str(request.port),), request.block))
-        if type(count := request.body.get("num_assistant_tokens")) is int:
-            line = request.line_of("num_assistant_tokens")
-            facts["draft_tokens"].append(Fact(line, (str(count),), request.block))
+        facts["port"].append(Fact.at(request, request.block, request.port))
+        if type(count := request.body.get(COUNT)) is int:
+            facts["draft_tokens"].append(Fact.at(request.span_of(COUNT), request.block, count))
     return {kind: sorted(found, key=lambda fact: fact.line) for kind, found in facts.items()}
 
 
@@ -124,14 +129,14 @@ def _ports(server: Server) -> Fact:
     for option in server.invocation.options if server.invocation else ():
         ports += [value.text for value in option.values if "port" in option.flag]
     if server.container:
-        ports += [str(published.host) for published in server.container.published]
-    return Fact(server.port.line if server.port else server.line, tuple(ports), server.block)
+        ports += [str(published.host) for published in server.container.start.published]
+    return Fact.at(server.serve.port or server, server.block, *ports)
 
 
-def _gpus(invocation: Invocation) -> Fact:
+def _gpus(invocation: Call) -> Fact:
     roles = ("tensor_parallel", "data_parallel", "pipeline_parallel")
     sizes = [size for role in roles if (size := invocation.role(role))]
     has_more = invocation.open_ended or invocation.role("nodes") or invocation.role("settings")
     known = all(size.integer for size in sizes) and not has_more
     total = str(math.prod(size.integer or 1 for size in sizes)) if known else "unknown"
-    return Fact(sizes[0].line if sizes else invocation.line, (total,), invocation.block)
+    return Fact.at(sizes[0] if sizes else invocation, invocation.block, total)

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from runthrough.pages.model import Block, Prose
+from runthrough.pages.spans import Located
+from runthrough.programs.messages import code
 from runthrough.rules.claims import AGREE, Fact, Statement, claims, facts_about, statements_of
-from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.rules.registry import Fault, rule, system_rule
 from runthrough.rules.statements import is_hedged, lead_in, sentences
 from runthrough.simulation.analysis import PageAnalysis, once_per_page
 from runthrough.simulation.world import World
@@ -24,7 +26,7 @@ _TAKES_AWAY = re.compile(
 )
 
 
-@route_rule("prose")
+@system_rule("prose")
 def prose_setting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text quotes a flag or a field with one value, and the command beside it has another.
 
@@ -48,7 +50,7 @@ def prose_setting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                     gives = f"line {line} gives {code(name)} as {code(value)}"
                     message = f"{gives}, but this has {code(about[0].values[0])}"
                     describes = _DESCRIBES.search(matches[0].string) is not None
-                    yield Fault(about[0].line, message, line, AGREE, certain=describes)
+                    yield Fault.at(about[0], message, line, AGREE, certain=describes)
 
 
 @once_per_page
@@ -60,20 +62,20 @@ def _quoting_statements(analysis: PageAnalysis) -> list[Statement]:
 def _settings(world: World) -> dict[str, list[Fact]]:
     settings: dict[str, list[Fact]] = defaultdict(list)
 
-    def add(name: str, line: int, value: object, block: Block) -> None:
-        settings[_plain_name(name)].append(Fact(line, (str(value),), block))
+    def add(name: str, where: Located, value: object, block: Block) -> None:
+        settings[_plain_name(name)].append(Fact.at(where, block, value))
 
     for invocation in world.invocations:
         for option in invocation.options if invocation.description.roles else ():
             if len(option.values) == 1 and option.values[0].known:
-                add(option.key or option.flag, option.line, option.values[0].text, invocation.block)
+                add(option.key or option.flag, option, option.values[0].text, invocation.block)
     for server in world.servers:
-        for key, value in (server.speculation or {}).items():
-            add(key, server.draft.line if server.draft else server.line, value, server.block)
+        for key, value in (server.serve.speculation or {}).items():
+            add(key, server.draft or server, value, server.block)
     for request in world.requests:
         for key, value in request.body.items():
             if type(value) in (int, float) and abs(value) < 1e18:
-                add(key, request.line_of(key), value, request.block)
+                add(key, request.span_of(key), value, request.block)
     return {name: sorted(facts, key=lambda fact: fact.line) for name, facts in settings.items()}
 
 

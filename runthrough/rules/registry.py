@@ -3,17 +3,17 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from runthrough.findings import Edit, Severity
-from runthrough.pages.spans import NOWHERE, Located, Span
-from runthrough.programs.arguments import UNKNOWN
+from runthrough.pages.spans import Located, Span
+from runthrough.programs.effects import Certainty
+from runthrough.programs.messages import listing
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.files import HOME, START
 from runthrough.simulation.world import World
 
 GROUPS = ("speculation", "paths", "requests", "prose", "shell", "page")
-_LONGEST_QUOTE = 90
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +35,14 @@ class Fault:
         cls,
         where: Located,
         message: str,
-        related: Located | None = None,
+        related: Located | int | None = None,
         fix: str = "",
         **more: Any,
     ) -> "Fault":
-        span, other = where.span, related.span if related else NOWHERE
-        fault = cls(span.page_line, message, other.page_line or None, fix, span=span, **more)
-        return replace(fault, related_span=other) if other.line else fault
+        span, other = where.span, None if isinstance(related, int | None) else related.span
+        line = related if isinstance(related, int) else other and other.page_line
+        more |= {"span": span, "related_span": other if line else None}
+        return cls(span.page_line, message, line or None, fix, **more)
 
     @property
     def severity(self) -> Severity:
@@ -89,38 +90,68 @@ def rule(group: str) -> Callable[[Check], Check]:
     return register
 
 
+def system_rule(group: str) -> Callable[[RouteCheck], RouteCheck]:
+    """Registers a rule about what the commands say, which no choice of the reader's can change."""
+    return partial(_register_on, _each_system, group)
+
+
 def route_rule(group: str) -> Callable[[RouteCheck], RouteCheck]:
-    """Registers a rule that is asked once for each route's World."""
+    """Registers a rule about what the commands have made, which is asked once for each route."""
+    return partial(_register_on, _each_route, group)
 
-    def register(check: RouteCheck) -> RouteCheck:
-        def on_each_route(analysis: PageAnalysis) -> Iterator[Fault]:
-            for world in analysis.worlds:
-                for fault in check(analysis, world):
-                    yield replace(fault, routes=analysis.routes[world])
 
-        _add(check, group, on_each_route)
-        return check
+def _register_on(
+    ask: Callable[[RouteCheck, PageAnalysis], Iterator[Fault]], group: str, check: RouteCheck
+) -> RouteCheck:
+    _add(check, group, partial(ask, check))
+    return check
 
-    return register
+
+def _each_system(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
+    for world, names in analysis.systems.items():
+        yield from (replace(fault, routes=names) for fault in check(analysis, world))
+
+
+def _each_route(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
+    """After a choice, a fault on every alternative is an error, and on only some a warning."""
+    found: dict[World, list[Fault]] = {}
+
+    def faults_in(world: World) -> list[Fault]:
+        if world not in found:
+            found[world] = list(check(analysis, world))
+        return found[world]
+
+    judged = set()
+    for route, world in analysis.route_worlds:
+        for fault in faults_in(world):
+            if (key := (route.name, fault.line, fault.certain)) in judged:
+                continue
+            judged.add(key)
+            others = analysis.other_ways_to(fault.line, route) if route.taken else ()
+            clean = [
+                o
+                for o in others
+                if all(f.line != fault.line for f in faults_in(analysis.world_of(o)))
+            ]
+            if clean:
+                own = min(
+                    ([a for a in route.alternatives if a not in o.alternatives] for o in clean),
+                    key=len,
+                )
+                message = fault.message + (f", if the reader takes {listing(own)}" if own else "")
+                fault = replace(fault, message=message, certain=False, cause=fault.related)
+            yield replace(fault, routes=(route.name,))
+
+
+def refusals(world: World, name: str) -> Iterator[Fault]:
+    """What the route's programs refuse under this rule's name, unless the page announces it."""
+    for refusal, block in world.refusals:
+        is_told = refusal.rule == name and refusal.certainty in (Certainty.SURE, Certainty.LIKELY)
+        if is_told and not block.directive("fails"):
+            more = {"certain": refusal.certainty is Certainty.SURE, "edit": refusal.edit}
+            yield Fault.at(refusal.at, refusal.message, refusal.related, refusal.fix, **more)
 
 
 def _add(function: Callable[..., object], group: str, check: Check) -> None:
     name = function.__name__.replace("_", "-")
     RULES[name] = Rule(name, group, check, inspect.cleandoc(function.__doc__ or ""))
-
-
-def code(text: object) -> str:
-    """A piece of the page, quoted in a message."""
-    shown = " ".join(str(text).split()).replace(START, ".").replace(HOME, "~")
-    shown = shown.replace(UNKNOWN, "\u2026")
-    if len(shown) > _LONGEST_QUOTE:
-        shown = shown[: _LONGEST_QUOTE - 1] + "\u2026"
-    return f"`` {shown} ``" if "`" in shown else f"`{shown}`"
-
-
-def listing(items: Iterable[object], word: str = "and", most: int = 4) -> str:
-    """`a`, `b` and `c`"""
-    texts = [code(item) for item in dict.fromkeys(items)]
-    if len(texts) > most:
-        texts[most:] = [f"{len(texts) - most} more"]
-    return texts[0] if len(texts) == 1 else f"{', '.join(texts[:-1])} {word} {texts[-1]}"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from runthrough.pages.spans import Line
 from runthrough.programs.arguments import UNKNOWN
+from runthrough.programs.bodies import task_fault
 from runthrough.programs.description import Description
-from runthrough.rules.registry import Fault, code, listing, route_rule
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, refusals, route_rule
 from runthrough.rules.targets import (
-    RequestTarget,
     expects_failure,
     expects_not_found,
     request_targets,
@@ -20,20 +20,13 @@ from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 _API_PATH = re.compile(r"/v\d(?:/|$)|/(?:health|metrics|tokenize|chat/|completions)")
-_TASK_ENDPOINTS = {
-    "completions": "text_generation",
-    "embeddings": "embeddings",
-    "rerank": "rerank",
-    "generations": "image_generation",
-}
 
 
 @route_rule("requests")
 def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request names a model that no running server has.
 
-    The servers of the nearest section that has any are the ones that count. If only a server from
-    another section has the name, this is a warning.
+    If a server from another section has the name, this is a warning.
 
     Example:
           ```bash
@@ -42,29 +35,39 @@ def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + curl localhost:8000/v1/completions --json '{"model": "helpdesk", "prompt": "Hi"}'
           ```
     """
-    for target in request_targets(analysis, world):
-        request, servers = target.request, target.addressed
+    for request, running, servers in request_targets(analysis, world):
         name = None if expects_not_found(request.block) else request.model
-        if not name or not servers or servers[-1].models is None or _serves(servers, name):
+        if not name or not servers or not servers[-1].models or _serves(servers, name):
             continue
-        last = servers[-1].models
-        others = [server for server in target.running if server not in servers]
-        elsewhere = _serves(target.listening(others), name)
-        beside = servers[-1].block.section is request.block.section or len(servers) == 1
-        unsure = any(server.models is None for server in servers) or (elsewhere and not beside)
-        close = near_miss(name, last) or next((n for n in last if _same_leaf(n, name)), None)
-        meant = close or next(iter(last), "")
-        offered = [close] if close else [n for s in reversed(servers) for n in s.models or ()]
-        if meant:
-            yield Fault(
-                request.model_line,
-                f"this asks for {code(name)}, but the server on line {servers[-1].line} "
-                f"{'has' if len(servers) == 1 or close else 'and those near it have'} "
-                f"{listing(offered)}",
-                last[meant].line,
-                f"ask for {code(meant)}, or serve the model under this name",
-                certain=not unsure and (not request.guessed or bool(close)),
-            )
+        if _serves(running, name):
+            continue  # it is the port that is wrong
+        server, offered = servers[-1], servers[-1].models
+        unsure = _may_mean_another(analysis, world, request, server) or not all(
+            s.models for s in servers
+        )
+        close = near_miss(name, offered) or next((n for n in offered if _same_leaf(n, name)), None)
+        meant = close or next(iter(offered))
+        yield Fault.at(
+            request.model_span,
+            f"this asks for {code(name)}, but the server on line {server.line} has "
+            f"{listing([close] if close else offered)}",
+            offered[meant],
+            f"ask for {code(meant)}, or serve the model under this name",
+            certain=not unsure and (not request.guessed or bool(close)),
+            cause=(server.span, name) if close or analysis.is_walkthrough else None,
+        )
+
+
+def _may_mean_another(
+    analysis: PageAnalysis, world: World, request: Request, server: Server
+) -> bool:
+    """Whether some other server has the name, and this is not plainly the request's own."""
+    alike = (each for each in analysis.worlds if each.windows == world.windows)
+    earlier = [s for each in alike for s in each.servers[-200:] if s.line < request.line]
+    section = next(each for each in request.block.section.lineage() if each.line < server.line)
+    rivals = {s.line for s in earlier if s.line > section.line}
+    is_own = server.block.section is request.block.section or len(rivals) == 1
+    return _serves(earlier, request.model or "") and not (is_own or analysis.is_walkthrough)
 
 
 def _serves(servers: list[Server], name: str) -> bool:
@@ -86,27 +89,31 @@ def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + curl localhost:9000/v1/models
           ```
     """
-    for target in request_targets(analysis, world):
-        request, server = target.request, target.nearest[-1]
-        is_api = request.model or _API_PATH.match(request.path or "")
-        if not is_api or target.listening(target.nearest) or _reaches_another(target):
+    for request, running, addressed in request_targets(analysis, world):
+        described = [server for server in running if server.invocation]
+        serving = [server for server in described if _serves([server], request.model or "")]
+        is_answered = any(s.models is None or s in serving or not serving for s in addressed)
+        if (
+            is_answered
+            or not described
+            or not (request.model or _API_PATH.match(request.path or ""))
+        ):
             continue
-        described = [server for server in target.nearest if server.invocation]
-        if not described:
-            continue
-        server = described[-1]
-        line = _port_line(server)
-        goes = f"this goes to port {request.port}, but the server on line {line}"
-        if not server.ports:
-            yield Fault(request.line, f"{goes} has no HTTP port", line, "give the server a port")
-            continue
-        is_published = server.container and server.container.published
-        message = f"{goes} {'is published on' if is_published else 'listens on'} {server.ports[0]}"
-        fix = f"send it to port {server.ports[0]}"
-        lines = analysis.page.lines
-        asked = Line(request.line, lines[request.line - 1]).span_of(str(request.port))
-        served = Line(line, lines[line - 1]).span_of(str(server.ports[0]))
-        yield Fault.at(asked, message, served, fix, certain=not _may_be_proxied(analysis, request))
+        server, asked = (serving or described)[-1], request.url.span_of(str(request.port))
+        place, port = server.port_span, server.ports[0] if server.ports else None
+        how = (
+            "is published on"
+            if server.container and server.container.start.published
+            else "listens on"
+        )
+        if request.container and server.container is request.container and server.serve.port:
+            place, port, how = server.serve.port.span, server.serve.port.integer, "listens on"
+        goes = f"this goes to port {request.port}, but the server on line {place.page_line}"
+        message, fix = f"{goes} {how} {port}", f"send it to port {port}"
+        if port is None:
+            message, fix = f"{goes} has no HTTP port", "give the server a port"
+        is_sure = not _may_be_proxied(analysis, request)
+        yield Fault.at(asked, message, place, fix, certain=is_sure, cause=(place, request.port))
 
 
 def _may_be_proxied(analysis: PageAnalysis, request: Request) -> bool:
@@ -118,21 +125,6 @@ def _may_be_proxied(analysis: PageAnalysis, request: Request) -> bool:
 def _ports_of_proxies(analysis: PageAnalysis) -> set[int]:
     mentions = re.findall(r"(?i)(?:proxy|router|forward)[^.]{0,200}", analysis.prose_text)
     return {int(number) for number in re.findall(r"\b\d{2,5}\b", " ".join(mentions))}
-
-
-def _reaches_another(target: RequestTarget) -> bool:
-    """Whether a server from an earlier section can answer, and better than the nearest could."""
-    name = target.request.model
-    earlier = target.listening(target.running)
-    if name and _serves(target.nearest, name) and all(s.models is not None for s in earlier):
-        return _serves(earlier, name)
-    return bool(earlier)
-
-
-def _port_line(server: Server) -> int:
-    if server.container and server.container.published:
-        return server.container.published[0].argument.line
-    return server.port.line if server.port else server.line
 
 
 @route_rule("requests")
@@ -156,10 +148,10 @@ def no_server(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         stops = [server.stopped_at or request.start_line + 1 for server in request.servers]
         if stops and max(stops) <= request.start_line:
             message = f"line {max(stops)} has stopped the server that this request is for"
-            yield Fault(request.line, message, max(stops), "start it again", certain=in_order)
+            yield Fault.at(request, message, max(stops), "start it again", certain=in_order)
         elif in_order and not stops:
             later = world.servers[0].line if world.servers else None
-            yield Fault(request.line, "no step has started a server yet", later)
+            yield Fault.at(request, "no step has started a server yet", later)
         else:
             continue
         return
@@ -178,8 +170,8 @@ def wrong_endpoint(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + curl localhost:8000/v1/models
           ```
     """
-    for target in request_targets(analysis, world):
-        request, servers = target.request, target.addressed
+    yield from refusals(world, "wrong-endpoint")
+    for request, _, servers in request_targets(analysis, world):
         path = (request.path or "").rstrip("/")
         if expects_not_found(request.block):
             continue
@@ -194,10 +186,10 @@ def wrong_endpoint(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         server, description = servers[-1], descriptions[-1]
         meant = _endpoint_meant(description, path)
         if meant or description.complete or path in description.server.absent_endpoints:
-            yield Fault(
-                request.line,
+            yield Fault.at(
+                request.url.span_of(path),
                 f"{description.name}, started on line {server.line}, does not offer {code(path)}",
-                server.line,
+                server,
                 f"use {code(meant)}" if meant else "",
             )
 
@@ -225,20 +217,15 @@ def _unsuited_body(request: Request, path: str) -> Iterator[Fault]:
     if not path.endswith("/completions"):
         return
     is_chat = path.endswith("/chat/completions")
-    backend = request.invocation.role("backend") if request.invocation else None
     wanted, other = ("messages", "prompt") if is_chat else ("prompt", "messages")
-    if backend and backend.text in (("openai", "vllm") if is_chat else ("openai-chat",)):
-        message = f"the {code(backend.text)} backend cannot use {code(path)}"
-        yield Fault(backend.line, message, fix="make the backend and the endpoint agree")
-    elif other in request.body and wanted not in request.body and UNKNOWN not in request.body:
+    if other in request.body and wanted not in request.body and UNKNOWN not in request.body:
         message = f"{code(path)} takes {code(wanted)}, but this sends {code(other)}"
-        yield Fault(request.line_of(other), message, request.line, "use the other endpoint")
+        yield Fault.at(request.span_of(other), message, request, "use the other endpoint")
 
 
 def _unsuited_task(request: Request, path: str, servers: list[Server]) -> Iterator[Fault]:
-    needed, name = _TASK_ENDPOINTS.get(path.rpartition("/")[2]), request.model or ""
+    name = request.model or ""
     listed = [server.models[name] for server in servers if server.models and name in server.models]
-    tasks = [entry.model.task if entry.model else None for entry in listed]
-    if needed and tasks and all(task and not task.startswith(needed) for task in tasks):
-        message = f"{code(path)} is for {code(needed)}, but this model is for {listing(tasks)}"
-        yield Fault(request.line, message, listed[-1].line)
+    faults = [task_fault(path, entry.model.task if entry.model else None) for entry in listed]
+    if faults and all(faults):
+        yield Fault.at(request.url.span_of(path), str(faults[-1]), listed[-1])

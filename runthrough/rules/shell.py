@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
-from runthrough.rules.registry import Fault, code, rule
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, rule
 from runthrough.shells.intent import OPTION
 from runthrough.shells.syntax import CONTINUATIONS, ProblemKind, Script, SyntaxProblem
 from runthrough.simulation.analysis import PageAnalysis

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left
 
 from runthrough.pages.model import Block, Line, Prose
-from runthrough.programs.invocation import Invocation
 from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.facts import Call
 
 MAX_SENTENCE = 1000
 
@@ -56,7 +56,7 @@ def lead_in(analysis: PageAnalysis, block: Block) -> Prose | None:
     return prose if is_adjacent and prose.section is block.section else None
 
 
-def said_of(analysis: PageAnalysis, invocation: Invocation) -> list[Line]:
+def said_of(analysis: PageAnalysis, invocation: Call) -> list[Line]:
     """Nearest first: the command's comments, its block's title and lead-in, its tabs' labels."""
     block = invocation.block
     said = invocation.command.comments[:-6:-1]

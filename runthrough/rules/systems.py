@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from runthrough.pages.model import Block, Shell
-from runthrough.rules.registry import Fault, code, listing, rule
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, rule
 from runthrough.shells.guessing import guess_shell
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.walkthrough.labels import (
@@ -92,8 +93,8 @@ def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
             block.shell is Shell.POWERSHELL and not same_system and label.routes & WINDOWS
         ):
             continue
-        yield Fault(
-            block.line,
+        yield Fault.at(
+            block.opening.span_of(block.language),
             f"this is {code(block.language)}, but line {label.line} labels it {code(label.text)}",
             label.line,
             "correct the label, or the block",
@@ -106,7 +107,7 @@ def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
         first = labels.setdefault((tab.group, tab.label), tab.line)
         if first != tab.line and tab.label and not tab.is_dropdown:
             message = f"the tab on line {first} is labelled {code(tab.label)} too"
-            yield Fault(tab.line, message, first, "give each tab its own label")
+            yield Fault.at(tab, message, first, "give each tab its own label")
 
 
 @rule("page")
@@ -160,13 +161,13 @@ def _requests_without_server(analysis: PageAnalysis) -> Iterator[Fault]:
                 )
                 system = "Windows" if world.windows else "Linux"
                 needs = f"this needs the server that line {earlier[0].line} starts"
-                yield Fault(
-                    request.line,
+                yield Fault.at(
+                    request,
                     f"{needs}, but no step starts it on {system}",
-                    earlier[0].line,
+                    earlier[0],
                     "add that step for this system",
                     certain=own or analysis.is_walkthrough,
-                    routes=analysis.routes[world],
+                    routes=analysis.systems[world],
                 )
 
 

@@ -1,48 +1,26 @@
-"""Which servers a request is meant for, on a page of several scenarios."""
+"""Which servers a request reaches."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
-from runthrough.pages.model import Block, Section
+from runthrough.pages.model import Block
 from runthrough.simulation.analysis import PageAnalysis, once_per_page
 from runthrough.simulation.facts import Request, Server
 from runthrough.simulation.world import World
-from runthrough.walkthrough.labels import routes_named
 
 
 class RequestTarget(NamedTuple):
     request: Request
     running: list[Server]
-    nearest: list[Server]  # those of them in the smallest section that has any
-    section: Section
-
-    def listening(self, servers: list[Server]) -> list[Server]:
-        port = self.request.port
-        return [s for s in servers if port is None or s.ports is None or port in s.ports]
-
-    @property
-    def addressed(self) -> list[Server]:
-        return self.listening(self.nearest) or self.listening(self.running)
+    addressed: list[Server]  # those of them that may be listening on its port
 
 
 def request_targets(analysis: PageAnalysis, world: World) -> list[RequestTarget]:
     """One for each request of the route that is meant for a server which the route starts."""
-    return _all_targets(analysis)[world]
-
-
-@once_per_page
-def _all_targets(analysis: PageAnalysis) -> dict[World, list[RequestTarget]]:
-    """Where only another route starts a server in a request's section, the section is theirs."""
-    found = {world: list(_targets(world)) for world in analysis.worlds}
-    deepest: dict[int, int] = {}
-    for target in chain.from_iterable(found.values()):
-        line = target.request.start_line
-        deepest[line] = max(deepest.get(line, 0), target.section.level)
-    return {
-        world: [a for a in listed if a.section.level == deepest[a.request.start_line]]
-        for world, listed in found.items()
-    }
+    if (key := (RequestTarget, world)) not in analysis.memo:
+        analysis.memo[key] = list(_targets(analysis, world))
+    targets: list[RequestTarget] = analysis.memo[key]
+    return targets
 
 
 def expects_failure(block: Block) -> bool:
@@ -54,22 +32,41 @@ def expects_not_found(block: Block) -> bool:
     return announced is not None and announced.argument in ("404", "405")
 
 
-def _targets(world: World) -> Iterator[RequestTarget]:
+def _targets(analysis: PageAnalysis, world: World) -> Iterator[RequestTarget]:
     for request in world.requests:
-        if request.block.directive("fails"):
+        running = [s for s in request.servers if (s.stopped_at or 1e9) > request.start_line]
+        # Skip a request on this route if its section starts a server only on another route.
+        is_theirs = _depth(request) < _deepest(analysis).get(request.start_line, 0)
+        if not running or is_theirs or request.block.directive("fails"):
             continue
-        labels = {tab.label for tab in request.block.tabs if not routes_named(tab.label)}
-        chosen = {tab.group for s in request.servers for tab in s.block.tabs if tab.label in labels}
-        running = [
-            server
-            for server in request.servers
-            if server.stopped_at is None or server.stopped_at > request.start_line
-            if all(tab.label in labels for tab in server.block.tabs if tab.group in chosen)
-        ]
         # Something unknown that may listen anywhere matters only until a known server follows it.
         last_known = max((server.line for server in running if server.invocation), default=0)
         running = [s for s in running if s.invocation or s.ports or s.line >= last_known]
-        for section in request.block.section.lineage():
-            if nearest := [server for server in running if server.line > section.line]:
-                yield RequestTarget(request, running, nearest, section)
-                break
+        addressed = [server for server in running if _may_reach(request, server)]
+        # Of those that take its port in turn, the last one answers.
+        holding = [server for server in addressed if request.port in (server.ports or ())]
+        replaced = [] if request.container else holding[:-1]
+        yield RequestTarget(request, running, [s for s in addressed if s not in replaced])
+
+
+def _may_reach(request: Request, server: Server) -> bool:
+    """From inside a container, only its own server's port is known."""
+    if request.container:
+        port = server.serve.port if server.container is request.container else None
+        return port is None or port.integer is None or request.port in (None, port.integer)
+    return request.port is None or server.ports is None or request.port in server.ports
+
+
+def _depth(request: Request) -> int:
+    """The level of the smallest section around the request that has started a server."""
+    latest = request.servers[-1].line if request.servers else 0
+    return next((s.level for s in request.block.section.lineage() if latest > s.line), 0)
+
+
+@once_per_page
+def _deepest(analysis: PageAnalysis) -> dict[int, int]:
+    """Each request's greatest depth, if the page has several systems that it differs on."""
+    depths: dict[int, set[int]] = {}
+    for request in (request for world in analysis.worlds for request in world.requests):
+        depths.setdefault(request.start_line, set()).add(_depth(request))
+    return {line: max(found) for line, found in depths.items() if len(found) > 1}

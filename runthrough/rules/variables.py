@@ -5,19 +5,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from runthrough.pages.model import Shell
-from runthrough.rules.registry import Fault, code, route_rule, rule
+from runthrough.programs.everyday import READERS_VARIABLES
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, route_rule, rule
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.facts import Expansion
 from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
-_FROM_THE_ENVIRONMENT = re.compile(
-    r"""PATH|USER\w*|[UG]ID|SHELL|TE?MP\w*|RANDOM|HOSTNAME|OSTYPE|LANG|DISPLAY|ERRORLEVEL|_|NULL
-    |TRUE|FALSE|LASTEXITCODE|\w*APPDATA|PROGRAM\w+|SYSTEM\w+|PS\w+|\w+_PROXY|(?:LD|XDG|HF|CUDA|CONDA
-    |VIRTUAL|GITHUB|SLURM|BASH)_\w+|\w*(?:PATH|TOKEN|KEY|SECRET|PASSWORD)|SECONDS|OLDPWD""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_SETTING = re.compile(r"(?:VLLM|OVMS|SPECSERVE|CUDA|HIP|HSA|NCCL|OMP|HF|LD|OV|TORCH|PYTORCH)_")
+_SETTING = re.compile(r"(?:CUDA|HIP|HSA|NCCL|OMP|LD|TORCH|PYTORCH)_")
 _MOST_VARIABLES = 200
 
 
@@ -41,31 +37,42 @@ def unset_variable(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | None:
-    name, line = use.name, use.word.line_of(use.name)
+    name, span = use.name, use.word.span_of(use.name)
+    line = span.page_line
     used = f"{code(name)} is used here"
     if any(assignment.name == name for assignment in use.command.assignments if use.command.words):
         message = f"{used}, but the shell expands it before it sets it for this command"
-        return Fault(line, message, fix="set it on a line of its own")
+        return Fault.at(span, message, fix="set it on a line of its own")
     setters = (
-        w.variables.get(name) or w.variables.get(name.upper()) for w in (world, *analysis.worlds)
+        w.assigned.get(name) or w.assigned.get(name.upper()) for w in (world, *analysis.worlds)
     )
     setter = next(filter(None, setters), None)
-    if _FROM_THE_ENVIRONMENT.fullmatch(name) or (setter and setter.line == line):
+    if READERS_VARIABLES.fullmatch(name) or (setter and setter.line == line):
         return None  # the reader has it already: `A=$A:more`
-    known = islice(world.variables.items(), _MOST_VARIABLES)
+    known = islice(world.assigned.items(), _MOST_VARIABLES)
     earlier = {other: value.line for other, value in known if value.line < line}
     if (meant := near_miss(name, earlier)) and not meant[-1].isdigit():
         message = f"{used}, but line {earlier[meant]} sets {code(meant)}"
-        return Fault(line, message, earlier[meant], f"write {code(meant)}")
+        return Fault.at(span, message, earlier[meant], f"write {code(meant)}")
     if name in analysis.prose_text:
         return None
     if setter:
-        when = "later" if setter in world.variables.values() else "for another system only"
+        block, is_own = analysis.block_at(setter.line), setter in world.assigned.values()
+        when = (
+            "in another alternative only"
+            if block in analysis.blocks_in_choices
+            else "for another system only"
+        )
+        when = ("later" if setter.line > line else "in another shell only") if is_own else when
+        # Set in a later section, it may have been the reader's own until then.
+        is_near = analysis.is_walkthrough or not block or block.section.line <= line
         message = f"{used}, but is set {when}, on line {setter.line}"
-        return Fault(line, message, setter.line, "set it before this line")
+        return Fault.at(
+            span, message, setter.line, "set it before this line", certain=is_near or not is_own
+        )
     message = f"{used}, but the page neither sets it nor mentions it"
-    return Fault(
-        line, message, fix="set it, or say what it must hold", certain=analysis.is_walkthrough
+    return Fault.at(
+        span, message, fix="set it, or say what it must hold", certain=analysis.is_walkthrough
     )
 
 
@@ -92,12 +99,19 @@ def unexported_variable(analysis: PageAnalysis) -> Iterator[Fault]:
             for name, value in command.assignments[-1:]:
                 is_computed = not all(isinstance(part, str) for part in value.parts)
                 if name.isupper() and name not in used and not is_computed:
-                    yield Fault(
-                        value.end_line,
+                    yield Fault.at(
+                        command.last
+                        if value.line == value.end_line
+                        else analysis.page.span_of_line(value.end_line),
                         f"{code(name)} is neither exported nor used, so no program sees it",
                         fix="put `export` before it, or continue the line",
-                        certain=command.end_line > command.line or bool(_SETTING.match(name)),
+                        certain=command.end_line > command.line or _is_setting(analysis, name),
                     )
+
+
+def _is_setting(analysis: PageAnalysis, name: str) -> bool:
+    """Programs name their variables after themselves."""
+    return name.partition("_")[0].lower() in analysis.catalog.programs or bool(_SETTING.match(name))
 
 
 def _variables_used(analysis: PageAnalysis) -> set[str]:

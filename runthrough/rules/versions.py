@@ -7,11 +7,12 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
+from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, read_json
-from runthrough.programs.invocation import Invocation
-from runthrough.rules.registry import Fault, code, listing, rule
+from runthrough.programs.messages import code, listing
+from runthrough.rules.registry import Fault, rule
 from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.facts import Request
+from runthrough.simulation.facts import Call, Request
 from runthrough.walkthrough.labels import names_a_system
 from runthrough.walkthrough.systems import Versions
 
@@ -45,7 +46,7 @@ class Version(NamedTuple):
 
     route: str
     line: int
-    invocations: dict[str, list[Invocation]]
+    invocations: dict[str, list[Call]]
     requests: list[Request]
 
 
@@ -108,14 +109,12 @@ def _versions(analysis: PageAnalysis) -> Iterator[tuple[Versions, list[Version]]
         }
         for step in analysis.walkthrough.versions
     }
-    for world, names in analysis.routes.items():
+    for world, names in analysis.systems.items():
         for name in names:
             for invocation in world.invocations:
                 step = steps.get(invocation.block)
                 if step and name in step.by_route and invocation.description.roles:
-                    modes = [
-                        flag for flag in ("--pull", "--add_to_config") if flag in invocation.given
-                    ]
+                    modes = (option.flag for option in invocation.role_options("mode"))
                     kind = " ".join([invocation.description.name, *modes])
                     versions[step][name].invocations.setdefault(kind, []).append(invocation)
             for request in world.requests:
@@ -126,39 +125,42 @@ def _versions(analysis: PageAnalysis) -> Iterator[tuple[Versions, list[Version]]
         yield step, sorted(by_route.values(), key=lambda version: version.line)
 
 
-def _settings(invocation: Invocation) -> dict[str, tuple[int, object]]:
+def _settings(invocation: Call) -> dict[str, tuple[Span, object]]:
     description = invocation.description
     places = {flag for role in _PLACE_ROLES for flag in description.roles.get(role, ())}
     places |= {*description.reads, *description.writes}
-    settings: dict[str, tuple[int, object]] = {}
+    settings: dict[str, tuple[Span, object]] = {}
     for option in invocation.options:
         text = " ".join(value.text for value in option.values)
         value = "" if option.flag in places else read_json(text).value if text[:1] == "{" else text
         if option.flag not in places or option.flag in description.roles.get("draft_path", ()):
-            settings[f"{option.flag}.{option.key}".rstrip(".")] = (option.line, value)
+            settings[f"{option.flag}.{option.key}".rstrip(".")] = (option.span, value)
     if source := invocation.role("source"):
         settings.pop(invocation.flag_for("source"), None)
-        settings["the model"] = (source.line, source.text)
+        settings["the model"] = (source.span, source.text)
     if name := invocation.role("name") or source:
         settings.pop(invocation.flag_for("name"), None)
-        settings["the name"] = (name.line, name.text)
+        settings["the name"] = (name.span, name.text)
     return settings
 
 
-def _compare_invocations(first: Invocation, second: Invocation) -> Iterator[Fault]:
+def _compare_invocations(first: Call, second: Call) -> Iterator[Fault]:
     roles = first.description.roles
     telling = {flag for role in (*_MEANING_ROLES, "draft_path") for flag in roles.get(role, ())}
     ours, theirs = _settings(first), _settings(second)
     for flag in {**ours, **theirs}:
         if flag in ours and flag in theirs:
-            (our_line, our_value), (line, value) = ours[flag], theirs[flag]
+            (our_span, our_value), (span, value) = ours[flag], theirs[flag]
             if _differ(our_value, value):
-                message = f"{flag} is {code(value)} here, but {code(our_value)} on line {our_line}"
-                yield Fault(line, message, our_line, certain=flag not in roles.get("device", ()))
+                there = f"{code(our_value)} on line {our_span.page_line}"
+                message = f"{flag} is {code(value)} here, but {there}"
+                yield Fault.at(span, message, our_span, certain=flag not in roles.get("device", ()))
         elif not (first.open_ended or second.open_ended):
-            line, lacking = (ours[flag][0], second) if flag in ours else (theirs[flag][0], first)
-            message = f"line {line} has {code(flag)}, but this version of the step does not"
-            yield Fault(lacking.line, message, line, certain=flag in telling)
+            span, lacking = (ours[flag][0], second) if flag in ours else (theirs[flag][0], first)
+            message = (
+                f"line {span.page_line} has {code(flag)}, but this version of the step does not"
+            )
+            yield Fault.at(lacking, message, span, certain=flag in telling)
 
 
 def _differ(first: object, second: object) -> bool:
@@ -176,13 +178,13 @@ def _compare_requests(first: Request, second: Request) -> Iterator[Fault]:
             {option.flag for option in i.options} for i in (first.invocation, second.invocation)
         ]
         if differing := sorted((flags[0] ^ flags[1]).intersection(_REQUEST_FLAGS)):
-            yield Fault(second.line, f"{differ} {listing(differing)}", first.line, certain=False)
+            yield Fault.at(second, f"{differ} {listing(differing)}", first, certain=False)
     if {first.says_json, second.says_json} == {True, False} and first.posts and second.posts:
-        yield Fault(second.line, f"{differ} their `Content-Type`", first.line, certain=False)
+        yield Fault.at(second, f"{differ} their `Content-Type`", first, certain=False)
     if not ours or not theirs or UNKNOWN in ours or UNKNOWN in theirs:
         return
     shared = (key for key in ours if key in theirs and key not in ("messages", "prompt", "input"))
     changed = [key for key in shared if _differ(ours[key], theirs[key])]
     if differing := changed or sorted(ours.keys() ^ theirs.keys()):
-        line, other = second.line_of(differing[0]), first.line_of(differing[0])
-        yield Fault(line, f"{differ} {listing(differing)}", other, certain=bool(changed))
+        span, other = second.span_of(differing[0]), first.span_of(differing[0])
+        yield Fault.at(span, f"{differ} {listing(differing)}", other, certain=bool(changed))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from runthrough.pages import Page, Route
 from runthrough.pages.model import Line
+from runthrough.programs.description import Catalog
 from runthrough.running import availability
 from runthrough.running.folders import tree_differences
 from runthrough.running.results import RouteResult
@@ -44,5 +45,5 @@ class Backend:
     def tree_faults(self, shown: Entry, folder: Path) -> Iterator[Line]:
         return tree_differences(shown, folder)
 
-    def speculation_watch(self, page: Page) -> SpeculationWatch:
-        return SpeculationWatch(page)
+    def speculation_watch(self, page: Page, catalog: Catalog) -> SpeculationWatch:
+        return SpeculationWatch(page, catalog)

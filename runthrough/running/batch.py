@@ -1,33 +1,27 @@
-"""Running the chosen routes one after another, and under `--update` rewriting their pages."""
+"""`--update`: running the chosen routes one after another, and rewriting their pages."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from runthrough.pages import read_page, routes_of
+from runthrough.pages import Page, read_page
 from runthrough.running import updates
 from runthrough.running.options import Options, Progress
 from runthrough.running.results import RouteResult, Status
 from runthrough.running.route import run_route
-from runthrough.running.selection import Choice
-
-
-def run_all(
-    choices: Iterable[Choice], options: Options, progress: Progress
-) -> Iterator[RouteResult]:
-    for page, route in choices:
-        yield run_route(page, route, options, progress)
+from runthrough.running.selection import Chosen, runnable_routes
 
 
 def update_all(
-    choices: Iterable[Choice], options: Options, progress: Progress
+    chosen: Iterable[Chosen], options_for: Callable[[Page], Options], progress: Progress
 ) -> Iterator[RouteResult]:
     """Where routes share a shown output, the first one settles it and the rest must agree."""
     settled: dict[Path, set[int]] = defaultdict(set)  # by position, since lines move
-    for choice in choices:
-        page = read_page(choice.page.path)
-        route = next(route for route in routes_of(page) if route.name == choice.route.name)
+    for first_read, first_route in chosen:
+        page, options = read_page(first_read.path), options_for(first_read)
+        titles = [route.title for route in runnable_routes(first_read, options.catalog)]
+        route = runnable_routes(page, options.catalog)[titles.index(first_route.title)]
         positions = {block.line: position for position, block in enumerate(page.blocks)}
         updatable = [line for line in positions if positions[line] not in settled[page.path]]
         result = run_route(page, route, replace(options, updatable=updatable), progress)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runthrough.programs.description import Catalog, load_catalog
 from runthrough.running.results import BlockResult, RouteResult
 from runthrough.running.secrets import Secrets
 
@@ -20,6 +21,7 @@ class Options:
     secrets: Secrets = field(default_factory=Secrets)
     # The opening lines of the shown outputs that are rewritten, rather than failed, on drift.
     updatable: Collection[int] = ()
+    catalog: Catalog = field(default_factory=load_catalog)
 
 
 class Progress:

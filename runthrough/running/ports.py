@@ -120,10 +120,10 @@ def get(port: int, path: str) -> tuple[int, str]:
     raise ConnectionRefusedError(f"nothing listens on port {port}")
 
 
-def is_ready(port: int) -> bool:
+def is_ready(port: int, path: str) -> bool:
     """An open port is not enough: Docker's accepts, then resets, until the server listens."""
     try:
-        return get(port, "/v2/health/ready")[0] != http.client.SERVICE_UNAVAILABLE
+        return get(port, path)[0] != http.client.SERVICE_UNAVAILABLE
     except ConnectionError:
         return False
     except (http.client.HTTPException, TimeoutError):

@@ -11,6 +11,7 @@ def to_record(route: RouteResult) -> dict[str, Any]:
     return {
         "path": route.path,
         "route": route.route,
+        "alternatives": route.alternatives,
         "status": route.status,
         "reason": route.reason,
         "prevented": route.is_prevented,
@@ -41,6 +42,7 @@ def from_record(record: dict[str, Any]) -> RouteResult:
         failure and Failure(**failure | {"related_lines": tuple(failure["related_lines"])}),
         speculation=[Speculation(**reading) for reading in record["speculation"]],
         stand_ins=list(record["stand_ins"]),
+        alternatives=list(record.get("alternatives", ())),
         spans={span[0]: Span(*span) for span in record.get("spans", ())},
     )
     for warning in record["warnings"]:

@@ -1,6 +1,6 @@
 """What became of a route and of each of its blocks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -79,7 +79,12 @@ class RouteResult:
     speculation: list[Speculation] = field(default_factory=list)
     updates: dict[int, str] = field(default_factory=dict)  # new text, by a shown output's line
     stand_ins: list[str] = field(default_factory=list)  # those that the route used
+    alternatives: list[str] = field(default_factory=list)  # the labels of those that it takes
     spans: dict[int, Span] = field(default_factory=dict)  # of the lines that its findings name
+
+    @property
+    def title(self) -> str:
+        return ", ".join([self.route, *self.alternatives])
 
     @property
     def findings(self) -> list[Finding]:
@@ -112,3 +117,10 @@ class RouteResult:
 
     def count(self, status: Status) -> int:
         return sum(block.status is status for block in self.blocks)
+
+
+def worst_of(results: Iterable[RouteResult]) -> RouteResult:
+    """The first that failed, or else that could not run, or else that passed."""
+    return min(
+        results, key=lambda r: (not r.failure, not r.is_prevented, r.status is not Status.PASSED)
+    )

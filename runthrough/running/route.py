@@ -11,10 +11,19 @@ from runthrough.pages import Page, Route
 from runthrough.running import ports
 from runthrough.running.backend import Backend
 from runthrough.running.options import Options, Progress
-from runthrough.running.results import BlockResult, CannotRun, Failure, RouteResult, Status
+from runthrough.running.results import (
+    BlockResult,
+    CannotRun,
+    Failure,
+    RouteResult,
+    Status,
+    worst_of,
+)
 from runthrough.running.session import Session
 from runthrough.running.steps import AFTER_A_SKIP, StepRunner
 from runthrough.running.workspace import Workspace
+from runthrough.simulation.analysis import analyse_page
+from runthrough.simulation.steps import build_world
 from runthrough.walkthrough.steps import Step
 
 _STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
@@ -27,10 +36,14 @@ def run_route(
     progress: Progress | None = None,
     backend: Backend | None = None,
 ) -> RouteResult:
+    """A route that has not yet taken its alternatives is run with each of them."""
     options, progress, backend = options or Options(), progress or Progress(), backend or Backend()
+    if route.taken is None:
+        routes = analyse_page(page, options.catalog).routes_within(route)
+        return worst_of(run_route(page, each, options, progress, backend) for each in routes)
     steps = route.plan
     blocks = [BlockResult(step.block.line, options.secrets.mask(step.summary)) for step in steps]
-    result = RouteResult(page.path.as_posix(), route.name, blocks)
+    result = RouteResult(page.path.as_posix(), route.name, blocks, alternatives=route.alternatives)
     result.spans = {number: page.span_of_line(number) for number in range(1, len(page.lines) + 1)}
     progress.route_started(result)
     if page.problems:
@@ -56,6 +69,8 @@ def _run_in_fresh_workspace(
     progress: Progress,
     backend: Backend,
 ) -> None:
+    servers = build_world(page, route, options.catalog).servers
+    described = {s.line: s.invocation.description for s in servers if s.invocation}
     with _cleaning_up() as stack:
         reservation = stack.enter_context(
             ports.reserved(ports.ports_in(steps), progress.waiting_for_port)
@@ -67,7 +82,7 @@ def _run_in_fresh_workspace(
             stack.callback(workspace.remove)
         try:
             backend.set_up(workspace, result, stack)
-            session = Session(workspace, route, options.shared_ports, stack)
+            session = Session(workspace, route, options.shared_ports, described, stack)
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return

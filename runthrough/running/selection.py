@@ -1,52 +1,62 @@
 """Which routes of which pages a run covers."""
 
 import subprocess
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.errors import UsageError
-from runthrough.pages import Page, Route, find_pages, read_page, routes_of
+from runthrough.pages import Page, Route, find_pages, read_page
 from runthrough.pages.files import SUFFIXES
+from runthrough.programs.description import Catalog, load_catalog
+from runthrough.simulation.analysis import analyse_page
 
 
-class Choice(NamedTuple):
+class Chosen(NamedTuple):
     page: Page
     route: Route
 
 
-def runnable_routes(page: Page) -> list[Route]:
+def runnable_routes(page: Page, catalog: Catalog | None = None) -> list[Route]:
     """Those with a command; or, so that it fails, any route of a page with a bad directive."""
-    routes = routes_of(page)
+    routes = analyse_page(page, catalog or load_catalog()).routes
     runnable = [route for route in routes if route.steps]
     return runnable or (routes[:1] if page.problems else [])
 
 
-def choose(paths: Iterable[str | Path], route_names: Collection[str] = ()) -> list[Choice]:
+def choose(
+    paths: Iterable[str | Path],
+    route_names: Collection[str] = (),
+    catalog_of: Callable[[Path], Catalog | None] = lambda path: None,
+) -> list[Chosen]:
     pages = map(read_page, find_pages(paths))
-    choices = [Choice(page, route) for page in pages for route in runnable_routes(page)]
-    present = dict.fromkeys(choice.route.name for choice in choices)
+    chosen = [
+        Chosen(page, route)
+        for page in pages
+        for route in runnable_routes(page, catalog_of(page.path))
+    ]
+    present = dict.fromkeys(each.route.name for each in chosen)
     for name in route_names:
         if name not in present:
             others = f"there is {', '.join(present)}" if present else "there is no command to run"
             raise UsageError(f"no page has a {name} route; {others}")
-    return [choice for choice in choices if not route_names or choice.route.name in route_names]
+    return [each for each in chosen if not route_names or each.route.name in route_names]
 
 
-def shard(choices: list[Choice], index: int, count: int) -> list[Choice]:
+def shard(chosen: list[Chosen], index: int, count: int) -> list[Chosen]:
     """Dealt in turn, since the routes of one page take about as long as each other."""
-    return choices[index - 1 :: count]
+    return chosen[index - 1 :: count]
 
 
-def affected_since(reference: str, choices: list[Choice]) -> list[Choice]:
+def affected_since(reference: str, chosen: list[Chosen]) -> list[Chosen]:
     """A page is affected by a change to itself, to a file that it names, and to any file but
     Markdown: that may be the program it describes."""
-    if not choices:
+    if not chosen:
         return []
-    changed = _changed_files(reference, choices[0].page.path.parent)
+    changed = _changed_files(reference, chosen[0].page.path.parent)
     if any(path.suffix.lower() not in SUFFIXES for path in changed):
-        return choices
-    return [choice for choice in choices if any(_reads(choice.page, path) for path in changed)]
+        return chosen
+    return [each for each in chosen if any(_reads(each.page, path) for path in changed)]
 
 
 def _reads(page: Page, path: Path) -> bool:

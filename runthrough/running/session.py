@@ -2,13 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import psutil
 
 from runthrough.pages import Route, Shell
+from runthrough.programs.description import Description
 from runthrough.running import ports
 from runthrough.running.containers import Container, Containers
 from runthrough.running.processes import Processes, interrupt
@@ -49,9 +50,15 @@ class Ran:
 
 class Session:
     def __init__(
-        self, workspace: Workspace, route: Route, shared_ports: Collection[int], stack: ExitStack
+        self,
+        workspace: Workspace,
+        route: Route,
+        shared_ports: Collection[int],
+        described: Mapping[int, Description],
+        stack: ExitStack,
     ) -> None:
-        """Whatever it starts is ended when `stack` closes."""
+        """Whatever it starts is ended when `stack` closes. `described` has servers by line."""
+        self._described = described
         self.jobs: list[Job] = []
         self._shared_ports = {*shared_ports, *ports.proxy_ports()}
         self._terminals: list[Terminal] = []
@@ -168,8 +175,7 @@ class Session:
         self.servers.running()  # after the listing, so that a port just opened is known as ours
         self._requests.hold_back(listening - self.servers.ports_used - self._shared_ports)
 
-    @staticmethod
-    def _serving(terminal: Terminal, job: Job, servers: list[Server]) -> list[Server]:
+    def _serving(self, terminal: Terminal, job: Job, servers: list[Server]) -> list[Server]:
         """Those of the servers that the job is waiting for, if one of them is ready."""
         foreground = terminal.foreground(job) if servers else set()
         is_docker = any(_name_of(process).startswith("docker") for process in foreground)
@@ -179,7 +185,10 @@ class Session:
             if server.host in foreground
             or (isinstance(server.host, Container) and server.host.attached and is_docker)
         ]
-        return serving if any(ports.is_ready(server.port) for server in serving) else []
+        first, last = job.command.line, job.command.line + job.command.text.count("\n")
+        known = (each for line, each in self._described.items() if first <= line <= last)
+        path = next(known, Description()).server.ready
+        return serving if any(ports.is_ready(server.port, path) for server in serving) else []
 
 
 def port_in_use(port: int, line: int) -> Failure:

@@ -5,41 +5,49 @@ import re
 from collections.abc import Iterable
 
 from runthrough.pages import Page
+from runthrough.programs.description import Catalog, Counters
 from runthrough.running import ports
 from runthrough.running.results import Failure, Speculation
 from runthrough.running.servers import Server
 
-_DRAFTER = re.compile(r'^specserve:drafter_info\{[^}]*\bmethod="(\w+)"', re.MULTILINE)
+
+def read_speculation(server: Server, catalog: Catalog) -> Speculation | None:
+    """None for a server that does not answer, or that has no described program's metrics."""
+    described = [each.counters for each in reversed(catalog.descriptions) if each.counters.drafted]
+    for path in dict.fromkeys(counters.path for counters in described):
+        try:
+            status, metrics = ports.get(server.port, path)
+        except (OSError, http.client.HTTPException):
+            return None
+        fitting = [
+            counters
+            for counters in described
+            if counters.path == path
+            and f"\n{counters.prefix or counters.drafted}" in f"\n{metrics}"
+        ]
+        if status == http.client.OK and fitting:
+            # A server may have another's counters, and say more besides.
+            return _read(server, max(fitting, key=lambda each: bool(each.method)), metrics)
+    return None
 
 
-def read_speculation(server: Server) -> Speculation | None:
-    """None for a server that does not answer, or that has no metrics of the kind."""
-    try:
-        status, metrics = ports.get(server.port, "/metrics")
-    except (OSError, http.client.HTTPException):
-        return None
-    if status != http.client.OK or not re.search(r"^(?:vllm|specserve):", metrics, re.MULTILINE):
-        return None
+def _read(server: Server, counters: Counters, metrics: str) -> Speculation:
+    def total(name: str) -> int:
+        pattern = rf"^{re.escape(name)}(?:\{{.*\}})? (\S+)"
+        return round(sum(map(float, re.findall(pattern, metrics, re.MULTILINE)))) if name else 0
 
-    def total(counter: str) -> int:
-        pattern = rf"^vllm:spec_decode_num_{counter}_total(?:\{{.*\}})? (\S+)"
-        return round(sum(map(float, re.findall(pattern, metrics, re.MULTILINE))))
-
-    drafter = _DRAFTER.search(metrics)
-    return Speculation(
-        server.port,
-        server.line,
-        drafter[1] if drafter else None,
-        steps=total("drafts"),
-        drafted=total("draft_tokens"),
-        accepted=total("accepted_tokens"),
+    drafter = re.search(
+        rf'^{re.escape(counters.method)}\{{[^}}]*\bmethod="([\w+]+)"', metrics, re.M
     )
+    totals = map(total, (counters.steps, counters.drafted, counters.accepted))
+    return Speculation(server.port, server.line, drafter[1] if drafter else None, *totals)
 
 
 class SpeculationWatch:
     """Any command may stop a server, so each is asked after every command."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, catalog: Catalog) -> None:
+        self._catalog = catalog
         self.confirmed: list[Speculation] = []
         self._page = page
         self._latest: dict[Server, Speculation] = {}
@@ -48,7 +56,7 @@ class SpeculationWatch:
         )
 
     def read(self, server: Server) -> Speculation | None:
-        return read_speculation(server)
+        return read_speculation(server, self._catalog)
 
     def observe(self, running: Iterable[Server]) -> None:
         if self._page.method is None:

@@ -50,7 +50,7 @@ class StepRunner:
         self._options = options
         self._progress = progress
         self._backend = backend
-        self._speculation = backend.speculation_watch(page)
+        self._speculation = backend.speculation_watch(page, options.catalog)
         self._skipped: set[Block] = set()
         self._printed: list[tuple[str, str]] = []  # stdout and stderr of the last block's commands
         result.speculation = self._speculation.confirmed

@@ -44,7 +44,7 @@ _POWERSHELL_SYNTAX = re.compile(
 
 
 def program_name(word: str) -> str:
-    """`.\\bin\\OVMS.exe` -> `ovms`"""
+    """`.\\bin\\ACME.exe` -> `acme`"""
     name = word.replace("\\", "/").rpartition("/")[2]
     lowered = name.lower()
     return lowered[:-4] if lowered.endswith(".exe") else name

@@ -65,9 +65,6 @@ class Word(NamedTuple):
     def end_line(self) -> int:
         return self.line if "\n" not in self.raw else self.span.included_at or self.span.end_line
 
-    def line_of(self, text: str) -> int:
-        return self.span_of(text).page_line
-
 
 class Assignment(NamedTuple):
     name: str

@@ -1,20 +1,25 @@
 """Everything that reading a page reveals: its scripts, and the World of each route."""
 
 import re
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 from runthrough.pages.model import Block, Page, Prose
 from runthrough.programs.description import Catalog
-from runthrough.programs.invocation import Invocation, Option
 from runthrough.shells.syntax import Script
-from runthrough.simulation.facts import Mount
-from runthrough.simulation.interpreter import build_world
+from runthrough.simulation.facts import Call, Mount
+from runthrough.simulation.server_choices import server_choices
+from runthrough.simulation.steps import build_world
 from runthrough.simulation.world import World
-from runthrough.walkthrough.routes import Step, Walkthrough
+from runthrough.walkthrough.choices import selections, stated_choices
+from runthrough.walkthrough.routes import Route, Step, Walkthrough
+
+# A system's routes together take at most this many steps. Beyond it, its steps are read in turn.
+MOST_STEPS = 50_000
 
 
 @dataclass(eq=False)
@@ -22,23 +27,91 @@ class PageAnalysis:
     page: Page
     catalog: Catalog
     walkthrough: Walkthrough
-    worlds: list[World]
-    routes: dict[World, tuple[str, ...]]  # routes that read the very same scripts share a World
     memo: dict[object, Any] = field(default_factory=dict)
+    _worlds: dict[tuple[Step, ...], World] = field(default_factory=dict)
+
+    def world_of(self, route: Route) -> World:
+        """Routes that take the very same steps share a World."""
+        if (world := self._worlds.get(route.all_steps)) is None:
+            world = self._worlds[route.all_steps] = build_world(self.page, route, self.catalog)
+        return world
+
+    def routes_within(self, system: Route) -> list[Route]:
+        """Enough routes to follow each alternative that this system's reader is offered."""
+        most = MOST_STEPS // max(len(system.all_steps), 1)
+        routes = list(islice(self._follow_choices(system), most + 1))
+        return routes if 0 < len(routes) <= max(most, 1) else [system.taking({})]
+
+    def _follow_choices(self, system: Route) -> Iterator[Route]:
+        met: set[object] = set()
+        for stated in [*selections(stated_choices(system.all_steps))] or [{}]:
+            base = system.taking(stated)
+            # A page with front matter says where its servers stop.
+            inferred = [] if self.is_walkthrough else [*server_choices(base, self.world_of(base))]
+            for route in map(base.taking, [*selections(inferred)] or [{}]):
+                parts = {
+                    part for step in route.all_steps for part in (step.block, *step.statements)
+                }
+                if not met or not parts <= met:
+                    met |= parts
+                    yield route
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return [
+            route for system in self.walkthrough.systems for route in self.routes_within(system)
+        ]
+
+    @cached_property
+    def route_worlds(self) -> list[tuple[Route, World]]:
+        return [(route, self.world_of(route)) for route in self.routes]
+
+    def other_ways_to(self, line: int, route: Route) -> Iterator[Route]:
+        """Routes on which this system's reader comes to the line through other alternatives."""
+        others = [other for other in self.routes if other.name == route.name and other.passes(line)]
+        yield from others
+        system = next(each for each in self.walkthrough.systems if each.name == route.name)
+        for choice in route.taken or ():
+            tried = [(other.taken or {}).get(choice) for other in others]
+            for alternative in choice.alternatives if choice.is_stated else ():
+                if alternative.line < line and alternative not in tried:
+                    varied = system.taking({**(route.taken or {}), choice: alternative})
+                    yield from [varied] if varied.passes(line) else []
+
+    @cached_property
+    def systems(self) -> dict[World, tuple[str, ...]]:
+        """For each system, the World of all its steps in turn: every fact, but no true state."""
+        names: dict[World, tuple[str, ...]] = {}
+        for route in self.walkthrough.systems:
+            world = self.world_of(route)
+            names[world] = (*names.get(world, ()), route.name)
+        return names
+
+    @cached_property
+    def worlds(self) -> list[World]:
+        return list(self.systems)
+
+    @cached_property
+    def blocks_in_choices(self) -> set[Block]:
+        choices = {
+            choice for route in self.routes for choice in route.taken or () if choice.is_stated
+        }
+        return {part for choice in choices for part in choice.parts if isinstance(part, Block)}
+
+    def block_at(self, line: int) -> Block | None:
+        blocks = self.page.blocks
+        index = bisect_right(blocks, line, key=lambda block: block.line) - 1
+        return blocks[index] if index >= 0 and line <= blocks[index].end_line else None
 
     @cached_property
     def scripts(self) -> list[tuple[Block, Script]]:
         return [(block, script) for (block, _), script in self.walkthrough.scripts.items()]
 
     @cached_property
-    def invocations(self) -> list[Invocation]:
+    def invocations(self) -> list[Call]:
         """Each once, though several routes may run it."""
         everyone = [invocation for world in self.worlds for invocation in world.invocations]
         return list({(i.command, i.description): i for i in everyone}.values())
-
-    @cached_property
-    def options(self) -> list[tuple[Invocation, Option]]:
-        return [(each, option) for each in self.invocations for option in each.options]
 
     @cached_property
     def prose_text(self) -> str:
@@ -55,10 +128,6 @@ class PageAnalysis:
         """Those that hold commands, and the trees that were compared."""
         trees = {tree.block for world in self.worlds for tree in world.trees}
         return trees | {block for block, script in self.scripts if script.commands}
-
-    @cached_property
-    def unreadable(self) -> set[Block]:
-        return {block for block, script in self.scripts if not script.complete}
 
     @cached_property
     def expected_failures(self) -> set[int]:
@@ -118,12 +187,4 @@ def once_per_page(derive: Callable[[PageAnalysis], T]) -> Callable[[PageAnalysis
 
 
 def analyse_page(page: Page, catalog: Catalog) -> PageAnalysis:
-    walkthrough = Walkthrough(page, catalog)
-    names: dict[tuple[Step, ...], list[str]] = {}
-    for route in walkthrough.systems:
-        names.setdefault(route.all_steps, []).append(route.name)
-    routes = {
-        build_world(page, sharing[0], read, catalog): tuple(sharing)
-        for read, sharing in names.items()
-    }
-    return PageAnalysis(page, catalog, walkthrough, list(routes), routes)
+    return PageAnalysis(page, catalog, Walkthrough(page, catalog))

@@ -2,12 +2,12 @@
 
 import re
 
-from runthrough.pages.model import Line, Shell
-from runthrough.programs.arguments import UNKNOWN, Argument
+from runthrough.pages.model import Shell
+from runthrough.programs.arguments import HOME, UNKNOWN, Argument
 from runthrough.shells.syntax import Assignment, Part, Substitution, Variable, Word
+from runthrough.simulation.context import CommandContext
 from runthrough.simulation.facts import Expansion
-from runthrough.simulation.files import HOME
-from runthrough.simulation.world import CommandContext, Value
+from runthrough.simulation.world import Value
 
 MAX_VALUE = 20_000
 _HOME_NAMES = ("HOME", "USERPROFILE")
@@ -52,45 +52,42 @@ def expand_to_text(context: CommandContext, word: Word) -> str:
 def _value_of(context: CommandContext, part: Part, word: Word) -> str:
     if isinstance(part, str):
         return part
-    world = context.world
+    world, state = context.world, context.state
     if isinstance(part, Substitution):
-        return world.folder if part.text.strip().lower() in ("pwd", "get-location") else UNKNOWN
+        return state.folder if part.text.strip().lower() in ("pwd", "get-location") else UNKNOWN
     if not isinstance(part, Variable):
         return UNKNOWN
     name = _key(context, part.name)
-    if value := world.variables.get(name):
+    if value := state.variables.get(name):
+        world.needs.append((word.line, value.line))
         return value.text
     if name in _HOME_NAMES or name in _FOLDER_NAMES:
-        return HOME if name in _HOME_NAMES else world.folder
+        return HOME if name in _HOME_NAMES else state.folder
     if part.default is not None:
         return UNKNOWN if "$" in part.default else part.default.strip("\"'")
-    if world.variables_known:
+    if state.variables_known:
         world.unset.append(Expansion(part.name, word, context.command))
     return UNKNOWN
 
 
 def assign(context: CommandContext, assignment: Assignment) -> None:
-    text, name = expand_to_text(context, assignment.value), _key(context, assignment.name)
-    text = UNKNOWN if context.command.conditional else text
-    context.world.variables[name] = Value(text, assignment.value.line)
+    text = expand_to_text(context, assignment.value)
+    _set(
+        context,
+        assignment.name,
+        UNKNOWN if context.command.conditional else text,
+        assignment.value.line,
+    )
 
 
 def forget(context: CommandContext, name: str) -> None:
     """The variable now has a value that cannot be known."""
-    context.world.variables[_key(context, name)] = Value(UNKNOWN, context.command.line)
+    _set(context, name, UNKNOWN, context.command.line)
 
 
-def expand_here_text(context: CommandContext) -> list[Line] | None:
-    command = context.command
-    if command.here_text is None or not command.expands_here_text:
-        return command.here_text
-
-    def value(found: re.Match[str]) -> str:
-        known = context.world.variables.get(found[1] or found[2] or "")
-        return known.text if known and len(known.text) < 500 else UNKNOWN
-
-    pattern = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\([^()]*\)|\{[^{}]*\})")
-    return [Line.at(line.span, pattern.sub(value, line.text)) for line in command.here_text]
+def _set(context: CommandContext, name: str, text: str, line: int) -> None:
+    key = _key(context, name)
+    context.state.variables[key] = context.world.assigned[key] = Value(text, line)
 
 
 def _key(context: CommandContext, name: str) -> str:

@@ -1,18 +1,29 @@
-"""What a route's commands did. Each fact remembers the line that made it."""
+"""What a route's commands did. Each fact remembers the place that made it."""
 
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from runthrough.pages.model import Block, Shell
+from runthrough.pages.spans import NOWHERE, HasLine, Line, Span
 from runthrough.programs.arguments import Argument, Json
+from runthrough.programs.effects import Purpose, Refuse, Serve, StartContainer
 from runthrough.programs.invocation import Invocation
+from runthrough.programs.models import Draft, Listed, Model
 from runthrough.shells.syntax import Command, Word
-from runthrough.simulation.files import Absence, Draft, Entry, Listed, Model, is_under
+from runthrough.simulation.files import Absence, Entry, is_under
 
 _BODY_LINES = 40
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Call(Invocation):
+    """An invocation, and where on the page it happens."""
+
+    command: Command
+    block: Block
+    container: "Container | None"
 
 
 class Mount(NamedTuple):
@@ -20,46 +31,31 @@ class Mount(NamedTuple):
     target: str
     read_only: bool
     argument: Argument
-    same_name_elsewhere: (
-        Entry | None
-    )  # where no step had made the folder: one that was made under a like name
+    same_name_elsewhere: Entry | None  # where no step had made the folder: one of a like name
 
-
-class Published(NamedTuple):
-    host: int | None
-    inside: int | None
-    argument: Argument
+    @property
+    def span(self) -> Span:
+        return self.argument.span
 
 
 @dataclass(slots=True, eq=False)
 class Container:
-    invocation: Invocation  # of `docker run`
-    image: Argument | None
-    name: str | None = None
-    folder: str | None = None
-    mounts: list[Mount] = field(default_factory=list)
-    published: list[Published] = field(default_factory=list)
-    shares_network: bool = False
-    mounts_known: bool = True
-    ports_known: bool = True
-    removed: bool = False
+    start: StartContainer
+    invocation: Call  # of `docker run`
+    mounts: list[Mount]
+    has_own_files: bool
+    written: set[str] = field(default_factory=set)  # inside it, beyond its mounts
 
     def mount_of(self, path: str) -> Mount | None:
         holding = (mount for mount in self.mounts if is_under(path, mount.target))
         return max(holding, key=lambda mount: len(mount.target), default=None)
 
-
-class Purpose(Enum):
-    MODEL = auto()  # a model's folder, or the file that lists the models
-    DRAFT = auto()
-    READ = auto()
-    RUN = auto()  # a script to run, or a folder to enter
-    WRITE = auto()
-    WRITE_INTO = auto()  # a folder that must exist beforehand
-
-    @property
-    def writes(self) -> bool:
-        return self in (Purpose.WRITE, Purpose.WRITE_INTO)
+    def host_ports(self, port: int) -> tuple[int, ...] | None:
+        """Where the host reaches this port. None if that is unknown, or if it does not."""
+        if self.start.shares_network:
+            return (port,)
+        hosts = [each.host or 0 for each in self.start.published if each.inside == port]
+        return tuple(hosts) if self.start.ports_known and hosts and all(hosts) else None
 
 
 @dataclass(slots=True, eq=False)
@@ -79,54 +75,88 @@ class Use:
     folder_line: int = 0  # of the last `cd`
 
     @property
+    def span(self) -> Span:
+        return self.argument.span
+
+    @property
     def line(self) -> int:
         return self.argument.line
 
 
 @dataclass(slots=True, eq=False)
-class Server:
-    line: int
+class Server(HasLine):
+    span: Span
     block: Block
-    invocation: Invocation | None = None  # None for something unknown that listens
+    command: Command | None = None
     container: Container | None = None
-    port: Argument | None = None  # that the program listens on
     ports: tuple[int, ...] | None = None  # as the host reaches it; None when unknown
+    invocation: Call | None = None  # None for something unknown that listens
+    serve: Serve = Serve(None)  # noqa: RUF009 (it is frozen)
     models: dict[str, Listed] | None = None  # by served name; None when unknown
-    source: str | None = None
-    model: Model | None = None
-    draft: Draft | None = None
-    draft_known: bool = False
-    speculation: dict[str, Any] | None = None  # a speculative config, as given
+    guessed_from: str = ""  # the program, if nothing but a port suggests that it listens
     stopped_at: int | None = None
+    may_stop_at: int | None = None  # where a command stops something, and perhaps this
+
+    @property
+    def model(self) -> Model | None:
+        return self.serve.model
+
+    @property
+    def draft(self) -> Draft | None:
+        return self.serve.draft
+
+    @property
+    def port_span(self) -> Span:
+        """Where the port is chosen that the host reaches it on."""
+        for published in self.container.start.published[:1] if self.container else ():
+            return published.argument.span
+        return self.serve.port.span if self.serve.port else self.span
 
 
 @dataclass(slots=True, eq=False)
 class Request:
-    line: int  # of the URL
+    url: Word | Line
     block: Block
     start_line: int
     port: int | None = None
     path: str | None = None
     model: str | None = None
-    model_line: int = 0
+    model_span: Span = NOWHERE
     body: dict[str, Any] = field(default_factory=dict)
     body_word: Word | None = None
-    invocation: Invocation | None = None
-    posts: bool | None = None  # None where that is unknown, or the client sees to it
-    says_json: bool | None = None  # in its Content-Type header
+    invocation: Call | None = None
+    container: Container | None = None  # from inside which it is sent, if that has its own network
+    posts: bool | None = None
+    says_json: bool | None = None
     encrypted: bool = False
-    guessed: bool = False  # from the arguments of a program that is not described
+    guessed: bool = False
     servers: tuple[Server, ...] = ()  # started before it
 
-    def line_of(self, key: str) -> int:
+    @property
+    def span(self) -> Span:
+        return self.url.span
+
+    @property
+    def line(self) -> int:
+        return self.url.span.page_line
+
+    def span_of(self, key: str, value: str = "") -> Span:
         """Where a field of the body is written: in the request itself, else just above it."""
-        if self.body_word:
-            return self.body_word.line_of(key)
-        lines = self.block.lines
-        at = bisect_left(lines, (self.start_line,))
-        nearby = (*lines[at : at + _BODY_LINES], *reversed(lines[max(at - _BODY_LINES, 0) : at]))
-        written = re.compile(rf"""\b{re.escape(key)}["']?\s*[:=]""")
-        return next((line.number for line in nearby if written.search(line.text)), self.start_line)
+        text: Word | Line | None = self.body_word
+        if text is None:
+            lines = self.block.lines
+            at = bisect_left(lines, (self.start_line,))
+            above = reversed(lines[max(at - _BODY_LINES, 0) : at])
+            written = re.compile(rf"""\b{re.escape(key)}["']?\s*[:=]""")
+            nearby = (*lines[at : at + _BODY_LINES], *above)
+            text = next((line for line in nearby if written.search(line.text)), self.url)
+        span, of_value = text.span_of(key), text.span_of(value or key)
+        return of_value if of_value.line == of_value.end_line == span.line else span
+
+
+class Refusal(NamedTuple):
+    effect: Refuse
+    block: Block
 
 
 class JsonText(NamedTuple):
@@ -152,3 +182,11 @@ class Reference(NamedTuple):
 
     argument: Argument
     started: tuple[Container, ...]
+
+
+class ShownTree(NamedTuple):
+    """How a folder tree on the page differs from the folders made by then."""
+
+    block: Block
+    extra: list[tuple[Line, Entry, tuple[Entry, ...]]]  # a name, its parent, what is there instead
+    omitted: list[tuple[Line, Entry]]

@@ -1,7 +1,6 @@
 """The files and folders that a route has made so far.
 
-Paths are absolute, with `/`. The reader's starting folder and home have made-up names, so that
-neither is mistaken for the other, and `c:\\x` is `/c:/x`.
+Paths are absolute, with `/`, and `c:\\x` is `/c:/x`.
 """
 
 import posixpath
@@ -12,49 +11,20 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from runthrough.pages.model import Line
-from runthrough.programs.arguments import UNKNOWN
+from runthrough.pages.spans import NOWHERE, HasLine, Line, Span
+from runthrough.programs.arguments import HOME, START, UNKNOWN
+from runthrough.programs.models import Listed, Model
 
-HOME = "/\ue001"
-START = "/\ue002/\ue002/\ue002/\ue003"
 VOLUMES = "/volumes:"  # Docker's named volumes
 MAX_PATH = 1024
 _MAX_CANDIDATES = 50
 _DRIVE = re.compile(r"[A-Za-z]:(?:/|$)")
 
 
-class Draft(NamedTuple):
-    """A drafter, as exported or as deployed. What cannot be told is None."""
-
-    method: str | None
-    source: str | None
-    line: int
-    tokens: int | None = None
-
-
 @dataclass(slots=True, eq=False)
-class Model:
-    source: str
-    line: int
-    device: str | None = None
-    task: str | None = None
-    draft: Draft | None = None  # exported with it
-    draft_recorded: bool = False  # in the model's own settings
-    draft_folder: str = ""  # relative to the model's
-    lists_all_files: bool = False
-
-
-class Listed(NamedTuple):
-    """A model in a server's configuration file."""
-
-    line: int
-    model: Model | None
-
-
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(HasLine):
     path: str
-    line: int
+    span: Span  # NOWHERE for what the reader starts with
     is_file: bool = False
     opaque: bool = False  # what it holds is unknown
     implied: bool = False  # made only as the parent of something
@@ -82,7 +52,7 @@ class Absence(NamedTuple):
     name: str  # the first part that does not
     siblings: tuple[Entry, ...]
     same_name_elsewhere: Entry | None  # has the same name, elsewhere
-    may_hold_anything: bool  # a command that is not understood may have made it
+    may_be_made_by: int  # the line of a command that is not understood, or 0
 
 
 def resolve(text: str, folder: str, windows: bool) -> str | None:
@@ -116,12 +86,12 @@ def is_under(path: str, folder: str) -> bool:
 class Files:
     def __init__(self, ignore_case: bool) -> None:
         self.ignore_case = ignore_case
-        self.root = Entry("", 0, implied=True)
+        self.root = Entry("", NOWHERE, implied=True)
         self.by_name: dict[str, list[Entry]] = defaultdict(list)
-        self.may_hold_anything: set[Entry] = set()
+        self.may_hold_anything: dict[Entry, int] = {}  # with the line that made it so
         self.all_unknown = False
-        self.make(HOME, 0)
-        self.make(START, 0)
+        self.make(HOME, NOWHERE)
+        self.make(START, NOWHERE)
 
     def fold(self, text: str) -> str:
         return text.lower() if self.ignore_case else text
@@ -142,11 +112,11 @@ class Files:
         entry, beyond = self._descend(path)
         return None if beyond else entry
 
-    def make(self, path: str, line: int, is_file: bool = False, opaque: bool = False) -> Entry:
-        """Makes the path and its parents. What exists already keeps its line."""
+    def make(self, path: str, span: Span, is_file: bool = False, opaque: bool = False) -> Entry:
+        """Makes the path and its parents. What exists already keeps its span."""
         entry, beyond = self._descend(path)
         for name in beyond:
-            child = Entry(f"{entry.path}/{name}", line, implied=True)
+            child = Entry(f"{entry.path}/{name}", span, implied=True)
             child.opaque = entry.opaque and entry.model is None
             entry.children[self.fold(name)] = child
             entry = child
@@ -162,17 +132,17 @@ class Files:
         if entry and parent and entry.line:
             del parent.children[self.fold(entry.name)]
 
-    def copy(self, source: Entry, path: str, line: int) -> None:
+    def copy(self, source: Entry, path: str, span: Span) -> None:
         """What a copied folder holds counts as unknown, which keeps a copy cheap."""
-        copy = self.make(path, line, source.is_file, source.opaque or bool(source.children))
+        copy = self.make(path, span, source.is_file, source.opaque or bool(source.children))
         copy.model, copy.text, copy.listed = source.model, source.text, source.listed
         if source.children:
             copy.model = None
 
-    def mark_unknown(self, path: str | None) -> None:
+    def mark_unknown(self, path: str | None, line: int) -> None:
         """Something that is not understood may have written anything in this folder."""
         if path is not None:
-            self.may_hold_anything.add(self._descend(path)[0])
+            self.may_hold_anything[self._descend(path)[0]] = line
 
     def absence(self, path: str, in_models: bool = False) -> Absence | None:
         """None if the path exists or may exist. `in_models` trusts a model's folder to be known."""
@@ -184,10 +154,8 @@ class Files:
         siblings = [
             c for c in islice(reversed(parent.children.values()), _MAX_CANDIDATES) if c.line
         ]
-        may_hold_anything = parent in self.may_hold_anything
-        return Absence(
-            parent, beyond[0], tuple(siblings), self.same_name_elsewhere(path), may_hold_anything
-        )
+        elsewhere, line = self.same_name_elsewhere(path), self.may_hold_anything.get(parent, 0)
+        return Absence(parent, beyond[0], tuple(siblings), elsewhere, line)
 
     def same_name_elsewhere(self, path: str) -> Entry | None:
         """What was made under the same name elsewhere: the best match, reading from the end."""

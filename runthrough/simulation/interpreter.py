@@ -1,117 +1,74 @@
-"""Follows one route through a page, command by command, and builds its World."""
+"""Follows commands: through subshells, wrappers and containers, to the effects of a program."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from runthrough.pages.model import Block, Line, Page, Shell, Tab
-from runthrough.programs import docker, http_clients
-from runthrough.programs.arguments import UNKNOWN, Argument, literal
-from runthrough.programs.described import run_described
-from runthrough.programs.description import Catalog, Description
-from runthrough.programs.file_commands import EFFECTS, HARMLESS
-from runthrough.programs.invocation import Invocation
+from runthrough.pages.model import Block, Line, Shell
+from runthrough.programs.arguments import START, UNKNOWN, Argument
+from runthrough.programs.behaviours import effects_of
+from runthrough.programs.description import Description
+from runthrough.programs.effects import Purpose, ReadJson, StartContainer, UseContainer
+from runthrough.programs.everyday import EVERYDAY, HARMLESS, INSTALLERS
+from runthrough.programs.invocation import read_arguments
 from runthrough.programs.wrappers import unwrap
 from runthrough.shells import parse_script
-from runthrough.shells.bash import as_assignment
 from runthrough.shells.guessing import program_name
-from runthrough.shells.syntax import Script
-from runthrough.simulation.expansion import assign, expand, expand_here_text, forget
-from runthrough.simulation.facts import Container, Purpose, Server
-from runthrough.simulation.files import Files, resolve
+from runthrough.shells.syntax import Command
+from runthrough.simulation.applying import apply
+from runthrough.simulation.builtins import BUILTINS
+from runthrough.simulation.containers import (
+    find_container,
+    run_unknown_image,
+    shell_in,
+    start_container,
+)
+from runthrough.simulation.context import CommandContext
+from runthrough.simulation.expansion import assign, expand
+from runthrough.simulation.facts import Call, Container
 from runthrough.simulation.python_clients import read_python
-from runthrough.simulation.trees import compare_tree
 from runthrough.simulation.unknown_commands import run_unknown
-from runthrough.simulation.world import REMEMBERED_SERVERS, CommandContext, World
-from runthrough.walkthrough.labels import WINDOWS
-from runthrough.walkthrough.steps import Step
-from runthrough.walkthrough.trees import tree_of
+from runthrough.simulation.world import ShellState, World
 
 MAX_DEPTH = 4  # of shells and containers within each other
 
-_WEB_CMDLETS = ("invoke-webrequest", "invoke-restmethod", "iwr", "irm")
 _PYTHON = re.compile(r"py|python[\d.]*")
-_FILE_NAME = re.compile(
-    r"[`*\"']([\w./-]+\.(?:py|sh|json|jsonl|ya?ml|txt|jinja|pbtxt|toml|bat))[`*\"']"
-)
+_ENGINES = ("docker", "podman")
 
 
-def build_world(page: Page, route: str, steps: Sequence[Step], catalog: Catalog) -> World:
-    windows = route in WINDOWS
-    world = World(page, route, windows, catalog, Files(ignore_case=windows))
-    world.outputs = {step.block: step.output for step in steps if step.output}
-    folders: dict[int, tuple[Tab, str]] = {}
-    for step in steps:
-        block, script = step.block, step.parsed
-        _enter_tabs(world, block, folders)
-        _follow_directives(world, block)
-        if script is not None:
-            _run_script(world, block, script)
-        elif block.is_python and not block.directive("file"):
-            if page.separates_python:
-                world.python_names.clear()
-            read_python(world, block, block.lines)
-        elif tree := tree_of(block):
-            compare_tree(world, block, tree)
-        _save_if_named(world, block)
-    return world
+def run_commands(
+    world: World,
+    block: Block,
+    commands: Iterable[Command],
+    shell: Shell,
+    inner: CommandContext | None = None,
+) -> None:
+    """In the reader's terminal, or in the shell that `inner` has started."""
+    subshells: dict[int, ShellState] = {}
+    for command in commands:
+        if (
+            len(world.terminal) > 1
+            and not inner
+            and {w.raw for w in command.words[:2]} & {*_ENGINES}
+        ):
+            del world.terminal[1:]  # a container has no Docker, so this is typed on the host
+        state = inner.state if inner else world.shell
+        for subshell in command.subshells:
+            state = subshells[subshell] = subshells.get(subshell) or state.fork()
+        if state.container:
+            world.needs.append((command.line, state.container.invocation.line))
+        own = Shell.BASH if state.container else shell
+        _run_command(CommandContext(world, block, command, own, state, inner.depth if inner else 0))
 
 
-def _enter_tabs(world: World, block: Block, folders: dict[int, tuple[Tab, str]]) -> None:
-    """Tabs are alternatives, so each starts in the folder in which its group did."""
-    for tab in block.tabs:
-        last, folder = folders.get(tab.group, (tab, world.folder))
-        if last is not tab and not world.page.settings:
-            world.folder = folder
-        folders[tab.group] = (tab, folder)
-
-
-def _follow_directives(world: World, block: Block) -> None:
-    if block.directive("stop-servers"):
-        for server in world.servers[-REMEMBERED_SERVERS:]:
-            detached = server.container and "--detach" in server.container.invocation.given
-            if server.stopped_at is None and not detached:
-                server.stopped_at = block.line
-    if block.directive("copy") and (folder := world.files.get(world.folder)):
-        folder.opaque = True
-
-
-def _save_if_named(world: World, block: Block) -> None:
-    """A block that a directive, its title or its lead-in names as a file is saved by the reader."""
-    if directive := block.directive("file"):
-        names = [directive.argument]
-    elif block.is_commands and not block.title:
-        return
-    else:
-        said = f"`{block.title}` {block.lead_in[-1].text if block.lead_in else ''}"
-        names = [name for name in _FILE_NAME.findall(said[:2000]) if "/" not in name]
-    for name in names:
-        path = resolve(name, world.folder, world.windows)
-        if path and (directive or world.files.same_name_elsewhere(path) is None):
-            entry = world.files.make(path, block.line, is_file=True, opaque=not directive)
-            if directive:
-                entry.text = list(block.lines)
-
-
-def _run_script(world: World, block: Block, script: Script) -> None:
-    for command in script.commands:
-        _run_command(CommandContext(world, block, command, script.shell), depth=0)
-    if not script.complete:
-        # What the unreadable rest would have done is unknown, and must not be missed later.
-        world.not_understood.add(block)
-        world.variables_known = False
-        world.servers.append(Server(block.line, block))
-        world.files.all_unknown = True
-
-
-def _run_command(context: CommandContext, depth: int) -> None:
+def _run_command(context: CommandContext) -> None:
     command = context.command
     arguments = [argument for word in command.words for argument in expand(context, word)]
     if not command.words or context.shell is not Shell.BASH:
         for assignment in command.assignments:
             assign(context, assignment)
     if arguments:
-        _run(context, arguments, depth)
+        _run(context, arguments)
     for operator, word in command.redirections:
         for target in expand(context, word):
             _redirect(context, operator, target, arguments)
@@ -125,50 +82,42 @@ def _redirect(
     if operator == "<":
         context.use(target, Purpose.READ)
         return
-    existed = context.world.files.get(context.host_path(context.seen_path(target.text)))
-    entry = context.make(target, is_file=True)
-    if entry is None:
+    appends = ">>" in operator and context.has(target.text)
+    if (entry := context.make(target, is_file=True)) is None:
         return
-    text = expand_here_text(context)
+    text = context.text_of("-")
     if text is None and len(arguments) == 2 and arguments[0].text == "echo":
         text = arguments[1].lines
-    if context.shell is Shell.CMD or (existed and ">>" in operator):
+    if context.shell is Shell.CMD or appends:
         text = None
     entry.text, entry.opaque, entry.listed = text, text is None, None
     if text and target.text.endswith(".json"):
-        context.read_json(Argument.of(text), f"whatever reads `{target.written}`")
+        apply(context, ReadJson(Argument.of(text), f"whatever reads `{target.written}`"))
 
 
-def _run(context: CommandContext, arguments: list[Argument], depth: int) -> None:
+def _run(context: CommandContext, arguments: list[Argument]) -> None:
     arguments = unwrap(arguments, context.shell)
-    if not arguments or depth > MAX_DEPTH:
+    if not arguments or context.depth > MAX_DEPTH:
         return
-    first, rest = arguments[0], arguments[1:]
+    first, rest, world = arguments[0], arguments[1:], context.world
     name = program_name(first.text)
     name = name if context.shell is Shell.BASH else name.lower()
-    world = context.world
-    if name in world.catalog.programs and (
-        found := world.catalog.for_command([name, *(argument.text for argument in rest[:3])])
-    ):
-        _invoke(context, found[0], first.line, arguments[found[1] :], depth)
-    elif effect := EFFECTS.get(name):
-        effect(context, rest)
-    elif name in ("export", "declare", "local", "readonly"):
-        _export_variables(context)
-    elif name in ("for", "foreach", "read"):
-        for argument in rest:
-            forget(context, argument.text if argument.known else argument.word.raw.lstrip("$"))
-    elif name in ("source", "call", ".") and rest:
-        context.use(rest[0], Purpose.RUN)
-        world.variables_known &= "activate" in rest[0].text
+    words = [name, *(argument.text for argument in rest[:3])]
+    if name in INSTALLERS and context.state.folder == START:
+        world.installs.append(first.line)
+    if name in world.catalog.programs and (found := world.catalog.for_command(words)):
+        _invoke(context, found[0], first, arguments[found[1] :])
+    elif builtin := BUILTINS.get(name):
+        builtin(context, arguments)
+    elif behaviour := EVERYDAY.get(name.lower()):
+        for effect in behaviour(arguments, context.shell):
+            apply(context, effect)
     elif _PYTHON.fullmatch(name):
-        _run_python(context, rest, depth)
+        _run_python(replace(context, depth=context.depth + 1), rest)
     elif name in ("bash", "sh") and rest:
-        _run_shell(context, rest, depth)
-    elif name.lower() in _WEB_CMDLETS:
-        http_clients.web_cmdlet(context, rest)
-    elif name in ("docker", "podman") and rest and rest[0].text != "compose":
-        _manage_container(context, rest, depth)
+        _run_shell(context, rest)
+    elif name in _ENGINES and words[1:2] in (["compose"], ["cp"], ["build"], ["create"]):
+        run_unknown(context, arguments if words[1] == "compose" else arguments[:1])
     elif first.text.startswith(("./", ".\\")):
         context.use(first, Purpose.RUN)
         run_unknown(context, arguments)
@@ -176,81 +125,74 @@ def _run(context: CommandContext, arguments: list[Argument], depth: int) -> None
         run_unknown(context, arguments)
 
 
-def _export_variables(context: CommandContext) -> None:
-    for word in context.command.words[1:]:
-        merged = word._replace(parts=tuple(part for part in word.parts if part != "") or ("",))
-        if assignment := as_assignment(merged):
-            assign(context, assignment)
-
-
 def _invoke(
-    context: CommandContext,
-    description: Description,
-    line: int,
-    arguments: list[Argument],
-    depth: int,
+    context: CommandContext, description: Description, program: Argument, arguments: list[Argument]
 ) -> None:
-    invocation = Invocation(description, context.command, context.block, context.shell, line)
-    invocation.container = context.container
-    context.world.invocations.append(invocation)
-    if description.does == "docker-run":
-        container, rest = docker.start_container(context, invocation, arguments)
-        _run_in_container(replace(context, container=container), container, rest, depth + 1)
+    call = Call(
+        description,
+        program,
+        command=context.command,
+        block=context.block,
+        container=context.container,
+    )
+    read_arguments(call, arguments)
+    context.world.invocations.append(call)
+    for effect in effects_of(call, context):
+        if isinstance(effect, StartContainer):
+            _run_image(context, start_container(context, effect, call))
+        elif isinstance(effect, UseContainer):
+            _use_container(context, effect)
+        else:
+            apply(context, effect, call)
+
+
+def _run_image(context: CommandContext, container: Container) -> None:
+    world, start, before = context.world, container.start, len(context.world.invocations)
+    if start.opens_shell:
+        container.has_own_files = True
+        world.terminal.append(shell_in(container))
+    elif start.command and not start.command[0].text.startswith("-"):
+        _run_inside(context, shell_in(container), start.command)
+    if len(world.invocations) == before:
+        run_unknown_image(context, container)
+
+
+def _use_container(context: CommandContext, use: UseContainer) -> None:
+    container = find_container(context, use.name)
+    if not (use.command or use.opens_shell):
         return
-    run_described(context, invocation, arguments)
+    if container is None:
+        # Nothing is known of it, so it has no mount, and no port that the host is known to reach.
+        call = context.world.invocations[-1]
+        container = Container(StartContainer(use.name, ports_known=False), call, [], True)
+        run_unknown(context, [use.name])
+    container.has_own_files = True
+    if use.opens_shell:
+        context.world.terminal.append(shell_in(container, use.folder))
+    else:
+        _run_inside(context, shell_in(container, use.folder), use.command)
 
 
-def _run_in_container(
-    context: CommandContext, container: Container, rest: list[Argument], depth: int
-) -> None:
-    image, catalog = container.image, context.world.catalog
-    if image is None:
-        return
-    description = catalog.for_image(image.text)
-    before = len(context.world.invocations)
-    if entrypoint := container.invocation.value("--entrypoint"):
-        rest = [entrypoint, *rest]
-    elif description:
-        container.folder = container.folder or description.image_folder
-        program = description.commands[0].split()
-        is_whole = catalog.for_command([program[0], *(argument.text for argument in rest[:3])])
-        if not rest:
-            program = []
-        rest = [*(literal(w, image.span) for w in (program[:1] if is_whole else program)), *rest]
-    if rest and not rest[0].text.startswith("-"):
-        _run(context, rest, depth)
-    if len(context.world.invocations) == before:
-        context.world.not_understood.add(context.block)
-        docker.run_unknown_image(context, container)
-    elif not description or entrypoint:
-        container.mounts_known = False  # such an image may hold models of its own
+def _run_inside(context: CommandContext, state: ShellState, command: Sequence[Argument]) -> None:
+    _run(replace(context, state=state, shell=Shell.BASH, depth=context.depth + 1), list(command))
 
 
-def _manage_container(context: CommandContext, arguments: list[Argument], depth: int) -> None:
-    container, command = docker.manage(context, arguments)
-    if container and command:
-        container.mounts_known = False
-        _run(replace(context, container=container), command, depth + 1)
-    elif command or arguments[0].text in ("cp", "build"):
-        run_unknown(context, command or arguments[:1])
-
-
-def _run_python(context: CommandContext, arguments: list[Argument], depth: int) -> None:
+def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
     while arguments and arguments[0].text in ("-u", "-B", "-O", "-3"):
         arguments = arguments[1:]
     first = arguments[0].text if arguments else "-"
     if first == "-m":
-        _run(context, arguments[1:], depth + 1)
+        _run(context, arguments[1:])
     elif first == "-c" and len(arguments) > 1:
         _read_code(context, arguments[1].lines)
     elif first == "-":
-        _read_code(context, expand_here_text(context))
+        _read_code(context, context.text_of("-"))
     elif not first.startswith("-"):
         use = context.use(arguments[0], Purpose.RUN)
         if use and use.entry and use.entry.text:
             _read_code(context, use.entry.text)
         else:
-            _run(context, [arguments[0].with_text(program_name(first)), *arguments[1:]], depth + 1)
+            _run(context, [arguments[0].with_text(program_name(first)), *arguments[1:]])
 
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:
@@ -259,11 +201,11 @@ def _read_code(context: CommandContext, lines: list[Line] | None) -> None:
         read_python(context.world, context.block, known)
 
 
-def _run_shell(context: CommandContext, arguments: list[Argument], depth: int) -> None:
-    if arguments[0].text in ("-c", "-lc") and len(arguments) > 1:
-        script = parse_script(arguments[1].lines, Shell.BASH, context.world.catalog)
-        for command in script.commands:
-            _run_command(replace(context, command=command, shell=Shell.BASH), depth + 1)
+def _run_shell(context: CommandContext, arguments: list[Argument]) -> None:
+    if re.fullmatch(r"-[elix]*c", arguments[0].text) and len(arguments) > 1:
+        script = parse_script(arguments[1].lines, Shell.BASH, context.catalog)
+        inner = replace(context, state=context.state.fork(), depth=context.depth + 1)
+        run_commands(context.world, context.block, script.commands, Shell.BASH, inner)
     else:
         if not arguments[0].text.startswith("-"):
             context.use(arguments[0], Purpose.RUN)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from runthrough.pages.model import Block, Line
 from runthrough.programs.arguments import UNKNOWN, read_json
-from runthrough.programs.http_clients import local_request, set_body
 from runthrough.simulation.facts import Request, Server
 from runthrough.simulation.files import resolve
-from runthrough.simulation.python_values import Call, Evaluator, Text
+from runthrough.simulation.python_values import Evaluator, PythonCall, Text
+from runthrough.simulation.requests import local_request, set_body
 from runthrough.simulation.world import World
 
 OPENAI_PATHS = {
@@ -43,12 +43,13 @@ def read_python(world: World, block: Block, lines: Sequence[Line]) -> None:
     if not lines:
         return
     source = "\n".join(line.text for line in lines)
-    tree = _parse(textwrap.dedent(source) if source[:1] in " \t" else source)
+    code = textwrap.dedent(source) if source[:1] in " \t" else source
+    tree, margin = _parse(code), len(source.partition("\n")[0]) - len(code.partition("\n")[0])
     if isinstance(tree, ast.Module):
         if len(tree.body) == 1 and _PRINTED_OBJECT.match(source):
             return
         try:
-            _Reader(world, block, lines).run(tree)
+            _Reader(world, block, lines, margin).run(tree)
             return
         except RecursionError:
             pass
@@ -58,7 +59,7 @@ def read_python(world: World, block: Block, lines: Sequence[Line]) -> None:
     if isinstance(tree, SyntaxError) and is_program and not _SKETCH.search(source):
         row = min(max((tree.lineno or 1) - 1, 0), len(lines) - 1)
         world.python_errors.append(
-            Line(lines[row].number, re.sub(r" [(o][^(]*line \d+\)?", "", tree.msg))
+            Line.at(lines[row].stripped().span, re.sub(r" [(o][^(]*line \d+\)?", "", tree.msg))
         )
 
 
@@ -74,7 +75,7 @@ def _parse(source: str) -> ast.Module | SyntaxError | None:
 
 
 class _Reader(Evaluator):
-    def called(self, call: Call) -> Any:
+    def called(self, call: PythonCall) -> Any:
         node, owner, method, function, arguments, keywords = call
         if function in _CLIENT_CLASSES:
             url = keywords.get("base_url")
@@ -99,34 +100,34 @@ class _Reader(Evaluator):
         extra = body.pop("extra_body", {})
         body |= extra if isinstance(extra, dict) else {UNKNOWN: UNKNOWN}
         if path:
-            base = self.text(client.base_url.rstrip("/"), client.base_url.line)
+            base = self.text(client.base_url.rstrip("/"), client.base_url.written)
             self._send(node, base, path, body)
 
     def _send(self, node: ast.Call, url: Any, path: str, body: Any) -> Request | None:
         if not isinstance(url, Text):
             return None
-        request = local_request(url + path, url.line, self.block, self.line_of(node))
+        request = local_request(url + path, url.written, self.block, self.source_of(node).number)
         if request:
             set_body(request, read_json(body).value if isinstance(body, str) else body)
             if isinstance(request.model, Text):
-                request.model_line = request.model.line
+                request.model_span = request.model.written.span_of(request.model)
             self.world.add_request(request)
         return request
 
     def _note_side_effects(self, node: ast.Call, function: str, values: list[Any]) -> None:
         """Code may write files or start a server in ways that are not followed."""
-        world = self.world
+        world, folder = self.world, self.world.terminal[0].folder
         if re.search(
             r"save|write|download|export|mkdir|makedirs|system|subprocess|dump$", function
         ):
-            world.files.mark_unknown(resolve(".", world.folder, world.windows))
+            world.files.mark_unknown(resolve(".", folder, world.windows), self.block.line)
             for value in values:
                 is_path = isinstance(value, str) and " " not in value
-                if is_path and (path := resolve(value, world.folder, world.windows)):
-                    world.files.make(path, self.line_of(node), opaque=True)
+                if is_path and (path := resolve(value, folder, world.windows)):
+                    world.files.make(path, self.source_of(node).span, opaque=True)
         elif function == "open" and len(values) > 1 and values[1] in ("w", "wb", "a", "x"):
-            path = resolve(values[0], world.folder, False) if isinstance(values[0], str) else None
+            path = resolve(values[0], folder, False) if isinstance(values[0], str) else None
             if path:
-                world.files.make(path, self.line_of(node), is_file=True, opaque=True)
+                world.files.make(path, self.source_of(node).span, is_file=True, opaque=True)
         if function.endswith(("Popen", "uvicorn.run", "app.run", "serve_forever", ".launch")):
-            world.servers.append(Server(self.line_of(node), self.block))
+            world.servers.append(Server(self.source_of(node).span, self.block))

@@ -14,12 +14,12 @@ _BUILTINS = frozenset([*dir(builtins), "__file__", "display"])
 
 
 class Text(str):
-    """A string that remembers the line it was written on."""
+    """A string that remembers where it was written."""
 
-    line = 0
+    written: Line
 
 
-class Call(NamedTuple):
+class PythonCall(NamedTuple):
     node: ast.Call
     owner: Any  # the value of `a` in `a.b.c()`
     method: str  # b.c
@@ -31,16 +31,22 @@ class Call(NamedTuple):
 class Evaluator:
     """Whatever it cannot follow is UNKNOWN."""
 
-    def __init__(self, world: World, block: Block, lines: Sequence[Line]) -> None:
+    def __init__(self, world: World, block: Block, lines: Sequence[Line], margin: int) -> None:
         self.world = world
         self.block = block
-        self.lines = lines
+        self.lines, self.margin = lines, margin
         self.names = world.python_names
         self.deferred = 0  # inside a function, whose names may be bound later
         self.pending: list[Line] = []
+        self.stored: set[str] = set()
 
     def run(self, module: ast.Module) -> None:
+        before = dict(self.names)
         self.visit_all(module.body)
+        changed = (
+            name for name, value in self.names.items() if before.get(name, self) is not value
+        )
+        self.world.python_lines |= dict.fromkeys([*changed, *self.stored], self.block.line)
         for line in self.pending:
             self._report(line)
 
@@ -67,29 +73,39 @@ class Evaluator:
                 self.visit(value)
         return UNKNOWN
 
-    def line_of(self, node: ast.expr) -> int:
-        return self.lines[min(node.lineno, len(self.lines)) - 1].number
+    def source_of(self, node: ast.expr) -> Line:
+        """The part of its first line that it takes up. Offsets count bytes, after any dedent."""
+        line = self.lines[min(node.lineno, len(self.lines)) - 1]
+        margin = self.margin if line.text[: self.margin].isspace() else 0
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        data = line.text[margin:].encode(errors="replace")
+        start, end = (len(data[:at].decode(errors="ignore")) for at in (node.col_offset, end))
+        return line.cut(margin + start, margin + end)
 
-    def text(self, value: str, line: int) -> Text:
+    def text(self, value: str, written: Line) -> Text:
         text = Text(value if len(value) <= MAX_TEXT else UNKNOWN)
-        text.line = line
+        text.written = written
         return text
 
     def constant(self, node: ast.Constant) -> Any:
         value = node.value
-        return self.text(value, self.line_of(node)) if isinstance(value, str) else value
+        return self.text(value, self.source_of(node)) if isinstance(value, str) else value
 
     def name(self, node: ast.Name) -> Any:
         if not isinstance(node.ctx, ast.Load):
             self.names[node.id] = UNKNOWN
+            self.stored.add(node.id)
         elif node.id not in self.names and node.id not in _BUILTINS:
             (self.pending.append if self.deferred else self._report)(
-                Line(self.line_of(node), node.id)
+                Line.at(self.source_of(node).span, node.id)
             )
+        elif node.id not in self.stored and (line := self.world.python_lines.get(node.id)):
+            self.world.needs.append((self.block.line, line))
         return self.names.get(node.id, UNKNOWN)
 
     def alias(self, node: ast.alias) -> None:
-        self.names[node.asname or node.name.partition(".")[0]] = UNKNOWN
+        self.stored.add(name := node.asname or node.name.partition(".")[0])
+        self.names[name] = UNKNOWN
 
     def argument(self, node: ast.arg) -> None:
         self.names[node.arg] = UNKNOWN
@@ -114,6 +130,7 @@ class Evaluator:
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             if isinstance(target, ast.Name):
                 self.names[target.id] = value
+                self.stored.add(target.id)
             elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
                 table, key = self.visit(target.value), self.visit(target.slice)
                 if isinstance(table, dict) and isinstance(key, str):
@@ -151,7 +168,7 @@ class Evaluator:
             return UNKNOWN
         texts = [str(p) if isinstance(p, kinds) and not _is_huge(p) else UNKNOWN for p in parts]
         first = next((part for part in parts if isinstance(part, Text) and part), None)
-        return self.text("".join(texts), first.line if first else self.line_of(node))
+        return self.text("".join(texts), first.written if first else self.source_of(node))
 
     def call(self, node: ast.Call) -> Any:
         attributes, root = [], node.func
@@ -169,9 +186,9 @@ class Evaluator:
                 keywords[keyword.arg] = value
             else:
                 keywords |= value if isinstance(value, dict) else {UNKNOWN: UNKNOWN}
-        return self.called(Call(node, owner, method, function, arguments, keywords))
+        return self.called(PythonCall(node, owner, method, function, arguments, keywords))
 
-    def called(self, call: Call) -> Any:
+    def called(self, call: PythonCall) -> Any:
         """The call's value, once a subclass has noted what it does."""
         return UNKNOWN
 

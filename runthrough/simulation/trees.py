@@ -3,18 +3,19 @@
 from fnmatch import fnmatchcase
 
 from runthrough.pages.model import Block, Line
+from runthrough.simulation.facts import ShownTree
 from runthrough.simulation.files import Entry, Files, resolve
-from runthrough.simulation.world import ShownTree, World
+from runthrough.simulation.world import World
 from runthrough.walkthrough import trees
 
 _WILDCARDS = ("...", "<", "*", "{")
 _NAMES_OFFERED = 8
 
 
-def compare_tree(world: World, block: Block, root: trees.Entry) -> None:
-    files = world.files
-    path = resolve(root.name, world.folder, windows=True)
-    if path is None or not root.children:
+def compare_tree(world: World, block: Block) -> None:
+    files, root = world.files, trees.tree_of(block)
+    path = root and resolve(root.name, world.shell.folder, windows=True)
+    if not root or not path or not root.children or world.shell.container:
         return
     shown = ShownTree(block, [], [])
     if folder := files.get(path) or files.same_name_elsewhere(path):
@@ -31,7 +32,7 @@ def compare_tree(world: World, block: Block, root: trees.Entry) -> None:
             files.get(same_name_elsewhere.path.rpartition("/")[0]) if same_name_elsewhere else None
         )
         if parent and parent.line:
-            shown.extra.append((Line(root.line, root.name), parent, (parent,)))
+            shown.extra.append((Line.at(root.span, root.name), parent, (parent,)))
     world.trees.append(shown)
 
 
@@ -51,12 +52,12 @@ def _compare(files: Files, root: trees.Entry, folder: Entry, shown: ShownTree) -
                 # A model's files vary, but the folders in it are the drafts that were exported.
                 is_draft = bool(child.children) and any(other.model for other in unshown)
                 absence = files.absence(path, in_models=is_draft)
-                if absence and not absence.may_hold_anything:
+                if absence and not absence.may_be_made_by:
                     instead = tuple(unshown[-_NAMES_OFFERED:])
-                    shown.extra.append((Line(child.line, child.name), entry, instead))
+                    shown.extra.append((Line.at(child.span, child.name), entry, instead))
         if entry.model and node.children and len(shown.extra) == differences:
             shown.omitted.extend(
-                (Line(node.line, node.name), other)
+                (Line.at(node.span, node.name), other)
                 for other in unshown
                 if entry.model.lists_all_files or other.model
                 if not any(fnmatchcase(other.name, p.replace("...", "*")) for p in patterns)

@@ -3,13 +3,21 @@
 import re
 from itertools import pairwise
 
-from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
-from runthrough.programs.http_clients import local_request
+from runthrough.programs.arguments import Argument, to_integer
+from runthrough.programs.downloads import LOCAL_URL
+from runthrough.programs.effects import Send
+from runthrough.programs.models import is_local
+from runthrough.simulation.context import CommandContext
 from runthrough.simulation.facts import Server
-from runthrough.simulation.world import CommandContext
+from runthrough.simulation.requests import send
 
-_SOUNDS_LIKE_SERVER = re.compile(r"serve|proxy|router|gateway|launch|compose|port-forward|^start")
+SOUNDS_LIKE_CLIENT = re.compile(r"client|bench|eval|test\b|query|request")
+
+_SOUNDS_LIKE_SERVER = re.compile(
+    r"serve|proxy|router|gateway|launch|compose|port-forward|^start|corn$"
+)
 _NAMES_OUTPUT = re.compile(r"^-o|out|save|dir|dest|repo")
+_NAMES_MODEL = re.compile(r"--(?:served[-_])?model(?:[-_]name)?")
 
 
 def run_unknown(context: CommandContext, arguments: list[Argument]) -> None:
@@ -19,53 +27,53 @@ def run_unknown(context: CommandContext, arguments: list[Argument]) -> None:
     world.unknown_commands.append(arguments)
     context.mark_unknown_near("")
     forwards = re.search("proxy|router|gateway", arguments[0].text)
-    if not forwards and _guess_request(context, arguments[1:]):
+    if not forwards and (request := _guess_request(arguments[1:])):
+        send(context, request, None)
         return
     _guess_server(context, arguments)
     for flag, argument in pairwise(arguments):
         text = argument.text.rpartition("=")[2]
-        path = None if text.startswith("-") else context.host_path(context.seen_path(text))
+        path = None if text.startswith("-") else context.host_path(text)
+        # `a/b` may be a hub id, unless there is a folder `a`.
+        is_path = is_local(text) or ("/" in text and context.has(text.partition("/")[0]))
         if entry := world.files.get(path):
             entry.opaque |= entry.line > 0 and not entry.is_file
-        elif path and ("/" in text or _NAMES_OUTPUT.search(flag.text + argument.text[:20])):
-            world.files.make(path, argument.line, opaque=True)
+            world.needs.append((argument.line, entry.line))
+        elif path and (is_path or _NAMES_OUTPUT.search(flag.text + argument.text[:20])):
+            world.files.make(path, argument.span, opaque=True)
 
 
 def _guess_server(context: CommandContext, arguments: list[Argument]) -> None:
-    """A program that is not described may listen, on a port it is given or on any."""
+    """A program that is not described may listen, on a port that it is given or on any."""
     texts = [argument.text for argument in arguments]
     ports = [
         port
-        for flag, value in zip(texts, [*texts[1:], ""], strict=True)
+        for flag, value in pairwise([*texts, ""])
         if flag == "-p" or (flag.startswith("-") and "port" in flag.lower().partition("=")[0])
         if (port := to_integer((flag.partition("=")[2] or value).partition(":")[0]))
     ]
     names = [text.lower().rpartition("/")[2] for text in texts[:3] if not text.startswith("-")]
-    sounds_like = any(_SOUNDS_LIKE_SERVER.search(name) for name in names)
-    is_client = any(word in name for name in names for word in ("client", "bench", "eval"))
-    if (ports or sounds_like) and not is_client:
-        server = Server(context.command.line, context.block, container=context.container)
+    sounds_like = any(map(_SOUNDS_LIKE_SERVER.search, names))
+    if sounds_like and not ports:  # as in `http.server 8000`
+        bare = (to_integer(text) for flag, text in pairwise(texts) if not flag.startswith("-"))
+        ports = [port for port in bare if port and 1024 <= port < 65536][:1]
+    if (ports or sounds_like) and not any(map(SOUNDS_LIKE_CLIENT.search, names)):
+        server = Server(arguments[0].span, context.block, context.command, context.container)
         server.ports = tuple(ports) if ports and not context.container else None
+        server.guessed_from = "" if sounds_like else texts[0]
         context.world.servers.append(server)
 
 
-def _guess_request(context: CommandContext, arguments: list[Argument]) -> bool:
+def _guess_request(arguments: list[Argument]) -> Send | None:
     """A program that is not described is a client if it is given a URL on this machine."""
     for argument in arguments:
         found = "http" in argument.text and re.search(r"https?://\S+", argument.text)
-        request = found and local_request(
-            found[0], argument.line, context.block, context.command.line
-        )
-        if request:
-            request.guessed = True
-            for flag, value in pairwise(arguments):
-                if re.fullmatch(r"--(?:served[-_])?model(?:[-_]name)?", flag.text) and value.known:
-                    request.model, request.model_line = value.text, value.line
-            if any(other.text == "--model_args" for other in arguments):
-                request.model = None  # `--model` then names a kind of client
-            if packed := re.search(r"\b(?:model|pretrained)=([^,]+)", argument.text):
-                known = UNKNOWN not in packed[1]
-                request.model, request.model_line = packed[1] if known else None, argument.line
-            context.world.add_request(request)
-            return True
-    return False
+        if not found or not LOCAL_URL.match(found[0]):
+            continue
+        named = [value for flag, value in pairwise(arguments) if _NAMES_MODEL.fullmatch(flag.text)]
+        if packed := re.search(r"\b(?:model|pretrained)=([^,]+)", argument.text):
+            named = [argument.with_text(packed[1])]
+        elif any(other.text == "--model_args" for other in arguments):
+            named = []  # `--model` then names a kind of client
+        return Send(argument.with_text(found[0]), model=named[-1] if named else None, guessed=True)
+    return None

@@ -1,4 +1,4 @@
-"""The stage on which stand-ins play: it sets them up, and weighs what a command did with them."""
+"""The back end with stand-ins: it sets them up, and weighs what a command did with them."""
 
 import re
 import time
@@ -111,8 +111,8 @@ class StandInBackend(Backend):
             return partial_tree_faults(shown, folder)
         return super().tree_faults(shown, folder)
 
-    def speculation_watch(self, page: Page) -> SpeculationWatch:
-        return DrafterWatch(page)
+    def speculation_watch(self, page: Page, catalog: Catalog) -> SpeculationWatch:
+        return DrafterWatch(page, catalog)
 
 
 def _wait_for_stand_ins() -> None:

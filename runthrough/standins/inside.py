@@ -38,9 +38,9 @@ def _send(event: str, detail: object) -> None:
 
 
 def main() -> None:
-    page, route, options, catalog, folder = pickle.load(sys.stdin.buffer)
+    page, route, options, folder = pickle.load(sys.stdin.buffer)
     with suppress(OSError):  # both may be among the read-only folders already
         folder.mkdir(parents=True, exist_ok=True)
         (folder / page.path.parent).mkdir(parents=True, exist_ok=True)  # a `copy` starts here
         os.chdir(folder)
-    run_route(page, route, options, _Messenger(), StandInBackend(route, catalog))
+    run_route(page, route, options, _Messenger(), StandInBackend(route, options.catalog))

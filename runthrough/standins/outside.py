@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from runthrough.programs.description import Catalog
 from runthrough.running.availability import why_no_shell
 from runthrough.running.options import STAND_IN_TIMEOUT_SECONDS, Options, Progress
 from runthrough.running.records import block_from_record, from_record
-from runthrough.running.results import Failure, RouteResult, Status
+from runthrough.running.results import Failure, RouteResult, Status, worst_of
 from runthrough.running.wine.prefix import cached_template
+from runthrough.simulation.analysis import analyse_page
 from runthrough.standins import sandbox
 from runthrough.standins.sandbox_setup import python_running
 
@@ -35,6 +37,12 @@ def run_with_stand_ins(
 ) -> RouteResult:
     require_sandbox()
     options, progress = options or Options(STAND_IN_TIMEOUT_SECONDS), progress or Progress()
+    options = replace(options, catalog=catalog)
+    if route.taken is None:
+        routes = analyse_page(page, catalog).routes_within(route)
+        return worst_of(
+            run_with_stand_ins(page, each, catalog, options, progress) for each in routes
+        )
     if Shell.CMD in route.shells and not why_no_shell(route):
         with suppress(OSError):  # the route meets the same error, and reports it
             cached_template()
@@ -44,8 +52,8 @@ def run_with_stand_ins(
         *python_running("runthrough.standins.inside"),
     ]
     # Pickles go in, and only JSON comes out: nothing in the sandbox is trusted.
-    order = pickle.dumps((page, route, options, catalog, Path.cwd()))
-    result = RouteResult(str(page.path), route.name, [])
+    order = pickle.dumps((page, route, options, Path.cwd()))
+    result = RouteResult(str(page.path), route.name, [], alternatives=route.alternatives)
     progress.route_started(result)
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
         stdin.write(order)

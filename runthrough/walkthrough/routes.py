@@ -1,12 +1,14 @@
 """A page's Walkthrough, from which `check`, `run` and `mutate` all take their steps."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.shells import parse_script
 from runthrough.shells.guessing import KnownPrograms, guess_shell, program_name
 from runthrough.shells.syntax import Script
+from runthrough.walkthrough.choices import Alternative, Choice
 from runthrough.walkthrough.labels import ROUTE_SHELLS as ROUTE_SHELLS
 from runthrough.walkthrough.labels import UNIX, WINDOWS, names_a_system, stated_label
 from runthrough.walkthrough.steps import Kind, classified
@@ -22,6 +24,8 @@ class Route:
     blocks: tuple[Block, ...]  # every block that this reader sees
     all_steps: tuple[Step, ...] = ()  # one for each block
     borrows_docker: bool = False
+    # What its reader takes at each choice. None until that is settled: it then has every block.
+    taken: Mapping[Choice, Alternative] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         if not self.all_steps:
@@ -37,6 +41,32 @@ class Route:
     def plan(self) -> list[Step]:
         """Those that are run, saved or compared."""
         return [step for step in self.all_steps if step.kind is not Kind.TEXT]
+
+    @property
+    def alternatives(self) -> list[str]:
+        """The labels of those that it takes, and passes through."""
+        parts = {part for step in self.all_steps for part in (step.block, *step.statements)}
+        met = (each for each in (self.taken or {}).values() if not parts.isdisjoint(each.parts))
+        return [alternative.label for alternative in sorted(met, key=lambda each: each.line)]
+
+    @property
+    def title(self) -> str:
+        return ", ".join([self.name, *self.alternatives])
+
+    def passes(self, line: int) -> bool:
+        """Whether this line of the page is in one of its steps."""
+        for step in self.all_steps:
+            if step.block.line <= line <= step.block.end_line:
+                return all(line != each.number for s in step.omitted for each in s.lines)
+        return False
+
+    def taking(self, taken: Mapping[Choice, Alternative]) -> "Route":
+        """This route, less the alternatives that are not taken."""
+        left_out = set().union(*(choice.parts - each.parts for choice, each in taken.items()))
+        kept = filter(None, (step.without(left_out) for step in self.all_steps))
+        steps = classified([*kept]) if left_out else self.all_steps
+        blocks = tuple(step.block for step in steps)
+        return replace(self, blocks=blocks, all_steps=steps, taken={**(self.taken or {}), **taken})
 
     @property
     def shells(self) -> set[Shell]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
+from runthrough.pages.spans import NOWHERE, Line, Span
 
 MAX_ROW = 500
 
@@ -20,6 +21,7 @@ class Entry:
     name: str  # may hold the wildcards `...` and `*`
     line: int
     children: list["Entry"] = field(default_factory=list)
+    span: Span = NOWHERE
 
 
 def tree_of(block: Block) -> Entry | None:
@@ -36,17 +38,17 @@ def tree_of(block: Block) -> Entry | None:
     if _TREE_COMMAND.match(rows[0].text):
         del rows[0]
     if _BRANCH.fullmatch(rows[0].text):
-        root = Entry(".", rows[0].number)
+        root = _entry(".", rows[0])
     elif _ROOT.fullmatch(_name_in(rows[0].text)):
-        root = Entry(_name_in(rows[0].text), rows.pop(0).number)
+        root = _entry(_name_in(rows[0].text), rows.pop(0))
     else:
         return None
 
     ancestors = [(-1, root)]
-    for number, text in rows:
-        if branch := _BRANCH.fullmatch(text):
+    for row in rows:
+        if branch := _BRANCH.fullmatch(row.text):
             depth, name = len(branch["indent"]), branch["name"]
-        elif file := _FILE_IN_WINDOWS_TREE.fullmatch(text):
+        elif file := _FILE_IN_WINDOWS_TREE.fullmatch(row.text):
             depth, name = max(0, len(file["indent"]) - 4), file["name"]
         else:
             return None
@@ -54,10 +56,14 @@ def tree_of(block: Block) -> Entry | None:
             return None
         while ancestors[-1][0] >= depth:
             ancestors.pop()
-        entry = Entry(_name_in(name), number)
+        entry = _entry(_name_in(name), row)
         ancestors[-1][1].children.append(entry)
         ancestors.append((depth, entry))
     return root
+
+
+def _entry(name: str, row: Line) -> Entry:
+    return Entry(name, row.number, span=row.span_of(name))
 
 
 def _name_in(text: str) -> str:

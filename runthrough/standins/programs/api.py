@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from runthrough.programs.bodies import draft_faults, missing_field, task_fault, value_faults
 from runthrough.programs.description import Description
 from runthrough.standins.notes import Kind, note
 from runthrough.standins.programs import answers
-from runthrough.standins.programs.bodies import body_fault
 
 DRAFTER_PATH = "/.stand-in/drafter"
 
@@ -56,7 +56,13 @@ class Api:
             raise Rejection(405, f"{path} takes POST, not {verb}")
         body = self._body(headers, content)
         name = body.get("model") or next(iter(models), "")
-        if fault := body_fault(endpoint, body, traits, *self._model(name, models)):
+        method, task = self._model(name, models)
+        missing = missing_field(path, body)
+        faults = [task_fault(path, task), missing and f"`{missing}` is missing"]
+        faults += (
+            fault.message for fault in (*value_faults(body), *draft_faults(body, traits, method))
+        )
+        if fault := next(filter(None, faults), None):
             raise Rejection(400, fault)
         note(Kind.MADE_UP, "a real model's answer")
         return answers.answer(endpoint, name, body, drafts=models[name].method is not None)

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import psutil
 
+from runthrough.programs.effects import StartContainer
 from runthrough.standins.notes import STATE_DIR
-from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.errors import Refusal
+from runthrough.standins.programs.machines import Host
 
 CONTAINERS = STATE_DIR / "containers"
-
-_DEVICE_FILES = {"GPU": ("/dev/dri", "/dev/dxg"), "NPU": ("/dev/accel",), "CUDA": ("/dev/nvidia",)}
 
 
 class Mount(NamedTuple):
@@ -28,20 +27,20 @@ class Mount(NamedTuple):
 
 
 @dataclass
-class Container(Disk):
-    image: str
+class Container(Host):
+    start: StartContainer
     name: str
     folder: str
     id: str = field(default_factory=lambda: secrets.token_hex(32))
     mounts: list[Mount] = field(default_factory=list)
-    published: dict[int, int] = field(default_factory=dict)  # inner ports, by the host's
-    variables: dict[str, str] = field(default_factory=dict)
-    devices: list[str] = field(default_factory=list)
-    shares_network: bool = False
-    is_root: bool = True
-    removes_itself: bool = False
     pid: int = 0
     listening: dict[int, int] = field(default_factory=dict)
+
+    @property
+    def published(self) -> dict[int, int]:
+        """Its own ports, by the host's."""
+        ports = () if self.start.shares_network else self.start.published
+        return {host: inside for host, inside, _ in ports if host and inside}
 
     @property
     def log(self) -> Path:
@@ -74,7 +73,7 @@ class Container(Disk):
         mount = self._mount_of(self.absolute(written))
         if mount and mount.read_only:
             raise Refusal(f"cannot write {written}: {mount.target} is mounted read-only")
-        if mount and mount.is_roots and not self.is_root:
+        if mount and mount.is_roots and not self.start.is_root:
             raise Refusal(
                 f"cannot write {written}: {mount.source} did not exist, so Docker made it, and "
                 "it belongs to root and not to the container's user"
@@ -82,7 +81,7 @@ class Container(Disk):
         return self.find(written)
 
     def variable(self, name: str) -> str | None:
-        return self.variables.get(name) or None
+        return self.start.variables.get(name) or None
 
     def about(self, written: str) -> str:
         if self._mount_of(self.absolute(written)):
@@ -91,21 +90,20 @@ class Container(Disk):
         return f"{written} (outside the container's mounts: {targets})"
 
     def ports_for(self, port: int, address: str | None) -> list[int]:
-        if self.shares_network:
+        if self.start.shares_network:
             return [port]
         is_private = address in ("localhost", "127.0.0.1")  # the container's own loopback
         hosts = [host for host, inner in self.published.items() if inner == port]
         return [0] if is_private or not hosts else hosts
 
     def port_reached(self, port: int) -> int:
-        if not self.shares_network and port not in self.listening:
+        if not self.start.shares_network and port not in self.listening:
             raise Refusal(f"nothing listens on port {port} inside the container")
         return self.listening.get(port, port)
 
     def check_device(self, device: str) -> None:
-        files = _DEVICE_FILES.get(device.upper().replace(":", ".").partition(".")[0], ())
-        if files and not any(given == "all" or given.startswith(files) for given in self.devices):
-            raise Refusal(f"the container was given no {device}; it needs {files[0]}")
+        if file := self.start.lacks_device(device):
+            raise Refusal(f"the container was given no {device}; it needs {file}")
 
     def is_listening(self, ports: dict[int, int]) -> None:
         self.listening |= ports
@@ -122,7 +120,7 @@ def all_containers() -> list[Container]:
     for path in CONTAINERS.glob("*.pickle"):
         with suppress(FileNotFoundError):
             found.append(pickle.loads(path.read_bytes()))
-    kept = (each for each in found if each.is_running or not each.removes_itself)
+    kept = (each for each in found if each.is_running or not each.start.removes_itself)
     return sorted(kept, key=lambda container: -container.pid)
 
 

@@ -3,40 +3,41 @@
 import os
 import signal
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
+from runthrough.programs.behaviours import effects_of
+from runthrough.programs.effects import StartContainer, StopContainer, UseContainer
 from runthrough.spelling import near_miss, words
-from runthrough.standins.notes import Kind, note
+from runthrough.standins.notes import Kind, note, settings
 from runthrough.standins.programs.containers import Container, all_containers, container_named
-from runthrough.standins.programs.docker_run import docker_run, run_in
+from runthrough.standins.programs.described import invocation_of
+from runthrough.standins.programs.docker_run import run_in, start_container
 from runthrough.standins.programs.errors import CannotRun, Refusal
+from runthrough.standins.programs.machines import Host
+from runthrough.standins.programs.performing import perform
 
 _ONLY_FETCH_OR_TELL = words(
     "pull build buildx tag rmi images image login logout version --version info volume network"
-)
-_TAKE_A_VALUE = words(
-    "-e --env -u --user -w --workdir --tail -n --since --time --timeout -s --signal --format"
 )
 
 
 def docker(name: str, arguments: list[str]) -> None:
     note(Kind.USED, name)
     verb, *rest = (arguments[1:] if arguments[:1] == ["container"] else arguments) or ["info"]
-    if verb == "run":
-        docker_run(rest)
+    found = settings().catalog.for_command([name, verb])
+    if found and verb not in ("start", "restart", "attach"):
+        invocation = invocation_of(found[0], rest)
+        for effect in effects_of(invocation, Host()):
+            if isinstance(effect, StartContainer):
+                start_container(effect)
+            elif isinstance(effect, UseContainer):
+                _use(effect)
+            elif isinstance(effect, StopContainer):
+                _end(effect)
+            else:
+                perform(effect, invocation, Host())
     elif verb in ("ps", "ls"):
         _list(rest)
-    elif verb in ("stop", "kill", "rm"):
-        _end(verb, rest)
-    elif verb == "logs":
-        log = container_named(_operands(verb, rest)[0]).log
-        print(log.read_text("utf-8", "replace") if log.exists() else "", end="")
-    elif verb == "exec":
-        target, *command = _operands(verb, rest)
-        container = container_named(target)
-        if not container.is_running:
-            raise Refusal(f"the container {target} is not running")
-        run_in(container, command)
     elif verb in _ONLY_FETCH_OR_TELL:
         print(f"A stand-in for `{name} {verb}` has nothing to do.")
     elif meant := near_miss(verb, ["pull", "stop", "logs", "exec", "build"]):
@@ -45,15 +46,15 @@ def docker(name: str, arguments: list[str]) -> None:
         raise CannotRun(f"`{name} {verb}` has no stand-in")
 
 
-def _operands(verb: str, arguments: list[str]) -> list[str]:
-    """What follows the options."""
-    index = 0
-    while index < len(arguments) and arguments[index].startswith("-"):
-        is_timeout = verb == "stop" and arguments[index] == "-t"
-        index += 2 if is_timeout or arguments[index] in _TAKE_A_VALUE else 1
-    if index >= len(arguments):
-        raise Refusal(f"`docker {verb}` needs a container")
-    return arguments[index:]
+def _use(use: UseContainer) -> None:
+    container = container_named(use.name.text)
+    if not use.command:
+        print(container.log.read_text("utf-8", "replace") if container.log.exists() else "", end="")
+    elif not container.is_running:
+        raise Refusal(f"the container {use.name.text} is not running")
+    else:
+        container.folder = use.folder or container.folder
+        run_in(container, [argument.text for argument in use.command])
 
 
 def _letters(arguments: list[str]) -> str:
@@ -69,29 +70,24 @@ def _list(arguments: list[str]) -> None:
     if "q" not in letters:
         print("CONTAINER ID   IMAGE   STATUS   NAMES")
     for each in all_containers():
-        matches = filters.get("name", "").strip("^/$") in each.name and each.image.startswith(
-            filters.get("ancestor", "")
-        )
+        matches = filters.get("name", "").strip(
+            "^/$"
+        ) in each.name and each.start.image.text.startswith(filters.get("ancestor", ""))
         if matches and (each.is_running or "a" in letters):
-            details = [each.image, "Up" if each.is_running else "Exited", each.name]
+            details = [each.start.image.text, "Up" if each.is_running else "Exited", each.name]
             print(each.id[:12], *([] if "q" in letters else details), sep="   ")
 
 
-def _end(verb: str, arguments: list[str]) -> None:
-    is_forced = verb == "rm" and "f" in _letters(arguments)
-    for word in (word for word in _operands(verb, arguments) if not word.startswith("-")):
-        try:
-            container = container_named(word)
-        except Refusal:
-            if is_forced:
-                continue
-            raise
-        if verb == "rm" and container.is_running and not is_forced:
-            raise Refusal(f"the container {word} is running; stop it first, or use `rm -f`")
+def _end(stop: StopContainer) -> None:
+    name = stop.name.text
+    with suppress(Refusal) if stop.forced else nullcontext():
+        container = container_named(name)
+        if stop.removes and container.is_running and not stop.forced:
+            raise Refusal(f"the container {name} is running; stop it first, or use `rm -f`")
         _stop(container)
-        if verb == "rm":
+        if stop.removes:
             container.remove()
-        print(word)
+        print(name)
 
 
 def _stop(container: Container) -> None:

@@ -5,51 +5,39 @@ import posixpath
 import re
 import shlex
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from runthrough.programs.description import Description
-from runthrough.spelling import near_miss
-from runthrough.standins.notes import settings
-from runthrough.standins.programs.containers import Container, all_containers
-from runthrough.standins.programs.described import run_command, run_description
-from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.docker_options import DAEMON_ERROR, container_for
+from runthrough.programs.effects import StartContainer, Volume
+from runthrough.standins.notes import STATE_DIR, settings
+from runthrough.standins.programs.containers import Container, Mount, all_containers
+from runthrough.standins.programs.described import run_command
 from runthrough.standins.programs.errors import CannotRun, Refusal
-from runthrough.standins.programs.flags import Flags
+from runthrough.standins.programs.machines import Host
 
-_REFERENCE = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]*)?(?:@[\w:]+)?")
+DAEMON_ERROR = 125
 
 
-def docker_run(arguments: list[str]) -> None:
-    catalog = settings().catalog
-    flags = Flags(catalog.commands["docker", "run"], arguments, to_image=True)
-    flags.check(Disk())
-    if "--help" in flags:
-        return
-    if not flags.rest:
-        raise Refusal("`docker run` needs an image", DAEMON_ERROR)
-    image, *words = flags.rest
-    description = _description_of(image, words)
-    _refuse_misplaced(flags, description, words)
-    container = container_for(flags, description.image_folder)
-    if "--detach" in flags and (pid := os.fork()):
+def start_container(start: StartContainer) -> None:
+    if not start.is_described:
+        raise CannotRun(f"the image {start.image.text} has no stand-in")
+    container = Container(start, start.name.text if start.name else "", start.folder or "/")
+    container.name = container.name or f"stand-in-{container.id[:6]}"
+    _refuse_clashes(container)
+    container.mounts = list(map(_mount, start.volumes))
+    if start.detached and (pid := os.fork()):
         _wait_for_start(container, pid)
         return
     container.pid = os.getpid()
     container.save()
-    if "--detach" in flags:
+    if start.detached:
         _detach(container)
-    if entrypoint := [text for text in flags.values("--entrypoint")[-1:] if text]:
-        run_in(container, entrypoint + words)
-    elif "--entrypoint" in flags:
-        run_in(container, words)
-    else:
-        _run_entrypoint(description, words, container)
+    run_in(container, [argument.text for argument in start.command])
 
 
 def run_in(container: Container, words: list[str]) -> None:
     """Runs a command that names its program."""
-    name = posixpath.basename(words[0]) if words else ""
+    name = posixpath.basename(words[0]) if words else "its own command"
     if name in ("sh", "bash") and len(words) == 3 and not re.search(r"[;&|<>$`]", words[2]):
         run_in(container, shlex.split(words[2].replace("\\\n", " ")))
     elif name.startswith("python") and words[1:2] == ["-m"]:
@@ -60,43 +48,21 @@ def run_in(container: Container, words: list[str]) -> None:
         raise CannotRun(f"`{name}` has no stand-in in a container")
 
 
-def _description_of(image: str, words: list[str]) -> Description:
-    catalog = settings().catalog
-    if not _REFERENCE.fullmatch(image):
-        raise Refusal(f"`{image}` stands where the image should, and is not one", DAEMON_ERROR)
-    if description := catalog.for_image(image):
-        return description
-    if meant := next((word for word in words if "/" in word and catalog.for_image(word)), None):
-        raise Refusal(
-            f"`{image}` is taken as the image, since it comes before {meant}", DAEMON_ERROR
-        )
-    known = [pattern.rstrip("*") for each in catalog.descriptions for pattern in each.images]
-    if meant := near_miss(image.partition(":")[0], known):
-        raise Refusal(f"there is no image `{image}`; did you mean `{meant}`?", DAEMON_ERROR)
-    raise CannotRun(f"the image {image} has no stand-in")
+def _refuse_clashes(container: Container) -> None:
+    for other in all_containers():
+        if other.name == container.name:
+            raise Refusal(f"the container name `{other.name}` is already in use", DAEMON_ERROR)
+        for port in other.published.keys() & container.published.keys() if other.is_running else ():
+            message = f"port {port} is already allocated, to an earlier container"
+            raise Refusal(message, DAEMON_ERROR)
 
 
-def _refuse_misplaced(flags: Flags, description: Description, words: list[str]) -> None:
-    for option in flags.options:
-        if option.takes is None and option.written in description.flags:
-            raise Refusal(f"unknown flag `{option.written}` before the image", DAEMON_ERROR)
-    for option in Flags(description, words).options if "--entrypoint" not in flags else ():
-        flag = flags.description.aliases.get(option.written, option.written)
-        if option.takes is None and flag in ("--publish", "--volume", "--env", "--rm", "--gpus"):
-            raise Refusal(f"`{option.written}` is Docker's, but stands after the image")
-
-
-def _run_entrypoint(description: Description, words: list[str], container: Container) -> None:
-    """An image's program may have subcommands, each with a description of its own."""
-    catalog = settings().catalog
-    program = description.commands[0].split()[0]
-    found = catalog.for_command([program, *words])
-    if found and found[1] > 1 and found[0].images == description.images:
-        run_command([program, *words], container)
-    elif sum(each.images == description.images for each in catalog.descriptions) > 1:
-        raise Refusal(f"{program} has no command `{' '.join(words[:1])}`")
-    else:
-        run_description(description, words, container)
+def _mount(volume: Volume) -> Mount:
+    path = STATE_DIR / "volumes" / volume.source if volume.is_named else Host().find(volume.source)
+    is_roots = not (volume.is_named or path.exists() or settings().drives)
+    with suppress(OSError):  # it exists, or is among the host's own folders
+        path.mkdir(parents=True)
+    return Mount(path, volume.target, volume.read_only, is_roots)
 
 
 def _detach(container: Container) -> None:

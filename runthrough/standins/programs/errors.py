@@ -1,5 +1,9 @@
 """The two ways in which a stand-in gives up."""
 
+from runthrough.running.results import CannotRun as CannotRun
+
+USAGE_ERROR = 2
+
 
 class Refusal(Exception):
     """The real program would stop here too."""
@@ -7,7 +11,3 @@ class Refusal(Exception):
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
-
-
-class CannotRun(Exception):
-    """Only the real program could go on."""

@@ -4,8 +4,8 @@ import re
 
 from runthrough.spelling import near_miss
 from runthrough.standins.notes import settings
-from runthrough.standins.programs.disk import LOOPBACK, Disk
 from runthrough.standins.programs.errors import CannotRun
+from runthrough.standins.programs.machines import LOOPBACK, Host
 from runthrough.standins.programs.real import run_real
 
 _ADDRESS = re.compile(r"https?://(?P<rest>(?P<host>[\w.-]+)(?P<port>:\d+)?(?:[/?].*)?)")
@@ -24,6 +24,6 @@ def fetch(name: str, arguments: list[str]) -> None:
         elif before == "--proto":
             word = "=http,https"
         elif _SAVES.fullmatch(before) and settings().drives and "\\" in word:
-            word = Disk().absolute(word)
+            word = Host().absolute(word)
         passed.append(word)
     run_real(name, passed)

@@ -2,11 +2,12 @@
 
 from itertools import pairwise
 
+from runthrough.programs.effects import Purpose
 from runthrough.spelling import near_miss, words
 from runthrough.standins.notes import Kind, note
-from runthrough.standins.placeholders import clone_around
-from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.errors import CannotRun, Refusal
+from runthrough.standins.programs.machines import Host
+from runthrough.standins.programs.performing import access
 
 _CHANGES = words("install uninstall update upgrade remove create activate deactivate sync add init")
 _TELLS = words("list show freeze config check cache download --version -V")
@@ -24,9 +25,7 @@ def pip(name: str, arguments: list[str]) -> None:
     for before, word in pairwise(arguments):
         is_local = before in _NAME_A_FILE or word.startswith(".") or word.endswith(".whl")
         if is_local and "://" not in word:
-            path = Disk().find(word.partition("[")[0])
-            if not path.exists() and not clone_around(path):
-                raise Refusal(f"{word} does not exist")
+            access(word.partition("[")[0], Purpose.READ, Host())
     print(f"A stand-in for `{name} {verb}` changed nothing.")
 
 

@@ -20,16 +20,15 @@ _EVERYWHERE: dict[str, str] = {
     "podman": "docker.docker",
     "uv": "python.uv",
     "virtualenv": "python.virtualenv",
-    "nvidia-smi": "machine.list_devices",
+    "nvidia-smi": "system.list_devices",
     **dict.fromkeys(["python", "python3"], "python.python"),
     **dict.fromkeys(["pip", "pip3"], "installs.pip"),
     **dict.fromkeys(["conda", "mamba", "micromamba", "pipx"], "installs.package_manager"),
-    **dict.fromkeys(["hf", "huggingface-cli"], "repositories.hub"),
 }
 _ON_LINUX: dict[str, str] = {
-    "sudo": "machine.sudo",
-    "sleep": "machine.sleep",
-    **dict.fromkeys(["rocm-smi", "amd-smi", "xpu-smi"], "machine.list_devices"),
+    "sudo": "system.sudo",
+    "sleep": "system.sleep",
+    **dict.fromkeys(["rocm-smi", "amd-smi", "xpu-smi"], "system.list_devices"),
     **dict.fromkeys([f"python3.{minor}" for minor in range(9, 16)], "python.python"),
     **dict.fromkeys(["apt", "apt-get", "dnf", "yum", "brew"], "installs.package_manager"),
 }

@@ -6,51 +6,35 @@ from urllib.error import HTTPError
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
-from runthrough.standins.programs.disk import LOOPBACK, Disk
-from runthrough.standins.programs.errors import CannotRun, Refusal
-from runthrough.standins.programs.flags import USAGE_ERROR, Flags
+from runthrough.programs.effects import Send
+from runthrough.programs.invocation import Invocation
+from runthrough.standins.programs.errors import USAGE_ERROR, CannotRun, Refusal
+from runthrough.standins.programs.machines import LOOPBACK, Host
 
 
-def send_load(flags: Flags, disk: Disk) -> None:
-    base = _base(flags)
-    endpoint = flags.role_or_default("endpoint") or flags.description.endpoint
-    path = base.path.rstrip("/") + endpoint if endpoint else _chat_path(base.path)
-    backend = flags.role("backend") or ""
-    if "chat" in backend and not path.endswith("chat/completions"):
-        raise Refusal(f"the backend {backend} needs an endpoint that ends in chat/completions")
-    origin = f"http://127.0.0.1:{disk.port_reached(base.port or 80)}"
-    key = flags.role("api_key") or disk.variable("OPENAI_API_KEY") or ""
-    name = flags.role("name") or _ask(f"{origin}/v1/models", key)["data"][0]["id"]
+def send_load(send: Send, invocation: Invocation, machine: Host) -> None:
+    base = _base(send.url.text)
+    path = base.path + send.path if send.path else f"{base.path or '/v1'}/chat/completions"
+    origin = f"http://127.0.0.1:{machine.port_reached(base.port or 80)}"
+    given = invocation.role("api_key")
+    key = given.text if given else machine.variable("OPENAI_API_KEY") or ""
+    name = send.model.text if send.model else _ask(f"{origin}/v1/models", key)["data"][0]["id"]
     body: dict[str, Any] = {"model": name, "prompt": "Hello", "input": "Hello"}
-    if "chat" in backend or not backend:
-        body |= {"messages": [{"role": "user", "content": "Hello"}]}
-    if "rerank" in path:
-        body |= {"documents": ["Hello"]}
-    extra = json.loads(flags.role("body") or "{}")
+    body |= {"messages": [{"role": "user", "content": "Hello"}], "documents": ["Hello"]}
+    extra = json.loads(send.body.text) if send.body else {}
     _ask(origin + path, key, body | extra if isinstance(extra, dict) else body)
-    print(f"A stand-in for {flags.description.name} sent one request, and measured nothing.")
-    for flag in flags.description.writes:
-        for written in flags.values(flag):
-            target = disk.writable(written)
-            target.touch() if target.suffix else target.mkdir(parents=True, exist_ok=True)
+    print(f"A stand-in for {invocation.description.name} sent one request, and measured nothing.")
 
 
-def _base(flags: Flags) -> SplitResult:
-    port = flags.role_or_default("port")
-    by_parts = port and f"{flags.role_or_default('host') or 'localhost'}:{port}"
-    url = flags.role("url") or by_parts or flags.role_or_default("url") or ""
+def _base(url: str) -> SplitResult:
     try:
         base = urlsplit(url if "://" in url else f"http://{url}")
         is_local = base.hostname in LOOPBACK and base.port != 0
     except ValueError as error:
         raise Refusal(f"`{url}` is not an address", USAGE_ERROR) from error
     if not is_local:
-        raise CannotRun(f"there is no stand-in for the server at {url or 'its default address'}")
+        raise CannotRun(f"there is no stand-in for the server at {url}")
     return base
-
-
-def _chat_path(prefix: str) -> str:
-    return f"{prefix.rstrip('/') or '/v1'}/chat/completions"
 
 
 def _ask(url: str, key: str, body: object = None) -> Any:

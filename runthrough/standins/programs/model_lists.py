@@ -1,47 +1,44 @@
-"""The JSON file in which a server finds several models."""
+"""The file that lists a server's models, on the real disk."""
 
 import json
 import posixpath
 from typing import Any
 
+from runthrough.programs.effects import ListModel
+from runthrough.programs.model_lists import listed_paths, with_model
 from runthrough.standins.placeholders import stands_for
-from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.errors import CannotRun, Refusal
+from runthrough.standins.programs.machines import Host
 
-_MODELS, _GRAPHS = "model_config_list", "mediapipe_config_list"
+
+def folders_listed_in(written: str, machine: Host) -> dict[str, str]:
+    beside = posixpath.dirname(machine.absolute(written))
+    paths = listed_paths(_read(written, machine)) or {}
+    return {name: machine.absolute(path, beside) for name, path in paths.items()}
 
 
-class ModelList:
-    def __init__(self, written: str, disk: Disk, may_be_new: bool = False) -> None:
-        self.folder = posixpath.dirname(disk.absolute(written))
-        self._written, self._disk = written, disk
-        self._document: Any = {_MODELS: []}
-        path = disk.find(written)
-        if stands_for(path):
-            raise CannotRun(f"it needs the real content of {written}")
-        if not path.is_file() and not (may_be_new and path.parent.is_dir()):
-            raise Refusal(f"{disk.about(written)} does not exist")
-        try:
-            if path.is_file():
-                self._document = json.loads(path.read_bytes())
-            entries = [item["config"] for item in self._document.get(_MODELS, [])]
-            entries += self._document.get(_GRAPHS, [])
-            self.paths: dict[str, str] = {
-                entry["name"]: disk.absolute(entry.get("base_path", entry["name"]), self.folder)
-                for entry in entries
-            }
-        except (ValueError, AttributeError, KeyError, TypeError) as error:
-            raise Refusal(f"{written} is not a list of models: {error}") from error
+def edit_list(effect: ListModel, machine: Host) -> None:
+    written, name, folder = effect.file.text, effect.name.text, effect.folder
+    is_new = folder and not machine.has(written) and machine.find(written).parent.is_dir()
+    document = {} if is_new else _read(written, machine)
+    if effect.must_change and (name in (listed_paths(document) or ())) is bool(folder):
+        raise Refusal(f"{written} {'already lists' if folder else 'does not list'} `{name}`")
+    beside = posixpath.dirname(machine.absolute(written))
+    relative = posixpath.relpath(machine.absolute(folder.text), beside) if folder else None
+    text = json.dumps(with_model(document, name, relative), indent=4)
+    machine.writable(written).write_text(text + "\n", "ascii")
 
-    def put(self, name: str, base_path: str) -> None:
-        self._save([*self._without(name), {"config": {"name": name, "base_path": base_path}}])
 
-    def remove(self, name: str) -> None:
-        self._save(self._without(name))
-
-    def _without(self, name: str) -> list[Any]:
-        return [item for item in self._document.get(_MODELS, []) if item["config"]["name"] != name]
-
-    def _save(self, items: list[Any]) -> None:
-        text = json.dumps(self._document | {_MODELS: items}, indent=4)
-        self._disk.writable(self._written).write_text(text + "\n", "ascii")
+def _read(written: str, machine: Host) -> Any:
+    path = machine.find(written)
+    if stands_for(path):
+        raise CannotRun(f"it needs the real content of {written}")
+    if not path.is_file():
+        raise Refusal(f"{machine.about(written)} does not exist")
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise Refusal(f"{written} is not JSON: {error}") from error
+    if listed_paths(document) is None:
+        raise Refusal(f"{written} is not a list of models")
+    return document

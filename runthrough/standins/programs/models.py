@@ -2,29 +2,17 @@
 
 import json
 import os
+import pickle
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from runthrough.programs.models import Model
 from runthrough.standins.placeholders import clone_around, placeholder_for
-from runthrough.standins.programs.disk import Disk
-from runthrough.standins.programs.errors import Refusal
 
 # The record goes into a file that is there anyway: a hidden one would trip up `Remove-Item`.
 _CONFIG = "config.json"
 _WITHOUT_CONFIG = ".stand-in.json"
-USUAL_FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
-
-
-@dataclass(slots=True)
-class Model:
-    source: str
-    task: str | None = None
-    device: str | None = None
-    method: str | None = None  # of the draft that was exported with it
-    loads_draft: bool = False  # a server need not be told to
-    lists_all_files: bool = False
 
 
 def leave_model(folder: Path, model: Model, files: Iterable[str]) -> None:
@@ -34,12 +22,12 @@ def leave_model(folder: Path, model: Model, files: Iterable[str]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"{}\n" if name.endswith(".json") else placeholder_for(name))
     record = _record_in(folder)
-    record.write_text(json.dumps(_read(record) | {"stand_in": asdict(model)}) + "\n", "ascii")
+    record.write_text(json.dumps(_read(record) | {"stand_in": pickle.dumps(model).hex()}) + "\n")
 
 
 def model_in(folder: Path) -> Model | None:
-    fields = _read(_record_in(folder)).get("stand_in")
-    return Model(**fields) if fields else None
+    record = _read(_record_in(folder)).get("stand_in")
+    return pickle.loads(bytes.fromhex(record)) if record else None
 
 
 def _record_in(folder: Path) -> Path:
@@ -53,17 +41,18 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
 
 
-def load_model(written: str, disk: Disk, what: str = "model") -> Model:
-    path = disk.find(written)
-    if model := model_in(path):
-        return model
-    if path.is_file() or clone_around(path):
-        return Model(path.name)
+def why_no_model(path: Path, about: str, what: str = "model") -> str | None:
+    if model_in(path) or path.is_file() or clone_around(path):
+        return None
     if not path.is_dir():
-        raise Refusal(f"the {what}'s folder {disk.about(written)} does not exist")
+        return (
+            f"{about} does not exist"
+            if path.suffix == ".json"
+            else f"the {what}'s folder {about} does not exist"
+        )
     # The page may have put one together itself. A repository of models has only JSON and folders.
     entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
     if any(e.name.isdigit() or (e.is_file() and e.suffix != ".json") for e in entries):
-        return Model(path.name)
+        return None
     holds = ", ".join(sorted(entry.name for entry in entries)[:5]) or "nothing"
-    raise Refusal(f"there is no {what} in {disk.about(written)}, which holds {holds}")
+    return f"there is no {what} in {about}, which holds {holds}"

@@ -7,9 +7,9 @@ import sys
 
 from runthrough.standins.notes import PROGRAMS, Kind, note, settings
 from runthrough.standins.placeholders import described_script
-from runthrough.standins.programs.disk import Disk
 from runthrough.standins.programs.errors import CannotRun, Refusal
 from runthrough.standins.programs.installs import package_manager, pip
+from runthrough.standins.programs.machines import Host
 from runthrough.standins.programs.real import run_on_path
 
 _SWITCH = re.compile(r"-[uBEIOsq]+|-3[\d.]*")
@@ -26,19 +26,19 @@ def python(name: str, arguments: list[str]) -> None:
         virtualenv("venv", rest[1:])
     elif first == "-m" and catalog.for_command(rest):
         _run_described(rest)
-    elif first[:1] != "-" and (script := described_script(Disk().find(first), catalog)):
+    elif first[:1] != "-" and (script := described_script(Host().find(first), catalog)):
         _run_described([script, *rest])
     else:
         own = [word for word in arguments[:start] if not word.startswith("-3")]
         is_windows_path = first[:1] != "-" and "\\" in first and settings().drives
-        target = [Disk().absolute(first), *rest] if is_windows_path else arguments[start:]
+        target = [Host().absolute(first), *rest] if is_windows_path else arguments[start:]
         os.execv(sys.executable, [sys.executable, *own, *target])
 
 
 def _run_described(words: list[str]) -> None:
     from runthrough.standins.programs.described import run_command  # real Python should start fast
 
-    run_command(words, Disk())
+    run_command(words, Host())
 
 
 def uv(name: str, arguments: list[str]) -> None:
@@ -63,7 +63,7 @@ def virtualenv(name: str, arguments: list[str]) -> None:
     note(Kind.USED, "venv")
     if not (operands := _operands(arguments)):
         raise Refusal("no folder is named for the environment")
-    root = Disk().find(operands[0])
+    root = Host().find(operands[0])
     folder = root / ("Scripts" if settings().drives else "bin")
     folder.mkdir(parents=True, exist_ok=True)
     (root / "pyvenv.cfg").touch()

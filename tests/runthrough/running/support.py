@@ -67,4 +67,4 @@ def assert_failed(result, rule, *words):
     assert result.status == "failed", result
     assert result.failure.rule == rule, vars(result.failure)
     for word in words:
-        assert word in result.failure.message
+        assert word in result.failure.message, result.failure.message

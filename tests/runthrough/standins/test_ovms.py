@@ -28,7 +28,7 @@ def test_an_export_is_served_from_a_container_under_its_name(run):
         refuses 404 ask 9000/v3/chat/completions {chat("chat")}
         refuses 'no endpoint' ask 9000/v2/chat/completions {chat("acme/chat")}
         refuses 412 ask 9000/v3/chat/completions '{{model: chat}}'
-        refuses 'eagle3 refuses' ask 9000/v3/chat/completions {threshold}
+        refuses '`eagle3` refuses' ask 9000/v3/chat/completions {threshold}
         refuses 'does not serve' ask 9000/v3/embeddings '{{"model": "acme/chat", "input": "a"}}'
         refuses connect ask 8000/v3/chat/completions {chat("acme/chat")}
         """),
@@ -58,12 +58,12 @@ def test_commands_are_refused_as_the_real_ones_are(run):
         bash(f"""
         refuses "can't open file" {EXPORT}
         {FETCH_SCRIPT}
-        refuses 'repository models does not exist' {EXPORT}
-        refuses 'did you mean `--rest_port`' ovms --rest-port 8000
-        refuses 'no option `--quickly`' ovms {pull} m --quickly
+        refuses 'models does not exist' {EXPORT}
+        refuses 'write `--rest_port`' ovms --rest-port 8000
+        refuses 'no flag `--quickly`' ovms {pull} m --quickly
         refuses 'takes a value' ovms {pull} m --cache_size
         refuses 'takes a number' ovms {pull} m --cache_size big
-        refuses 'takes text_generation' ovms {pull} m --task chat
+        refuses 'takes `text_generation`' ovms {pull} m --task chat
         ovms {pull} m
         test "$(ovms --list_models --model_repository_path m)" = acme/chat
         refuses 'no model in m/acme' ovms --rest_port 8000 --model_name a --model_path m/acme
@@ -71,6 +71,7 @@ def test_commands_are_refused_as_the_real_ones_are(run):
         refuses 'needs `--rest_port`' ovms $serve
         refuses "draft's folder" ovms --rest_port 8000 $serve --draft_source_model acme/small
         ovms --add_to_config --config_path m/config.json --model_name acme/chat
+        refuses 'cannot be combined' ovms --port 1 --config_path c.json --target_device GPU
         refuses 'already lists' ovms --add_to_config m --model_name acme/chat
         """),
     )

@@ -1,18 +1,35 @@
 """Where a stand-in's program runs: the paths, variables and ports that it sees there."""
 
 import os
-import re
 from pathlib import Path
 
+from runthrough.pages.spans import Line
+from runthrough.programs.description import Catalog
+from runthrough.programs.models import Model
 from runthrough.running.wine.paths import Drives
 from runthrough.standins.notes import settings
 from runthrough.standins.programs.errors import Refusal
+from runthrough.standins.programs.models import model_in
 
 LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 
 
-class Disk:
+class Host:
     """The reader's own machine."""
+
+    @property
+    def catalog(self) -> Catalog:
+        return settings().catalog
+
+    def has(self, path: str) -> bool:
+        return self.find(path).exists()
+
+    def model_at(self, path: str) -> Model | None:
+        return model_in(self.find(path))
+
+    def text_of(self, path: str) -> list[Line] | None:
+        text = self.find(path).read_text("utf-8-sig", "replace")
+        return [Line(*each) for each in enumerate(text.splitlines(), start=1)]
 
     def absolute(self, written: str, start: str = "") -> str:
         """A relative path begins at `start`, or else at the working folder."""
@@ -51,8 +68,3 @@ class Disk:
 
     def is_listening(self, ports: dict[int, int]) -> None:
         """Called by a server, with the port at which each of its own can be reached."""
-
-
-def is_local(source: str) -> bool:
-    """Whether a model can only be named by its folder: a hub id has one slash at most."""
-    return re.fullmatch(r"\w[\w.-]*(?:/[\w.-]+)?(?::[\w.-]+)?", source) is None

@@ -1,0 +1,25 @@
+"""What the programs that fetch an address have in common."""
+
+import re
+
+from runthrough.programs.arguments import UNKNOWN, Argument
+from runthrough.programs.effects import Access, Effects, Purpose, Write
+
+LOCAL_URL = re.compile(
+    rf"(?:(?:https?|wss?)://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::([\d{UNKNOWN}]+))?"
+    r"(?![\w.:-])([^\s?#,]*)"
+)
+
+
+def download(url: Argument, folder: Argument | None, file: Argument | None) -> Effects:
+    if not (file and file.text in ("-", "/dev/null", "nul", "NUL")):
+        name = file or url.with_text(url.text.partition("?")[0].rstrip("/").rpartition("/")[2])
+        yield Write(name.under(folder.text) if folder else name, is_file=True, opaque=True)
+
+
+def needs_folder(file: Argument) -> Effects:
+    folder = file.text.replace("\\", "/").rpartition("/")[0]
+    if folder and not folder.startswith(("/dev", "/tmp")):
+        word = file.word.cut(max(file.word.raw.find(file.written), 0))
+        written = word._replace(raw=file.written[: file.written.replace("\\", "/").rfind("/")])
+        yield Access(Argument(folder, written), Purpose.WRITE_INTO)

@@ -1,0 +1,21 @@
+"""The JSON file in which a server finds several models."""
+
+from typing import Any
+
+_MODELS, _GRAPHS = "model_config_list", "mediapipe_config_list"
+
+
+def listed_paths(document: Any) -> dict[str, str] | None:
+    """Each model's folder, from the file's own. None if this is no such list."""
+    try:
+        entries = [item["config"] for item in document.get(_MODELS, [])] + document.get(_GRAPHS, [])
+        return {str(entry["name"]): str(entry.get("base_path", entry["name"])) for entry in entries}
+    except (AttributeError, KeyError, TypeError):
+        return None
+
+
+def with_model(document: Any, name: str, folder: str | None) -> Any:
+    """The list with this model at its end, or with no folder, without it."""
+    items = [item for item in document.get(_MODELS, []) if item["config"]["name"] != name]
+    added = [{"config": {"name": name, "base_path": folder}}] if folder else []
+    return document | {_MODELS: items + added}

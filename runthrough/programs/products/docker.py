@@ -1,0 +1,253 @@
+"""Docker and Podman: starting containers, and the commands that name one."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
+from runthrough.programs.description import Catalog, Description
+from runthrough.programs.effects import (
+    Access,
+    Certainty,
+    Effects,
+    Machine,
+    Published,
+    Purpose,
+    Refuse,
+    StartContainer,
+    StopContainer,
+    UseContainer,
+    Volume,
+)
+from runthrough.programs.invocation import Invocation, read_arguments
+from runthrough.programs.messages import code
+from runthrough.shells.guessing import program_name
+from runthrough.spelling import near_miss
+
+_VOLUME = re.compile(r"(?:((?:[A-Za-z]:[\\/])?[^:]+):)?(/[^:]*)(?::([\w,]+))?")
+_MODES = re.compile(
+    r"(?:(?:r[ow]|[zZUO]|cached|delegated|consistent|r?(?:shared|slave|private)|nocopy),?)*"
+)
+_PORTS = re.compile(
+    r"(?:(?:\d+\.[\d.]+|\[[\w:]*\]):)?(?:(\d*)(?:-\d+)?:)?(\d+)(?:-(\d+))?(?:/\w+)?"
+)
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_IMAGE = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]*)?(?:@[\w:]+)?")
+_ONLY_DOCKERS = ("--publish", "--volume", "--env", "--rm", "--gpus", "--network", "--group-add")
+_SHELLS = ("bash", "sh", "zsh", "ash", "fish")
+_MOST_PORTS = 1000
+
+
+def run(invocation: Invocation, machine: Machine) -> Effects:
+    given = invocation.given
+    has_unknown = invocation.open_ended or any(not option.takes for option in invocation.options)
+    if not invocation.rest:
+        certainty = Certainty.AS_TYPED if has_unknown else Certainty.SURE
+        last = invocation.options[-1] if invocation.options else None
+        end = (last.values or [last])[-1] if last else invocation
+        yield Refuse(
+            "incomplete-command", end, "this `docker run` has no image", certainty=certainty
+        )
+        return
+    image, *rest = invocation.rest
+    description, entrypoint = (
+        machine.catalog.for_image(image.text),
+        invocation.value("--entrypoint"),
+    )
+    if description is None:
+        yield from _wrong_image(image, rest, machine.catalog, has_unknown)
+    command = [entrypoint, *rest] if entrypoint and entrypoint.text else rest
+    if description and not entrypoint:
+        command = _with_program(description, image, rest, machine.catalog)
+        yield from _misplaced_flags(invocation, description, rest)
+    volumes, published = [], []
+    for found in (*_volumes(invocation), *_ports(invocation)):
+        if isinstance(found, Volume):
+            volumes.append(found)
+        elif isinstance(found, Published):
+            published.append(found)
+        else:
+            yield found
+    if (name := invocation.value("--name")) and name.known and not _NAME.fullmatch(name.text):
+        yield _malformed(name, "a container's name")
+    networks = [a.text for flag in ("--network", "--net") for a in invocation.values(flag)]
+    mounts = len(invocation.values("--volume") + invocation.values("--mount"))
+    folder, user = invocation.value("--workdir"), invocation.value("--user")
+    default_folder = description.image_folder if description and not entrypoint else None
+    yield StartContainer(
+        image,
+        tuple(command),
+        name,
+        folder.text if folder else default_folder,
+        tuple(volumes),
+        tuple(published),
+        _variables(invocation, machine),
+        _devices(invocation),
+        is_described=description is not None,
+        has_own_files=not description
+        or bool(entrypoint)
+        or "--volumes-from" in given
+        or len(volumes) < mounts,
+        is_root=user is None or user.text.partition(":")[0] in ("0", "root"),
+        shares_network="host" in networks,
+        ports_known="--publish-all" not in given
+        and ("host" in networks or not networks)
+        and all(each.inside for each in published),
+        detached="--detach" in given,
+        removes_itself="--rm" in given,
+        opens_shell=_opens_shell(invocation, command),
+    )
+
+
+def _with_program(
+    description: Description, image: Argument, rest: list[Argument], catalog: Catalog
+) -> list[Argument]:
+    """An image's program may have subcommands, each with a description of its own."""
+    program = description.commands[0].split()
+    has_several = sum(each.images == description.images for each in catalog.descriptions) > 1
+    is_whole = has_several or catalog.for_command([program[0], *(a.text for a in rest[:3])])
+    words = program[:1] if is_whole else program
+    return [*map(image.with_text, words), *rest] if rest else []
+
+
+def _opens_shell(invocation: Invocation, command: list[Argument]) -> bool:
+    is_attached = "--interactive" in invocation.given and "--detach" not in invocation.given
+    names = [
+        program_name(each.text) for each in command if each.text not in ("-l", "-i", "--login")
+    ]
+    return is_attached and (not names or (len(names) == 1 and names[0] in _SHELLS))
+
+
+def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure: bool) -> Effects:
+    known = [pattern.rstrip("*") for each in catalog.descriptions for pattern in each.images]
+    later = next(
+        (a for a in rest if ":" in a.text and "/" in a.text and catalog.for_image(a.text)), None
+    )
+    if not image.known:
+        return
+    if later:
+        message = (
+            f"{code(image.text)} is taken as the image, since it comes before {code(later.text)}"
+        )
+        certainty = Certainty.AS_TYPED if unsure else Certainty.SURE
+        yield Refuse("stray-argument", image, message, certainty=certainty)
+    elif not _IMAGE.fullmatch(image.text):
+        yield _malformed(image, "an image")
+    elif meant := near_miss(image.text.partition(":")[0], known):
+        message = f"there is no image {code(image.text)}"
+        yield Refuse(
+            "misspelt-program", image, message, f"write {code(meant)}", certainty=Certainty.LIKELY
+        )
+
+
+def _misplaced_flags(docker: Invocation, description: Description, rest: list[Argument]) -> Effects:
+    inner = Invocation(description, docker.program)
+    read_arguments(inner, rest)
+    for option in inner.options:
+        if (
+            option.takes is None
+            and docker.description.aliases.get(option.written, option.written) in _ONLY_DOCKERS
+        ):
+            message = f"{code(option.written)} is Docker's, but stands after the image"
+            yield Refuse("misplaced-flag", option, message, "move it before the image")
+    for option in docker.options:
+        if option.takes is None and option.written in description.flags:
+            message = f"{code(option.written)} is the server's, but stands before the image"
+            yield Refuse("misplaced-flag", option, message, "move it after the image")
+
+
+def _malformed(argument: Argument, wanted: str) -> Refuse:
+    message = f"{code(argument.text)} is not {wanted}"
+    return Refuse("wrong-value", argument, message, certainty=Certainty.AS_TYPED)
+
+
+def _volumes(invocation: Invocation) -> Iterator[Volume | Refuse | Access]:
+    for argument in invocation.values("--volume"):
+        volume = _VOLUME.fullmatch(argument.text)
+        if volume and _MODES.fullmatch(volume[3] or ""):
+            yield from _volume(argument, volume[1], volume[2], "ro" in (volume[3] or "").split(","))
+        else:
+            yield _malformed(argument, "a volume: SOURCE:/TARGET[:MODE]")
+    for argument in invocation.values("--mount"):
+        fields = dict(field.partition("=")[::2] for field in argument.text.split(","))
+        source = fields.get("source") or fields.get("src")
+        target = fields.get("target") or fields.get("dst") or fields.get("destination") or ""
+        if source and fields.get("type") == "bind":
+            yield Access(argument.with_text(source), Purpose.READ)
+        yield from _volume(argument, source, target, "readonly" in fields or "ro" in fields)
+
+
+def _volume(
+    argument: Argument, source: str | None, target: str, read_only: bool
+) -> Iterator[Volume | Refuse]:
+    source = source or f"anonymous-{argument.word.start}"
+    is_named = _NAME.fullmatch(source) is not None
+    if not target.startswith("/"):
+        yield _malformed(argument, "a mount with an absolute target")
+    elif UNKNOWN not in target:
+        if not (is_named or source.startswith(("/", ".", UNKNOWN)) or source[1:2] == ":"):
+            yield _malformed(
+                argument.with_text(source), "a volume's name, or a path from `/` or `.`"
+            )
+        yield Volume(
+            argument, source, "/" + posixpath.normpath(target).lstrip("/"), read_only, is_named
+        )
+
+
+def _ports(invocation: Invocation) -> Iterator[Published | Refuse]:
+    for argument in invocation.values("--publish"):
+        ports = _PORTS.fullmatch(argument.text)
+        host, inside, last = (
+            (to_integer(text or "") for text in ports.groups()) if ports else [None] * 3
+        )
+        if inside is None or max(host or 0, inside) > 65535:
+            yield _malformed(argument, "a port to publish")
+            yield Published(None, to_integer(argument.text.rpartition(":")[2]), argument)
+            continue
+        for offset in range(min((last or inside) - inside + 1, _MOST_PORTS)):
+            yield Published(host and host + offset, inside + offset, argument)
+
+
+def _variables(invocation: Invocation, machine: Machine) -> dict[str, str]:
+    files = (machine.text_of(file.text) or () for file in invocation.values("--env-file"))
+    rows = [line.text for lines in files for line in lines]
+    pairs = (row.partition("=") for row in [*rows, *(a.text for a in invocation.values("--env"))])
+    return {
+        name: value if equals else machine.variable(name) or "" for name, equals, value in pairs
+    }
+
+
+def _devices(invocation: Invocation) -> tuple[str, ...]:
+    given = invocation.given.keys()
+    has_all = invocation.open_ended or given & {"--gpus", "--privileged", "--runtime"}
+    named = (*invocation.values("--device"), *invocation.values("--volume"))
+    return ("all",) if has_all else tuple(each.text.partition(":")[0] for each in named)
+
+
+def execute(invocation: Invocation, machine: Machine) -> Effects:
+    if invocation.rest:
+        (name, *command), folder = invocation.rest, invocation.value("--workdir")
+        opens_shell = bool(command) and _opens_shell(invocation, command)
+        yield UseContainer(name, tuple(command), opens_shell, folder and folder.text)
+
+
+def attach(invocation: Invocation, machine: Machine) -> Effects:
+    yield from (UseContainer(name, opens_shell=True) for name in invocation.positionals[:1])
+
+
+def use(invocation: Invocation, machine: Machine) -> Effects:
+    opens_shell = "--interactive" in invocation.given
+    yield from (UseContainer(name, opens_shell=opens_shell) for name in invocation.positionals[:1])
+
+
+def stop(invocation: Invocation, machine: Machine, removes: bool = False) -> Effects:
+    if not invocation.positionals:
+        message = f"{invocation.description.name} needs a container"
+        yield Refuse("incomplete-command", invocation, message, certainty=Certainty.AS_TYPED)
+    unknown = [invocation.program.with_text(UNKNOWN)] if invocation.open_ended else []
+    for name in invocation.positionals + unknown:
+        yield StopContainer(name, removes, "--force" in invocation.given)
+
+
+def remove(invocation: Invocation, machine: Machine) -> Effects:
+    return stop(invocation, machine, removes=True)

@@ -1,0 +1,88 @@
+"""A speculative config, given as JSON, as dotted keys or as separate flags."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from runthrough.pages.spans import Span
+from runthrough.programs.arguments import UNKNOWN, Argument, read_json
+from runthrough.programs.effects import Refuse
+from runthrough.programs.invocation import Invocation
+from runthrough.programs.messages import code
+from runthrough.spelling import near_miss
+
+_TOKENS = "num_speculative_tokens"
+_KEYS = {"draft_method": "method", "draft_source": "model", "draft_tokens": _TOKENS}
+
+
+class Speculation(NamedTuple):
+    argument: Argument  # the first that is part of it
+    config: dict[str, Any] | None  # None if some of it cannot be read
+    method: str | None
+    source: Argument | None
+    tokens: int | None
+
+    @property
+    def span(self) -> Span:
+        return self.argument.span
+
+
+def read_speculation(invocation: Invocation) -> Speculation | None:
+    config: dict[str, Any] = {}
+    arguments, readable = [], True
+    for option in invocation.role_options("speculative_config"):
+        arguments.append(option.values[0] if option.values else option.word)
+        value = read_json(arguments[-1].text).value
+        if option.key:
+            config[option.key] = arguments[-1].text if value is None else value
+        elif isinstance(value, dict):
+            config |= value
+        else:
+            readable = False
+    for role, key in _KEYS.items():
+        if argument := invocation.role(role):
+            arguments.append(argument)
+            config[key] = argument.text if argument.integer is None else argument.integer
+    if not arguments:
+        return None
+    method, source, tokens = (config.get(key) for key in _KEYS.values())
+    return Speculation(
+        arguments[0],
+        config if readable else None,
+        method if _is_known_text(method) else None,
+        arguments[0].with_text(str(source)) if _is_known_text(source) else None,
+        tokens if type(tokens) is int else None,
+    )
+
+
+def _is_known_text(value: Any) -> bool:
+    return bool(value) and isinstance(value, str) and UNKNOWN not in value and "<" not in value
+
+
+def config_refusals(invocation: Invocation, given: Speculation) -> Iterator[Refuse]:
+    for word, message, fix in _config_faults(invocation, given) if given.config else ():
+        span = given.argument.word.span_of(word)
+        yield Refuse(
+            "speculative-config", span if span.line == given.span.line else given, message, fix
+        )
+
+
+def _config_faults(invocation: Invocation, given: Speculation) -> Iterator[tuple[str, str, str]]:
+    """Each with the word that is at fault."""
+    traits, config, method = invocation.description.speculation, given.config or {}, given.method
+    unknown = (key for key in config if key not in traits.keys)
+    meant_keys = {
+        key: traits.renamed_keys.get(key) or near_miss(key, traits.keys) for key in unknown
+    }
+    for key, meant in meant_keys.items():
+        if meant:
+            yield key, f"a speculative config has no key {code(key)}", f"write {code(meant)}"
+    if method and method not in traits.methods and (meant := near_miss(method, traits.methods)):
+        yield method, f"there is no method {code(method)}", f"write {code(meant)}"
+    has_model = "model" in (*config, *meant_keys.values()) or invocation.role("draft_path")
+    if method in traits.need_a_model and not has_model and not invocation.open_ended:
+        yield str(method), f"the method {code(method)} needs a draft `model`", "name the draft"
+    if given.tokens is not None and given.tokens <= 0:
+        yield _TOKENS, f"`{_TOKENS}` must be above 0", ""
+    low, high = config.get("prompt_lookup_min"), config.get("prompt_lookup_max")
+    if type(low) is int and type(high) is int and low > high:
+        yield "prompt_lookup_min", "`prompt_lookup_min` is above `prompt_lookup_max`", ""

@@ -1,0 +1,130 @@
+"""The command lines that a program refuses, by its description."""
+
+import re
+from collections.abc import Iterator
+
+from runthrough.findings import Edit
+from runthrough.programs.arguments import Argument
+from runthrough.programs.description import Takes
+from runthrough.programs.effects import Certainty, Machine, Refuse
+from runthrough.programs.invocation import Invocation, Option
+from runthrough.programs.messages import code, listing
+from runthrough.spelling import near_miss, near_miss_in_letters
+
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?[kKmMgG]?|auto")
+_PLACEHOLDER = re.compile(r"^(?:[{\[]|xx|your)|^[^a-z]*[A-Z]{2}[^a-z]*$|^[A-Z]$", re.ASCII)
+
+
+def is_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.search(text[:200]) is not None
+
+
+def usage_refusals(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:
+    yield from _run_together(invocation)
+    for option in invocation.options:
+        yield from _option_refusals(invocation, option)
+    if not invocation.only_prints_help:
+        yield from _wrong_choices(invocation)
+        yield from _stray_argument(invocation)
+        if not invocation.open_ended:
+            yield from _wrong_combinations(invocation, machine)
+
+
+def _run_together(invocation: Invocation) -> Iterator[Refuse]:
+    for argument, first, second in invocation.run_together:
+        span = argument.word.span_of(
+            first + second if first + second in argument.word.raw else second
+        )
+        edit = Edit(span, f"{first} {second}") if first + second in argument.word.raw else None
+        message = f"{code(first)} and {code(second)} run together as one word"
+        yield Refuse("run-together", span, message, "put a space between them", edit=edit)
+    for argument in invocation.positionals:
+        if re.match(r"\\ +-", argument.word.raw) or argument.word.raw == "\\ ":
+            message = "a `\\` in the middle of the line makes the space after it an argument"
+            yield Refuse(
+                "run-together", argument.word, message, "break the line there, or remove it"
+            )
+
+
+def _option_refusals(invocation: Invocation, option: Option) -> Iterator[Refuse]:
+    description, name = invocation.description, code(option.written)
+    value = option.values[0] if option.values else None
+    if option.misspelt:
+        written = option.written.partition(".")[0] if option.key else option.written
+        meant = near_miss(written, [*description.flags, *description.aliases]) or option.flag
+        word = option.word.word
+        edit = Edit(word.span_of(written), meant) if written in word.raw else None
+        message = f"{description.name} has no flag {name}"
+        yield Refuse("misspelt-flag", option, message, f"write {code(meant)}", edit=edit)
+    elif option.takes is None:
+        certainty = Certainty.SURE if description.complete else Certainty.UNLISTED
+        message, fix = f"{description.name} has no flag {name}", f"see `{description.name} --help`"
+        yield Refuse("misspelt-flag", option, message, fix, certainty=certainty)
+    elif value is None:
+        if option.takes not in (Takes.NOTHING, Takes.OPTIONAL):
+            message = f"{name} takes a value, but none follows"
+            yield Refuse("missing-value", option, message, "give it one, or remove it")
+    elif option.takes is Takes.INTEGER and value.known and not _NUMBER.fullmatch(value.text):
+        is_blank = is_placeholder(value.text) or value.text in ("...", "\u2026")
+        certainty = Certainty.LIKELY if is_blank else Certainty.SURE
+        message = f"{name} takes a number, not {code(value.text)}"
+        yield Refuse("wrong-value", value, message, certainty=certainty)
+
+
+def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
+    for flag, choices in invocation.description.choices.items():
+        value = invocation.value(flag)
+        if value is None or not value.known or value.text.lower() in map(str.lower, choices):
+            continue
+        message = f"{code(flag)} takes {listing(choices, 'or', 8)}, not {code(value.text)}"
+        if meant := near_miss_in_letters(value.text, choices):
+            edit = Edit(value.span, meant) if value.text in value.word.raw else None
+            yield Refuse("wrong-value", value, message, f"write {code(meant)}", edit=edit)
+        else:
+            certainty = Certainty.SURE if invocation.description.complete else Certainty.UNLISTED
+            yield Refuse("wrong-value", value, message, certainty=certainty)
+
+
+def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:
+    wanted, roles = invocation.description.positionals, invocation.description.roles
+    if wanted is None or "..." in "".join(wanted) or invocation.elided:
+        return
+    # A positional has no place once a flag has filled its role.
+    filled = [f for flags in roles.values() if invocation.given.keys() & flags for f in flags]
+    for argument in invocation.positionals[len(set(wanted).difference(filled)) :][:1]:
+        if argument.known and not _follows_unknown_flag(invocation, argument):
+            certainty = Certainty.SURE if re.match(r"[\w/{]", argument.text) else Certainty.AS_TYPED
+            message = f"{invocation.description.name} has no use for {code(argument.text)}"
+            yield Refuse("stray-argument", argument, message, certainty=certainty)
+
+
+def _follows_unknown_flag(invocation: Invocation, argument: Argument) -> bool:
+    """Such a flag may take several values."""
+    earlier = [each for each in invocation.options if each.word.word.start < argument.word.start]
+    return bool(earlier) and earlier[-1].takes is None
+
+
+def _wrong_combinations(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:
+    description, given = invocation.description, invocation.given
+    for flag in description.required:
+        if invocation.value(flag) is None:
+            certainty = Certainty.SURE if given else Certainty.AS_TYPED
+            message = f"{description.name} needs {code(flag)}"
+            yield Refuse("incomplete-command", invocation, message, certainty=certainty)
+    for flag, needed in description.requires.items():
+        met = (machine.variable(name[1:]) if name[0] == "$" else name in given for name in needed)
+        if flag in given and not any(met):
+            may_be_set = any(name[0] == "$" for name in needed)
+            certainty = Certainty.LIKELY if may_be_set else Certainty.SURE
+            message, fix = f"{code(flag)} needs {code(needed[0])} too", f"add {code(needed[0])}"
+            yield Refuse("incomplete-command", given[flag], message, fix, certainty=certainty)
+    for flag, excluded in description.conflicts.items():
+        yield from conflicts(invocation, flag, excluded)
+
+
+def conflicts(invocation: Invocation, flag: str, excluded: tuple[str, ...]) -> Iterator[Refuse]:
+    given = invocation.given
+    for other in excluded:
+        if flag in given and other in given:
+            message = f"{code(flag)} cannot be combined with {code(other)}"
+            yield Refuse("incomplete-command", given[flag], message, "remove one", given[other])

@@ -1,0 +1,125 @@
+"""Where a command runs, and what it sees of the World from there."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from runthrough.pages.model import Block, Line, Shell
+from runthrough.programs.arguments import UNKNOWN, Argument
+from runthrough.programs.description import Catalog
+from runthrough.programs.effects import Purpose
+from runthrough.programs.models import Model
+from runthrough.shells.syntax import Command
+from runthrough.simulation.facts import Container, Use
+from runthrough.simulation.files import Entry, is_under, resolve
+from runthrough.simulation.world import ShellState, World
+
+_IN_HERE_TEXT = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\([^()]*\)|\{[^{}]*\})")
+
+
+@dataclass(slots=True)
+class CommandContext:
+    world: World
+    block: Block
+    command: Command
+    shell: Shell
+    state: ShellState
+    depth: int = 0  # of shells and containers within each other
+
+    @property
+    def container(self) -> Container | None:
+        return self.state.container
+
+    # What a program may look at
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.world.catalog
+
+    def has(self, path: str) -> bool:
+        return self.entry_at(path) is not None
+
+    def model_at(self, path: str) -> Model | None:
+        return entry.model if (entry := self.entry_at(path)) else None
+
+    def text_of(self, path: str) -> list[Line] | None:
+        if path != "-":
+            return entry.text if (entry := self.entry_at(path)) else None
+        lines = self.command.here_text
+        if lines is None or not self.command.expands_here_text:
+            return lines
+
+        def value(found: re.Match[str]) -> str:
+            known = self.state.variables.get(found[1] or found[2] or "")
+            return known.text if known and len(known.text) < 500 else UNKNOWN
+
+        return [Line.at(line.span, _IN_HERE_TEXT.sub(value, line.text)) for line in lines]
+
+    def variable(self, name: str) -> str | None:
+        """One that the text mentions, or that is set for this command alone, has some value."""
+        if value := self.state.variables.get(name):
+            return value.text
+        is_own = any(assignment.name == name for assignment in self.command.assignments)
+        is_mentioned = is_own or any(name in prose.text for prose in self.world.page.prose)
+        return UNKNOWN if is_mentioned else None
+
+    # Paths
+
+    def seen_path(self, text: str) -> str | None:
+        return resolve(text, self.state.folder, self.shell is not Shell.BASH and not self.container)
+
+    def host_path(self, text: str) -> str | None:
+        """None if the path is unknown, or in a container and outside its mounts."""
+        seen = self.seen_path(text)
+        if seen is None or self.container is None:
+            return seen
+        mount = self.container.mount_of(seen)
+        if mount is None or mount.host is None:
+            return None
+        return posixpath.normpath(f"{mount.host}/{seen[len(mount.target) :]}")
+
+    def entry_at(self, text: str) -> Entry | None:
+        return self.world.files.get(self.host_path(text))
+
+    def use(self, argument: Argument, purpose: Purpose) -> Use | None:
+        """Records that the command names a path. None if nothing can be said of the path."""
+        world, container = self.world, self.container
+        if (seen := self.seen_path(argument.text)) is None:
+            return None
+        use = Use(argument, purpose, self.block, seen, self.host_path(argument.text), container)
+        use.folder_line = self.state.folder_line
+        use.mount = container.mount_of(seen) if container else None
+        if use.path is not None:
+            use.entry = world.files.get(use.path)
+            use.absence = world.files.absence(use.path, in_models=purpose is Purpose.DRAFT)
+            use.same_name_elsewhere = use.absence and use.absence.same_name_elsewhere
+            made_by = use.absence.may_be_made_by if use.absence else use.entry and use.entry.line
+            lines = (made_by, None if use.absence else use.folder_line)
+            world.needs += [(use.line, line) for line in lines if line]
+        elif container:
+            use.same_name_elsewhere = world.files.same_name_elsewhere(seen)
+            # An image that may hold files of its own is doubted only about a model of the host's.
+            is_models = use.same_name_elsewhere and use.same_name_elsewhere.model
+            may_have = container.has_own_files and (purpose.writes or not is_models)
+            if use.mount or may_have or any(is_under(seen, path) for path in container.written):
+                return None
+        if not self.command.conditional:
+            world.uses.append(use)
+        return use
+
+    def make(self, argument: Argument, is_file: bool = False, opaque: bool = False) -> Entry | None:
+        if path := self.host_path(argument.text):
+            return self.world.files.make(path, argument.span, is_file, opaque)
+        if self.container and (seen := self.seen_path(argument.text)):
+            self.container.written.add(seen)
+        self.mark_unknown_near(argument.text)
+        return None
+
+    def mark_unknown_near(self, text: str) -> None:
+        """A path that is only partly known was written: its known folder may now hold anything."""
+        known = re.split(rf"[{UNKNOWN}*{{]", text)[0]
+        folder = posixpath.dirname(known.replace("\\", "/")) or "."
+        if path := self.host_path(folder):
+            self.world.files.mark_unknown(path, self.command.line)
+            if folder != "." and (entry := self.world.files.make(path, self.command.span)).line:
+                entry.opaque = True

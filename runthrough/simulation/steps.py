@@ -1,0 +1,85 @@
+"""Follows a route, step by step, and builds its World."""
+
+import re
+
+from runthrough.pages.model import Page
+from runthrough.programs.description import Catalog
+from runthrough.simulation.facts import Server
+from runthrough.simulation.files import Files, resolve
+from runthrough.simulation.interpreter import run_commands
+from runthrough.simulation.python_clients import read_python
+from runthrough.simulation.trees import compare_tree
+from runthrough.simulation.world import REMEMBERED_SERVERS, World
+from runthrough.walkthrough.labels import WINDOWS
+from runthrough.walkthrough.routes import Route
+from runthrough.walkthrough.steps import Kind, Step
+
+_FILE_NAME = re.compile(
+    r"[`*\"']([\w./-]+\.(?:py|sh|json|jsonl|ya?ml|txt|jinja|pbtxt|toml|bat))[`*\"']"
+)
+_BACK_ON_HOST = re.compile(
+    r"\b(?:another|new|separate|second|different|other) (?:\w+ )?(?:terminal|shell|window|tab)"
+    r"|\b(?:on|from|to) (?:the|your) host"
+    r"|\b(?:outside|exit|leave)(?: of)? (?:the )?(?:docker|container)",
+    re.IGNORECASE,
+)
+
+
+def build_world(page: Page, route: Route, catalog: Catalog) -> World:
+    windows = route.name in WINDOWS
+    world = World(page, windows, catalog, Files(ignore_case=windows))
+    for step in route.all_steps:
+        block = step.block
+        _prepare(world, step)
+        if step.parsed:
+            _run_script(world, step)
+        elif step.kind is Kind.PYTHON:
+            if page.separates_python:
+                world.python_names.clear()
+            read_python(world, block, block.lines)
+        elif step.kind is Kind.TREE:
+            compare_tree(world, block)
+        if step.output:
+            world.outputs[block] = step.output
+        _save_if_named(world, step)
+    return world
+
+
+def _prepare(world: World, step: Step) -> None:
+    """What the reader does before the block, as a directive or the text says."""
+    block = step.block
+    if block.directive("stop-servers"):
+        for server in world.servers[-REMEMBERED_SERVERS:]:
+            if not (server.container and server.container.start.detached):
+                server.stopped_at = server.stopped_at or block.line
+    if len(world.terminal) > 1 and any(_BACK_ON_HOST.search(p.text) for p in block.lead_in):
+        del world.terminal[1:]
+    if block.directive("copy") and (folder := world.files.get(world.shell.folder)):
+        folder.opaque = True
+
+
+def _run_script(world: World, step: Step) -> None:
+    assert step.parsed
+    commands = [command for statement in step.statements for command in statement.commands]
+    run_commands(world, step.block, commands, step.parsed.shell)
+    if not step.parsed.complete:
+        # Parsing stopped, so assume that the rest may have made any file or server.
+        world.not_understood.add(step.block)
+        world.shell.variables_known = False
+        world.servers.append(Server(step.block.opening.span, step.block))
+        world.files.all_unknown = True
+
+
+def _save_if_named(world: World, step: Step) -> None:
+    """A block that a directive, its title or its lead-in names as a file is saved by the reader."""
+    block, is_file = step.block, step.kind is Kind.FILE
+    if step.kind is Kind.COMMANDS and not block.title:
+        return
+    said = f"`{block.title}` {block.lead_in[-1].text if block.lead_in else ''}"
+    names = [name for name in _FILE_NAME.findall(said[:2000]) if "/" not in name]
+    for name in [str(step.argument("file"))] if is_file else names:
+        path = resolve(name, world.terminal[0].folder, world.windows)
+        if path and (is_file or world.files.same_name_elsewhere(path) is None):
+            entry = world.files.make(path, block.opening.span, is_file=True, opaque=not is_file)
+            if is_file:
+                entry.text = list(block.lines)

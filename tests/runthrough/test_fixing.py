@@ -1,0 +1,90 @@
+"""`--fix` applies only what is sure."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runthrough.checking import check_page
+from runthrough.cli import main
+from runthrough.findings import new_findings
+from runthrough.fixing import fix
+from runthrough.pages import parse_page
+from runthrough.rules import RULES
+from tests.runthrough.checked import block
+
+DASH = "\u2013"
+SOUND = [rule.page(right=True) for rule in RULES.values()]
+TYPOS = [
+    *[(" \\\n", new) for new in ("\n", " ^\n", " \\ \n")],
+    *[(" --", new) for new in ("--", f" {DASH}")],
+    ("\n```\n", " \\\n```\n"),
+    ("model", "modle"),
+    ("://", ":/"),
+    ("```bash", "```text"),
+]
+
+
+def check(text):
+    return check_page(parse_page(text))
+
+
+@pytest.mark.parametrize(
+    ("written", "fixed"),
+    [
+        (f"python {DASH}m venv env", "python -m venv env"),
+        (f"vllm serve a/b {DASH}port 1", "vllm serve a/b --port 1"),
+        (f"vllm serve a/b {DASH}tp 2", "vllm serve a/b -tp 2"),
+        (f"tool {DASH}dry-run", "tool --dry-run"),
+        ("tool --a ^\n  --b", "tool --a \\\n  --b"),
+        (f"ls {DASH}la", None),
+        (f"find . {DASH}name a", None),
+        ("grep -c ^", None),
+        ("cat a | grep -c ^\nwc -l b", None),
+        ("--seed 1 \\\n--port 2 \\", None),
+    ],
+)
+def test_only_a_sure_repair_is_made(written, fixed):
+    assert fix(block(written), check)[0] == block(fixed or written)
+
+
+def test_the_start_of_a_command_keeps_its_continuation():
+    page = block("docker run --rm \\") + "and then:\n" + block("-p 80:80 acme/app")
+    assert fix(page, check)[0] == page
+
+
+def test_a_repair_that_brings_a_finding_is_not_made():
+    page = block(f"vllm serve a/b {DASH}port=9000 --sed 1 &\ncurl localhost:8000/v1/models")
+    text, checked = fix(page, check)
+    assert text == page.replace("--sed", "--seed")
+    assert not any(finding.edit for finding in checked.findings)
+
+
+@settings(max_examples=250, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(SOUND),
+    st.lists(st.tuples(st.sampled_from(TYPOS), st.integers(0, 9)), max_size=3),
+)
+def test_a_fix_removes_its_finding_and_brings_no_new_one(page, typos):
+    for (old, new), which in typos:
+        pieces = page.split(old)
+        at = which % len(pieces) + 1
+        page = old.join(pieces[:at]) + new + old.join(pieces[at:]) if pieces[at:] else page
+    before = check(page).findings
+    text, _ = fix(page, check)
+    after = check(text).findings
+    assert new_findings(before, after) == []
+    assert (len(after) < len(before)) == (text != page)
+
+
+def test_diff_changes_nothing_and_gives_a_patch(tmp_path, monkeypatch, capfdbinary):
+    monkeypatch.chdir(tmp_path)
+    page = b"```bash\r\nvllm serve a/b --prot 1\r\n```"
+    Path("page.md").write_bytes(page)
+    assert main(["check", "page.md", "--diff"]) == 1
+    assert Path("page.md").read_bytes() == page
+    subprocess.run(["git", "apply", "-p0"], input=capfdbinary.readouterr().out, check=True)
+    assert Path("page.md").read_bytes() == page.replace(b"prot", b"port")
+    assert main(["check", "page.md", "--diff"]) == 0
