@@ -19,8 +19,7 @@ UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED = "understood", "not_understood", "skipped"
 _CAUSES_FIRST = [
     "conflict-marker broken-fence",
     "unclosed-quote contradicting-label",
-    "foreign-syntax typographic-character run-together misplaced-flag placeholder malformed-url "
-    "misspelt-flag missing-path",
+    "foreign-syntax typographic-character run-together misplaced-flag placeholder malformed-url",
     "invalid-json missing-value",
     "wrong-value stray-argument incomplete-command misspelt-program",
 ]
@@ -77,7 +76,12 @@ def _without_echoes(
             by_line.setdefault(fault.line, set()).add(name)
             for line in filter(None, (fault.line, fault.related)):
                 by_command.setdefault(starts.get(line, line), set()).add(name)
+    unpaired = {
+        analysis.block_at(f.line) for name, f in found if name == "broken-fence" and f.certain
+    }
     for name, fault in found:
+        if name != "broken-fence" and analysis.block_at(fault.line) in unpaired - {None}:
+            continue  # what such a block holds is not all code
         if name in _COMPARE_ONLY:
             lines = filter(None, (fault.line, fault.related))
             others = {other for n in lines for other in by_command.get(starts.get(n, n), ())}
@@ -116,7 +120,7 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault
         routes,
         fault.fix,
         # Other pages may include the same file, and read it otherwise.
-        None if span.path else fault.edit,
+        tuple(each.edit for each in (fault, *others) if each.edit and not each.edit.span.path),
         span,
         related,
         page.path.as_posix() if span.path else "",

@@ -32,7 +32,7 @@ class Finding:
     related_lines: tuple[int, ...] = ()  # in the same file
     routes: tuple[str, ...] = ()
     fix: str = ""
-    edit: Edit | None = None
+    edits: tuple[Edit, ...] = ()
     span: Span = NOWHERE
     related: tuple[Span, ...] = ()
     page: str = ""  # whose reader meets it, if that is not `path`

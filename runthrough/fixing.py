@@ -25,7 +25,7 @@ def fix(text: str, check: Check) -> tuple[str, Checked]:
     for finding in _fixable(checked)[::-1][:MOST_TRIED_ALONE]:
         if finding in checked.findings:
             text, checked = _mend(text, checked, check, [finding]) or (text, checked)
-    checked.findings = [replace(finding, edit=None) for finding in checked.findings]
+    checked.findings = [replace(finding, edits=()) for finding in checked.findings]
     return text, checked
 
 
@@ -36,16 +36,17 @@ def _mend(
     for _ in range(ROUNDS):
         if not chosen:
             break
-        text = apply_edits(text, [finding.edit for finding in chosen if finding.edit])
-        after, fixed = check(text), fixed + len(chosen)
+        edits = [edit for finding in chosen for edit in finding.edits]
+        text = apply_edits(text, edits)
+        after, fixed = check(text), fixed + len(edits)
         uncovered = new_findings(before.findings, after.findings)
-        chosen = [finding for finding in uncovered if finding.edit]
+        chosen = [finding for finding in uncovered if finding.edits]
     is_better = not uncovered and len(after.findings) < len(before.findings)
     return (text, replace(after, fixed=fixed)) if is_better else None
 
 
 def _fixable(checked: Checked) -> list[Finding]:
-    return [finding for finding in checked.findings if finding.edit]
+    return [finding for finding in checked.findings if finding.edits]
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:

@@ -52,7 +52,7 @@ def render_finding(finding: Finding, page: Page, colour: bool = False) -> str:
     if finding.page:
         rows.append(f"{' ' * width} = included at {printable(finding.page)}:{finding.page_line}")
     if finding.fix:
-        automatic = " (--fix does this)" if finding.edit else ""
+        automatic = " (--fix does this)" if finding.edits else ""
         rows.append(f"{' ' * width} = fix: {printable(finding.fix)}{automatic}")
     if finding.routes:
         rows.append(f"{' ' * width} = routes: {', '.join(finding.routes)}")

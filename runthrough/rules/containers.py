@@ -124,6 +124,8 @@ def container_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if argument.text in analysis.prose_text and not analysis.is_walkthrough and not names:
             continue
         line = started[-1].invocation.line
+        is_blank = re.fullmatch(r"[0-9a-f]{6,}|(?:your|my).*|container.?name", argument.text)
+        is_beside = (block := analysis.block_at(argument.line)) and block.section.line < line
         has = f"the page has started {listing(names)}" if names else f"line {line} gives it no name"
         yield Fault.at(
             argument,
@@ -132,8 +134,7 @@ def container_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             f"write {code(near_miss(argument.text, names) or names[-1])}"
             if names
             else "add `--name`",
-            certain=not re.fullmatch(r"[0-9a-f]{6,}|.*(?:container|name).*", argument.text)
-            or bool(names),
+            certain=analysis.is_walkthrough or (not is_blank and bool(names or is_beside)),
         )
 
 

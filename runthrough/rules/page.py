@@ -15,7 +15,8 @@ from runthrough.walkthrough.labels import routes_named
 _ANNOUNCES = re.compile(r"command|\brun\b|prints|start|\bthis\b", re.IGNORECASE)
 _CLOSES_TAB = re.compile(r":{3,}|/{3,}|</details>")
 _ALWAYS_IMPORTED = ("OpenAI", "requests", "json", "os", "time", "base64", "np", "openai")
-_IS_PROGRAM = re.compile(r"^\s*(?:from \S+ )?import |//(?:localhost|127\.0\.0\.1)", re.MULTILINE)
+_IMPORTS = re.compile(r"^\s*(?:from \S+ )?import ", re.MULTILINE)
+_ASKS_LOCALLY = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0)")
 _FENCE_LANGUAGES = {Shell.BASH: "bash", Shell.CMD: "bat", Shell.POWERSHELL: "powershell"}
 
 
@@ -144,11 +145,10 @@ def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         above = "".join(
             b.text for b in analysis.page.blocks if b.line <= line.number and b.is_python
         )
-        if analysis.is_walkthrough or _IS_PROGRAM.search(above):
+        if analysis.is_walkthrough or _IMPORTS.search(above) or _ASKS_LOCALLY.search(above):
             message = f"{code(line.text)} is neither defined nor imported by this point"
-            yield Fault.at(
-                line, message, certain=analysis.is_walkthrough or line.text in _ALWAYS_IMPORTED
-            )
+            is_client = _ASKS_LOCALLY.search(above) and line.text in _ALWAYS_IMPORTED
+            yield Fault.at(line, message, certain=analysis.is_walkthrough or bool(is_client))
 
 
 @rule("page")

@@ -161,6 +161,7 @@ def _made_at_another_time(analysis: PageAnalysis, world: World, use: Use) -> Fau
         entry = other.files.get(use.path)
         if (
             entry is None
+            or entry.guessed
             or entry.line in (0, use.line)
             or (other is world) != (entry.line > use.line)
         ):

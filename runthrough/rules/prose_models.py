@@ -178,9 +178,11 @@ def _introduced(analysis: PageAnalysis, invocation: Call, source: Argument) -> I
             scope = invocation.block.lines if said.number < invocation.block.line else ()
             text = " ".join([own, *(line.text for line in scope[:200])]).lower()
             yield from _compare_names(matches, said.number, source, text)
-        elif sizes and (own_sizes := set(_SIZE.findall(own.upper()))):
+        elif sizes and _SIZE.search(own):
             stated = {size[0].upper() for size in sizes}
-            if not stated & own_sizes and not is_hedged(sizes[0]):
+            if not any(
+                re.search(rf"(?<![\d.]){re.escape(size)}", own.upper()) for size in stated
+            ) and not is_hedged(sizes[0]):
                 says = f"line {said.number} says {listing(sorted(stated))}"
                 message = f"{says}, but this uses {code(source.text)}"
                 yield Fault.at(source, message, said.number, _SAME_IN_BOTH)
@@ -218,7 +220,7 @@ def model_link(analysis: PageAnalysis) -> Iterator[Fault]:
     """
     for prose in analysis.page.prose:
         for link in _LINK.finditer(prose.text) if "](https://hug" in prose.text else ():
-            if link[1].lower() != link[2].lower():
+            if link[1].lower() != link[2].lower() and not link[2].endswith("/models"):
                 message = f"this link reads {code(link[1])}, but leads to {code(link[2])}"
                 # Organisations get renamed, and a link's text may be short for its model.
                 read, led = (re.sub(r"[\W_]", "", _leaf(name)) for name in link.groups())

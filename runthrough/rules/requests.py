@@ -112,7 +112,7 @@ def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         message, fix = f"{goes} {how} {port}", f"send it to port {port}"
         if port is None:
             message, fix = f"{goes} has no HTTP port", "give the server a port"
-        is_sure = not _may_be_proxied(analysis, request)
+        is_sure = not _may_be_proxied(analysis, request) and bool(serving or not request.guessed)
         yield Fault.at(asked, message, place, fix, certain=is_sure, cause=(place, request.port))
 
 

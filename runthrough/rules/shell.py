@@ -10,7 +10,7 @@ from runthrough.pages.spans import Span
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, rule
 from runthrough.shells.intent import OPTION
-from runthrough.shells.syntax import CONTINUATIONS, ProblemKind, Script, SyntaxProblem
+from runthrough.shells.syntax import CONTINUATIONS, Command, ProblemKind, Script, SyntaxProblem
 from runthrough.simulation.analysis import PageAnalysis
 
 _OFFERS_OPTIONS = re.compile(
@@ -38,6 +38,10 @@ def _problems(
                 yield block, script, problem
 
 
+def _command_of(script: Script, problem: SyntaxProblem) -> Command | None:
+    return next((c for c in script.commands if c.line <= problem.line <= c.end_line), None)
+
+
 @rule("shell")
 def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     r"""A command ends where its next line shows that it was meant to go on.
@@ -55,17 +59,20 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     for _, script, problem in _problems(analysis, ProblemKind.MISSING_CONTINUATION):
         mark, (span, text, other) = CONTINUATIONS[script.shell], problem[1:]
         assert other
+        cause = _command_of(script, problem)
         stranded = f"so line {other.page_line} runs as a command of its own"
         if text:
             message = f"this {text} ends the command, {stranded}"
-            yield Fault.at(span, message, other, f"move the {text} out of it")
+            yield Fault.at(span, message, other, f"move the {text} out of it", cause=cause)
             continue
         end = analysis.page.span_of_line(problem.line).end_column
         is_sure = other.line == span.line + 1 and span.end_column == end  # no comment follows
         rest = Span(span.line, end, span.line, len(analysis.page.lines[problem.line - 1]) + 1)
         message = f"this line does not end in {code(mark)}, {stranded}"
         edit = Edit(rest, f" {mark}") if is_sure else None
-        yield Fault.at(span, message, other, f"end the line with {code(mark)}", edit=edit)
+        yield Fault.at(
+            span, message, other, f"end the line with {code(mark)}", edit=edit, cause=cause
+        )
 
 
 @rule("shell")
@@ -87,7 +94,12 @@ def wrong_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         message = f"{ends}, but {script.shell} continues with {code(mark)}"
         edit = None if "#" in problem.text else Edit(problem.span, mark)
         yield Fault.at(
-            problem, message, block.opening, f"end the line with {code(mark)}", edit=edit
+            problem,
+            message,
+            block.opening,
+            f"end the line with {code(mark)}",
+            edit=edit,
+            cause=block,
         )
 
 

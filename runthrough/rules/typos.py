@@ -38,7 +38,11 @@ def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     yield from refusals(world, "misspelt-program")
     for arguments in world.unknown_commands:
         texts = [program_name(argument.text) for argument in arguments[:3]]
-        if len(arguments) > 1 and (found := world.catalog.command_meant(texts)):
+        if (
+            len(arguments) > 1
+            and arguments[0].text[:1] != "."
+            and (found := world.catalog.command_meant(texts))
+        ):
             written, meant, description = found
             flags = {argument.text.partition("=")[0] for argument in arguments}
             is_near = (

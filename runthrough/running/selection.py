@@ -20,7 +20,9 @@ class Chosen(NamedTuple):
 def runnable_routes(page: Page, catalog: Catalog | None = None) -> list[Route]:
     """Those with a command; or, so that it fails, any route of a page with a bad directive."""
     routes = analyse_page(page, catalog or load_catalog()).routes
-    runnable = [route for route in routes if route.steps]
+    # Alternatives that differ only in plain-text blocks are one to the runner.
+    different = {(route.name, *route.plan): route for route in reversed(routes) if route.steps}
+    runnable = [route for route in routes if route in different.values()]
     return runnable or (routes[:1] if page.problems else [])
 
 

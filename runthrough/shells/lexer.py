@@ -23,7 +23,7 @@ from runthrough.shells.syntax import (
 )
 
 LINE_END = r"(?P<line_end>[\\^`](?:[ \t\xa0]+(?:\#[^\n]*)?)?\n)"
-PLACEHOLDER = r"(?P<placeholder><[A-Za-z](?:[\w ./:,'|=-]{0,80}[\w.])?>)"
+PLACEHOLDER = r"(?P<placeholder><[A-Za-z/](?:[\w ./:,'|=*()~-]{0,80}[\w./*)])?>)"
 
 _PLAIN_WORDS = re.compile(r" *+(?:[\w./:=,+-]++(?: ++|(?=\n)))++", re.ASCII)
 _LONE_URL = re.compile(r" +https?://\S+")

@@ -28,6 +28,7 @@ class Entry(HasLine):
     is_file: bool = False
     opaque: bool = False  # what it holds is unknown
     implied: bool = False  # made only as the parent of something
+    guessed: bool = False  # an unknown command was given its path
     model: Model | None = None
     text: list[Line] | None = None
     listed: dict[str, Listed] | None = None

@@ -4,13 +4,14 @@ Each server is an alternative. A step belongs to the servers of the smallest sec
 around it that has any, and a request only to those that start before it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from runthrough.pages.containers import plain_label
 from runthrough.pages.model import Block, Section, Tab
+from runthrough.programs.downloads import LOCAL_URL
 from runthrough.simulation.facts import Request, Server
 from runthrough.simulation.unknown_commands import SOUNDS_LIKE_CLIENT
 from runthrough.simulation.world import World
@@ -45,14 +46,23 @@ def server_choices(route: Route, world: World) -> Iterator[Choice]:
         alternatives = (
             Alternative(_label(s, servers), s.line, frozenset(parts[s])) for s in servers
         )
-        yield Choice(tuple(alternatives), is_stated=False)
+        yield Choice.among(list(alternatives), is_stated=False)
 
 
 def _rivals(world: World) -> Iterator[list[Server]]:
     by_port: dict[Hashable, list[Server]] = defaultdict(list)
-    for server in world.servers:
-        is_plain = server.command and not server.command.conditional
-        if is_plain and not any(map(server.block.directive, _NO_RIVAL)) and (port := _port(server)):
+    plain = [
+        server
+        for server in world.servers
+        if server.command and not server.command.conditional
+        if not any(map(server.block.directive, _NO_RIVAL))
+    ]
+    ports = Counter(filter(None, map(_port, plain)))
+    usual = next((port for port, count in ports.most_common(1) if count > 1), None)
+    for server in plain:
+        # Among many on one port, a model server whose port is unknown is one more.
+        is_model_server = server.invocation or (server.container and server.container.start.command)
+        if port := _port(server) or (usual if is_model_server and server.ports is None else None):
             by_port[port, server.guessed_from].append(server)
     for servers in by_port.values():
         clashing = [s for pair in pairwise(servers) if _clash(*pair) for s in pair]
@@ -112,11 +122,12 @@ def _units(route: Route, world: World) -> list[Unit]:
     for request in world.requests:
         if unit := at.get(request.start_line):
             unit.requests.append(request)
-    for arguments in world.unknown_commands:
-        if (unit := at.get(arguments[0].line)) and SOUNDS_LIKE_CLIENT.search(
-            " ".join(a.text for a in arguments[:3])
-        ):
-            unit.seems_client = True
+    unknown = {at.get(arguments[0].line) for arguments in world.unknown_commands}
+    for unit in units:
+        text = " ".join(line.text for line in unit.part.lines)
+        is_code = unit in unknown or unit.block.is_python
+        sounds_like = unit in unknown and SOUNDS_LIKE_CLIENT.search(" ".join(text.split()[:3]))
+        unit.seems_client = bool(sounds_like or (is_code and LOCAL_URL.search(text)))
     return units
 
 
@@ -158,8 +169,10 @@ class _Owners:
     def _is_client(self, unit: Unit) -> bool:
         """Not if its requests all go to some other server."""
         others = {p for s in self.world.servers if s not in self.servers for p in s.ports or ()}
-        others -= {_port(self.servers[0])}
-        return unit.seems_client or any(request.port not in others for request in unit.requests)
+        others -= set(map(_port, self.servers))
+        return (
+            any(r.port not in others for r in unit.requests) if unit.requests else unit.seems_client
+        )
 
     def _asked_by(self, unit: Unit) -> list[Server]:
         earlier = (

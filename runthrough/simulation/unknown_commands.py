@@ -40,7 +40,7 @@ def run_unknown(context: CommandContext, arguments: list[Argument]) -> None:
             entry.opaque |= entry.line > 0 and not entry.is_file
             world.needs.append((argument.line, entry.line))
         elif path and (is_path or _NAMES_OUTPUT.search(flag.text + argument.text[:20])):
-            world.files.make(path, argument.span, opaque=True)
+            world.files.make(path, argument.span, opaque=True).guessed = True
 
 
 def _guess_server(context: CommandContext, arguments: list[Argument]) -> None:

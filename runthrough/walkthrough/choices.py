@@ -1,7 +1,7 @@
 """Alternatives of which a reader takes one, where the page itself says so."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -50,6 +50,20 @@ class Choice:
 
     alternatives: tuple[Alternative, ...]
     is_stated: bool = True  # by the page, and not inferred from its servers
+
+    @classmethod
+    def among(cls, alternatives: list[Alternative], is_stated: bool = True) -> "Choice":
+        """Labels name routes, so one that is repeated gets its line."""
+        counts = Counter(each.label for each in alternatives)
+        labels = (
+            a.label if counts[a.label] == 1 else f"{a.label} (line {a.line})" for a in alternatives
+        )
+        return cls(
+            tuple(
+                Alternative(label, *a[1:]) for label, a in zip(labels, alternatives, strict=True)
+            ),
+            is_stated,
+        )
 
     @property
     def parts(self) -> frozenset[Part]:
@@ -130,11 +144,8 @@ def _choice_of(found: Options) -> Choice | None:
     }
     if len(options) < 2 or in_order or any(_PART_OF_WHOLE.search(label[:200]) for label in labels):
         return None
-    return Choice(
-        tuple(
-            Alternative(*key, frozenset(s.block for s in steps)) for key, steps in options.items()
-        )
-    )
+    blocks_of = {key: frozenset(step.block for step in steps) for key, steps in options.items()}
+    return Choice.among([Alternative(*key, parts) for key, parts in blocks_of.items()])
 
 
 def _linked(groups: Iterable[Options]) -> list[Options]:

@@ -59,7 +59,7 @@ def test_a_repair_that_brings_a_finding_is_not_made():
     page = block(f"vllm serve a/b {DASH}port=9000 --sed 1 &\ncurl localhost:8000/v1/models")
     text, checked = fix(page, check)
     assert text == page.replace("--sed", "--seed")
-    assert not any(finding.edit for finding in checked.findings)
+    assert not any(finding.edits for finding in checked.findings)
 
 
 @settings(max_examples=250, derandomize=True, deadline=None)

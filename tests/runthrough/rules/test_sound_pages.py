@@ -40,6 +40,10 @@ SOUND = {
     "process substitution": block("curl https://example.org -o >(gzip > a.gz) \\\n  -s"),
     "comment in an array": block('ARGS=(\n  --seed 1  # it\'s fixed\n)\ntool "${ARGS[@]}"'),
     "here-document in a substitution": block("A=$(cat <<END\nit's (fine\nEND\n)\necho $A"),
+    "verbose curl": block(
+        "curl -v https://example.org\n* Trying\n> Content-Type: a\n< content-type: b"
+    ),
+    "path placeholder": "Replace the path:\n" + block("hf download a/b --local-dir </path/to/b>"),
     "arithmetic": block("n=1\n((n << 2))"),
     "caret": block("ls | grep -c ^"),
     "root of a drive": block("cd \\\ndir", "bat"),
@@ -72,6 +76,7 @@ FAULTY = {
         ["5 missing-path"],
     ),
     "claimed tree": (block(FETCH) + "You should now have:\n" + TREE, ["7 wrong-tree"]),
+    "one wrong mark, twice": (block("tool ^\n  --a ^\n  --b"), ["2 wrong-continuation"]),
     "todo as a value": (block("vllm serve a/b --served-model-name=TODO"), ["2 placeholder"]),
     "one wrong port, asked twice": (
         block("vllm serve a/b --port 1 &\ncurl localhost:8000/health\ncurl localhost:8000/metrics"),

@@ -211,3 +211,20 @@ def test_changed_since_runs_what_a_change_affects(cli, write, tmp_path):
     write("", name="app.py")
     assert chosen() == ["a.md", "b.md", "new.md"]
     assert cli("run", tmp_path / "docs", "--changed-since=no-such-ref")[0] == 2
+
+
+def test_each_alternative_is_run_and_reported_apart(tmp_path, capsys):
+    options = "## Option 1\n{}## Option 2\n{}## Check\n{}"
+    steps = bash("mkdir a && touch a/made"), bash("mkdir a"), bash("test -f a/made")
+    (tmp_path / "page.md").write_text(options.format(*steps))
+    report = tmp_path / "report.json"
+    assert main(["run", str(tmp_path / "page.md"), "--report", str(report)]) == 1
+    capsys.readouterr()
+    assert main(["merge", str(report), "--format", "json"]) == 1
+    merged = json.loads(capsys.readouterr().out)
+    assert [(r["route"], r["alternatives"], r["status"]) for r in merged["routes"]] == [
+        ("linux", ["Option 1"], "passed"),
+        ("linux", ["Option 2"], "failed"),
+    ]
+    (finding,) = merged["findings"]
+    assert (finding["column"], finding["end_column"]) == (1, len("test -f a/made") + 1)
