@@ -72,7 +72,8 @@ class Line(_NumberedText):
 
     def part(self, start: int, end: int) -> Span:
         """Where these characters stand. Text that the source does not spell out is one place."""
-        span = self.span
+        if (span := self.origin) is None:
+            return Span(self[0], start + 1, self[0], min(end, len(self[1])) + 1)
         line, column, end_line, end_column = span[:4]
         if line != end_line or end_column - column != len(self.text):
             return span
@@ -105,11 +106,10 @@ class Text:
         self.starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
 
     def part(self, start: int, end: int) -> Span:
-        first, last = self._row_at(start), self._row_at(max(end - 1, start))
-        opening = self.lines[first].part(start - self.starts[first], end - self.starts[first])
-        if first == last:
+        starts = self.starts
+        first = min(bisect_right(starts, start), len(self.lines)) - 1
+        opening = self.lines[first].part(start - starts[first], end - starts[first])
+        if end <= starts[first + 1]:
             return opening
-        return opening.to(self.lines[last].part(0, end - self.starts[last]))
-
-    def _row_at(self, offset: int) -> int:
-        return min(bisect_right(self.starts, offset), len(self.lines)) - 1
+        last = min(bisect_right(starts, end - 1), len(self.lines)) - 1
+        return opening.to(self.lines[last].part(0, end - starts[last]))

@@ -189,9 +189,11 @@ class Catalog(KnownPrograms):
 
     def command_meant(self, words: Sequence[str]) -> tuple[str, str, Description] | None:
         """What is written, and the described command that it is a near miss of."""
+        starts = [" ".join(words[:length]) for length in range(self.longest + 1)]
         for command, description in self.commands.items():
-            written, meant = " ".join(words[: len(command)]), " ".join(command)
-            if written.startswith(f"{meant}--") or near_miss(written, [meant]):
+            written, meant = starts[len(command)], " ".join(command)
+            is_near = abs(len(written) - len(meant)) < 2 and near_miss(written, [meant])
+            if is_near or written.startswith(f"{meant}--"):
                 return written, meant, description
         return None
 

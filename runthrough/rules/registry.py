@@ -127,19 +127,14 @@ def _each_route(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
             if (key := (route.name, fault.line, fault.certain)) in judged:
                 continue
             judged.add(key)
-            others = analysis.other_ways_to(fault.line, route) if route.taken else ()
-            clean = [
-                o
-                for o in others
-                if all(f.line != fault.line for f in faults_in(analysis.world_of(o)))
-            ]
-            if clean:
-                own = min(
-                    ([a for a in route.alternatives if a not in o.alternatives] for o in clean),
-                    key=len,
-                )
-                message = fault.message + (f", if the reader takes {listing(own)}" if own else "")
-                fault = replace(fault, message=message, certain=False, cause=fault.related)
+            for other in analysis.other_ways_to(fault.line, route) if route.taken else ():
+                if all(each.line != fault.line for each in faults_in(analysis.world_of(other))):
+                    own = [label for label in route.alternatives if label not in other.alternatives]
+                    message = fault.message + (
+                        f", if the reader takes {listing(own)}" if own else ""
+                    )
+                    fault = replace(fault, message=message, certain=False, cause=fault.related)
+                    break
             yield replace(fault, routes=(route.name,))
 
 

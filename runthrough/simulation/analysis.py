@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from itertools import islice, pairwise
@@ -12,11 +12,12 @@ from runthrough.pages.model import Block, Page, Prose
 from runthrough.programs.description import Catalog
 from runthrough.shells.syntax import Script
 from runthrough.simulation.facts import Call, Mount
+from runthrough.simulation.forks import fork
 from runthrough.simulation.server_choices import server_choices
 from runthrough.simulation.steps import build_world
 from runthrough.simulation.world import World
 from runthrough.walkthrough.choices import selections, stated_choices
-from runthrough.walkthrough.routes import Route, Step, Walkthrough
+from runthrough.walkthrough.routes import Route, Walkthrough
 
 # A system's routes together take at most this many steps. Beyond it, its steps are read in turn.
 MOST_STEPS = 50_000
@@ -28,12 +29,15 @@ class PageAnalysis:
     catalog: Catalog
     walkthrough: Walkthrough
     memo: dict[object, Any] = field(default_factory=dict)
-    _worlds: dict[tuple[Step, ...], World] = field(default_factory=dict)
+    _worlds: dict[Hashable, World] = field(default_factory=dict)
 
     def world_of(self, route: Route) -> World:
         """Routes that take the very same steps share a World."""
-        if (world := self._worlds.get(route.all_steps)) is None:
-            world = self._worlds[route.all_steps] = build_world(self.page, route, self.catalog)
+        system = route.system
+        key = (self.world_of(system), route.lines_left_out) if system else route.all_steps
+        if (world := self._worlds.get(key)) is None:
+            world = fork(self.world_of(system), route.lines_left_out) if system else None
+            world = self._worlds[key] = world or build_world(self.page, route, self.catalog)
         return world
 
     def routes_within(self, system: Route) -> list[Route]:
@@ -43,12 +47,13 @@ class PageAnalysis:
         return routes if 0 < len(routes) <= max(most, 1) else [system.taking({})]
 
     def _follow_choices(self, system: Route) -> Iterator[Route]:
+        # A page with front matter says where its servers stop.
+        inferred = [] if self.is_walkthrough else [*server_choices(system, self.world_of(system))]
         met: set[object] = set()
         for stated in [*selections(stated_choices(system.all_steps))] or [{}]:
             base = system.taking(stated)
-            # A page with front matter says where its servers stop.
-            inferred = [] if self.is_walkthrough else [*server_choices(base, self.world_of(base))]
-            for route in map(base.taking, [*selections(inferred)] or [{}]):
+            left = filter(None, (choice.left_on(base.lines_left_out) for choice in inferred))
+            for route in map(base.taking, [*selections([*left])] or [{}]):
                 parts = {
                     part for step in route.all_steps for part in (step.block, *step.statements)
                 }
@@ -67,10 +72,11 @@ class PageAnalysis:
         return [(route, self.world_of(route)) for route in self.routes]
 
     def other_ways_to(self, line: int, route: Route) -> Iterator[Route]:
-        """Routes on which this system's reader comes to the line through other alternatives."""
+        """Routes on which this system's reader comes to the line, the most alike first."""
         others = [other for other in self.routes if other.name == route.name and other.passes(line)]
-        yield from others
-        system = next(each for each in self.walkthrough.systems if each.name == route.name)
+        taken = (route.taken or {}).items()
+        yield from sorted(others, key=lambda other: len(taken - (other.taken or {}).items()))
+        system = route.system or route
         for choice in route.taken or ():
             tried = [(other.taken or {}).get(choice) for other in others]
             for alternative in choice.alternatives if choice.is_stated else ():

@@ -94,7 +94,10 @@ class CommandContext:
             use.absence = world.files.absence(use.path, in_models=purpose is Purpose.DRAFT)
             use.same_name_elsewhere = use.absence and use.absence.same_name_elsewhere
             made_by = use.absence.may_be_made_by if use.absence else use.entry and use.entry.line
-            lines = (made_by, None if use.absence else use.folder_line)
+            lines = [made_by, None if use.absence else use.folder_line]
+            if entry := use.entry:  # a later step may have put another model there
+                lines += [entry.model.line] if entry.model else []
+                lines += (each.span.page_line for each in (entry.listed or {}).values())
             world.needs += [(use.line, line) for line in lines if line]
         elif container:
             use.same_name_elsewhere = world.files.same_name_elsewhere(seen)

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ class Absence(NamedTuple):
     may_be_made_by: int  # the line of a command that is not understood, or 0
 
 
+@lru_cache(maxsize=4096)
 def resolve(text: str, folder: str, windows: bool) -> str | None:
     """The absolute path that `text` names from `folder`; None if that cannot be known."""
     if not text or len(text) + len(folder) > MAX_PATH or "://" in text:
@@ -84,6 +86,11 @@ def is_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+@lru_cache(maxsize=4096)
+def _names(path: str) -> tuple[str, ...]:
+    return tuple(filter(None, path.split("/")))
+
+
 class Files:
     def __init__(self, ignore_case: bool) -> None:
         self.ignore_case = ignore_case
@@ -97,15 +104,14 @@ class Files:
     def fold(self, text: str) -> str:
         return text.lower() if self.ignore_case else text
 
-    def _descend(self, path: str) -> tuple[Entry, list[str]]:
+    def _descend(self, path: str) -> tuple[Entry, tuple[str, ...]]:
         """The deepest entry on a path, and the names beyond it."""
-        entry, names = self.root, [name for name in path.split("/") if name]
-        for index, name in enumerate(names):
-            child = entry.children.get(self.fold(name))
-            if child is None:
-                return entry, names[index:]
+        entry = self.root
+        for index, key in enumerate(_names(path.lower() if self.ignore_case else path)):
+            if (child := entry.children.get(key)) is None:
+                return entry, _names(path)[index:]
             entry = child
-        return entry, []
+        return entry, ()
 
     def get(self, path: str | None) -> Entry | None:
         if path is None:

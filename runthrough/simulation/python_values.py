@@ -78,8 +78,10 @@ class Evaluator:
         line = self.lines[min(node.lineno, len(self.lines)) - 1]
         margin = self.margin if line.text[: self.margin].isspace() else 0
         end = node.end_col_offset if node.end_lineno == node.lineno else None
-        data = line.text[margin:].encode(errors="replace")
-        start, end = (len(data[:at].decode(errors="ignore")) for at in (node.col_offset, end))
+        start, end = node.col_offset, len(line.text) if end is None else end
+        if not line.text.isascii():
+            data = line.text[margin:].encode(errors="replace")
+            start, end = (len(data[:at].decode(errors="ignore")) for at in (start, end))
         return line.cut(margin + start, margin + end)
 
     def text(self, value: str, written: Line) -> Text:

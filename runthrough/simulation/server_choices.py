@@ -15,7 +15,7 @@ from runthrough.programs.downloads import LOCAL_URL
 from runthrough.simulation.facts import Request, Server
 from runthrough.simulation.unknown_commands import SOUNDS_LIKE_CLIENT
 from runthrough.simulation.world import World
-from runthrough.walkthrough.choices import Alternative, Choice, Part
+from runthrough.walkthrough.choices import Alternative, Choice, Part, lines_of
 from runthrough.walkthrough.routes import Route
 
 _NO_RIVAL = ("skip", "needs", "fails", "not-a-server", "in-order")
@@ -110,14 +110,9 @@ def _units(route: Route, world: World) -> list[Unit]:
     for step in route.all_steps:
         if step.after and units:
             units[-1].shown.append(step.block)
-        elif step.statements:
-            for statement in step.statements:
-                lines = range(statement.lines[0].number, statement.lines[-1].number + 1)
-                units.append(Unit(statement, step.block, lines))
         else:
-            units.append(
-                Unit(step.block, step.block, range(step.block.line, step.block.end_line + 1))
-            )
+            parts: list[Part] = [*step.statements] or [step.block]
+            units += (Unit(part, step.block, lines_of(part)) for part in parts)
     at = {line: unit for unit in units for line in unit.lines}
     for request in world.requests:
         if unit := at.get(request.start_line):

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from runthrough.pages.containers import plain_label
@@ -44,7 +45,7 @@ class Alternative(NamedTuple):
     parts: frozenset[Part]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Choice:
     """A part that some alternative holds is on a route only if the route takes such a one."""
 
@@ -65,7 +66,12 @@ class Choice:
             is_stated,
         )
 
-    @property
+    def left_on(self, lines_left_out: Container[int]) -> "Choice | None":
+        """What there is to choose, once an earlier choice has taken these lines away."""
+        left = tuple(each for each in self.alternatives if each.line not in lines_left_out)
+        return Choice(left, self.is_stated) if len(left) > 1 else None
+
+    @cached_property
     def parts(self) -> frozenset[Part]:
         return frozenset().union(*(alternative.parts for alternative in self.alternatives))
 
@@ -174,7 +180,7 @@ def selections(choices: Collection[Choice]) -> Iterator[dict[Choice, Alternative
         for alternative in choice.alternatives:
             for part in alternative.parts:
                 holders[part][choice].append(alternative)
-    waiting = sorted(holders, key=_line_of)
+    waiting = sorted(holders, key=lambda part: lines_of(part).start)
     while waiting:
         taken: dict[Choice, Alternative] = {}
         left = []
@@ -194,5 +200,7 @@ def selections(choices: Collection[Choice]) -> Iterator[dict[Choice, Alternative
         yield taken
 
 
-def _line_of(part: Part) -> int:
-    return part.line if isinstance(part, Block) else part.lines[0].number
+def lines_of(part: Part) -> range:
+    if isinstance(part, Block):
+        return range(part.line, part.end_line + 1)
+    return range(part.lines[0].number, part.lines[-1].number + 1)

@@ -1,6 +1,7 @@
 """A page's Walkthrough, from which `check`, `run` and `mutate` all take their steps."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +9,7 @@ from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.shells import parse_script
 from runthrough.shells.guessing import KnownPrograms, guess_shell, program_name
 from runthrough.shells.syntax import Script
-from runthrough.walkthrough.choices import Alternative, Choice
+from runthrough.walkthrough.choices import Alternative, Choice, lines_of
 from runthrough.walkthrough.labels import ROUTE_SHELLS as ROUTE_SHELLS
 from runthrough.walkthrough.labels import UNIX, WINDOWS, names_a_system, stated_label
 from runthrough.walkthrough.steps import Kind, classified
@@ -26,6 +27,8 @@ class Route:
     borrows_docker: bool = False
     # What its reader takes at each choice. None until that is settled: it then has every block.
     taken: Mapping[Choice, Alternative] | None = field(default=None, hash=False)
+    system: "Route | None" = field(default=None, compare=False, repr=False)  # with every block
+    lines_left_out: frozenset[int] = frozenset()  # of that route's
 
     def __post_init__(self) -> None:
         if not self.all_steps:
@@ -55,18 +58,19 @@ class Route:
 
     def passes(self, line: int) -> bool:
         """Whether this line of the page is in one of its steps."""
-        for step in self.all_steps:
-            if step.block.line <= line <= step.block.end_line:
-                return all(line != each.number for s in step.omitted for each in s.lines)
-        return False
+        at = bisect_right(self.blocks, line, key=lambda block: block.line) - 1
+        return at >= 0 and line <= self.blocks[at].end_line and line not in self.lines_left_out
 
     def taking(self, taken: Mapping[Choice, Alternative]) -> "Route":
         """This route, less the alternatives that are not taken."""
         left_out = set().union(*(choice.parts - each.parts for choice, each in taken.items()))
-        kept = filter(None, (step.without(left_out) for step in self.all_steps))
-        steps = classified([*kept]) if left_out else self.all_steps
-        blocks = tuple(step.block for step in steps)
-        return replace(self, blocks=blocks, all_steps=steps, taken={**(self.taken or {}), **taken})
+        route = replace(self, taken={**(self.taken or {}), **taken})
+        if not left_out:
+            return route
+        steps = classified([*filter(None, (step.without(left_out) for step in self.all_steps))])
+        lines = self.lines_left_out.union(*map(lines_of, left_out))
+        blocks, system = tuple(step.block for step in steps), self.system or self
+        return replace(route, blocks=blocks, all_steps=steps, system=system, lines_left_out=lines)
 
     @property
     def shells(self) -> set[Shell]:

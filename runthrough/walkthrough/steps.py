@@ -37,6 +37,9 @@ class Step:
     parsed: Script | None = None
     omitted: frozenset[Statement] = frozenset()  # those that belong to another alternative
 
+    def __hash__(self) -> int:
+        return id(self.block)
+
     @property
     def is_run(self) -> bool:
         return self.kind in (Kind.COMMANDS, Kind.PYTHON)

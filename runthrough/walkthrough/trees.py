@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
 from runthrough.pages.spans import NOWHERE, Line, Span
@@ -24,6 +25,7 @@ class Entry:
     span: Span = NOWHERE
 
 
+@lru_cache(maxsize=1024)
 def tree_of(block: Block) -> Entry | None:
     """The root of the tree that the block shows, if it shows one."""
     if block.language not in PLAIN_LANGUAGES and block.language != "tree":
