@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 
-from runthrough.findings import Finding
+from runthrough.findings import Edit, Finding
 from runthrough.ignoring import Ignores
 from runthrough.pages.model import Block, Page
 from runthrough.pages.spans import Span
@@ -119,12 +119,18 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault
         tuple(each.line for each in related if each.path == span.path),
         routes,
         fault.fix,
-        # Other pages may include the same file, and read it otherwise.
-        tuple(each.edit for each in (fault, *others) if each.edit and not each.edit.span.path),
+        tuple(each.edit for each in (fault, *others) if each.edit and _applies(page, each.edit)),
         span,
         related,
         page.path.as_posix() if span.path else "",
     )
+
+
+def _applies(page: Page, edit: Edit) -> bool:
+    line, column, end_line, end_column, path, _ = edit.span
+    if path or line != end_line:
+        return False  # other pages may include the same file, and read it otherwise
+    return edit.old in (None, page.lines[line - 1][column - 1 : end_column - 1])
 
 
 def _span(page: Page, span: Span | None, line: int) -> Span:

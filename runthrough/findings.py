@@ -20,6 +20,7 @@ class Edit(NamedTuple):
 
     span: Span
     new: str
+    old: str | None = None  # what must stand there: a word may have come out of a variable
 
 
 @dataclass(frozen=True, slots=True)

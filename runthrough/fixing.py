@@ -54,8 +54,8 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     lines = _LINE.findall(text.removeprefix(mark))
     limit = (len(lines) + 1, 0)
-    for span, new in sorted(edits, reverse=True):
-        if span.line == span.end_line and (span.line, span.end_column) <= limit:
+    for span, new, _ in sorted(edits, key=lambda edit: edit[:2], reverse=True):
+        if (span.line, span.end_column) <= limit:
             line, limit = lines[span.line - 1], span[:2]
             lines[span.line - 1] = line[: span.column - 1] + new + line[span.end_column - 1 :]
     return mark + "".join(lines)

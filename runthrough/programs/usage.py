@@ -35,7 +35,7 @@ def _run_together(invocation: Invocation) -> Iterator[Refuse]:
         span = argument.word.span_of(
             first + second if first + second in argument.word.raw else second
         )
-        edit = Edit(span, f"{first} {second}") if first + second in argument.word.raw else None
+        edit = Edit(span, f"{first} {second}", first + second)
         message = f"{code(first)} and {code(second)} run together as one word"
         yield Refuse("run-together", span, message, "put a space between them", edit=edit)
     for argument in invocation.positionals:
@@ -51,9 +51,10 @@ def _option_refusals(invocation: Invocation, option: Option) -> Iterator[Refuse]
     value = option.values[0] if option.values else None
     if option.misspelt:
         written = option.written.partition(".")[0] if option.key else option.written
-        meant = near_miss(written, [*description.flags, *description.aliases]) or option.flag
-        word = option.word.word
-        edit = Edit(word.span_of(written), meant) if written in word.raw else None
+        flags = [*description.flags, *description.aliases]
+        meant = near_miss(written, flags) or option.flag
+        is_sure = near_miss(written, reversed(flags)) in (meant, None)  # no other is as near
+        edit = Edit(option.word.word.span_of(written), meant, written) if is_sure else None
         message = f"{description.name} has no flag {name}"
         yield Refuse("misspelt-flag", option, message, f"write {code(meant)}", edit=edit)
     elif option.takes is None:
@@ -78,7 +79,7 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
             continue
         message = f"{code(flag)} takes {listing(choices, 'or', 8)}, not {code(value.text)}"
         if meant := near_miss_in_letters(value.text, choices):
-            edit = Edit(value.span, meant) if value.text in value.word.raw else None
+            edit = Edit(value.span, meant, value.text)
             yield Refuse("wrong-value", value, message, f"write {code(meant)}", edit=edit)
         else:
             certainty = Certainty.SURE if invocation.description.complete else Certainty.UNLISTED

@@ -34,7 +34,7 @@ def malformed_url(analysis: PageAnalysis) -> Iterator[Fault]:
         for line in block.lines if block.is_commands or block.is_python else ():
             for pattern, mended in _MISWRITTEN if "http" in line.text else ():
                 if found := pattern.search(line.text):
-                    edit = Edit(line.part(*found.span()), found.expand(mended))
+                    edit = Edit(line.part(*found.span()), found.expand(mended), found[0])
                     message = f"{code(found[0])} does not lead to the server"
                     yield Fault.at(edit, message, fix=f"write {code(edit.new)}", edit=edit)
 

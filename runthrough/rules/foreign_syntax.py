@@ -180,7 +180,7 @@ def typographic_character(analysis: PageAnalysis) -> Iterator[Fault]:
                     span,
                     f"the character U+{ord(max(mark)):04X} looks like ASCII, but is not",
                     fix="type it again in plain text",
-                    edit=Edit(span, dashes) if dashes else None,
+                    edit=Edit(span, dashes, mark) if dashes else None,
                 )
 
 

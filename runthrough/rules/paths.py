@@ -109,11 +109,13 @@ def _made_differently(use: Use) -> Fault | None:
             is_sure = False  # a new terminal may start in either folder
         return Fault.at(use, message, elsewhere, fix, certain=is_sure)
     siblings = {entry.name: entry for entry in use.absence.siblings}
-    if meant := near_miss(use.absence.name, siblings) or _saved_namesake(use):
+    namesake = _saved_namesake(use)
+    if meant := near_miss(use.absence.name, siblings) or namesake:
         made = siblings[meant]
         # Names that differ in a digit are siblings, and an unknown command may have made this one.
         is_sure = (
             not use.absence.may_be_made_by
+            or namesake is not None
             or near_miss_in_letters(use.absence.name, [meant]) is not None
         )
         return Fault.at(use, f"line {made.line} made {code(meant)}", made, fix, certain=is_sure)

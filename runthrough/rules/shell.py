@@ -22,10 +22,13 @@ _UNBOUNDED_LIST = re.compile(
     r"(--[\w-]{1,40})[= ]\"?\$\(((?:stat|ls|find|echo)\s[^|()]{0,200}[^\s'\"|()]\*[^|()]{0,40})\)"
 )
 _ANNOUNCES_PART = re.compile(
-    r"\b(?:fragment|snippet|excerpt|prefix|prepend|(?:start|begin)s? with"
-    r"|(?:start|beginning|part) of|first (?:\w+ )?(?:lines?|part|half))\b",
+    r"\b(?:fragment|snippet|excerpt|prefix|prepend|(?:starts|begins) with|(?:start|begin) with:"
+    r"|(?:start|beginning|part) of (?:\S+ ){0,4}(?:command|line)"
+    r"|(?:first|last) (?:\w+ )?(?:lines?|part|half)"
+    r"|(?:add|append|insert)\b[^.]{0,80}\b(?:in)?to (?:\S+ ){0,4}(?:command|line))",
     re.IGNORECASE,
 )
+_ELLIPSES = frozenset(("...", "\u2026"))
 _VERSION = re.compile(r"=\d|\d[\d.]*$")
 
 
@@ -159,7 +162,8 @@ def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
 
 def _is_fragment(analysis: PageAnalysis, block: Block, script: Script) -> bool:
     """Options or settings alone, or a command whose rest the text leaves for later."""
-    if not script.commands or script.commands[-1].name[:1] in "-.":
+    words = [word.raw for word in script.commands[-1].words] if script.commands else []
+    if not words or words[0][0] == "-" or not _ELLIPSES.isdisjoint(words):
         return True
     following = analysis.page.blocks[analysis.page.blocks.index(block) + 1 :][:1]
     goes_on = any(OPTION.match(each.text.lstrip()) for each in following)

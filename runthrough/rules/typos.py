@@ -45,9 +45,9 @@ def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         ):
             written, meant, description = found
             flags = {argument.text.partition("=")[0] for argument in arguments}
-            is_near = (
-                not flags.isdisjoint(description.flags) and texts[0] not in world.files.by_name
-            )
+            # Where the page made the script, its path is what is wrong.
+            is_own = not world.files.by_name.keys().isdisjoint((texts[0], meant))
+            is_near = not flags.isdisjoint(description.flags) and not is_own
             if is_near or written.startswith(f"{meant}--"):
                 message = f"{code(written)} is not a known command, but {code(meant)} is"
                 span = arguments[0].span.to(arguments[: len(written.split())][-1].span)

@@ -44,6 +44,11 @@ def check(text):
         ("grep -c ^", None),
         ("cat a | grep -c ^\nwc -l b", None),
         ("--seed 1 \\\n--port 2 \\", None),
+        ('docker run acme/app bash -c "vllm serve $MODEL --prot 9000"', None),
+        ('ARG=--prot; eval vllm serve a/b "$ARG" 1', None),
+        ("vllm serve a/b --post 9000", None),
+        ("tool [options]\n  --port PORT", None),
+        ("vllm serve a/b ... --seed 1 \\", None),
     ],
 )
 def test_only_a_sure_repair_is_made(written, fixed):
