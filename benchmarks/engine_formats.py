@@ -1,59 +1,95 @@
-"""What each weight format loses against fp32, and what its passes cost."""
+"""Each weight format: what it loses, and how near plain decoding comes to the speed of memory."""
 
 import argparse
+import tempfile
 import time
 from statistics import median
 
+import numpy as np
 import torch
 
+from specserve.backends.base import Model, Pass, Segment
+from specserve.backends.choice import choose_backend
+from specserve.bench.deployment import MODEL_NAME, deployed, export
+from specserve.bench.measurement import measure
+from specserve.bench.recipes import Config
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import Workload
 from specserve.exporting.sources import fetch
-from specserve.models.batch import Segment
-from specserve.models.decoder import Decoder
 from specserve.models.folder import ModelFolder
 from specserve.models.formats import DTYPES
+from specserve.models.network import Network
 from specserve.models.weights import StoredWeights
 
-ROWS, REPEATS = (1, 5, 16), 60
-CHUNK = 8  # Few enough to go through the kernels that decoding uses.
+ROWS, REPEATS = (1, 4, 8, 16), 9
+TURNS, TOKENS = 8, 24
 
 
-def logits(decoder: Decoder, cache, tokens: list[int]) -> torch.Tensor:
-    return decoder.logits(decoder.forward(tokens, [Segment(cache, len(tokens))])[0])
+def load(folder: ModelFolder) -> Model:
+    backend = choose_backend("native")
+    weights = StoredWeights(folder.checkpoint, backend.device)
+    return backend.load(Network.of_decoder(folder.config, weights))
 
 
-def milliseconds(decoder: Decoder, cache) -> dict[int, list[float]]:
-    times, length = {rows: [] for rows in ROWS}, cache.length
+def log_probabilities(model: Model, tokens: list[int]) -> torch.Tensor:
+    segment = Segment(model.new_cache(), len(tokens), len(tokens))
+    return model.forward(Pass(tokens, [segment])).logits.double().log_softmax(-1)
+
+
+def milliseconds(model: Model) -> list[float]:
+    times = {rows: [] for rows in ROWS}
     for rows in ROWS * REPEATS:
         started = time.perf_counter()
-        logits(decoder, cache, [0] * rows)
+        model.forward(Pass([0] * rows, [Segment(model.new_cache(), rows, rows)]))
         times[rows].append(1000 * (time.perf_counter() - started))
-        cache.roll_back(length)
-    return times
+    return [median(each) for each in times.values()]
 
 
-@torch.inference_mode()
+def bandwidth(block: torch.Tensor) -> float:
+    """Bytes a second, by the quicker of two ways to read a block on all cores."""
+    speeds = []
+    for read in (block.sum, block.amax):
+        started = time.perf_counter()
+        for _ in range(3):
+            read()
+        speeds.append(3 * block.nbytes / (time.perf_counter() - started))
+    return max(speeds)
+
+
+def share_of_bandwidth(config: Config, weight_bytes: int) -> tuple[float, Ratio]:
+    """Each token after the first reads every weight once. The two measures take turns."""
+    block = torch.from_numpy(np.ones(2**28, np.float32))  # NumPy asks for huge pages.
+    limits, speeds = [], []
+    with deployed(config) as server:
+        for at in range(TURNS):
+            limits.append(bandwidth(block))
+            workload = Workload(1, 1, TOKENS, ignore_eos=True, first=at)
+            found = measure(server.client, MODEL_NAME, workload)
+            speeds.append(weight_bytes / (found.per_token_ms.mean / 1000))
+    return median(limits), Ratio.of(limits, speeds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    folder = ModelFolder.open(fetch(parser.parse_args().model))
+    parser.add_argument("--format", choices=DTYPES, action="append")
+    args = parser.parse_args()
+    original = ModelFolder.open(fetch(args.model))
     question = " ".join(Workload(10).prompts())
-    tokens = folder.tokenizer.encode_chat([{"role": "user", "content": question}])
-    print(f"| Format | KL, nats | Milliseconds for {ROWS} tokens | 5 over 1 (95%) |")
-    exact = None
-    for name in DTYPES:
-        weights = StoredWeights(folder.checkpoint, torch.device("cpu"), name)
-        decoder = Decoder(folder.config, weights)
-        cache, starts = decoder.new_cache(), range(0, len(tokens), CHUNK)
-        found = torch.cat([logits(decoder, cache, tokens[at : at + CHUNK]) for at in starts])
-        found = found.double().log_softmax(-1)
-        exact = found if exact is None else exact
-        loss = (exact.exp() * (exact - found)).sum(-1).mean()
-        times = milliseconds(decoder, cache)
-        shown = " / ".join(f"{median(each):.0f}" for each in times.values())
-        print(f"| {name} | {loss:.1e} | {shown} | {Ratio.of(times[1], times[5])} |", flush=True)
-        del decoder
+    tokens = original.tokenizer.encode_chat([{"role": "user", "content": question}])
+    exact = log_probabilities(load(original), tokens)
+    print(f"| Format | KL, nats | Milliseconds for {ROWS} tokens | Memory, GB/s | Share (95%) |")
+    for name in args.format or DTYPES:
+        config = Config.model_construct(model=args.model, precision=name)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = ModelFolder.open(export(config, scratch))
+            model, size = load(folder), folder.checkpoint.files[0].stat().st_size
+            if not folder.config.tied_embeddings:  # Only one row of it is read.
+                size -= model.network.embedding.values.nbytes
+            loss = (exact.exp() * (exact - log_probabilities(model, tokens))).sum(-1).mean()
+            shown = " / ".join(f"{each:.0f}" for each in milliseconds(model))
+        limit, share = share_of_bandwidth(config, size)
+        print(f"| {name} | {loss:.1e} | {shown} | {limit / 1e9:.1f} | {share} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ The libraries are called in this process, which spares them the HTTP that ours p
 import argparse
 import time
 from difflib import SequenceMatcher
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -15,17 +16,31 @@ from specserve.bench.deployment import deployed
 from specserve.bench.recipes import read_recipe
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import Workload
-from specserve.decoding.prefixes import MAX_KEPT
 
 OURS = read_recipe(Path(__file__).with_name("recipes.yaml"))["fast-draft-1.7b"]
-PEERS = {
-    "transformers, assisted": (engines.transformers, True),
-    "llama.cpp": (engines.llama_cpp, False),
-    "llama.cpp, with a draft": (engines.llama_cpp, True),
-    "OpenVINO GenAI": (engines.openvino, False),
-    "OpenVINO GenAI, with a draft": (engines.openvino, True),
-}
+TARGET, DRAFT = OURS.model, OURS.speculative_config.model
+# The most tokens that llama.cpp drafts, and the least confidence. The second is its default.
+LLAMA_SETTINGS = [(0, 0.0), (3, 0.0), (3, 0.5), (7, 0.5), (7, 0.75)]
 PROMPTS, TOKENS = 8, 64
+
+
+def best_llama_cpp(bits: int):
+    speeds = {}
+    for setting in LLAMA_SETTINGS:
+        with engines.llama_cpp(TARGET, DRAFT, bits, setting) as ask:
+            speeds[setting] = fmean(timed(ask, prompt)[0] for prompt in Workload(2).prompts())
+        print(f"llama.cpp, {bits} bits, {setting}: {speeds[setting]:.1f} tokens/s", flush=True)
+    return engines.llama_cpp(TARGET, DRAFT, bits, max(speeds, key=speeds.get))
+
+
+# How each peer starts, and our weight format beside it.
+PEERS = {
+    "llama.cpp, 16 bits": (partial(best_llama_cpp, 16), "fp16"),
+    "llama.cpp, 8 bits": (partial(best_llama_cpp, 8), "int8"),
+    "transformers, assisted": (partial(engines.transformers, TARGET, DRAFT), "fp16"),
+    "OpenVINO GenAI": (partial(engines.openvino, TARGET, None), "fp16"),
+    "OpenVINO GenAI, with a draft": (partial(engines.openvino, TARGET, DRAFT), "fp16"),
+}
 
 
 def timed(ask, prompt: str) -> tuple[float, str]:
@@ -57,15 +72,10 @@ def main() -> None:
     parser.add_argument("--peer", choices=PEERS, action="append")
     names = parser.parse_args().peer or PEERS
     print("| Peer | Its tokens/s | Ours | Ours over it (95%) | Text in common |")
-    with deployed(OURS) as server:
-        ours = engines.over_http(server.client)
-        for name in names:
-            start, drafts = PEERS[name]
-            with start(OURS.model, OURS.speculative_config.model if drafts else None) as theirs:
-                compare(name, ours, theirs)
-            # Pushes the prompts out of our prefix cache, since the next peer has not seen them.
-            for number in range(MAX_KEPT):
-                ours(str(number), 1)
+    for name in names:
+        start, precision = PEERS[name]
+        with start() as theirs, deployed(OURS.model_copy(update={"precision": precision})) as ours:
+            compare(name, engines.over_http(ours.client), theirs)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,6 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
-
-import torch
 
 from specserve.bench.deployment import export, exported_speculation
 from specserve.bench.recipes import read_recipe
@@ -16,9 +13,11 @@ from specserve.bench.workload import BUILT_IN, Workload
 from specserve.decoding.engine import Engine
 from specserve.decoding.generation import Generation
 from specserve.decoding.loading import load_engine
-from specserve.decoding.settings import Plan, Request, Sampling
-from specserve.drafters.speculation import choose_speculation
+from specserve.decoding.settings import Request
+from specserve.decoding.speculation import choose_speculation
+from specserve.drafters.plan import Plan
 from specserve.models.folder import ModelFolder
+from specserve.sampling.settings import Sampling
 
 CONFIGS = read_recipe(Path(__file__).with_name("recipes.yaml"))
 DRAFTED = [name for name, config in CONFIGS.items() if config.speculative_config]
@@ -87,24 +86,6 @@ def report(name: str, profile: Profile, turns: list[list[str]], request: Request
         print(f"| {name} | {key} |", " | ".join(cells), "|", flush=True)
 
 
-def load(folder: ModelFolder, speculation) -> Engine:
-    """Loads an engine, and prints how much of that went to packing fp16 matrices."""
-    pack, packing = torch.ops.quantized.linear_prepack_fp16, []
-
-    def timed_pack(*arguments):
-        started = time.thread_time()
-        packed = pack(*arguments)
-        packing.append(time.thread_time() - started)
-        return packed
-
-    started, used = time.perf_counter(), time.process_time()
-    with patch.object(torch.ops.quantized, "linear_prepack_fp16", timed_pack):
-        engine = load_engine(folder, speculation, timed=True)
-    share = sum(packing) / (time.process_time() - used)
-    print(f"Loaded in {time.perf_counter() - started:.0f} s; packing took {share:.0%} of the CPU's")
-    return engine
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", choices=DRAFTED, action="append")
@@ -118,7 +99,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = ModelFolder.open(export(CONFIGS[name], scratch))
             speculation = choose_speculation(folder, None, exported_speculation(CONFIGS[name]))
-            engine = load(folder, speculation)
+            engine = load_engine(folder, speculation, timed=True)
             print(f"{name}: {engine.costs.describe()}")
             profile = Profile(engine)
             report(name, profile, [[prompt] for prompt in prompts], Request([], TOKENS))

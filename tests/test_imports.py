@@ -27,8 +27,11 @@ LAYERS = {
     ],
     "specserve": [
         "__init__ errors files",
-        "models native",
-        "drafters decoding exporting",
+        "models native sampling",
+        "backends",
+        "drafters",
+        "exporting",
+        "decoding",
         "server training bench",
         "commands",
         "cli __main__",
@@ -98,6 +101,7 @@ def test_imports_point_one_way(package):
         ("runthrough.running.route", "from runthrough.checking import check_page"),
         ("runthrough.cli", "def later():\n    import torch.nn"),
         ("specserve.models.cache", "from specserve.decoding.engine import Engine"),
+        ("specserve.drafters.base", "from specserve.decoding.generation import Generation"),
         ("specserve.cli", "import runthrough"),
     ],
 )

@@ -31,13 +31,15 @@ def over_http(client: Client):
 
 
 @contextmanager
-def llama_cpp(target: str, draft: str | None):
+def llama_cpp(target: str, draft: str, bits: int, setting: tuple[int, float]):
+    """`setting` is the most tokens that it drafts, and the least confidence. The draft is Q8_0."""
+    model, (tokens, confidence) = as_q8(target) if bits == 8 else as_gguf(target), setting
     port, threads = free_port(), torch.get_num_threads()
-    words = [PEERS / "llama/bin/llama-server", "--model", as_q8(target), "--threads", threads]
+    words = [PEERS / "llama/bin/llama-server", "--model", model, "--threads", threads]
     words += ["--host", "127.0.0.1", "--port", port, "--ctx-size", 1024, "--parallel", 1]
-    if draft:
+    if tokens:
         words += ["--spec-type", "draft-simple", "--spec-draft-model", as_q8(draft)]
-        words += ["--spec-draft-n-max", DRAFT_TOKENS, "--spec-draft-p-min", 0.4]
+        words += ["--spec-draft-n-max", tokens, "--spec-draft-p-min", confidence]
     with (PEERS / "llama-server.log").open("w") as log:
         server = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log)
     try:

@@ -39,7 +39,6 @@ def as_gguf(model: str) -> Path:
 
 
 def as_q8(model: str) -> Path:
-    """conda-forge's llama.cpp is several times slower in F16, which would flatter us."""
     source = as_gguf(model)
     if not (file := source.with_name("q8.gguf")).exists():
         command = [PEERS / "llama/bin/llama-quantize", source, file, "Q8_0"]

@@ -1,7 +1,8 @@
-"""Text and JSON files, however they were saved."""
+"""Text and JSON files, however they were saved, and the folder for caches."""
 
 import codecs
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,12 @@ from specserve.errors import SpecserveError
 
 Json = dict[str, Any]
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def cache_folder() -> Path:
+    if own := os.environ.get("SPECSERVE_CACHE"):
+        return Path(own)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "specserve"
 
 
 def read_text(path: Path) -> str:

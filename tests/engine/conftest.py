@@ -7,6 +7,7 @@ pytest.importorskip("torch", reason="the engine extra is not installed")
 
 import torch
 
+from specserve.backends.choice import choose_backend
 from specserve.cli import main
 from tests.engine import tiny
 
@@ -34,6 +35,11 @@ def models(tmp_path_factory):
         eagle3=root / "eagle3",
         mtp=root / "mtp",
     )
+
+
+@pytest.fixture(params=["native", "torch"])
+def backend(request):
+    return choose_backend(request.param)
 
 
 @pytest.fixture

@@ -2,11 +2,15 @@
 
 import random
 
+from specserve.backends.base import Pass, Segment
+from specserve.backends.choice import choose_backend
 from specserve.decoding.generation import Generation
 from specserve.decoding.loading import load_engine
-from specserve.decoding.settings import Limits, Plan, SamplingMode
-from specserve.drafters.speculation import choose_speculation
+from specserve.decoding.settings import Limits
+from specserve.decoding.speculation import choose_speculation
+from specserve.drafters.plan import Plan
 from specserve.models.folder import ModelFolder
+from specserve.sampling.settings import SamplingMode
 
 LEARNED = ("fast_draft", "eagle3", "mtp")
 METHODS = (*LEARNED, "ngram")
@@ -14,13 +18,16 @@ CHAIN, TREE = Plan.chain(4), Plan(tokens=10, depth=3, branching=3)
 NGRAM = '{"method": "ngram", "prompt_lookup_min": 1, "prompt_lookup_max": 3}'
 
 
-def load(target, draft=None, mode=SamplingMode.FULL, capture=True, device="CPU", **limits):
+def load(target, draft=None, mode=SamplingMode.FULL, capture=True, backend=None, **limits):
+    """On the native back end unless told otherwise: a test must not fall back unnoticed."""
     folder = ModelFolder.open(target)
     if draft == "ngram":
         speculation = choose_speculation(folder, None, NGRAM)
     else:
         speculation = choose_speculation(folder, draft and str(draft))
-    return load_engine(folder, speculation, Limits(**limits), device, mode, capture)
+    return load_engine(
+        folder, speculation, Limits(**limits), backend or choose_backend("native"), mode, capture
+    )
 
 
 def engine_for(models, method=None, **options):
@@ -29,6 +36,12 @@ def engine_for(models, method=None, **options):
 
 def prompt(seed, length=12):
     return random.Random(seed).choices(range(256), k=length)
+
+
+def read(model, tokens, cache=None, taps=(), parents=()):
+    """The logits and tapped states of every token."""
+    segment = Segment(cache or model.new_cache(), len(tokens), len(tokens), parents)
+    return model.forward(Pass(tokens, [segment], taps))
 
 
 def start(engine, request):

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from specserve.drafters.speculation import choose_speculation
+from specserve.decoding.speculation import choose_speculation
 from specserve.models.folder import ModelFolder
 from tests.engine import tiny
 from tests.engine.serving import free_port

@@ -6,12 +6,12 @@ import torch
 from specserve.bench.workload import Workload
 from specserve.decoding.engine import Engine
 from specserve.decoding.loading import LOADERS
-from specserve.decoding.settings import Limits, Plan, Request
+from specserve.decoding.settings import Limits, Request
+from specserve.drafters.plan import Plan
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch
-from specserve.models.batch import Segment
 from specserve.models.folder import ModelFolder
-from tests.engine.driving import load, outputs
+from tests.engine.driving import load, outputs, read
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +45,8 @@ def test_tokens_and_logits_match_transformers(plain, prompts):
     with torch.no_grad():
         reference = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         logits = reference(torch.tensor([prompts[0]])).logits[0]
-    decoder = plain.target.decoder
-    final, _ = decoder.forward(prompts[0], [Segment(decoder.new_cache(), len(prompts[0]))])
-    torch.testing.assert_close(decoder.logits(final), logits, atol=2e-3, rtol=0)
+    found = read(plain.target.model, prompts[0]).logits
+    torch.testing.assert_close(found, logits, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("method", ["eagle3", "mtp"])

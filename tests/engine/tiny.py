@@ -116,16 +116,17 @@ def write_tokenizer(folder, template=TEMPLATE, reverse=False):
 
 
 def _layer(prefix, settings, inputs):
-    hidden, dim = settings["hidden_size"], settings["head_dim"]
+    hidden, dim, inner = (settings[key] for key in ("hidden_size", "head_dim", "intermediate_size"))
+    queries, keys = settings["num_attention_heads"], settings["num_key_value_heads"]
     tensors = {
         "input_layernorm.weight": _norm(hidden),
         "post_attention_layernorm.weight": _norm(hidden),
-        "self_attn.o_proj.weight": _matrix(hidden, HEADS * dim, 0.5),
-        "mlp.gate_proj.weight": _matrix(INNER, hidden),
-        "mlp.up_proj.weight": _matrix(INNER, hidden),
-        "mlp.down_proj.weight": _matrix(hidden, INNER, 0.5),
+        "self_attn.o_proj.weight": _matrix(hidden, queries * dim, 0.5),
+        "mlp.gate_proj.weight": _matrix(inner, hidden),
+        "mlp.up_proj.weight": _matrix(inner, hidden),
+        "mlp.down_proj.weight": _matrix(hidden, inner, 0.5),
     }
-    for name, heads in (("q", HEADS), ("k", KV_HEADS), ("v", KV_HEADS)):
+    for name, heads in (("q", queries), ("k", keys), ("v", keys)):
         tensors[f"self_attn.{name}_proj.weight"] = _matrix(heads * dim, inputs, 1.5)
         if settings["model_type"] in ("qwen2", "mimo"):
             tensors[f"self_attn.{name}_proj.bias"] = _matrix(1, heads * dim)[0]

@@ -13,7 +13,7 @@ from pathlib import Path
 from specserve.bench.client import Client
 from specserve.bench.measurement import warm_up
 from specserve.bench.recipes import Config
-from specserve.drafters.speculation import VLLM_NAMES
+from specserve.decoding.speculation import VLLM_NAMES
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import folder_name
 

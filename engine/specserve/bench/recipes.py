@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
-from specserve.drafters.speculation import SpeculativeConfig
+from specserve.decoding.speculation import SpeculativeConfig
 from specserve.errors import SpecserveError, first_problem
 from specserve.files import read_text
 

@@ -6,7 +6,8 @@ import signal
 import sys
 
 from specserve.commands import options
-from specserve.decoding.settings import Limits, SamplingMode
+from specserve.decoding.settings import Limits
+from specserve.sampling.settings import SamplingMode
 
 EXAMPLE = """--model_path models/HuggingFaceTB/SmolLM2-360M-Instruct --model_name smollm2 \\
     --rest_port 8000 --draft_model_path bundled-smollm2-360m-eagle3"""
@@ -34,6 +35,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="vLLM's form: method, model, num_speculative_tokens, prompt_lookup_min and _max",
     )
     options.add_device(parser, "CPU")
+    add(
+        "--backend",
+        default="auto",
+        type=str.lower,
+        choices=("auto", "native", "torch"),
+        help="what runs the model (default: auto, which is native on a CPU where it can be)",
+    )
     options.add_config_formats(parser)
     add(
         "--sampling_mode",
@@ -72,7 +80,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from specserve.drafters.speculation import choose_speculation
+    from specserve.decoding.speculation import choose_speculation
     from specserve.models.folder import ModelFolder
     from specserve.server.listener import claim_port
 
@@ -84,6 +92,9 @@ def execute(args: argparse.Namespace) -> None:
         folder, args.draft_model_path, args.speculative_config, args.draft_config_format
     )
     with claim_port(args.rest_bind_address, args.rest_port) as listener:
+        # Idle OpenMP threads would spin, on cores that others need. torch reads this on import.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        from specserve.backends.choice import choose_backend
         from specserve.decoding.loading import load_engine
         from specserve.server.service import serve
 
@@ -95,6 +106,6 @@ def execute(args: argparse.Namespace) -> None:
             prefix_caching=args.enable_prefix_caching == "true",
         )
         mode, capture = SamplingMode(args.sampling_mode), not args.enforce_eager
-        device = args.target_device
-        engine = load_engine(folder, speculation, limits, device, mode, capture, timed=True)
+        backend = choose_backend(args.backend, args.target_device)
+        engine = load_engine(folder, speculation, limits, backend, mode, capture, timed=True)
         serve(engine, args.model_name, speculation, args.api_key, listener)

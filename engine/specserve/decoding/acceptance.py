@@ -14,13 +14,13 @@ from torch import Tensor
 
 from specserve.decoding.generation import Generation
 from specserve.decoding.penalties import penalise
-from specserve.decoding.sampler import Sampler
 from specserve.drafters.base import ROOT, Draft
+from specserve.sampling.sampler import Sampler
 
 
 @dataclass
-class Walk:
-    """A way down one draft."""
+class Verification:
+    """One draft, and how far down it the target has agreed so far."""
 
     generation: Generation
     draft: Draft
@@ -32,20 +32,21 @@ class Walk:
         return self.accepted[-1] if self.accepted else ROOT
 
 
-def accept(walks: Sequence[Walk], sampler: Sampler) -> None:
+def accept(verifications: Sequence[Verification], sampler: Sampler) -> None:
     """Appends at least one token to each generation, and records the nodes accepted.
 
     Tokens are appended one by one, so penalties, stop strings and caps need no special case.
     """
-    while walks:
-        logits = [walk.logits[walk.node + 1] for walk in walks]
-        penalised = [penalise(row, w.generation) for row, w in zip(logits, walks, strict=True)]
-        tokens = sampler.sample(torch.stack(penalised), [w.generation.draw() for w in walks])
+    while verifications:
+        generations = [each.generation for each in verifications]
+        logits = [each.logits[each.node + 1] for each in verifications]
+        penalised = torch.stack(list(map(penalise, logits, generations)))
+        tokens = sampler.sample(penalised, [generation.draw() for generation in generations])
         going_on = []
-        for walk, token, row in zip(walks, tokens, logits, strict=True):
-            walk.generation.append(token, row)
-            if (child := walk.draft.child(walk.node, token)) is not None:
-                walk.accepted.append(child)
-                if walk.generation.finish_reason is None:
-                    going_on.append(walk)
-        walks = going_on
+        for each, token, row in zip(verifications, tokens, logits, strict=True):
+            each.generation.append(token, row)
+            if (child := each.draft.child(each.node, token)) is not None:
+                each.accepted.append(child)
+                if each.generation.finish_reason is None:
+                    going_on.append(each)
+        verifications = going_on

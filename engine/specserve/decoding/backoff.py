@@ -1,6 +1,6 @@
 """Rests the drafter on text that it keeps getting wrong."""
 
-PATIENCE = 4  # Misses in a row that a good drafter has now and then.
+TOLERATED_MISSES = 4  # Misses in a row that a good drafter has now and then.
 LONGEST_REST = 16
 
 
@@ -18,5 +18,5 @@ class Backoff:
             self._rest -= 1
             return
         self._misses = 0 if accepted else self._misses + 1
-        if self._misses > PATIENCE:
-            self._rest = min(2 ** (self._misses - PATIENCE - 1), LONGEST_REST)
+        if self._misses > TOLERATED_MISSES:
+            self._rest = min(2 ** (self._misses - TOLERATED_MISSES - 1), LONGEST_REST)

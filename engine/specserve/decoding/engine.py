@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from specserve.decoding.acceptance import Walk, accept
+from specserve.backends.base import Pass, Segment
+from specserve.decoding.acceptance import Verification, accept
 from specserve.decoding.costs import Costs
 from specserve.decoding.generation import Generation
-from specserve.decoding.memory import Memory
 from specserve.decoding.scheduler import Scheduler
-from specserve.decoding.settings import MAX_DRAFT_SLOTS, Limits, Plan
+from specserve.decoding.settings import Limits
 from specserve.drafters.base import Draft, Drafter, Target
+from specserve.drafters.plan import MAX_DRAFT_SLOTS, Plan
 from specserve.errors import SpecserveError
-from specserve.models.batch import Segment
-from specserve.models.cache import GROWTH_TOKENS, KVCache, bytes_per_token
+from specserve.models.cache import GROWTH_TOKENS, SequenceCache, bytes_per_token
 
 
 @dataclass
@@ -37,11 +37,11 @@ class Engine:
         self.totals = Totals()
         self.costs = Costs()
         self._taps = drafter.taps if drafter else ()
-        self._draft_config = drafter.config if drafter else None
+        self._draft_model = drafter.model if drafter else None
         self._vocab_size = target.folder.vocab_size
         budget = limits.cache_bytes // self._slot_bytes() // GROWTH_TOKENS * GROWTH_TOKENS
-        self.scheduler = Scheduler(limits, budget, self._new_memory)
-        self.context = min(target.decoder.config.context, budget - MAX_DRAFT_SLOTS)
+        self.scheduler = Scheduler(limits, budget, self._new_cache)
+        self.context = min(target.model.config.context, budget - MAX_DRAFT_SLOTS)
         if self.context < 1:
             least = (MAX_DRAFT_SLOTS + GROWTH_TOKENS) * self._slot_bytes() / 1e9
             raise SpecserveError(f"--cache_size is too small: this model needs {least:.2g} GB")
@@ -50,12 +50,12 @@ class Engine:
     def step(self) -> None:
         work = self.scheduler.schedule()
         drafts = self._draft([each for each in work if each.unread == 1 and each.written])
-        walks, states = self._verify(work, drafts)
-        lengths = [walk.generation.written for walk in walks]
-        accept(walks, self.target.sampler)
-        for walk, length in zip(walks, lengths, strict=True):
-            self._count(walk, length)
-            self._commit(walk, states[walk.generation])
+        verifications, states = self._verify(work, drafts)
+        lengths = [verification.generation.written for verification in verifications]
+        accept(verifications, self.target.sampler)
+        for verification, length in zip(verifications, lengths, strict=True):
+            self._count(verification, length)
+            self._commit(verification, states[verification.generation])
 
     def _draft(self, generations: list[Generation]) -> dict[Generation, Draft]:
         plans = {
@@ -74,64 +74,60 @@ class Engine:
 
     def _verify(
         self, work: dict[Generation, int], drafts: dict[Generation, Draft]
-    ) -> tuple[list[Walk], dict[Generation, Tensor]]:
-        """Returns a walk for each text that is now read to its end, and its guesses' states."""
+    ) -> tuple[list[Verification], dict[Generation, Tensor]]:
+        """Returns one for each text that is now read to its end, and its guesses' states."""
         tokens: list[int] = []
-        rows: list[int] = []
         segments = []
         ready: dict[Generation, Draft] = {}
         for generation, count in work.items():
-            cache, draft = generation.memory.target, drafts.get(generation, Draft())
+            cache, draft = generation.cache.target, drafts.get(generation, Draft())
             tokens += generation.tokens[cache.length : cache.length + count] + draft.tokens
-            visible = draft.visibility() if draft.tokens else None
-            segments.append(Segment(cache, count + len(draft.tokens), visible))
-            if count == generation.unread:
+            outputs = 1 + len(draft.tokens) if count == generation.unread else 0
+            segments.append(Segment(cache, count + len(draft.tokens), outputs, draft.parents))
+            if outputs:
                 ready[generation] = draft
-                rows += range(len(tokens) - len(draft.tokens) - 1, len(tokens))
-        final, tapped = self.target.decoder.forward(tokens, segments, self._taps)
+        logits, tapped = self.target.model.forward(Pass(tokens, segments, self._taps))
 
         guessed = {}
         parts = tapped.split_with_sizes([segment.count for segment in segments])
         for (generation, count), states in zip(work.items(), parts, strict=True):
-            self._remember(generation, states[:count])
+            self._keep_states(generation, states[:count])
             guessed[generation] = states[count:]
-        if not ready:
-            return [], guessed
-        logits = self.target.decoder.logits(final[rows])[:, : self._vocab_size]
-        split = logits.split_with_sizes([1 + len(draft.tokens) for draft in ready.values()])
-        return [Walk(*pair, part) for pair, part in zip(ready.items(), split, strict=True)], guessed
+        sizes = [1 + len(draft.tokens) for draft in ready.values()]
+        split = logits[:, : self._vocab_size].split_with_sizes(sizes)
+        return list(map(Verification, ready, ready.values(), split)), guessed
 
-    def _commit(self, walk: Walk, guessed_states: Tensor) -> None:
-        generation, cache = walk.generation, walk.generation.memory.target
-        settled = cache.length - len(walk.draft.tokens)
-        cache.roll_back(settled, keep=[settled + node for node in walk.accepted])
-        self._remember(generation, guessed_states[walk.accepted])
+    def _commit(self, verification: Verification, guessed_states: Tensor) -> None:
+        generation, cache = verification.generation, verification.generation.cache.target
+        settled = cache.length - len(verification.draft.tokens)
+        cache.roll_back(settled, keep=[settled + node for node in verification.accepted])
+        self._keep_states(generation, guessed_states[verification.accepted])
         if generation.finish_reason:
             self.scheduler.remove(generation)
         generation.publish()
 
-    def _count(self, walk: Walk, written_before: int) -> None:
-        generation, totals = walk.generation, self.totals
-        generation.note_step(walk.draft.tokens, walk.accepted, written_before)
+    def _count(self, verification: Verification, written_before: int) -> None:
+        generation, totals = verification.generation, self.totals
+        generation.note_step(verification.draft.tokens, verification.accepted, written_before)
         if written_before:
             totals.steps += 1
         else:
             totals.prompt_tokens += len(generation.request.prompt)
             totals.reused_tokens += generation.reused
         totals.generated_tokens += generation.written - written_before
-        totals.drafts += bool(walk.draft.tokens)
-        totals.drafted_tokens += len(walk.draft.tokens)
-        totals.accepted_at.update(range(len(walk.accepted)))
+        totals.drafts += bool(verification.draft.tokens)
+        totals.drafted_tokens += len(verification.draft.tokens)
+        totals.accepted_at.update(range(len(verification.accepted)))
 
-    def _remember(self, generation: Generation, states: Tensor) -> None:
+    def _keep_states(self, generation: Generation, states: Tensor) -> None:
         if self._taps:  # A copy, or each row would keep the whole batch's states alive.
-            generation.memory.states += states.clone().unbind()
+            generation.cache.states += states.clone().unbind()
 
-    def _new_memory(self) -> Memory:
-        decoder, config = self.target.decoder, self._draft_config
-        return Memory(decoder.new_cache(), KVCache(config, decoder.device) if config else None)
+    def _new_cache(self) -> SequenceCache:
+        draft = self._draft_model
+        return SequenceCache(self.target.model.new_cache(), draft.new_cache() if draft else None)
 
     def _slot_bytes(self) -> int:
-        target, draft = self.target.decoder.config, self._draft_config
+        target, draft = self.target.model.config, self._draft_model
         states = len(self._taps) * target.hidden_size * torch.float32.itemsize
-        return bytes_per_token(target) + states + (bytes_per_token(draft) if draft else 0)
+        return bytes_per_token(target) + states + (bytes_per_token(draft.config) if draft else 0)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from specserve.decoding.backoff import Backoff
-from specserve.decoding.memory import Memory
-from specserve.decoding.sampler import Draw
 from specserve.decoding.settings import Request
 from specserve.decoding.text import TextStream
 from specserve.errors import RequestError
+from specserve.models.cache import SequenceCache
 from specserve.models.tokenizer import Tokenizer
+from specserve.sampling.sampler import Draw
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Update:
 
 
 class Generation:
-    memory: Memory  # Only while the scheduler lets it run.
+    cache: SequenceCache  # Only while the scheduler lets it run.
 
     def __init__(
         self, request: Request, tokenizer: Tokenizer, listener: Callable[[Update], None]
@@ -73,7 +73,7 @@ class Generation:
     @property
     def unread(self) -> int:
         """Tokens that the target has yet to read: one, once the prompt is done."""
-        return len(self.tokens) - self.memory.target.length
+        return len(self.tokens) - self.cache.target.length
 
     def draw(self, ahead: int = 0) -> Draw:
         return Draw(self.request.sampling, self.written + ahead)

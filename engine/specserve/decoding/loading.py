@@ -2,18 +2,22 @@
 
 import logging
 
-from specserve.decoding.costs import measure_costs
+import torch
+
+from specserve.backends.base import Backend, Model, Pass, Segment
+from specserve.backends.choice import choose_backend
 from specserve.decoding.engine import Engine
-from specserve.decoding.sampler import Sampler
-from specserve.decoding.settings import Limits, SamplingMode
+from specserve.decoding.settings import Limits
+from specserve.decoding.speculation import Speculation
+from specserve.decoding.timing import find_costs
 from specserve.drafters import eagle3, fast_draft, mtp
 from specserve.drafters.base import Drafter, Target
 from specserve.drafters.ngram import NgramDrafter
-from specserve.drafters.speculation import Speculation
-from specserve.models.decoder import Decoder
-from specserve.models.devices import choose_device, return_free_memory
 from specserve.models.folder import ModelFolder
+from specserve.models.network import Network
 from specserve.models.weights import StoredWeights
+from specserve.sampling.sampler import Sampler
+from specserve.sampling.settings import SamplingMode
 
 log = logging.getLogger(__name__)
 LOADERS = {"fast_draft": fast_draft.load, "eagle3": eagle3.load, "mtp": mtp.load}
@@ -23,25 +27,35 @@ def load_engine(
     folder: ModelFolder,
     speculation: Speculation | None = None,
     limits: Limits | None = None,
-    device: str = "CPU",
+    backend: Backend | None = None,
     mode: SamplingMode = SamplingMode.FULL,
     capture: bool = True,
     timed: bool = False,
 ) -> Engine:
+    """`timed` sizes drafts by this machine's costs, and not by a typical CPU's."""
     config, sampler = folder.config, Sampler(mode, folder.vocab_size, capture)
-    weights = StoredWeights(folder.checkpoint, choose_device(device))
+    backend = backend or choose_backend()
     log.info(
         "Loading %s: %s weights on %s, config format %s",
-        *(folder.name, weights.weight_format, weights.device, folder.config_format),
+        *(folder.name, folder.checkpoint.weight_format, backend.device, folder.config_format),
     )
-    target = Target(folder, Decoder(config, weights), sampler)
+    log.info("Back end: %s", backend.describe())
+    network = Network.of_decoder(config, StoredWeights(folder.checkpoint, backend.device))
+    target = Target(folder, backend, backend.load(network), sampler)
     drafter = _load_drafter(speculation, target) if speculation else None
     engine = Engine(target, drafter, limits or Limits())
-    return_free_memory()  # Packing leaves holes between the weights.
+    _warm_up(target.model, drafter)
     if drafter and timed:
-        engine.costs = measure_costs(target.decoder, drafter)
-        log.info("Measured: %s", engine.costs.describe())
+        engine.costs = find_costs(target, drafter)
     return engine
+
+
+@torch.inference_mode()
+def _warm_up(model: Model, drafter: Drafter | None) -> None:
+    """Weights are read from disk when they are first used. No request should wait for that."""
+    model.forward(Pass([0], [Segment(model.new_cache(), 1)]))
+    if drafter:
+        drafter.time_one_level()
 
 
 def _load_drafter(speculation: Speculation, target: Target) -> Drafter:

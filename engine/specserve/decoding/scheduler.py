@@ -4,21 +4,20 @@ from collections import deque
 from collections.abc import Callable
 
 from specserve.decoding.generation import Generation
-from specserve.decoding.memory import Memory
 from specserve.decoding.prefixes import Prefix, PrefixStore
 from specserve.decoding.settings import Limits
-from specserve.models.cache import capacity_for
+from specserve.models.cache import SequenceCache, capacity_for
 
 
 class Scheduler:
-    def __init__(self, limits: Limits, budget: int, new_memory: Callable[[], Memory]) -> None:
-        """`budget` is in slots: one holds all that is remembered of one token."""
+    def __init__(self, limits: Limits, budget: int, new_cache: Callable[[], SequenceCache]) -> None:
+        """`budget` is in slots: one holds all that is cached for one token."""
         self.budget = budget
         self.waiting: deque[Generation] = deque()
         self.running: list[Generation] = []
         self.preemptions = 0
         self._limits = limits
-        self._new_memory = new_memory
+        self._new_cache = new_cache
         self._prefixes = PrefixStore()
 
     @property
@@ -47,7 +46,7 @@ class Scheduler:
         self.running.remove(generation)
         if reusable and self._limits.prefix_caching:
             self._prefixes.keep(_as_prefix(generation))
-        del generation.memory
+        del generation.cache
 
     def _preempt(self, generation: Generation) -> None:
         """It reads its text again later, and goes on as if nothing had happened."""
@@ -63,12 +62,12 @@ class Scheduler:
             and self.slots_in_use + _slots(self.waiting[0]) <= self.budget
             and sum(each.unread - 1 for each in self.running) < limits.prefill_tokens
         ):
-            generation, memory = self.waiting[0], None
+            generation, cache = self.waiting[0], None
             if limits.prefix_caching:
-                memory = self._prefixes.fork(generation.tokens, map(_as_prefix, self.running))
-            generation.memory = memory or self._new_memory()
+                cache = self._prefixes.fork(generation.tokens, map(_as_prefix, self.running))
+            generation.cache = cache or self._new_cache()
             if not generation.written:
-                generation.reused = generation.memory.target.length
+                generation.reused = generation.cache.target.length
             self.running.append(self.waiting.popleft())  # Only now: the copy above can fail.
 
 
@@ -79,4 +78,4 @@ def _slots(generation: Generation) -> int:
 
 
 def _as_prefix(generation: Generation) -> Prefix:
-    return Prefix(generation.tokens, generation.memory, _slots(generation))
+    return Prefix(generation.tokens, generation.cache, _slots(generation))

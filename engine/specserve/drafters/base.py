@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-import torch
-from torch import Tensor
-
-from specserve.decoding.generation import Generation
-from specserve.decoding.sampler import Sampler
-from specserve.decoding.settings import Plan
-from specserve.models.config import DecoderConfig
-from specserve.models.decoder import Decoder
+from specserve.backends.base import Backend, Model
+from specserve.drafters.plan import Plan
+from specserve.models.cache import SequenceCache
 from specserve.models.folder import ModelFolder
+from specserve.sampling.sampler import Draw, Sampler
 
 ROOT = -1  # The last token that is certain.
 
@@ -32,30 +28,32 @@ class Draft:
         pairs = enumerate(zip(self.parents, self.tokens, strict=True))
         return next((node for node, pair in pairs if pair == (parent, token)), None)
 
-    def visibility(self) -> Tensor:
-        """[1 + nodes, 1 + nodes], the root first: each sees itself and its ancestors."""
-        rows = [[True] + [False] * len(self.parents)]
-        for node, parent in enumerate(self.parents):
-            rows.append(rows[parent + 1].copy())
-            rows[-1][node + 1] = True
-        return torch.tensor(rows)
-
 
 @dataclass
 class Target:
     folder: ModelFolder
-    decoder: Decoder
+    backend: Backend
+    model: Model
     sampler: Sampler
+
+
+class Context(Protocol):
+    """What a drafter may know of the reply that it continues."""
+
+    tokens: list[int]
+    cache: SequenceCache
+
+    def draw(self, ahead: int = 0) -> Draw: ...
 
 
 class Drafter(Protocol):
     method: str
     taps: tuple[int, ...]  # The target's layers whose states it reads.
-    config: DecoderConfig | None  # The shape of its KV cache, if it has one.
+    model: Model | None
     default_plan: Plan
 
-    def propose(self, generations: Sequence[Generation], plans: Sequence[Plan]) -> list[Draft]:
-        """One draft for each generation. No guess may stay behind in a cache."""
+    def propose(self, contexts: Sequence[Context], plans: Sequence[Plan]) -> list[Draft]:
+        """One draft for each context. No guess may stay behind in a cache."""
 
-    def rehearse(self) -> Tensor:
-        """The work of one level of guesses, on no text, for timing."""
+    def time_one_level(self) -> float:
+        """The seconds that one level of guesses takes, on no text."""

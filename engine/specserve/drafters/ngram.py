@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from specserve.decoding.generation import Generation
-from specserve.decoding.settings import Plan
-from specserve.drafters.base import Draft
-from specserve.models.config import DecoderConfig
+from specserve.backends.base import Model
+from specserve.drafters.base import Context, Draft
+from specserve.drafters.plan import Plan
 
 # A match of n tokens goes on for one more with a chance of about n / (n + this).
 DOUBT = 3
@@ -18,20 +16,20 @@ DOUBT = 3
 class NgramDrafter:
     method = "ngram"
     taps: tuple[int, ...] = ()
-    config: DecoderConfig | None = None
+    model: Model | None = None
     default_plan = Plan(tokens=5, depth=5, adaptive=True)
 
     def __init__(self, shortest: int, longest: int) -> None:
         self._sizes = range(longest, shortest - 1, -1)
 
-    def propose(self, generations: Sequence[Generation], plans: Sequence[Plan]) -> list[Draft]:
+    def propose(self, contexts: Sequence[Context], plans: Sequence[Plan]) -> list[Draft]:
         return [
-            Draft.chain(self._continuation(generation.tokens, plan))
-            for generation, plan in zip(generations, plans, strict=True)
+            Draft.chain(self._continuation(context.tokens, plan))
+            for context, plan in zip(contexts, plans, strict=True)
         ]
 
-    def rehearse(self) -> torch.Tensor:
-        return torch.empty(0)  # It has no network to run.
+    def time_one_level(self) -> float:
+        return 0.0  # It has no network to run.
 
     def _continuation(self, tokens: list[int], plan: Plan) -> list[int]:
         """What followed the latest occurrence of the longest suffix that has one."""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from specserve.decoding.settings import Plan
 from specserve.drafters.base import ROOT, Draft
+from specserve.drafters.plan import Plan
 
 
 @dataclass(eq=False)

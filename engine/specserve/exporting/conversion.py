@@ -8,17 +8,12 @@ from rich.console import Console
 from rich.progress import track
 
 from specserve.errors import SpecserveError
+from specserve.files import cache_folder
 from specserve.models.checkpoint import Checkpoint
 
 
-def cache_folder() -> Path:
-    if own := os.environ.get("SPECSERVE_CACHE"):
-        return Path(own)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "specserve"
-
-
 def converted(checkpoint: Checkpoint, weight_format: str, label: str) -> Path:
-    if checkpoint.metadata.get("weight_format") == weight_format and len(checkpoint.files) == 1:
+    if checkpoint.exported_format == weight_format and len(checkpoint.files) == 1:
         return checkpoint.files[0].resolve()
     identity = [weight_format, *(f"{file.resolve()} {_stamp(file)}" for file in checkpoint.files)]
     key = hashlib.sha256(os.fsencode("\n".join(identity))).hexdigest()[:24]

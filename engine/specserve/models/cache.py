@@ -1,7 +1,8 @@
-"""One sequence's keys and values, in one piece, so that attention reads them in place."""
+"""What the models keep of one text. Keys and values lie in one piece, and are read in place."""
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import torch
 
@@ -26,6 +27,11 @@ class KVCache:
         self.data = torch.empty(shape, device=device)
         self.rows = rows
         self.length = 0
+
+    def fits(self, config: DecoderConfig) -> bool:
+        _, layers, _, heads, capacity, head_dim = self.data.shape
+        same_shape = (layers, heads, head_dim) == (config.layers, config.kv_heads, config.head_dim)
+        return same_shape and 0 <= self.length <= capacity
 
     def extend(self, count: int) -> None:
         """Adds `count` slots, for the forward pass to fill."""
@@ -53,3 +59,17 @@ class KVCache:
         data = self.data.new_empty(2, layers, rows, heads, capacity_for(tokens), head_dim)
         data[..., : self.length, :] = self.data[..., : self.length, :]
         self.data, self.rows = data, rows
+
+
+@dataclass
+class SequenceCache:
+    target: KVCache
+    draft: KVCache | None
+    # The target's tapped states, one for each token in its cache, if a head needs them.
+    states: list[torch.Tensor] = field(default_factory=list)
+
+    def fork(self, length: int) -> "SequenceCache":
+        """A copy for another text that starts with the same `length` tokens."""
+        # A head's row for the last of them was made with the token after it, which differs.
+        draft = self.draft.fork(max(length - 1, 0)) if self.draft else None
+        return SequenceCache(self.target.fork(length), draft, self.states[:length])

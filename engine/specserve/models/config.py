@@ -36,16 +36,24 @@ class DecoderConfig:
             return value
 
         hidden_size, heads = size("hidden_size"), size("num_attention_heads")
+        kv_heads = size("num_key_value_heads", heads)
+        head_dim, norm_eps = size("head_dim", hidden_size // heads), raw.get("rms_norm_eps", 1e-6)
+        if heads % kv_heads:
+            raise SpecserveError(f"{origin}: num_key_value_heads must divide num_attention_heads")
+        if head_dim % 2:
+            raise SpecserveError(f"{origin}: RoPE needs an even head_dim, not {head_dim}")
+        if not isinstance(norm_eps, int | float):
+            raise SpecserveError(f"{origin}: the config needs rms_norm_eps as a number")
         return cls(
             vocab_size=size("vocab_size"),
             hidden_size=hidden_size,
             intermediate_size=size("intermediate_size"),
             layers=size("num_hidden_layers"),
             heads=heads,
-            kv_heads=size("num_key_value_heads", heads),
-            head_dim=size("head_dim", hidden_size // heads),
+            kv_heads=kv_heads,
+            head_dim=head_dim,
             context=size("max_position_embeddings", 2048),
-            norm_eps=raw.get("rms_norm_eps", 1e-6),
+            norm_eps=norm_eps,
             rope=_rope(raw, origin),
             tied_embeddings=bool(raw.get("tie_word_embeddings")),
         )

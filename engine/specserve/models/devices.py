@@ -31,11 +31,6 @@ def multiplies_bf16(device: torch.device) -> bool:
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
-def has_vnni() -> bool:
-    """Whether the CPU multiplies and sums 8-bit integers in one instruction."""
-    return bool(getattr(torch.cpu, "_is_vnni_supported", bool)())
-
-
 def fast_products(device: torch.device) -> torch.autocast:
     """Matrix products in bf16, where that is quicker. For training, which needs few digits."""
     return torch.autocast(device.type, torch.bfloat16, enabled=multiplies_bf16(device))

@@ -1,18 +1,19 @@
-"""Turns stored tensors into the operations that a model is built from."""
+"""Turns stored tensors into the matrices and vectors that a network is built from."""
 
-import threading
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.errors import SpecserveError
-from specserve.models import formats, kernels
+from specserve.models import formats
 from specserve.models.checkpoint import Checkpoint
-from specserve.models.kernels import Linear
 
-Embedding = Callable[[Tensor], Tensor]  # [tokens] ids -> [tokens, hidden]
+Linear = Callable[[Tensor], Tensor]  # [tokens, inputs] -> [tokens, outputs], both fp32
 
 
 class Weights(Protocol):
@@ -22,82 +23,82 @@ class Weights(Protocol):
 
     def vector(self, name: str, size: int) -> Tensor: ...
 
-    def linear(self, outputs: dict[str, int], inputs: int) -> Linear:
-        """One product for all the named matrices, with their outputs side by side."""
+    def linear(self, name: str, rows: int, columns: int) -> Linear: ...
 
 
-class _Scratch(threading.local):
-    """fp16 is packed from fp32. Fresh memory for each matrix would cost as much as the packing."""
+@dataclass
+class Matrix:
+    """In its stored format. On a CPU, `values` is the file's own memory, and is read-only."""
 
-    def __init__(self) -> None:
-        self._buffer = torch.empty(0)
+    values: Tensor
+    scale: Tensor | None = None  # For each row, in int8.
+    bias: Tensor | None = None
+    product_dtype: torch.dtype = torch.float32
 
-    def widen(self, parts: list[Tensor]) -> Tensor:
-        """The parts as one matrix, which lasts until this thread's next call."""
-        size = sum(part.numel() for part in parts)
-        if size > len(self._buffer):
-            self._buffer = torch.empty(size)
-        matrix = self._buffer[:size].view(-1, parts[0].shape[1])
-        places = matrix.split_with_sizes([len(part) for part in parts])
-        for place, part in zip(places, parts, strict=True):
-            place.copy_(part)
-        return matrix
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    def __call__(self, x: Tensor) -> Tensor:
+        # A GPU widens quickly, and has no memory to spare.
+        wide = self._widened if self.values.is_cpu else self.values.to(self.product_dtype)
+        y = F.linear(x.to(self.product_dtype), wide).float()
+        y = y if self.scale is None else y * self.scale
+        return y if self.bias is None else y + self.bias
+
+    def look_up(self, rows: Tensor) -> Tensor:
+        found = self.values[rows].float()
+        return found if self.scale is None else found * self.scale[rows, None]
+
+    def select(self, rows: Tensor) -> "Matrix":
+        scale, bias = (None if x is None else x[rows] for x in (self.scale, self.bias))
+        return replace(self, values=self.values[rows], scale=scale, bias=bias)
+
+    def converted(self, weight_format: str, name: str) -> "Matrix":
+        """One that is in int8 stays so."""
+        stored = formats.convert(name, self.values, weight_format)
+        scale = stored.get(name + formats.SCALE_SUFFIX, self.scale)
+        return replace(self, values=stored[name], scale=scale)
+
+    @cached_property
+    def _widened(self) -> Tensor:
+        return self.values.to(self.product_dtype)
 
 
 class StoredWeights:
     def __init__(
-        self, checkpoint: Checkpoint, device: torch.device, weight_format: str = ""
+        self, checkpoint: Checkpoint, device: torch.device, bf16_products: bool = False
     ) -> None:
         self.checkpoint = checkpoint
-        self.weight_format = weight_format or checkpoint.weight_format
-        self.device = device
-        self._scratch = _Scratch()
-        # Probing silences warnings, which is not safe once the loading threads run.
-        for is_small in (False, True):
-            kernels.choose(formats.DTYPES[self.weight_format], device.type, is_small)
+        self._device = device
+        chose_bf16 = device.type == "cuda" and checkpoint.exported_format == "bf16"
+        self._product_dtype = torch.bfloat16 if bf16_products or chose_bf16 else torch.float32
 
     def __contains__(self, name: str) -> bool:
         return name in self.checkpoint
 
     def vector(self, name: str, size: int) -> Tensor:
-        return self._view(name, (size,)).to(self.device, torch.float32, copy=True)
+        return self._view(name, (size,)).to(self._device, torch.float32)
 
-    def linear(self, outputs: dict[str, int], inputs: int) -> Linear:
-        product = self._product(*self._parts(outputs, inputs))
-        if f"{next(iter(outputs))}.bias" not in self:
-            return product
-        bias = torch.cat([self.vector(f"{name}.bias", size) for name, size in outputs.items()])
-        return lambda x: product(x) + bias
-
-    def chosen_rows(self, name: str, rows: int, inputs: int, chosen: Tensor) -> Linear:
-        (matrix,), scale = self._parts({name: rows}, inputs)
-        return self._product([matrix[chosen]], None if scale is None else scale[chosen])
-
-    def embedding(self, name: str, rows: int, size: int) -> Embedding:
-        (stored,), scale = self._parts({name: rows}, size)
-        table = stored.to(self.device, copy=True)
-        if scale is None:
-            return lambda ids: table[ids].float()
-        return lambda ids: table[ids] * scale[ids, None]
-
-    def _product(self, parts: list[Tensor], scale: Tensor | None) -> Linear:
-        is_small = sum(part.numel() for part in parts) < kernels.SMALL_MATRIX
-        kernel = kernels.choose(parts[0].dtype, self.device.type, is_small)
-        if kernel is kernels.fbgemm_fp16:
-            return kernel(self._scratch.widen(parts))
-        return kernels.scaled(kernel, torch.cat(parts).to(self.device), scale)
-
-    def _parts(self, outputs: dict[str, int], inputs: int) -> tuple[list[Tensor], Tensor | None]:
-        """The matrices may still lie in their file, so only copies of them are to be kept."""
-        matrices, scales = [], []
-        for module, rows in outputs.items():
-            name = f"{module}.weight"
-            scale = name + formats.SCALE_SUFFIX
-            stored = formats.convert(name, self._view(name, (rows, inputs)), self.weight_format)
-            matrices.append(stored[name])
-            if stored[name].dtype == torch.int8:
-                scales.append(stored[scale] if scale in stored else self._view(scale, (rows,)))
-        return matrices, torch.cat(scales).to(self.device) if scales else None
+    def linear(self, name: str, rows: int, columns: int) -> Matrix:
+        weight, bias = f"{name}.weight", f"{name}.bias"
+        values = self._view(weight, (rows, columns))
+        if values.dtype not in formats.DTYPES.values():
+            raise SpecserveError(
+                f"{self.checkpoint.folder}: {weight} is in {values.dtype}; "
+                f"a matrix must be in one of {', '.join(formats.DTYPES)}"
+            )
+        is_scaled = values.dtype == torch.int8
+        return Matrix(
+            values.to(self._device),
+            self.vector(weight + formats.SCALE_SUFFIX, rows) if is_scaled else None,
+            self.vector(bias, rows) if bias in self else None,
+            self._product_dtype,
+        )
 
     def _view(self, name: str, shape: tuple[int, ...]) -> Tensor:
         tensor = self.checkpoint.view(name)

@@ -13,7 +13,8 @@ static int find_vector_kernels(const Kernels **found) {
     // The registers that the system saves when it switches threads
     enum { SAVES_256_BITS = 0x06, SAVES_512_BITS = 0xe6 };
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    if (!has_all(saved, SAVES_256_BITS) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
+    if (!has_all(saved, SAVES_256_BITS) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
+        !(b & bit_AVX2))
         return 0;
     if (has_all(saved, SAVES_512_BITS) && has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512VL)) {
         if (c & bit_AVX512VNNI) found[count++] = &kernels_avx512_vnni;

@@ -52,9 +52,13 @@ typedef struct {
     bool out_of_memory;
 } Run;
 
-static float *row_of(const float *rows, int index, size_t size) { return (float *)rows + index * size; }
+static float *row_of(const float *rows, int index, size_t size) {
+    return (float *)rows + index * size;
+}
 
-static void copy(float *to, const float *from, size_t size) { memcpy(to, from, size * sizeof(float)); }
+static void copy(float *to, const float *from, size_t size) {
+    memcpy(to, from, size * sizeof(float));
+}
 
 static void norm(const Run *run, const float *x, const float *weight, int size, float *out) {
     run->kernels->norm(x, weight, run->model->norm_eps, size, out);
@@ -83,7 +87,8 @@ static void for_each_token(const Run *run, TokenStep *step) {
 
 static void embed(const Run *run, int token) {
     const Model *m = run->model;
-    run->kernels->read_row(&m->embedding, run->pass->tokens[token], row_of(run->x, token, m->hidden));
+    run->kernels->read_row(&m->embedding, run->pass->tokens[token],
+                           row_of(run->x, token, m->hidden));
 }
 
 static void norm_for_attention(const Run *run, int token) {
@@ -114,7 +119,8 @@ static void compute_turns(const Run *run, int token) {
     const int half = run->model->head_dim / 2;
     float *turns = row_of(run->turns, token, 2 * half);
     for (int i = 0; i < half; i++) {
-        float angle = (float)run->places[token].position * run->model->layers[run->layer].frequencies[i];
+        float angle =
+            (float)run->places[token].position * run->model->layers[run->layer].frequencies[i];
         turns[i] = cosf(angle);
         turns[half + i] = sinf(angle);
     }
@@ -146,12 +152,14 @@ static void rotate_and_cache(const Run *run, int token) {
     const Place *place = &run->places[token];
     const size_t size = m->head_dim;
     for (int h = 0; h < m->heads; h++)
-        norm_and_rotate(run, token, layer->query_norm, row_of(run->queries, token, m->heads * size) + h * size);
+        norm_and_rotate(run, token, layer->query_norm,
+                        row_of(run->queries, token, m->heads * size) + h * size);
     for (int h = 0; h < m->kv_heads; h++) {
         size_t at = ((size_t)token * m->kv_heads + h) * size;
         norm_and_rotate(run, token, layer->key_norm, run->keys + at);
         copy(row_of(cached(run, place->segment, KEYS, h), place->slot, size), run->keys + at, size);
-        copy(row_of(cached(run, place->segment, VALUES, h), place->slot, size), run->values + at, size);
+        copy(row_of(cached(run, place->segment, VALUES, h), place->slot, size), run->values + at,
+             size);
     }
 }
 
@@ -174,22 +182,27 @@ static void quantize_task(const void *argument, int item, int thread) {
     const ProductJob *job = argument;
     const Run *run = job->run;
     const size_t size = job->products->matrix->columns;
-    for (int t = item * CHUNK_TOKENS; t < smaller((item + 1) * CHUNK_TOKENS, job->inputs.count); t++)
-        run->scales[t] = run->kernels->quantize(job->inputs.values + t * size, size, run->integers + t * size);
+    for (int t = item * CHUNK_TOKENS; t < smaller((item + 1) * CHUNK_TOKENS, job->inputs.count);
+         t++)
+        run->scales[t] =
+            run->kernels->quantize(job->inputs.values + t * size, size, run->integers + t * size);
 }
 
 static void product_task(const void *argument, int item, int thread) {
     (void)thread;
     const ProductJob *job = argument;
     const Product *product = job->products;
-    for (int chunks; item >= (chunks = divide_up(product->matrix->rows, job->chunk_rows)); product++)
+    for (int chunks; item >= (chunks = divide_up(product->matrix->rows, job->chunk_rows));
+         product++)
         item -= chunks;
-    int first = item * job->chunk_rows, end = first + smaller(job->chunk_rows, product->matrix->rows - first);
+    int first = item * job->chunk_rows,
+        end = first + smaller(job->chunk_rows, product->matrix->rows - first);
     job->run->kernels->multiply(product->matrix, &job->inputs, first, end, product->out);
 }
 
 // Multiplies the same `tokens` rows of `x` by each of `count` matrices.
-static void multiply(const Run *run, const float *x, int tokens, int count, const Product *products) {
+static void multiply(const Run *run, const float *x, int tokens, int count,
+                     const Product *products) {
     int rows = divide_up(CHUNK_WEIGHTS / 16, products->matrix->columns) * 16, items = 0;
     if (tokens > CHUNK_TOKENS) rows = larger(rows, CHUNK_ROWS);
     ProductJob job = {run, products, {x, run->integers, run->scales, tokens}, rows};
@@ -198,7 +211,8 @@ static void multiply(const Run *run, const float *x, int tokens, int count, cons
         items += divide_up(products[i].matrix->rows, rows);
         needs_integers |= products[i].matrix->format == INT8;
     }
-    if (needs_integers) run_parallel(run->pool, quantize_task, &job, divide_up(tokens, CHUNK_TOKENS));
+    if (needs_integers)
+        run_parallel(run->pool, quantize_task, &job, divide_up(tokens, CHUNK_TOKENS));
     run_parallel(run->pool, product_task, &job, items);
 }
 
@@ -220,7 +234,8 @@ static void attention_task(const void *argument, int item, int thread) {
     const Model *m = run->model;
     const QueryChunk *chunk = &run->chunks[item];
     const int size = m->head_dim, group = m->heads / m->kv_heads, count = chunk->count;
-    float *rows = row_of(run->scratch, thread, run->scratch_size), *scores = row_of(rows, CHUNK_QUERIES, size);
+    float *rows = row_of(run->scratch, thread, run->scratch_size),
+          *scores = row_of(rows, CHUNK_QUERIES, size);
 
     const Place *places[CHUNK_QUERIES];
     size_t offsets[CHUNK_QUERIES];
@@ -230,7 +245,8 @@ static void attention_task(const void *argument, int item, int thread) {
         int head = chunk->kv_head * group + (chunk->first + q) % group;
         places[q] = &run->places[token];
         offsets[q] = ((size_t)token * m->heads + head) * size;
-        for (int i = 0; i < size; i++) row_of(rows, q, size)[i] = run->queries[offsets[q] + i] * factor;
+        for (int i = 0; i < size; i++)
+            row_of(rows, q, size)[i] = run->queries[offsets[q] + i] * factor;
     }
     const Segment *segment = places[count - 1]->segment;
     const int slots = places[count - 1]->slot + 1;
@@ -240,26 +256,41 @@ static void attention_task(const void *argument, int item, int thread) {
         hide_others(places[q], row_of(scores, q, slots), slots);
         run->kernels->softmax(row_of(scores, q, slots), slots);
     }
-    run->kernels->mix(scores, cached(run, segment, VALUES, chunk->kv_head), count, slots, size, rows);
+    run->kernels->mix(scores, cached(run, segment, VALUES, chunk->kv_head), count, slots, size,
+                      rows);
     for (int q = 0; q < count; q++) copy(run->mixed + offsets[q], row_of(rows, q, size), size);
 }
 
 // The model
 
+// Until a prompt's last chunk, all that is wanted of the last layer is its keys and values.
+static bool needs_final_state(const Run *run) {
+    const Pass *pass = run->pass;
+    bool needed = run->model->head;
+    for (int i = 0; i < pass->segment_count; i++) needed |= pass->segments[i].outputs > 0;
+    for (int i = 0; i < pass->tap_count; i++) needed |= pass->taps[i] == run->model->layer_count;
+    return needed;
+}
+
 // The layer after its first norm: x += attention(normed), then x += mlp(norm(x)).
 static void run_layer(const Run *run) {
     const Layer *layer = &run->model->layers[run->layer];
     const int tokens = run->pass->token_count;
-    if (run->layer == 0 || layer->frequencies != layer[-1].frequencies) for_each_token(run, compute_turns);
+    if (run->layer == 0 || layer->frequencies != layer[-1].frequencies)
+        for_each_token(run, compute_turns);
 
     multiply(run, run->normed, tokens, 3,
-             (Product[]){{&layer->query, run->queries}, {&layer->key, run->keys}, {&layer->value, run->values}});
+             (Product[]){{&layer->query, run->queries},
+                         {&layer->key, run->keys},
+                         {&layer->value, run->values}});
     for_each_token(run, rotate_and_cache);
+    if (run->layer == run->model->layer_count - 1 && !needs_final_state(run)) return;
     run_parallel(run->pool, attention_task, run, run->chunk_count);
     multiply(run, run->mixed, tokens, 1, &(Product){&layer->output, run->change});
     for_each_token(run, add_change_and_norm_for_mlp);
 
-    multiply(run, run->normed, tokens, 2, (Product[]){{&layer->gate, run->gates}, {&layer->up, run->ups}});
+    multiply(run, run->normed, tokens, 2,
+             (Product[]){{&layer->gate, run->gates}, {&layer->up, run->ups}});
     for_each_token(run, apply_gate);
     multiply(run, run->gates, tokens, 1, &(Product){&layer->down, run->change});
     for_each_token(run, add_change);
@@ -306,7 +337,8 @@ static void keep_if_tapped(const Run *run) {
     const size_t size = run->model->hidden;
     for (int tap = 0; tap < pass->tap_count; tap++)
         for (int token = 0; token < pass->token_count && pass->taps[tap] == run->layer; token++)
-            copy(row_of(pass->new_states, token, pass->tap_count * size) + tap * size, run->x + token * size, size);
+            copy(row_of(pass->new_states, token, pass->tap_count * size) + tap * size,
+                 run->x + token * size, size);
 }
 
 static void run_decoder(Run *run) {
@@ -325,7 +357,8 @@ static void compute_logits(const Run *run) {
     int rows = 0, end = 0;
     for (const Segment *s = pass->segments; s < pass->segments + pass->segment_count; s++) {
         end += s->count;
-        copy(row_of(run->normed, rows, size), row_of(run->x, end - s->outputs, size), s->outputs * size);
+        copy(row_of(run->normed, rows, size), row_of(run->x, end - s->outputs, size),
+             s->outputs * size);
         rows += s->outputs;
     }
     if (rows) multiply(run, run->normed, rows, 1, &(Product){&run->model->output, pass->logits});
@@ -360,7 +393,8 @@ static void allocate_buffers(Run *run) {
     int inner = 0, slots = 0;
     for (int i = 0; i < m->layer_count; i++) inner = larger(inner, m->layers[i].gate.rows);
     for (int i = 0; i < pass->segment_count; i++) slots = larger(slots, pass->segments[i].length);
-    const int normed = m->head ? 2 * m->hidden : m->hidden, fused = m->head ? m->head->fuse.columns : 0;
+    const int normed = m->head ? 2 * m->hidden : m->hidden,
+              fused = m->head ? m->head->fuse.columns : 0;
 
     run->places = allocate(run, tokens, sizeof(Place));
     run->chunks = allocate(run, tokens * m->heads, sizeof(QueryChunk));
@@ -374,7 +408,8 @@ static void allocate_buffers(Run *run) {
     run->gates = allocate(run, inner, floats);
     run->ups = allocate(run, inner, floats);
     run->turns = allocate(run, m->head_dim, floats);
-    run->integers = allocate(run, larger(larger(normed, fused), larger(queries, inner)), tokens * sizeof(int16_t));
+    run->integers = allocate(run, larger(larger(normed, fused), larger(queries, inner)),
+                             tokens * sizeof(int16_t));
     run->scales = allocate(run, 1, floats);
     run->scratch_size = ((size_t)m->head_dim + slots + 15) / 16 * 16 * CHUNK_QUERIES;
     run->scratch = allocate(run, pool_size(run->pool), run->scratch_size * sizeof(float));
@@ -396,7 +431,8 @@ static void place_tokens(Run *run) {
         const int queries = s->count * (m->heads / m->kv_heads);
         for (int h = 0; h < m->kv_heads; h++)
             for (int q = 0; q < queries; q += CHUNK_QUERIES)
-                run->chunks[run->chunk_count++] = (QueryChunk){token, h, q, smaller(queries - q, CHUNK_QUERIES)};
+                run->chunks[run->chunk_count++] =
+                    (QueryChunk){token, h, q, smaller(queries - q, CHUNK_QUERIES)};
         for (int slot = s->length - s->count; slot < s->length; slot++)
             run->places[token++] = (Place){s, slot, position_of(s, slot)};
     }

@@ -9,7 +9,8 @@
 
 #include "simd.h"
 
-#define UNROLLED _Pragma("GCC unroll 8")
+// A loop that the compiler writes out in full
+#define UNROLL(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
 
 // Calls `tile` with `count` as a constant, so that its loops unroll and its sums stay in registers.
 #define CASE(n, tile, ...) \
@@ -18,19 +19,26 @@
         break;
 #define WITH_CONSTANT(count, ...) \
     switch (count) { \
-        CASE(1, __VA_ARGS__) CASE(2, __VA_ARGS__) CASE(3, __VA_ARGS__) \
-        CASE(4, __VA_ARGS__) CASE(5, __VA_ARGS__) CASE(6, __VA_ARGS__) \
+        CASE(1, __VA_ARGS__) \
+        CASE(2, __VA_ARGS__) \
+        CASE(3, __VA_ARGS__) \
+        CASE(4, __VA_ARGS__) \
+        CASE(5, __VA_ARGS__) \
+        CASE(6, __VA_ARGS__) \
     }
 
 enum {
-    PANEL = 4,          // Rows of a matrix that are multiplied together
-    BLOCK_BYTES = 2048, // Of each row at a time: they stay in the first cache for the next tokens
-    GROUP_BYTES = 200000, // Of inputs at a time: they stay in the second cache for the next rows
-    MAX_GROUP = 60,       // Tokens in such a group
-    PREFETCH_BYTES = 4096,
+    PANEL = 4, // Rows of a matrix that are multiplied together
+    // A block of a panel stays in the first cache while each token passes over it.
+    BLOCK_STEPS = 1024 / LANES,
+    // A group of tokens stays in the second cache while each panel passes over it.
+    GROUP_BYTES = 200000,
+    MAX_GROUP = 60,
+    PREFETCH_BYTES = 4096, // How far past the next panel
+    CACHE_LINE = 64,
     SLOT_BLOCK = 64, // Values that attention mixes at a time
 };
-_Static_assert((int64_t)BLOCK_BYTES / LANES * 128 * INT16_MAX <= INT32_MAX, "a lane must not overflow");
+_Static_assert((int64_t)BLOCK_STEPS * 2 * 128 * INT16_MAX <= INT32_MAX, "a lane must not overflow");
 
 // Vectors. The last of a row may be short, and is then filled up with zeros.
 
@@ -59,107 +67,131 @@ INLINE Floats load_weights(int format, const char *p) {
     return format == FP16 ? load_fp16(p) : format == BF16 ? load_bf16(p) : load(p, LANES);
 }
 
-// Matrix products
+INLINE Floats add_weighted(int format, Floats sum, Floats weights, Floats inputs) {
+    if (format != INT8) return add_product(sum, weights, inputs);
+    return (Floats)add_int_products((Ints)sum, (Shorts)weights, (Shorts)inputs);
+}
 
-INLINE void add_step(int tokens, int format, const char *const *rows, size_t offset, const char *x,
-                     size_t x_stride, Floats sums[][PANEL]) {
-    UNROLLED for (int r = 0; r < PANEL; r++) {
-        Floats w = load_weights(format, rows[r] + offset);
-        UNROLLED for (int t = 0; t < tokens; t++) {
-            Floats input = load(x + t * x_stride, LANES);
-            sums[t][r] = format == INT8
-                             ? (Floats)add_int_products((Ints)sums[t][r], (Shorts)w, (Shorts)input)
-                             : add_product(sums[t][r], w, input);
+// Matrix products
+//
+// A result is the sum of its blocks, in order. Within a block each lane adds up its own columns,
+// in order, and then the lanes are added by `sum_lanes`.
+
+// Some columns of a panel of rows, and of the tokens that it multiplies
+typedef struct {
+    const char *rows[PANEL], *inputs;
+    size_t input_stride, steps; // A step is one register of inputs.
+    // The weights that come next are fetched a little with each step. So memory and arithmetic
+    // work at the same time, and the first few tokens of a pass cost no more than one.
+    uintptr_t prefetch, prefetch_step;
+} Block;
+
+INLINE size_t step_columns(int format) { return sizeof(Floats) / input_bytes(format); }
+INLINE size_t step_bytes(int format) { return step_columns(format) * weight_bytes(format); }
+
+// totals[t][r] += inputs[t] . rows[r], for `tokens` tokens from `first` on
+INLINE void multiply_tile(int tokens, int format, Block *b, int first, Four *totals) {
+    const int lines = divide_up(PANEL * step_bytes(format), CACHE_LINE);
+    Floats sums[TILE_TOKENS][PANEL], x[TILE_TOKENS];
+    UNROLL (t, tokens)
+        UNROLL (r, PANEL) sums[t][r] = splat(0);
+    for (size_t step = 0; step < b->steps; step++, b->prefetch += b->prefetch_step) {
+        UNROLL (line, lines)
+            __builtin_prefetch((const void *)(b->prefetch + line * CACHE_LINE), 0, 2);
+        const char *inputs = b->inputs + first * b->input_stride + step * sizeof(Floats);
+        UNROLL (r, PANEL) {
+            const Floats w = load_weights(format, b->rows[r] + step * step_bytes(format));
+            UNROLL (t, tokens) {
+                // An integer product needs a spare register, which the last input gives up.
+                if (r == 0 || (format == INT8 && t == TILE_TOKENS - 1))
+                    x[t] = load(inputs + t * b->input_stride, LANES);
+                sums[t][r] = in_order(add_weighted(format, sums[t][r], w, x[t]));
+            }
         }
     }
-}
-
-// Where the weights that come next are fetched from, a little with each step. So memory and
-// arithmetic work at the same time, and the first few tokens of a pass cost no more than one.
-typedef struct {
-    uintptr_t address, step;
-} Prefetch;
-
-// totals[t][r] += x[t] . rows[r], over the columns from `k` up to `end`
-INLINE void multiply_tile(int tokens, int format, const char *const *rows, const char *x, size_t x_stride,
-                          int k, int end, Prefetch *prefetch, Four *totals) {
-    const size_t w_size = weight_bytes(format), x_size = input_bytes(format);
-    const int width = sizeof(Floats) / x_size;
-    Floats sums[TILE_TOKENS][PANEL];
-    UNROLLED for (int t = 0; t < tokens; t++)
-        UNROLLED for (int r = 0; r < PANEL; r++) sums[t][r] = splat(0);
-    uintptr_t ahead = prefetch->address;
-    for (; k + width <= end; k += width, ahead += prefetch->step) {
-        UNROLLED for (size_t line = 0; line < PANEL * width * w_size; line += 64)
-            __builtin_prefetch((const void *)(ahead + line), 0, 2);
-        add_step(tokens, format, rows, k * w_size, x + k * x_size, x_stride, sums);
-    }
-    prefetch->address = ahead;
-    if (k < end) {
-        char w_rest[PANEL][sizeof(Floats)] = {0}, x_rest[TILE_TOKENS][sizeof(Floats)] = {0};
-        for (int r = 0; r < PANEL; r++) memcpy(w_rest[r], rows[r] + k * w_size, (end - k) * w_size);
-        for (int t = 0; t < tokens; t++) memcpy(x_rest[t], x + t * x_stride + k * x_size, (end - k) * x_size);
-        const char *rest[PANEL] = {w_rest[0], w_rest[1], w_rest[2], w_rest[3]};
-        add_step(tokens, format, rest, 0, (const char *)x_rest, sizeof(Floats), sums);
-    }
-    UNROLLED for (int t = 0; t < tokens; t++) {
+    UNROLL (t, tokens) {
         Floats *s = sums[t];
         if (format == INT8)
-            UNROLLED for (int r = 0; r < PANEL; r++) s[r] = __builtin_convertvector((Ints)s[r], Floats);
-        totals[t] += sum_lanes(s[0], s[1], s[2], s[3]);
+            UNROLL (r, PANEL) s[r] = __builtin_convertvector((Ints)s[r], Floats);
+        totals[first + t] += sum_lanes(s[0], s[1], s[2], s[3]);
     }
 }
 
-INLINE Four load_four(const float *p, int count) {
-    Four x = {0};
-    for (int i = 0; i < count; i++) x[i] = p[i];
-    return x;
+// The columns that do not fill a step are copied, with zeros after them.
+INLINE void multiply_rest(int format, const Block *b, size_t columns, int token, Four *total) {
+    Floats rows[PANEL] = {0}, input = {0};
+    Block rest = {.inputs = (const char *)&input, .steps = 1, .prefetch = b->prefetch};
+    for (int r = 0; r < PANEL; r++)
+        rest.rows[r] = memcpy(&rows[r], b->rows[r], columns * weight_bytes(format));
+    memcpy(&input, b->inputs + token * b->input_stride, columns * input_bytes(format));
+    multiply_tile(1, format, &rest, 0, total);
 }
 
-// One panel of rows, for the tokens from `first` on.
-INLINE void multiply_panel(int format, const Matrix *m, int row, int row_count, const Inputs *inputs,
-                           int first, int tokens, float *out) {
-    const size_t row_bytes = (size_t)m->columns * weight_bytes(format);
-    const size_t x_stride = (size_t)m->columns * input_bytes(format);
-    const char *x = format == INT8 ? (const char *)inputs->integers : (const char *)inputs->values;
-    const char *rows[PANEL]; // A short panel repeats its last row.
-    for (int r = 0; r < PANEL; r++) rows[r] = (const char *)m->values + (row + smaller(r, row_count - 1)) * row_bytes;
-    const unsigned step_bytes = PANEL * sizeof(Floats) / input_bytes(format) * weight_bytes(format);
-    Prefetch prefetch = {(uintptr_t)rows[0] + PANEL * row_bytes + PREFETCH_BYTES,
-                         divide_up(step_bytes, divide_up(tokens, TILE_TOKENS))};
-
-    Four totals[MAX_GROUP];
+INLINE void multiply_panel(int format, Block b, int columns, int tokens, Four *totals) {
     for (int t = 0; t < tokens; t++) totals[t] = (Four){0};
-    for (int k = 0, end; k < m->columns; k = end) {
-        end = k + smaller(m->columns - k, BLOCK_BYTES / weight_bytes(format));
+    for (int steps = columns / step_columns(format); steps; steps -= b.steps) {
+        b.steps = smaller(steps, BLOCK_STEPS);
         for (int t = 0; t < tokens; t += TILE_TOKENS)
-            WITH_CONSTANT(smaller(tokens - t, TILE_TOKENS), multiply_tile, format, rows,
-                          x + (first + t) * x_stride, x_stride, k, end, &prefetch, totals + t)
+            WITH_CONSTANT(smaller(tokens - t, TILE_TOKENS), multiply_tile, format, &b, t, totals)
+        UNROLL (r, PANEL) b.rows[r] += b.steps * step_bytes(format);
+        b.inputs += b.steps * sizeof(Floats);
     }
-    for (int t = 0; t < tokens; t++) {
-        Four total = totals[t];
-        if (format == INT8) total *= load_four(m->scale + row, row_count) * inputs->scales[first + t];
-        if (m->bias) total += load_four(m->bias + row, row_count);
-        float *place = out + (size_t)(first + t) * m->rows + row;
-        if (row_count == PANEL) memcpy(place, &total, sizeof total);
-        else memcpy(place, &total, row_count * sizeof(float));
+    if (columns % step_columns(format))
+        for (int t = 0; t < tokens; t++)
+            multiply_rest(format, &b, columns % step_columns(format), t, totals + t);
+}
+
+// Scales a panel's totals, adds the bias, and stores the first `count` of each four.
+INLINE void finish_panel(int count, const Matrix *m, int row, const Inputs *x, const Four *totals,
+                         float *out) {
+    Four scale = {0}, bias = {0};
+    if (m->format == INT8) memcpy(&scale, m->scale + row, count * sizeof(float));
+    if (m->bias) memcpy(&bias, m->bias + row, count * sizeof(float));
+    for (size_t t = 0; t < (size_t)x->count; t++) {
+        const Four total =
+            (m->format == INT8 ? totals[t] * scale * x->scales[t] : totals[t]) + bias;
+        memcpy(out + t * m->rows + row, &total, count * sizeof(float));
     }
 }
 
-INLINE void multiply_as(int format, const Matrix *m, const Inputs *inputs, int first, int end, float *out) {
-    int fitting = GROUP_BYTES / input_bytes(format) / m->columns / TILE_TOKENS * TILE_TOKENS;
-    int group = smaller(larger(fitting, 4 * TILE_TOKENS), MAX_GROUP);
-    for (int t = 0; t < inputs->count; t += group)
-        for (int row = first; row < end; row += PANEL)
-            multiply_panel(format, m, row, smaller(end - row, PANEL), inputs, t,
-                           smaller(inputs->count - t, group), out);
+INLINE void multiply_group(int format, Matrix m, Inputs x, int first, int end, float *out) {
+    m.format = format; // As a constant
+    const size_t row_bytes = (size_t)m.columns * weight_bytes(format);
+    Block b = {
+        .inputs = format == INT8 ? (const char *)x.integers : (const char *)x.values,
+        .input_stride = (size_t)m.columns * input_bytes(format),
+        .prefetch_step = divide_up(PANEL * step_bytes(format), divide_up(x.count, TILE_TOKENS)),
+    };
+    for (int row = first; row < end; row += PANEL) {
+        UNROLL (r, PANEL) // A short panel repeats its last row.
+            b.rows[r] = (const char *)m.values + smaller(row + r, end - 1) * row_bytes;
+        b.prefetch = (uintptr_t)b.rows[0] + PANEL * row_bytes + PREFETCH_BYTES;
+        Four totals[MAX_GROUP];
+        multiply_panel(format, b, m.columns, x.count, totals);
+        if (row + PANEL <= end) finish_panel(PANEL, &m, row, &x, totals, out);
+        else finish_panel(end - row, &m, row, &x, totals, out);
+    }
 }
 
 static void multiply(const Matrix *m, const Inputs *inputs, int first, int end, float *out) {
-    if (m->format == FP32) multiply_as(FP32, m, inputs, first, end, out);
-    if (m->format == FP16) multiply_as(FP16, m, inputs, first, end, out);
-    if (m->format == BF16) multiply_as(BF16, m, inputs, first, end, out);
-    if (m->format == INT8) multiply_as(INT8, m, inputs, first, end, out);
+    const int fitting =
+        GROUP_BYTES / input_bytes(m->format) / m->columns / TILE_TOKENS * TILE_TOKENS;
+    // A few tokens always stay together, so that the weights come from memory only once.
+    const int least = inputs->count <= 4 * TILE_TOKENS ? inputs->count : 2 * TILE_TOKENS;
+    const int group = smaller(larger(fitting, least), MAX_GROUP);
+    for (int t = 0; t < inputs->count; t += group) {
+        const size_t at = (size_t)t * m->columns;
+        Inputs x = {inputs->values + at, NULL, NULL, smaller(inputs->count - t, group)};
+        if (m->format == INT8) {
+            x.integers = inputs->integers + at;
+            x.scales = inputs->scales + t;
+        }
+        float *results = out + (size_t)t * m->rows;
+        if (m->format == FP32) multiply_group(FP32, *m, x, first, end, results);
+        if (m->format == FP16) multiply_group(FP16, *m, x, first, end, results);
+        if (m->format == BF16) multiply_group(BF16, *m, x, first, end, results);
+        if (m->format == INT8) multiply_group(INT8, *m, x, first, end, results);
+    }
 }
 
 static void read_row(const Matrix *m, int row, float *out) {
@@ -181,7 +213,10 @@ static void read_row(const Matrix *m, int row, float *out) {
 
 // 16 bits, since a row may hold an outlier a thousand times the size of the rest.
 static float quantize(const float *x, int size, int16_t *out) {
-    union { float value; uint32_t bits; } largest = {1e-30f}, each;
+    union {
+        float value;
+        uint32_t bits;
+    } largest = {1e-30f}, each;
     for (int i = 0; i < size; i++) { // Without their signs, floats sort as their bits do.
         each.value = fabsf(x[i]);
         largest.bits = each.bits > largest.bits ? each.bits : largest.bits;
@@ -199,26 +234,30 @@ static float quantize(const float *x, int size, int16_t *out) {
 // Adds slot after slot. A slot that a query may not see has a weight of 0, and so changes nothing.
 INLINE void mix_tile(int queries, int vectors, int lanes, const float *weights, size_t slots,
                      const float *values, int count, size_t size, float *out) {
-    Floats sums[TILE_TOKENS][4];
-    UNROLLED for (int q = 0; q < queries; q++)
-        UNROLLED for (int v = 0; v < vectors; v++) sums[q][v] = load(out + q * size + v * LANES, lanes);
-    for (int slot = 0; slot < count; slot++)
-        UNROLLED for (int v = 0; v < vectors; v++) {
+    Floats sums[TILE_TOKENS][4], w[TILE_TOKENS];
+    UNROLL (q, queries)
+        UNROLL (v, vectors) sums[q][v] = load(out + q * size + v * LANES, lanes);
+    for (int slot = 0; slot < count; slot++) {
+        UNROLL (q, queries) w[q] = splat(weights[q * slots + slot]);
+        UNROLL (v, vectors) {
             Floats value = load(values + slot * size + v * LANES, lanes);
-            UNROLLED for (int q = 0; q < queries; q++)
-                sums[q][v] = add_product(sums[q][v], splat(weights[q * slots + slot]), value);
+            UNROLL (q, queries) sums[q][v] = in_order(add_product(sums[q][v], w[q], value));
         }
-    UNROLLED for (int q = 0; q < queries; q++)
-        UNROLLED for (int v = 0; v < vectors; v++) store(out + q * size + v * LANES, lanes, sums[q][v]);
+    }
+    UNROLL (q, queries)
+        UNROLL (v, vectors) store(out + q * size + v * LANES, lanes, sums[q][v]);
 }
 
-static void mix(const float *weights, const float *values, int queries, int slots, int size, float *out) {
+static void mix(const float *weights, const float *values, int queries, int slots, int size,
+                float *out) {
     memset(out, 0, (size_t)queries * size * sizeof(float));
     for (int slot = 0; slot < slots; slot += SLOT_BLOCK)
         for (int q = 0; q < queries; q += TILE_TOKENS) {
             const float *w = weights + (size_t)q * slots + slot, *v = values + (size_t)slot * size;
             float *sums = out + (size_t)q * size;
-            int tile = smaller(queries - q, TILE_TOKENS), count = smaller(slots - slot, SLOT_BLOCK), i = 0;
+            const int tile = smaller(queries - q, TILE_TOKENS);
+            const int count = smaller(slots - slot, SLOT_BLOCK);
+            int i = 0;
             for (; i + 4 * LANES <= size; i += 4 * LANES)
                 WITH_CONSTANT(tile, mix_tile, 4, LANES, w, slots, v + i, count, size, sums + i)
             for (; i < size; i += LANES)
@@ -235,7 +274,7 @@ INLINE Floats exponential(Floats x) {
     Floats r = add_product(add_product(x, n, splat(-0.693359375f)), n, splat(2.12194440e-4f));
     const float terms[] = {1 / 120.f, 1 / 24.f, 1 / 6.f, 1 / 2.f, 1, 1};
     Floats series = splat(1 / 720.f);
-    UNROLLED for (int i = 0; i < 6; i++) series = add_product(splat(terms[i]), series, r);
+    UNROLL (i, 6) series = add_product(splat(terms[i]), series, r);
     return choose(x > -60, (Floats)((Bits)series + ((Bits)rounded << 23)), splat(0));
 }
 
@@ -243,10 +282,12 @@ static void softmax(float *x, int size) {
     Floats tops = splat(-INFINITY);
     float top = -INFINITY;
     int i = 0;
-    for (; i + LANES <= size; i += LANES) tops = choose(load(x + i, LANES) > tops, load(x + i, LANES), tops);
+    for (; i + LANES <= size; i += LANES)
+        tops = choose(load(x + i, LANES) > tops, load(x + i, LANES), tops);
     for (; i < size; i++) top = x[i] > top ? x[i] : top;
     for (i = 0; i < LANES; i++) top = tops[i] > top ? tops[i] : top;
-    for (i = 0; i < size; i += LANES) store(x + i, size - i, exponential(load(x + i, size - i) - top));
+    for (i = 0; i < size; i += LANES)
+        store(x + i, size - i, exponential(load(x + i, size - i) - top));
     // In a tree, a token's ancestors lie in other slots than in a chain. A sum of integers is the
     // same in any order.
     int64_t total = 0;

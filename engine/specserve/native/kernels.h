@@ -19,7 +19,8 @@ struct Kernels {
     // out[token, row] = inputs[token] . matrix[row], for rows from `first` up to `end`
     void (*multiply)(const Matrix *matrix, const Inputs *inputs, int first, int end, float *out);
     // out[query] = the sum over slots of weights[query, slot] * values[slot]
-    void (*mix)(const float *weights, const float *values, int queries, int slots, int size, float *out);
+    void (*mix)(const float *weights, const float *values, int queries, int slots, int size,
+                float *out);
     void (*read_row)(const Matrix *matrix, int row, float *out);
     float (*quantize)(const float *x, int size, int16_t *out); // Returns the scale.
     void (*norm)(const float *x, const float *weight, float eps, int size, float *out);
@@ -27,7 +28,8 @@ struct Kernels {
     void (*gate)(float *gate, const float *up, int size); // gate = silu(gate) * up
 };
 
-extern const Kernels kernels_avx512_vnni, kernels_avx512, kernels_avx2, kernels_neon, kernels_portable;
+extern const Kernels kernels_avx512_vnni, kernels_avx512, kernels_avx2, kernels_neon,
+    kernels_portable;
 
 static inline int smaller(int a, int b) { return a < b ? a : b; }
 static inline int larger(int a, int b) { return a > b ? a : b; }

@@ -34,6 +34,15 @@ typedef float Four __attribute__((vector_size(16)));
 
 INLINE Floats splat(float x) { return x - (Floats){0}; }
 
+// With only 16 registers, a load that the compiler moves ahead pushes a sum out to memory, which
+// halves the speed. Nothing is moved across this.
+INLINE Floats in_order(Floats x) {
+#ifdef ISA_avx2
+    __asm__ volatile("" : "+x"(x) : : "memory");
+#endif
+    return x;
+}
+
 // Each set defines these:
 //   load_fp16, load_bf16   LANES weights, widened to floats
 //   load_int8              2 * LANES weights, widened to shorts
@@ -43,7 +52,9 @@ INLINE Floats splat(float x) { return x - (Floats){0}; }
 
 #if LANES >= 8
 INLINE Four sum_eight_lanes(__m256 a, __m256 b, __m256 c, __m256 d) {
-    __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+    __m256 ab = _mm256_unpacklo_ps(a, b) + _mm256_unpackhi_ps(a, b);
+    __m256 cd = _mm256_unpacklo_ps(c, d) + _mm256_unpackhi_ps(c, d);
+    __m256 halves = _mm256_shuffle_ps(ab, cd, 0x44) + _mm256_shuffle_ps(ab, cd, 0xee);
     return _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
 }
 #endif
@@ -53,7 +64,9 @@ INLINE Floats load_fp16(const void *p) { return _mm512_cvtph_ps(_mm256_loadu_si2
 INLINE Floats load_bf16(const void *p) {
     return (Floats)((Bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256(p)) << 16);
 }
-INLINE Shorts load_int8(const void *p) { return (Shorts)_mm512_cvtepi8_epi16(_mm256_loadu_si256(p)); }
+INLINE Shorts load_int8(const void *p) {
+    return (Shorts)_mm512_cvtepi8_epi16(_mm256_loadu_si256(p));
+}
 INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm512_fmadd_ps(a, b, sum); }
 INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {
 #ifdef ISA_avx512_vnni
@@ -79,11 +92,15 @@ INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm256_fmadd_
 INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {
     return sum + (Ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
-INLINE Four sum_lanes(Floats a, Floats b, Floats c, Floats d) { return sum_eight_lanes(a, b, c, d); }
+INLINE Four sum_lanes(Floats a, Floats b, Floats c, Floats d) {
+    return sum_eight_lanes(a, b, c, d);
+}
 
 #elif defined(ISA_neon)
 INLINE Floats load_fp16(const void *p) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(p))); }
-INLINE Floats load_bf16(const void *p) { return (Floats)vshll_n_u16(vreinterpret_u16_u8(vld1_u8(p)), 16); }
+INLINE Floats load_bf16(const void *p) {
+    return (Floats)vshll_n_u16(vreinterpret_u16_u8(vld1_u8(p)), 16);
+}
 INLINE Shorts load_int8(const void *p) { return vmovl_s8(vld1_s8(p)); }
 INLINE Floats add_product(Floats sum, Floats a, Floats b) { return vfmaq_f32(sum, a, b); }
 INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {

@@ -28,7 +28,7 @@ typedef struct {
 // What makes a one-layer model a draft head: it reads a state beside each token.
 typedef struct {
     Matrix fuse;       // EAGLE3: the target's tapped states -> one state
-    Matrix projection; // MTP: token and state -> the layer's input. Without it, attention reads both.
+    Matrix projection; // MTP: token and state -> the layer's input. Else attention reads both.
     const float *token_norm, *state_norm;
     int state_first, norm_before_residual, feeds_back_normed;
 } Head;
@@ -73,4 +73,5 @@ EXPORT Pool *specserve_start_pool(int threads);
 EXPORT void specserve_stop_pool(Pool *pool);
 
 // Returns 0, or 1 if memory ran out.
-EXPORT int specserve_forward(const Kernels *kernels, Pool *pool, const Model *model, const Pass *pass);
+EXPORT int specserve_forward(const Kernels *kernels, Pool *pool, const Model *model,
+                             const Pass *pass);

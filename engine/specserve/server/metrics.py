@@ -6,7 +6,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from specserve.decoding.engine import Engine
-from specserve.decoding.settings import Plan
+from specserve.drafters.plan import Plan
 
 
 class EngineCollector(Collector):

@@ -1,6 +1,6 @@
 """From a request's four speculation fields to a plan for its drafts."""
 
-from specserve.decoding.settings import MAX_DRAFT_TOKENS, Plan
+from specserve.drafters.plan import MAX_DRAFT_TOKENS, Plan
 from specserve.errors import RequestError
 from specserve.server.schema import Tuning
 

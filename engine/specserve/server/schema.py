@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from specserve.decoding.settings import MAX_BRANCHING, MAX_DRAFT_TOKENS, MAX_TREE_DEPTH
+from specserve.drafters.plan import MAX_BRANCHING, MAX_DRAFT_TOKENS, MAX_TREE_DEPTH
 
 MAX_CHOICES = 64
 MAX_TOP_LOGPROBS = 20

@@ -11,7 +11,7 @@ import threading
 import uvicorn
 
 from specserve.decoding.engine import Engine
-from specserve.drafters.speculation import Speculation
+from specserve.decoding.speculation import Speculation
 from specserve.server.app import create_app
 from specserve.server.listener import start_listening
 from specserve.server.translation import Translator

@@ -7,10 +7,12 @@ from pydantic import ValidationError
 
 from specserve.decoding.costs import Costs
 from specserve.decoding.engine import Engine
-from specserve.decoding.settings import Plan, Request, Sampling
+from specserve.decoding.settings import Request
+from specserve.drafters.plan import Plan
 from specserve.errors import RequestError, SpecserveError, first_problem
 from specserve.files import Json
 from specserve.models.folder import GENERATION_FILE
+from specserve.sampling.settings import Sampling
 from specserve.server.plans import make_plan, merge_plan_fields
 from specserve.server.schema import MAX_CHOICES, Body, ChatBody, CompletionBody, Message, Tuning
 

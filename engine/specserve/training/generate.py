@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from specserve.models.batch import Segment
-from specserve.models.decoder import Decoder
+from specserve.backends.base import Model, Pass, Segment
 from specserve.models.tokenizer import Tokenizer
 from specserve.training.prompts import PromptSource
 
@@ -18,7 +17,7 @@ LABEL_TOKENS = 32
 
 @dataclass
 class TextGenerator:
-    target: Decoder
+    target: Model
     tokenizer: Tokenizer
     end_tokens: frozenset[int]
     prompts: PromptSource
@@ -33,7 +32,8 @@ class TextGenerator:
         rng, generator = random.Random(seed), torch.Generator().manual_seed(seed)
         prefix = self._prefix()
         cache = self.target.new_cache()
-        prefix_states = self.target.forward(prefix, [Segment(cache, len(prefix))], self.taps)[1]
+        reading = Pass(prefix, [Segment(cache, len(prefix))], self.taps)
+        prefix_states = self.target.forward(reading).states
         cache = cache.fork(len(prefix), rows)
 
         # A row whose answer ends goes on with a new question, so that no row idles.
@@ -41,8 +41,8 @@ class TextGenerator:
         columns = []
         for _ in range(length):
             tokens = [queue.popleft() for queue in queues]
-            final, states = self.target.forward(tokens, [Segment(cache, 1)], self.taps)
-            log_probs = self.target.logits(final).log_softmax(-1)
+            logits, states = self.target.forward(Pass(tokens, [Segment(cache, 1)], self.taps))
+            log_probs = logits.log_softmax(-1)
             log_probs, ids = (x.cpu() for x in log_probs.topk(LABEL_TOKENS))
             choices = (log_probs / TEMPERATURE).softmax(-1).multinomial(1, generator=generator)
             columns.append(

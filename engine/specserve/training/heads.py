@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from specserve.drafters.eagle3 import Eagle3Head
-from specserve.drafters.head import Head
 from specserve.drafters.identify import default_taps
-from specserve.drafters.mtp import MIMO, MIMO_PREFIX, MtpHead
 from specserve.files import Json
 from specserve.models.config import DecoderConfig
 from specserve.models.folder import ModelFolder
+from specserve.models.heads import MIMO, MIMO_PREFIX, Eagle3Head, Head, MtpHead
 from specserve.training.dataset import TrainingBatch
 from specserve.training.parameters import TrainableWeights
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from specserve.errors import SpecserveError
 from specserve.models.checkpoint import Checkpoint
-from specserve.models.kernels import Linear
+from specserve.models.weights import Linear
 
 # These write into the residual stream, and start small so that the layer starts near identity.
 OUTPUT_PROJECTIONS = ("o_proj", "down_proj")
@@ -27,17 +27,14 @@ class TrainableWeights:
     def vector(self, name: str, size: int) -> Tensor:
         return self._add(name, torch.ones(size))
 
-    def linear(self, outputs: dict[str, int], inputs: int) -> Linear:
-        matrices = []
-        for name, rows in outputs.items():
-            std = inputs**-0.5 * (0.3 if name.endswith(OUTPUT_PROJECTIONS) else 1.0)
-            values = torch.randn(rows, inputs, generator=self._generator) * std
-            matrices.append(self._add(f"{name}.weight", values))
-        first = f"{next(iter(outputs))}.weight"
+    def linear(self, name: str, rows: int, columns: int) -> Linear:
+        spread = columns**-0.5 * (0.3 if name.endswith(OUTPUT_PROJECTIONS) else 1.0)
+        key = f"{name}.weight"
+        matrix = self._add(key, torch.randn(rows, columns, generator=self._generator) * spread)
 
         def product(x: Tensor) -> Tensor:
-            x = x * self.input_scales[first] if first in self.input_scales else x
-            return F.linear(x, torch.cat(matrices) if len(matrices) > 1 else matrices[0]).float()
+            x = x * self.input_scales[key] if key in self.input_scales else x
+            return F.linear(x, matrix).float()
 
         return product
 

@@ -7,9 +7,9 @@ import torch
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch, folder_name
 from specserve.models.checkpoint import Checkpoint
-from specserve.models.decoder import EMBEDDING, output_layer_name
 from specserve.models.devices import choose_device
 from specserve.models.folder import ModelFolder
+from specserve.models.network import EMBEDDING, output_layer_name
 from specserve.training.card import Score, check_output_folder, save_head
 from specserve.training.dataset import Dataset, TrainingBatch
 from specserve.training.fit import fit

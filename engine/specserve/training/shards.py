@@ -6,12 +6,13 @@ from pathlib import Path
 
 import torch
 
+from specserve.backends.reference import TorchModel
 from specserve.errors import SpecserveError
 from specserve.files import read_optional_json, read_prompts, write_json
 from specserve.models import formats
-from specserve.models.decoder import Decoder
 from specserve.models.devices import multiplies_bf16
 from specserve.models.folder import ModelFolder
+from specserve.models.network import Network
 from specserve.models.weights import StoredWeights
 from specserve.training import prompts
 from specserve.training.generate import TextGenerator
@@ -33,8 +34,8 @@ def ensure_shards(recipe: Recipe, target: ModelFolder, device: torch.device) -> 
     files = [folder / f"shard-{index:04}.safetensors" for index in range(-(-wanted // rows))]
     if all(file.exists() for file in files):
         return files
-    weights = StoredWeights(target.checkpoint, device, "bf16" if multiplies_bf16(device) else "")
-    decoder = Decoder(target.config, weights)
+    weights = StoredWeights(target.checkpoint, device, bf16_products=multiplies_bf16(device))
+    decoder = TorchModel(Network.of_decoder(target.config, weights))
     generator = TextGenerator(
         decoder, target.tokenizer, target.end_tokens, source, saved_taps(target.config)
     )

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from specserve.drafters.head import Head
+from specserve.models.heads import Head
 from specserve.training.dataset import Dataset, TrainingBatch
 from specserve.training.unroll import unroll
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from specserve.drafters.head import Head
+from specserve.models.heads import Head
 
 
 def unroll(

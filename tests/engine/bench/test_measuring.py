@@ -14,7 +14,7 @@ from specserve.bench.measurement import summarise
 from specserve.bench.verdict import Ratio, implausibility, overall
 from specserve.bench.workload import Workload
 from specserve.cli import main
-from specserve.drafters.speculation import SpeculativeConfig
+from specserve.decoding.speculation import SpeculativeConfig
 from specserve.errors import SpecserveError
 from tests.engine.serving import serving
 

@@ -1,17 +1,16 @@
 """How much is drafted for a request that does not say."""
 
-from dataclasses import astuple, replace
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 
-from specserve.decoding import costs
 from specserve.decoding.backoff import Backoff
-from specserve.decoding.costs import Costs, measure_costs
-from specserve.decoding.settings import Plan, Request
+from specserve.decoding.costs import Costs
+from specserve.decoding.settings import Request
 from specserve.drafters.base import Draft
+from specserve.drafters.plan import Plan
 from specserve.drafters.tree import GrowingTree
-from tests.engine.driving import CHAIN, METHODS, engine_for, prompt, run
+from tests.engine.driving import CHAIN, engine_for, prompt, run
 
 ADAPTIVE = Plan(4, 3, 3, adaptive=True)
 
@@ -36,24 +35,6 @@ def test_more_long_shots_are_made_where_more_rows_are_cheap():
         Costs(early_rows=rows).price(Plan(7, 4, 3, adaptive=True), 1).min_chances for rows in (4, 6)
     ]
     assert [bars.count(bars[0]) for bars in dear_from] == [3, 5]
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(
-    ("seconds", "expected"),
-    [
-        ((1, 1.15, 1.35, 1.55, 2.35), (0.05, 0.1, 0.2, 4)),
-        ((1, 1.1, 1.2, 1.9, 2.7), (0.04, 0.15, 0.2, 6)),
-        ((1, 0.9, 1, 0.95, 1.75), (0, 0.1, 0.2, 8)),
-    ],
-)
-def test_costs_are_shares_of_a_plain_step(models, method, seconds, expected, monkeypatch):
-    durations = [*seconds] * costs.REPEATS + [5, 1] * costs.WHOLE_REPEATS
-    ticks = iter(tick for duration in durations for tick in (0, duration))
-    monkeypatch.setattr(costs, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
-    engine = engine_for(models, method)
-    found = measure_costs(engine.target.decoder, engine.drafter)
-    assert astuple(found) == pytest.approx(expected)
 
 
 def test_rests_grow_with_the_misses_and_end_with_a_hit():

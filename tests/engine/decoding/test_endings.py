@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from specserve.decoding.settings import Plan, Request, Sampling
+from specserve.decoding.settings import Request
 from specserve.decoding.text import TextStream
+from specserve.drafters.plan import Plan
 from specserve.models.tokenizer import Tokenizer
+from specserve.sampling.settings import Sampling
 from tests.engine.driving import load, prompt, run, text
 
 SIX = Plan.chain(6)

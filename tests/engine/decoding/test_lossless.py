@@ -7,9 +7,11 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
+from specserve.backends.choice import choose_backend
 from specserve.decoding import acceptance, engine
-from specserve.decoding.settings import Plan, Request, Sampling
-from specserve.models.batch import Segment
+from specserve.decoding.settings import Request
+from specserve.drafters.plan import Plan
+from specserve.sampling.settings import Sampling
 from tests.engine.driving import (
     CHAIN,
     LEARNED,
@@ -19,6 +21,7 @@ from tests.engine.driving import (
     load,
     outputs,
     prompt,
+    read,
     run,
 )
 
@@ -59,7 +62,7 @@ def test_a_mixed_batch_with_penalties_keeps_its_tokens_and_logprobs(models, meth
             for g in (generation, plain)
         )
         assert len(ours) == 100
-        assert ours == pytest.approx(theirs, abs=1e-3)
+        assert ours == theirs
 
 
 def fit_to_the_target(models, method, plan, samples=1200, length=4, top_k=3):
@@ -67,13 +70,11 @@ def fit_to_the_target(models, method, plan, samples=1200, length=4, top_k=3):
     drafting = engine_for(models, method)
     # A head learnt from the target's own text, and seldom guesses what follows random tokens.
     opening = [*prompt(0), *outputs(engine_for(models), Request(prompt(0), 12))[0]]
-    decoder, odds = drafting.target.decoder, {(): 1.0}
+    model, odds = drafting.target.model, {(): 1.0}
     for _ in range(length):
         longer = {}
         for path, chance in odds.items():
-            tokens = [*opening, *path]
-            final = decoder.forward(tokens, [Segment(decoder.new_cache(), len(tokens))])[0]
-            best = decoder.logits(final)[-1].double().topk(top_k)
+            best = read(model, [*opening, *path]).logits[-1].double().topk(top_k)
             for token, p in zip(best.indices.tolist(), (best.values / 1.5).softmax(0), strict=True):
                 longer[*path, token] = chance * float(p)
         odds = longer
@@ -91,15 +92,15 @@ def fit_to_the_target(models, method, plan, samples=1200, length=4, top_k=3):
     return chisquare(observed + rest[0], expected + rest[1]).pvalue
 
 
-def accept_the_likely(walks, sampler):
+def accept_the_likely(verifications, sampler):
     """A tempting, wrong rule: take the last guess that the target finds likely enough."""
-    for walk in walks:
-        row, draft = walk.logits[0], walk.draft
-        firsts = [node for node, parent in enumerate(draft.parents) if parent == walk.node]
+    for each in verifications:
+        row, draft = each.logits[0], each.draft
+        firsts = [node for node, parent in enumerate(draft.parents) if parent == each.node]
         for node in [node for node in firsts if row.softmax(0)[draft.tokens[node]] > 0.02][-1:]:
-            walk.generation.append(draft.tokens[node], row)
-            walk.accepted.append(node)
-    acceptance.accept(walks, sampler)
+            each.generation.append(draft.tokens[node], row)
+            each.accepted.append(node)
+    acceptance.accept(verifications, sampler)
 
 
 @pytest.mark.parametrize(("method", "plan"), [("fast_draft", CHAIN), ("eagle3", TREE)])
@@ -115,9 +116,13 @@ def test_a_draft_that_equals_the_target_is_always_accepted_even_when_sampling(mo
     assert generation.accepted == generation.drafted == 32
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("device", ["CPU", "CUDA", "CUDA:1"])
 @pytest.mark.parametrize(("method", "plan"), PLANS)
-def test_cuda_gives_the_cpus_tokens(models, method, plan):
+def test_torch_gives_the_native_tokens(models, method, plan, device):
+    if ["CPU", "CUDA", "CUDA:1"].index(device) > torch.cuda.device_count():
+        pytest.skip(f"needs the GPU {device}")
     requests = [Request(prompt(7), 30, sampling, plan) for sampling in MIXED]
-    on_gpu = outputs(engine_for(models, method, device="CUDA"), *requests)
-    assert on_gpu == [g.output for g in alone_and_plain(models, requests)]
+    on_torch = outputs(
+        engine_for(models, method, backend=choose_backend("torch", device)), *requests
+    )
+    assert on_torch == [g.output for g in alone_and_plain(models, requests)]

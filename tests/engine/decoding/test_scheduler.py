@@ -15,7 +15,7 @@ def test_a_long_prompt_is_read_in_chunks_while_others_go_on(models):
     late = start(engine, Request(prompt(1, 100), 5))
     for _ in range(4):
         engine.step()
-    assert (early.written, late.written, late.memory.target.length) == (5, 0, 80)
+    assert (early.written, late.written, late.cache.target.length) == (5, 0, 80)
 
 
 def test_a_request_joins_as_soon_as_there_is_room(models):

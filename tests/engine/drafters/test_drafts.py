@@ -8,36 +8,46 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from specserve.decoding.memory import Memory
-from specserve.decoding.settings import Plan, Request
+from specserve.decoding.settings import Request
 from specserve.drafters import learned
+from specserve.drafters.base import ROOT
 from specserve.drafters.mtp import SHORTLIST
 from specserve.drafters.ngram import NgramDrafter
+from specserve.drafters.plan import Plan
 from specserve.drafters.tree import GrowingTree
 from specserve.errors import SpecserveError
-from specserve.models.batch import Segment
-from specserve.models.cache import KVCache
+from specserve.models.cache import SequenceCache
 from tests.engine import tiny
-from tests.engine.driving import CHAIN, LEARNED, TREE, engine_for, load, outputs, prompt, run, start
+from tests.engine.driving import (
+    CHAIN,
+    LEARNED,
+    TREE,
+    engine_for,
+    load,
+    outputs,
+    prompt,
+    read,
+    run,
+    start,
+)
 
 
 def audit(engine):
     """Checks every draft, and the draft's cache, against ones made from nothing but the text."""
-    propose, decoder, drafts = engine.drafter.propose, engine.target.decoder, []
+    propose, model, drafts = engine.drafter.propose, engine.target.model, []
 
     def checked(generations, plans):
         proposed = propose(generations, plans)
         for generation, plan, draft in zip(generations, plans, proposed, strict=True):
-            read, cache = generation.tokens[:-1], decoder.new_cache()
-            states = decoder.forward(read, [Segment(cache, len(read))], engine.drafter.taps)[1]
-            memory = Memory(cache, KVCache(engine.drafter.config, decoder.device), list(states))
-            fresh = SimpleNamespace(tokens=generation.tokens, draw=generation.draw, memory=memory)
+            cache = SequenceCache(model.new_cache(), engine.drafter.model.new_cache())
+            cache.states += read(model, generation.tokens[:-1], cache.target, engine.drafter.taps)[
+                1
+            ]
+            fresh = SimpleNamespace(tokens=generation.tokens, draw=generation.draw, cache=cache)
             assert propose([fresh], [plan]) == [draft]
-            kept, rows = generation.memory.draft, memory.draft.length
+            kept, rows = generation.cache.draft, cache.draft.length
             assert kept.length == rows
-            torch.testing.assert_close(
-                kept.data[..., :rows, :], memory.draft.data[..., :rows, :], atol=1e-3, rtol=1e-3
-            )
+            assert torch.equal(kept.data[..., :rows, :], cache.draft.data[..., :rows, :])
             drafts.append(draft)
         return proposed
 
@@ -93,7 +103,10 @@ def test_a_request_gets_the_count_that_it_asks_for(models, method):
         drafts = audit(engine := engine_for(models, method))
         run(engine, Request(prompt(0), 20, plan=plan))
         assert len(drafts[0].tokens) == plan.tokens
-        assert int(drafts[0].visibility().sum(1).max()) - 1 <= plan.depth
+        depths = {ROOT: 0}
+        for node, parent in enumerate(drafts[0].parents):
+            depths[node] = depths[parent] + 1
+        assert max(depths.values()) <= plan.depth
 
 
 def test_a_prompt_longer_than_the_drafts_context_is_answered_without_it(models, tmp_path):

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
 
-from specserve.decoding.settings import Plan, Request
-from specserve.models.batch import Segment
+from specserve.decoding.settings import Request
+from specserve.drafters.plan import Plan
 from tests.engine import tiny
-from tests.engine.driving import load, prompt, start
+from tests.engine.driving import load, prompt, read, start
 
 DEPTH = 4
 
@@ -45,8 +45,7 @@ def first_draft(engine, taps):
     generation = start(engine, Request(prompt(5, 20), 50, plan=Plan.chain(DEPTH)))
     engine.step()
     (draft,) = engine.drafter.propose([generation], [Plan.chain(DEPTH)])
-    decoder, read = engine.target.decoder, generation.tokens[:-1]
-    states = decoder.forward(read, [Segment(decoder.new_cache(), len(read))], taps)[1]
+    states = read(engine.target.model, generation.tokens[:-1], taps=taps).states
     return draft.tokens, generation.tokens[1:], states
 
 
@@ -63,12 +62,12 @@ def first_draft(engine, taps):
         ),
     ],
 )
-def test_eagle3(models, tmp_path, layout, changes, normed_residual, taps):
+def test_eagle3(models, backend, tmp_path, layout, changes, normed_residual, taps):
     head = tiny.write_eagle3(tmp_path, layout, **changes)
     w = load_file(models.target / "model.safetensors") | load_file(head / "model.safetensors")
     prefix = "midlayer." if layout == "specforge" else "layers.0."
     table = w.get("embed_tokens.weight", w["model.embed_tokens.weight"])
-    drafted, tokens, states = first_draft(load(models.target, head), taps)
+    drafted, tokens, states = first_draft(load(models.target, head, backend=backend), taps)
 
     g = states @ w["fc.weight"].T
     for _ in range(DEPTH):
@@ -81,14 +80,14 @@ def test_eagle3(models, tmp_path, layout, changes, normed_residual, taps):
 
 
 @pytest.mark.parametrize("layout", ["mimo", "deepseek"])
-def test_mtp_inside_the_targets_checkpoint(target_copy, layout):
+def test_mtp_inside_the_targets_checkpoint(target_copy, backend, layout):
     tiny.write_mtp(target_copy, layout)
     w = load_file(target_copy / "model.safetensors")
     prefix, projection, norms = tiny.MTP_NAMES[layout]
     token_norm, state_norm, final_norm = (w[f"{prefix}{name}.weight"] for name in norms.split())
     table = w.get(f"{prefix}embed_tokens.weight", w["model.embed_tokens.weight"])
     output = w.get(f"{prefix}shared_head.head.weight", w["lm_head.weight"])
-    drafted, tokens, h = first_draft(load(target_copy, "."), (tiny.LAYERS,))
+    drafted, tokens, h = first_draft(load(target_copy, ".", backend=backend), (tiny.LAYERS,))
 
     for _ in range(DEPTH):
         e, n = norm(table[tokens], token_norm), norm(h, state_norm)

@@ -8,9 +8,8 @@ import torch
 from specserve.cli import main
 from specserve.decoding.settings import Request
 from specserve.exporting import conversion, repository
-from specserve.models.batch import Segment
 from tests.engine import tiny
-from tests.engine.driving import CHAIN, load, outputs, prompt, run
+from tests.engine.driving import CHAIN, load, outputs, prompt, read, run
 
 EXPORT = ["export", "--source_model", "org/big", "--model_repository_path", "models"]
 DRAFT = "--draft_source_model"
@@ -46,10 +45,8 @@ def test_what_is_exported_is_served_and_only_when_named(models, folder, capsys, 
 @pytest.mark.parametrize(("name", "error"), [("fp32", 1e-4), ("bf16", 0.1), ("INT8", 0.1)])
 def test_weight_formats(models, folder, name, error):
     assert main([*EXPORT, "--weight-format", name]) == 0
-    found, exact = (
-        decoder.logits(decoder.forward(prompt(0), [Segment(decoder.new_cache(), 12)])[0])
-        for decoder in (load(each).target.decoder for each in (folder, models.target))
-    )
+    both = (load(each).target.model for each in (folder, models.target))
+    found, exact = (read(model, prompt(0)).logits for model in both)
     assert torch.dist(found, exact) / exact.norm() < error
     assert load(folder).target.folder.checkpoint.weight_format == name.lower()
 

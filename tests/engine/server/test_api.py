@@ -54,6 +54,7 @@ def test_health_tokenize_and_the_start_up_log(server):
     assert 'Speculative config: {"method": "eagle3", "model": ' in server.log
     assert "Drafter: eagle3, up to" in server.log
     assert "Measured: a drafted token adds" in server.log
+    assert "Back end: native, " in server.log
     assert f"served at {server.url}" in server.log
 
 
@@ -67,6 +68,12 @@ def test_every_reply_names_its_charset(server):
     ]
     assert [reply.status_code for reply in replies] == [200, 200, 404, 200, 200, 200, 200, 404]
     assert [reply.charset_encoding for reply in replies] == ["utf-8"] * len(replies)
+
+
+def test_the_torch_back_end_can_be_chosen_and_says_the_same(server, models):
+    with serving(models.target, "--backend", "torch") as on_torch:
+        assert "Back end: torch, " in on_torch.log
+        assert said(chat(on_torch)) == said(chat(server))
 
 
 def test_usage_and_metrics_agree(server):

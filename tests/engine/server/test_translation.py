@@ -5,8 +5,9 @@ import json
 import pytest
 
 from specserve.decoding.costs import Costs
-from specserve.decoding.settings import Plan, SamplingMode
+from specserve.drafters.plan import Plan
 from specserve.errors import RequestError, SpecserveError
+from specserve.sampling.settings import SamplingMode
 from specserve.server.schema import CompletionBody
 from specserve.server.translation import Translator
 from tests.engine.driving import engine_for, load

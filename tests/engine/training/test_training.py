@@ -6,20 +6,19 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from specserve.backends.base import Pass, Segment
 from specserve.cli import main
-from specserve.drafters.eagle3 import Eagle3Head
-from specserve.drafters.head import HeadModel
 from specserve.files import read_prompts
-from specserve.models.batch import Segment
-from specserve.models.cache import KVCache
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.folder import ModelFolder
-from specserve.models.weights import StoredWeights
+from specserve.models.heads import Eagle3Head
+from specserve.models.network import Network
+from specserve.models.weights import Matrix, StoredWeights
 from specserve.training import fit
 from specserve.training.soap import Soap
 from specserve.training.unroll import unroll
 from tests.engine import tiny
-from tests.engine.driving import load
+from tests.engine.driving import load, read
 
 CPU = torch.device("cpu")
 
@@ -79,28 +78,26 @@ def test_prompts_as_people_save_them(tmp_path, encoding):
 
 def test_saved_states_and_labels_are_the_targets(models):
     shard = load_file(models.target.parent / "work/text/shard-0000.safetensors")
-    decoder, opening = load(models.target).target.decoder, shard["opening_tokens"].tolist()
+    model, opening = load(models.target).target.model, shard["opening_tokens"].tolist()
     tokens = opening + shard["tokens"][3].tolist()
-    final, states = decoder.forward(
-        tokens, [Segment(decoder.new_cache(), len(tokens))], (2, 3, 3, 6)
-    )
+    logits, states = read(model, tokens, taps=(2, 3, 3, 6))
     # The text may have been written in bf16. A shift by one place would miss by far more.
-    states, likeliest = states[len(opening) :], decoder.logits(final)[len(opening) :].argmax(-1)
+    states, likeliest = states[len(opening) :], logits[len(opening) :].argmax(-1)
     assert (shard["states"][3].float() - states).norm() < 0.03 * states.norm()
     assert (shard["label_ids"][3, :, 0] == likeliest).float().mean() > 0.9
 
 
-def test_unrolled_training_sees_what_drafting_sees(tmp_path):
+def test_unrolled_training_sees_what_drafting_sees(tmp_path, backend):
     config = ModelFolder.open(tiny.write_eagle3(tmp_path)).config
     head = Eagle3Head(StoredWeights(Checkpoint.in_folder(tmp_path), CPU), config, tiny.HIDDEN)
     embeddings, states = torch.randn(12, tiny.HIDDEN), torch.randn(12, 3 * tiny.HIDDEN)
     opening = (embeddings[:4], states[:4])
     steps = list(unroll(head, opening, embeddings[None, 4:], states[None, 4:], 3))
 
-    model, cache = HeadModel(head, embeddings.__getitem__, lambda x: x), KVCache(config, CPU)
-    state = model.forward(range(8), model.fuse(states[:8]), [Segment(cache, 8)])[-1:]
+    network = Network.of_head(head, Matrix(embeddings), Matrix(torch.eye(tiny.HIDDEN)))
+    model = backend.load(network)
+    cache = model.new_cache()
+    found = model.forward(Pass(range(8), [Segment(cache, 8)], states=states[:8], from_target=True))
     for step, features in enumerate(steps):
-        torch.testing.assert_close(
-            model.logits(state)[0], features[0, 3 + step], atol=1e-4, rtol=1e-4
-        )
-        state = model.forward([8 + step], state, [Segment(cache, 1)])
+        torch.testing.assert_close(found.logits[0], features[0, 3 + step], atol=1e-4, rtol=1e-4)
+        found = model.forward(Pass([8 + step], [Segment(cache, 1)], states=found.states[-1:]))

@@ -1,14 +1,16 @@
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 import torch
 from scipy.stats import chisquare
 
-from specserve.decoding.capture import Captured
 from specserve.decoding.penalties import penalise
-from specserve.decoding.sampler import Draw, Sampler
-from specserve.decoding.settings import Request, Sampling, SamplingMode
+from specserve.decoding.settings import Request
+from specserve.sampling.capture import Captured, _cuda_graph
+from specserve.sampling.sampler import Draw, Sampler
+from specserve.sampling.settings import Sampling, SamplingMode
 from tests.engine.driving import CHAIN, TREE, engine_for, outputs, prompt, run
 
 ODDS = torch.tensor([0.05, 0.4, 0.1, 0.25, 0.2])
@@ -114,3 +116,18 @@ def test_penalties(sampling, expected):
     request = Request([0], 9, Sampling(**sampling))
     generation = SimpleNamespace(request=request, tokens=[0, 1, 2, 2], output=[1, 2, 2], written=3)
     assert penalise(torch.tensor([2.0, -2, 2, 2]), generation).tolist() == expected
+
+
+def test_a_cuda_graph_is_captured_and_replayed_on_the_device_of_its_inputs(monkeypatch):
+    """With a stand-in for torch.cuda, so that it runs without a second GPU."""
+    monkeypatch.setattr(torch, "cuda", cuda := MagicMock())
+    tensor = MagicMock(device="cuda:1")
+    _cuda_graph(lambda _: tensor, (tensor,))(tensor)
+    calls = [name for name, *_ in cuda.mock_calls]
+    entered = [at for at, name in enumerate(calls) if name == "device().__enter__"]
+    left = [at for at, name in enumerate(calls) if name == "device().__exit__"]
+    assert entered[0] < calls.index("graph().__enter__") < left[0]
+    assert entered[1] < calls.index("CUDAGraph().replay") < left[1]
+    assert [call.args for call in cuda.device.call_args_list] == [("cuda:1",)] * 2
+    cuda.Stream.assert_called_once_with("cuda:1")
+    assert cuda.graph.call_args.kwargs == {"stream": cuda.Stream.return_value}

@@ -33,16 +33,21 @@ def _trace(step: Step, inputs: tuple[Tensor, ...]) -> Step:
 
 def _cuda_graph(step: Step, inputs: tuple[Tensor, ...]) -> Step:
     buffers = [each.clone() for each in inputs]
-    step(*buffers)  # Kernels load on first use, which a capture does not allow.
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        output = step(*buffers)
+    # The device must be named: a capture otherwise uses the current one, or the stream that the
+    # first capture of the process made.
+    with torch.cuda.device(inputs[0].device):
+        step(*buffers)  # Kernels load on first use, which a capture does not allow.
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream(inputs[0].device)  # type: ignore[no-untyped-call]
+        with torch.cuda.graph(graph, stream=stream):
+            output = step(*buffers)
 
     def replay(*values: Tensor) -> Tensor:
         for buffer, value in zip(buffers, values, strict=True):
             buffer.copy_(value)
-        graph.replay()
+        with torch.cuda.device(output.device):
+            graph.replay()
         return output.clone()
 
     return replay

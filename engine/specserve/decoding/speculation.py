@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from specserve.decoding.settings import MAX_DRAFT_TOKENS
 from specserve.drafters.identify import identify
+from specserve.drafters.plan import MAX_DRAFT_TOKENS
 from specserve.errors import SpecserveError, first_problem
 from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder

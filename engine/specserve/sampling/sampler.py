@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.overrides import handle_torch_function, has_torch_function_unary
 
-from specserve.decoding.capture import Captured, Step
-from specserve.decoding.settings import Sampling, SamplingMode
+from specserve.sampling.capture import Captured, Step
+from specserve.sampling.settings import Sampling, SamplingMode
 
 MAX_ROWS = 16  # In one call of the captured step; bounds its memory and the shapes captured.
 

@@ -1,0 +1,104 @@
+"""The forward pass in plain torch: the reference for the C, and the way to a GPU."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from specserve.backends.base import Model, Outputs, Pass, Segment
+from specserve.models.layers import Rotate
+from specserve.models.network import Network
+
+
+class TorchBackend:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def load(self, network: Network) -> Model:
+        return TorchModel(network)
+
+    def describe(self) -> str:
+        if self.device.type == "cuda":
+            return f"torch, on {torch.cuda.get_device_name(self.device)}"
+        return f"torch, threads: {torch.get_num_threads()}"
+
+
+class TorchModel(Model):
+    def _run(self, work: Pass) -> Outputs:
+        network, batch = self.network, _Batch(work.segments)
+        rotate = network.rope.at(batch.positions)
+        x = network.embedding.look_up(torch.tensor(work.tokens, device=self.device))
+        if (head := network.head) and work.states is not None:
+            states = head.fuse(work.states) if work.from_target else work.states
+            states = head.step(x, states, rotate, partial(batch.attend, 0))
+            final = head.features(states)
+        else:
+            final, states = self._decode(x, rotate, batch, work.taps)
+        return Outputs(network.output(final[batch.output_rows]), states)
+
+    def _decode(
+        self, x: Tensor, rotate: Rotate, batch: "_Batch", taps: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        tapped = {}
+        for index, layer in enumerate(self.network.layers):
+            if index in taps:
+                tapped[index] = x
+            x = layer(x, rotate, partial(batch.attend, index))
+        x = tapped[self.config.layers] = self.network.norm(x)
+        return x, torch.cat([tapped[tap] for tap in taps], -1) if taps else x[:, :0]
+
+
+class _Batch:
+    """Matrix products see the tokens of all segments at once; attention does not."""
+
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self._windows = [_Window(segment) for segment in segments]
+        self._sizes = [len(window.positions) for window in self._windows]
+        self.positions = torch.cat([window.positions for window in self._windows])
+        self.output_rows = torch.cat([window.is_output for window in self._windows])
+
+    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        parts = (x.split_with_sizes(self._sizes) for x in (q, k, v))
+        return torch.cat(
+            [window.attend(layer, *qkv) for window, *qkv in zip(self._windows, *parts, strict=True)]
+        )
+
+
+class _Window:
+    """One segment's part of its cache."""
+
+    def __init__(self, segment: Segment) -> None:
+        cache, count = segment.cache, segment.count
+        self._keys, self._values = cache.data[..., : cache.length, :]
+        self._shape = (cache.rows, count)
+        self._visible = _visibility(segment).to(cache.data.device)
+        self.positions = (self._visible.sum(1) - 1).repeat(cache.rows)
+        self.is_output = (torch.arange(count) >= count - segment.outputs).repeat(cache.rows)
+
+    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        (rows, count), keys, values = self._shape, self._keys[layer], self._values[layer]
+        q, k, v = (x.view(rows, count, *x.shape[1:]).transpose(1, 2) for x in (q, k, v))
+        keys[:, :, -count:], values[:, :, -count:] = k, v
+        if count == 1:
+            # The query heads that share a key head pose as its tokens, so keys are read once.
+            grouped = q.reshape(rows, keys.shape[1], -1, keys.shape[-1])
+            mixed = F.scaled_dot_product_attention(grouped, keys, values, self._visible)
+            return mixed.reshape(rows, -1)
+        mixed = F.scaled_dot_product_attention(q, keys, values, self._visible, enable_gqa=True)
+        return mixed.transpose(1, 2).reshape(rows * count, -1)
+
+
+def _visibility(segment: Segment) -> Tensor:
+    """[count, length]: a token sees the slots before the tree, its ancestors, and itself."""
+    length, count, nodes = segment.cache.length, segment.count, len(segment.parents)
+    visible = torch.ones(count, length, dtype=torch.bool).tril(length - count)
+    if nodes:
+        tree = torch.eye(nodes, dtype=torch.bool)
+        for node, parent in enumerate(segment.parents):
+            if parent >= 0:
+                tree[node] |= tree[parent]
+        new = min(nodes, count)
+        visible[-new:, -nodes:] = tree[-new:]
+    return visible

@@ -1,0 +1,96 @@
+"""Times passes to find their costs: once for each machine, back end and pair of models."""
+
+import hashlib
+import itertools
+import json
+import logging
+import math
+import platform
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+
+from specserve.backends.base import Pass, Segment
+from specserve.decoding.costs import Costs
+from specserve.drafters.base import Drafter, Target
+from specserve.files import cache_folder, write_json
+from specserve.models.network import Network
+from specserve.native.build import library_name
+
+log = logging.getLogger(__name__)
+# The first few rows of a pass ride along with the weights. How many depends on the CPU.
+FEW, MANY = (3, 4, 6, 8), 16
+TURNS = 8
+TIMED_WEIGHTS = 60_000_000  # A part of the model is enough, if each timing takes another part.
+DEAREST_EARLY_ROW = 0.25  # More than this means that the timing was upset.
+
+
+def find_costs(target: Target, drafter: Drafter) -> Costs:
+    file = cache_folder() / "costs" / f"{_key(target, drafter)}.json"
+    with suppress(OSError, ValueError):
+        costs = TypeAdapter(Costs).validate_json(file.read_bytes())
+        log.info("Measured earlier: %s", costs.describe())
+        return costs
+    costs = measure_costs(target, drafter)
+    log.info("Measured: %s", costs.describe())
+    with suppress(OSError):  # A read-only cache only means timing again.
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_json(file, asdict(costs))
+    return costs
+
+
+@torch.inference_mode()
+def measure_costs(target: Target, drafter: Drafter) -> Costs:
+    """Each timing is the best of several, since the first warms up and any may be disturbed."""
+    network, config = target.model.network, target.model.config
+    attention = 2 * (config.heads + config.kv_heads) * config.head_dim
+    layer_weights = config.hidden_size * (3 * config.intermediate_size + attention)
+    layers = min(max(TIMED_WEIGHTS // layer_weights, 1), config.layers)
+    starts = itertools.count(0, layers)
+    seconds, level = dict.fromkeys((1, *FEW, MANY), math.inf), math.inf
+    for _ in range(TURNS):
+        for rows in seconds:
+            part = network.part(next(starts), layers)
+            seconds[rows] = min(seconds[rows], _time_pass(target, part, rows))
+        level = min(level, drafter.time_one_level())
+    all_layers = config.layers + network.output.values.numel() / layer_weights
+    shares = {rows: each / seconds[1] for rows, each in seconds.items()}
+    return _fit(shares, level / (seconds[1] * all_layers / layers))
+
+
+def _time_pass(target: Target, network: Network, rows: int) -> float:
+    model = target.backend.load(network)
+    work = Pass([0] * rows, [Segment(model.new_cache(), rows, 0)], taps=[network.config.layers])
+    started = time.perf_counter()
+    model.forward(work).states.cpu()  # A GPU has only been asked to start until it is fetched.
+    return time.perf_counter() - started
+
+
+def _fit(shares: dict[int, float], draft_pass: float) -> Costs:
+    """Two slopes, which meet where a pass is cheapest beside the line from one row to many."""
+    slope = (shares[MANY] - 1) / (MANY - 1)
+    knee = max(FEW, key=lambda rows: slope * rows - shares[rows])
+    early = min(max(shares[knee] - 1, 0) / (knee - 1), DEAREST_EARLY_ROW)
+    late = max((shares[MANY] - shares[knee]) / (MANY - knee), early)
+    return Costs(early, late, draft_pass, knee)
+
+
+def _key(target: Target, drafter: Drafter) -> str:
+    """All that the costs depend on. The weights' values are not among it."""
+    networks = [model.network for model in (target.model, drafter.model) if model]
+    shapes = [[each.config, each.output.rows, each.output.values.dtype] for each in networks]
+    code = [target.backend.describe(), library_name(), torch.__version__]
+    facts = json.dumps([_processor(), code, drafter.method, shapes], default=str)
+    return hashlib.sha256(facts.encode()).hexdigest()[:24]
+
+
+def _processor() -> list[str]:
+    try:
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+    except OSError:
+        return [platform.processor()]
+    return sorted({line for line in lines if line.startswith(("model", "cpu family", "CPU part"))})

@@ -1,0 +1,38 @@
+"""How much a drafter is asked to guess."""
+
+from dataclasses import dataclass, replace
+
+MAX_DRAFT_TOKENS = 32
+MAX_BRANCHING = 8
+MAX_TREE_DEPTH = 8
+# The most slots that one step's guesses take, in either cache.
+MAX_DRAFT_SLOTS = max(MAX_DRAFT_TOKENS, MAX_BRANCHING * MAX_TREE_DEPTH)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The size and shape of each draft."""
+
+    tokens: int = 0
+    depth: int = 0
+    branching: int = 1
+    confidence_threshold: float = 0.0  # A less likely token ends its branch.
+    adaptive: bool = False  # The chances below are set anew for each step, by cost and load.
+    # The chance of being accepted that the likeliest guess needs, then the next, and so on.
+    min_chances: tuple[float, ...] = (0.0,) * MAX_DRAFT_TOKENS
+    min_chance_to_expand: float = 0.0
+
+    @classmethod
+    def chain(cls, tokens: int, confidence_threshold: float = 0.0) -> "Plan":
+        return cls(tokens, tokens, 1, confidence_threshold)
+
+    def within(self, remaining: int) -> "Plan":
+        """No guess lies past the token cap."""
+        return replace(self, depth=min(self.depth, remaining - 1))
+
+    def describe(self) -> str:
+        shape = f"a tree of depth {self.depth} and branching {self.branching}"
+        text = f"{self.tokens} tokens a step in {shape if self.branching > 1 else 'a chain'}"
+        if self.confidence_threshold:
+            return f"up to {text}, until confidence falls below {self.confidence_threshold}"
+        return f"up to {text}, by confidence, cost and load" if self.adaptive else text

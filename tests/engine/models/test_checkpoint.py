@@ -1,0 +1,111 @@
+"""Weights are used where they lie, and a bad file gets an error."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from specserve.errors import SpecserveError
+from specserve.models import formats
+from specserve.models.checkpoint import Checkpoint
+from tests.engine import tiny
+from tests.engine.driving import load, prompt, read
+
+DOWN = "model.layers.1.mlp.down_proj.weight"
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tiny.write_target(tmp_path) / "model.safetensors"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_file_is_mapped_once_read_only_and_its_matrices_are_not_copied(file):
+    network = load(file.parent).target.model.network
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    ((span, permissions, *_),) = (line.split() for line in maps if line.endswith(str(file)))
+    start, end = (int(address, 16) for address in span.split("-"))
+    assert permissions == "r--s"
+    for matrix in (network.embedding, network.output, network.layers[-1].down):
+        assert start <= matrix.values.data_ptr() < end
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows will not replace a mapped file")
+def test_new_weights_under_the_same_name_leave_a_loaded_model_alone(file, backend):
+    model = load(file.parent, backend=backend).target.model
+    before = read(model, prompt(0)).logits
+    formats.save({name: -tensor for name, tensor in load_file(file).items()}, file)
+    assert torch.equal(read(model, prompt(0)).logits, before)
+    assert not torch.equal(read(load(file.parent).target.model, prompt(0)).logits, before)
+
+
+def test_tensors_are_those_that_the_library_reads_even_at_odd_addresses(tmp_path):
+    dtypes = (*formats.DTYPES.values(), torch.float64, torch.int64, torch.int32, torch.bool)
+    tensors = {str(dtype): torch.arange(6).view(2, 3).to(dtype) for dtype in dtypes}
+    tensors |= {"empty": torch.empty(0, 2), "scalar": torch.tensor(1.0)}
+    save_file(tensors, file := tmp_path / "model.safetensors")
+    data = file.read_bytes()
+    end = 8 + int.from_bytes(data[:8], "little")
+    file.write_bytes((end - 7).to_bytes(8, "little") + data[8:end] + b" " + data[end:])
+    found = {name: Checkpoint([file]).view(name) for name in tensors}
+    torch.testing.assert_close(found, tensors, atol=0, rtol=0)
+    assert all(x.data_ptr() % x.itemsize == 0 for x in found.values())
+
+
+@pytest.mark.parametrize("kept", [0, 4, 100, -1])
+def test_a_truncated_file_is_refused(file, kept):
+    file.write_bytes(file.read_bytes()[:kept])
+    with pytest.raises(SpecserveError, match="cannot read the weights in"):
+        load(file.parent)
+
+
+def test_a_file_that_is_cut_after_its_header_was_read_is_refused(file):
+    checkpoint = Checkpoint([file])
+    file.write_bytes(file.read_bytes()[:100])
+    with pytest.raises(SpecserveError, match="cut short"):
+        checkpoint.view(DOWN)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda x: x[:-1], "has shape"),
+        (lambda x: x.T.contiguous(), "has shape"),
+        (lambda x: x.to(torch.int8), f"no tensor {DOWN}_scale"),
+        (lambda x: x.to(torch.int16), "is in torch.int16"),
+        (lambda x: x.to(torch.float8_e4m3fn), "is in F8_E4M3"),
+    ],
+)
+def test_a_wrong_tensor_is_refused_by_name(file, spoil, message):
+    tensors = load_file(file)
+    formats.save(tensors | {DOWN: spoil(tensors[DOWN])}, file)
+    with pytest.raises(SpecserveError, match=message) as refusal:
+        load(file.parent)
+    assert DOWN in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"vocab_size": 999}, "has shape"),
+        ({"num_hidden_layers": 7}, "no tensor model.layers.6"),
+        ({"num_key_value_heads": 3}, "must divide"),
+        ({"head_dim": 7}, "even head_dim"),
+        ({"rms_norm_eps": "small"}, "rms_norm_eps as a number"),
+    ],
+)
+def test_a_config_that_does_not_fit_is_refused(file, changes, message):
+    file.with_name("config.json").write_text(json.dumps(tiny.config(**changes)))
+    with pytest.raises(SpecserveError, match=message):
+        load(file.parent)
+
+
+@pytest.mark.parametrize("offsets", [torch.zeros(3), torch.full((206,), -1)])
+def test_a_head_whose_token_table_is_wrong_is_refused(file, offsets):
+    head = tiny.write_eagle3(file.parent / "head") / "model.safetensors"
+    formats.save(load_file(head) | {"d2t": offsets.long()}, head)
+    with pytest.raises(SpecserveError, match="d2t must lead"):
+        load(file.parent, head.parent)
