@@ -3,5 +3,5 @@
   description: Finds the mistakes in a walkthrough's commands, without running them.
   entry: runthrough check
   language: python
-  types: [markdown]
+  files: '(?i)\.(md|markdown|mdx|rst|ipynb)$'
   require_serial: true

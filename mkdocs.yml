@@ -23,6 +23,7 @@ nav:
       - guides/sweeps.md
   - Test your docs:
       - guides/check.md
+      - guides/editors.md
       - guides/describe-a-server.md
       - guides/run.md
       - guides/stand-ins.md
@@ -33,6 +34,7 @@ nav:
       - reference/engine.md
       - reference/http-api.md
       - reference/measuring.md
+      - reference/formats.md
       - reference/directives.md
       - reference/configuration.md
       - reference/rules.md

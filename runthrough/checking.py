@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from runthrough.findings import Edit, Finding
-from runthrough.ignoring import Ignores
+from runthrough.ignoring import UNUSED, Ignores
 from runthrough.pages.model import Block, Page
 from runthrough.pages.spans import Span
 from runthrough.programs.description import Catalog, load_catalog
@@ -50,6 +50,8 @@ def check_page(
     kept = [each for each in _without_echoes(analysis, found) if not ignores.covers(*each)]
     findings = [_finding(analysis, *each) for each in _by_cause(kept)]
     findings += (_finding(analysis, "directive", fault, []) for fault in ignores.unknown_rules())
+    unused = ignores.unused(RULES if rules is None else rules)
+    findings += (_finding(analysis, UNUSED, fault, []) for fault in unused)
     return Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
 
 
@@ -127,7 +129,7 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault
 
 
 def _applies(page: Page, edit: Edit) -> bool:
-    line, column, end_line, end_column, path, _ = edit.span
+    line, column, end_line, end_column, path = edit.span[:5]
     if path or line != end_line:
         return False  # other pages may include the same file, and read it otherwise
     return edit.old in (None, page.lines[line - 1][column - 1 : end_column - 1])

@@ -12,6 +12,7 @@ COMMANDS = {
     "check": "find a page's mistakes without running it",
     "run": "run a page's commands, as written, on each route",
     "mutate": "plant faults in a page, and report those that go unnoticed",
+    "server": "show findings in an editor, as a language server on standard input and output",
     "merge": "join the JSON reports of several runs",
     "doctor": "say which routes can run here, and how to get the others",
 }

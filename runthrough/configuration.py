@@ -10,12 +10,13 @@ from typing import Any
 
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_text
+from runthrough.pages.formats import FORMATS, Format
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.rules import RULES
 from runthrough.rules.registry import GROUPS
 from runthrough.spelling import near_miss, suggestion
 
-KEYS = ("select", "ignore", "per-file-ignores", "exclude", "programs", "baseline")
+KEYS = ("select", "ignore", "per-file-ignores", "exclude", "programs", "baseline", "run-formats")
 
 
 @dataclass(slots=True)
@@ -27,6 +28,7 @@ class Configuration:
     exclude: list[str] = field(default_factory=list)
     catalog: Catalog = field(default_factory=load_catalog)
     baseline: Path | None = None
+    run_formats: list[Format] = field(default_factory=list)  # searched for, besides Markdown
 
     def excludes(self, page: Path) -> bool:
         return any(self._matches(page, pattern) for pattern in self.exclude)
@@ -54,14 +56,20 @@ class Configurations:
     def __init__(self, chosen: Path | None = None) -> None:
         self.chosen = None if chosen is None else read_configuration(chosen) or Configuration()
         self.by_folder: dict[Path, Configuration] = {}
+        self.files: list[Path] = []  # those that have been read
 
     def of(self, page: Path) -> Configuration:
         return self.chosen or self._at(page.resolve().parent)
 
+    def formats_to_run(self, page: Path) -> list[Format]:
+        return self.of(page).run_formats
+
     def _at(self, folder: Path) -> Configuration:
         if folder not in self.by_folder:
-            files = (folder / name for name in ("runthrough.toml", "pyproject.toml"))
-            own = next(filter(None, (read_configuration(f) for f in files if f.is_file())), None)
+            names = ("runthrough.toml", "pyproject.toml")
+            files = [folder / name for name in names if (folder / name).is_file()]
+            self.files += files
+            own = next(filter(None, map(read_configuration, files)), None)
             is_top = folder.parent == folder
             self.by_folder[folder] = own or (Configuration() if is_top else self._at(folder.parent))
         return self.by_folder[folder]
@@ -104,7 +112,15 @@ def _from_table(table: Any, root: Path) -> Configuration:
         exclude=_strings(table, "exclude"),
         catalog=load_catalog(root / name for name in _strings(table, "programs")),
         baseline=root / baseline if baseline else None,
+        run_formats=[_format_named(name) for name in _strings(table, "run-formats")],
     )
+
+
+def _format_named(name: str) -> Format:
+    formats = {each.name: each for each in FORMATS}
+    if name not in formats:
+        raise ValueError(f"unknown format `{name}`; {suggestion(name, formats)}")
+    return formats[name]
 
 
 def _strings(table: dict[str, Any], key: str) -> list[str]:

@@ -23,7 +23,7 @@ _PROPERTY = "runthrough"
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("runthrough")
     group.addoption(
-        "--runthrough", action="store_true", help="collect Markdown pages, one test for each route"
+        "--runthrough", action="store_true", help="collect pages, one test for each route"
     )
     group.addoption(
         "--runthrough-stand-ins",
@@ -66,10 +66,20 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if not parent.config.getoption("runthrough"):
         return None
-    from runthrough.pages.files import SUFFIXES
+    from runthrough.configuration import Configurations
+    from runthrough.pages.formats import MARKDOWN, format_of
+    from runthrough.pages.gitignore import GitIgnore
 
-    is_page = file_path.suffix.lower() in SUFFIXES
-    return PageFile.from_parent(parent, path=file_path) if is_page else None
+    if (own := format_of(file_path)) is None:
+        return None
+    is_named = parent.session.isinitpath
+    if not is_named(file_path):
+        searched = next(filter(is_named, file_path.parents), file_path.parent)
+        if GitIgnore(searched).covers(file_path):
+            return None
+        if own is not MARKDOWN and own not in Configurations().formats_to_run(file_path):
+            return None
+    return PageFile.from_parent(parent, path=file_path)
 
 
 class PageFile(pytest.File):

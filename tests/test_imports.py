@@ -22,7 +22,7 @@ LAYERS = {
         "checking ignoring configuration baseline fixing running",
         "mutating standins",
         "reports",
-        "commands pytest_plugin",
+        "commands editor pytest_plugin",
         "cli __main__",
     ],
     "specserve": [

@@ -1,15 +1,15 @@
 """Text and JSON files, however they were saved, and the folder for caches."""
 
-import codecs
 import json
 import os
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from specserve.errors import SpecserveError
 
 Json = dict[str, Any]
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def cache_folder() -> Path:
@@ -23,12 +23,13 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise SpecserveError(f"cannot read {path}: {error.strerror}") from error
-    wide = raw.startswith(UTF16_MARKS)
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n")
+    # Left to choose, the library would take a tokenizer's odd characters for another encoding.
+    allowed = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252", "latin_1"]
+    readings = from_bytes(raw, steps=1, chunk_size=32, threshold=100, cp_isolation=allowed)
+    reading = min(
+        readings, key=lambda each: (each.encoding == "latin_1", each.encoding == "cp1252")
+    )
+    return str(reading).replace("\r\n", "\n")
 
 
 def read_json(path: Path) -> Json:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +16,18 @@ from runthrough.configuration import Configuration, Configurations, rules_named
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
 from runthrough.fixing import as_diff, fix
-from runthrough.pages import Page, PageError, find_pages, parse_page
-from runthrough.pages.files import read_text, write_text
+from runthrough.pages import Page, PageError, parse_page
+from runthrough.pages.files import read_stream, write_text
+from runthrough.pages.formats import FORMATS as PAGE_FORMATS
+from runthrough.pages.formats import read_source, require_format
+from runthrough.pages.search import Found, search
 from runthrough.programs.description import Catalog
 from runthrough.reports.check import FORMATS, Report
 from runthrough.reports.terminal import emit
 from runthrough.rules import RULES
 
 DEFAULT_BASELINE = Path("runthrough-baseline.json")
+STDIN = "-"
 PAGES_PER_WORKER = 50  # fewer would not repay the start of a process
 MOST_WORKERS = 8
 
@@ -43,12 +48,13 @@ class Job(NamedTuple):
     rules: set[str]
     fix: bool
     diff: bool
+    piped: tuple[str, str] | None  # its text and encoding
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="Markdown files, or folders to search for them")
+    add("paths", nargs="*", metavar="PATH", help="pages, folders of them, or - for standard input")
     add("--format", choices=FORMATS, default="terminal", help="of the report (default: terminal)")
     add(
         "--select", action="append", metavar="RULES", help="only these rules or groups, with commas"
@@ -57,6 +63,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--strict", action="store_true", help="exit with 1 on warnings too")
     add("--fix", action="store_true", help="make the repairs that are sure, in place")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
+    add("--watch", action="store_true", help="check again whenever a page is saved")
+    add("--statistics", action="store_true", help="count the findings of each rule")
+    add("--stdin-filename", type=Path, metavar="PATH", help="check standard input, as this page")
     add("--config", type=Path, metavar="FILE", help="settings to use, instead of the nearest")
     add("--baseline", type=Path, metavar="FILE", help="report only what this file does not hold")
     add("--write-baseline", action="store_true", help="accept today's findings into the baseline")
@@ -68,20 +77,54 @@ def execute(args: argparse.Namespace) -> int:
     if args.list_rules or args.explain:
         emit(_describe_rules(args.explain))
         return 0
+    if args.stdin_filename and not args.paths:
+        args.paths = [STDIN]
+    _refuse_misuse(args)
+    gc.set_threshold(100_000)  # many small, short-lived objects: collecting often costs a tenth
+    if not args.watch:
+        return _check(args, set())
+    from runthrough.commands.watching import keep_checking
+
+    # A wrong rule or path is refused at once, since no change to a page would mend it.
+    _rule_chooser(args)
+    search(args.paths, lambda path: PAGE_FORMATS)
+    keep_checking(list(map(Path, args.paths)), lambda read: _check(args, read))
+    return 0
+
+
+def _refuse_misuse(args: argparse.Namespace) -> None:
     if not args.paths:
         raise UsageError("name a page or a folder to check")
-    gc.set_threshold(100_000)  # many small, short-lived objects: collecting often costs a tenth
+    is_piped = STDIN in args.paths or args.stdin_filename
+    if is_piped and args.paths != [STDIN]:
+        raise UsageError("standard input cannot be checked together with other pages")
+    if args.watch and (is_piped or args.fix or args.write_baseline):
+        raise UsageError("--watch cannot go with standard input, --fix or --write-baseline")
+    if args.statistics and args.format not in ("terminal", "json"):
+        raise UsageError("--statistics needs --format terminal or json")
+
+
+def _check(args: argparse.Namespace, read: set[Path]) -> int:
+    """Adds to `read` the files, other than pages, on which the report depends."""
     configurations = Configurations(args.config)
     choose_rules = _rule_chooser(args)
-    report = Report()
+    piped = None
+    if args.paths == [STDIN]:
+        found = Found([name := args.stdin_filename or Path("stdin.md")])
+        piped = read_stream(sys.stdin.buffer, name, require_format(name).max_bytes)
+    else:
+        found = search(args.paths, lambda path: PAGE_FORMATS)
+    others = [path for path in found.passed_over if not configurations.of(path).excludes(path)]
+    report = Report(passed_over=others, has_statistics=args.statistics)
+    prints_page = piped is not None and args.fix and not args.diff
     jobs = []
-    for path in find_pages(args.paths):
+    for path in found.pages:
         configuration = configurations.of(path)
         if configuration.excludes(path):
             report.excluded += 1
         else:
             rules = choose_rules(configuration, path)
-            jobs.append(Job(path, configuration.catalog, rules, args.fix, args.diff))
+            jobs.append(Job(path, configuration.catalog, rules, args.fix, args.diff, piped))
     by_baseline: dict[Path | None, list[Checked]] = defaultdict(list)
     for job, result in zip(jobs, _do_all(jobs), strict=True):
         if isinstance(result, PageError):
@@ -90,13 +133,21 @@ def execute(args: argparse.Namespace) -> int:
         else:
             report.results.append(result)
             by_baseline[args.baseline or configurations.of(job.path).baseline].append(result)
+    if args.watch:
+        included = (Path(name) for checked in report.results for name in checked.page.included)
+        files = (*included, *by_baseline, args.config, *configurations.files)
+        read.update(file.resolve() for file in files if file)
+    if piped and prints_page:  # even if it was not checked: an editor may replace its text by this
+        text = report.results[0].page.text if report.results else piped[0]
+        sys.stdout.buffer.write(text.encode(piped[1]))
     if args.diff:
         emit("".join(checked.diff for checked in report.results), end="")
         print(f"runthrough: --fix would make {report.fixed} repairs", file=sys.stderr)
         return 2 if report.unreadable else 1 if report.fixed else 0
     for baseline, results in by_baseline.items():
         _apply_baseline(baseline, results, args.write_baseline, report)
-    emit(FORMATS[args.format](report))
+    with redirect_stdout(sys.stderr if prints_page else sys.stdout):
+        emit(FORMATS[args.format](report))
     failing = [f for f in report.findings if args.strict or f.severity is Severity.ERROR]
     return 2 if report.unreadable else 1 if failing else 0
 
@@ -125,16 +176,19 @@ def _do(job: Job) -> Checked | PageError:
         return check_page(parse_page(text, job.path), job.catalog, job.rules)
 
     try:
-        text, encoding = read_text(job.path)
+        text, encoding = job.piped or read_source(job.path)
         mended, checked = fix(text, check) if job.fix or job.diff else (text, check(text))
         if job.diff:
             checked.diff = as_diff(job.path.as_posix(), text, mended)
-        elif mended != text:
+        elif mended != text and not job.piped:
             write_text(job.path, mended, encoding)
     except PageError as error:
         return error
     # Reports quote only the lines, and the rest of a page is costly to send between processes.
-    checked.page = Page(job.path, checked.page.lines, included=checked.page.included)
+    page = checked.page
+    cells = page.cells if checked.findings else None
+    checked.page = Page(job.path, page.lines, included=page.included, cells=cells)
+    checked.page.text = mended if job.piped else ""
     return checked
 
 

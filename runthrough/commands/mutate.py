@@ -11,7 +11,8 @@ from runthrough.mutating import mutants_of
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.safety import Guard
 from runthrough.mutating.trial import Outcome, Trial
-from runthrough.pages import ROUTE_SHELLS, find_pages, read_page
+from runthrough.pages import ROUTE_SHELLS, read_page
+from runthrough.pages.search import search
 from runthrough.reports.mutants import mutants_json, mutants_text
 from runthrough.reports.terminal import emit
 
@@ -71,7 +72,7 @@ def _draw(paths: list[str], seed: int) -> Iterator[tuple[Trial, Mutant]]:
     """Every safe mutant of every page, in an order that the seed decides."""
     configurations = Configurations()
     planted = []
-    for path in find_pages(paths):
+    for path in search(paths, configurations.formats_to_run).pages:
         if not configurations.of(path).excludes(path):
             page = read_page(path)
             trial, guard = Trial(page, configurations.of(path)), Guard(page)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from runthrough.pages.editing import changed_text
 from runthrough.pages.model import Block, Page
 
 
@@ -27,11 +28,10 @@ class Mutant:
         return any(block.line <= number <= block.end_line for number in self.changes)
 
     def changes_text_of(self, page: Page) -> bool:
-        return any(lines != [page.lines[number - 1]] for number, lines in self.changes.items())
+        return self.text(page) != page.text
 
     def text(self, page: Page) -> str:
-        numbered = enumerate(page.lines, start=1)
-        return "".join(f"{new}\n" for n, old in numbered for new in self.changes.get(n, [old]))
+        return changed_text(page, self.changes)
 
     def diff(self, page: Page) -> list[str]:
         rows = []

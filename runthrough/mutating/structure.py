@@ -24,8 +24,9 @@ def plant(source: Source) -> Iterator[Mutant]:
 
 
 def _fences(source: Source, block: Block) -> Iterator[Mutant]:
-    yield Mutant("drop-fence", {block.line: []})
-    yield Mutant("drop-fence", {block.end_line: []})
+    if block.fence:
+        yield Mutant("drop-fence", {block.line: []})
+        yield Mutant("drop-fence", {block.end_line: []})
     opening = Row(block.line, source.page.lines[block.line - 1])
     language = re.search(rf"(?i)({re.escape(block.language)})", opening.text)
     if language is None or not any(s.block is block for s in source.commands):

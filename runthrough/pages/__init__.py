@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from runthrough.pages.files import PageError, find_pages
+from runthrough.pages.files import PageError
+from runthrough.pages.formats import parse_page, read_page
 from runthrough.pages.model import Block, Directive, Page, Prose, Section, Shell, Tab
-from runthrough.pages.reader import parse_page, read_page
+from runthrough.pages.search import find_pages
 
 if TYPE_CHECKING:
     from runthrough.walkthrough.routes import ROUTE_SHELLS, Route, Step, routes_of

@@ -1,6 +1,8 @@
-"""Tabs, dropdowns and admonitions, in the forms that MkDocs, MyST and HTML give them."""
+"""Tabs, dropdowns and admonitions, and the forms that MkDocs, MyST and HTML give them."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from runthrough.pages.files import PageError
@@ -17,6 +19,7 @@ _MARKUP = re.compile(r"<[^<>]*>|:[a-z]+-[\w-]+:|[*`]")
 _TAB_NAMES = ("tab", "tab-item", "group-tab")
 _DROPDOWN_NAMES = ("dropdown", "details")
 CODE_DIRECTIVES = ("code-block", "code", "sourcecode", "code-cell")
+CODE_GROUP = "code-group"  # each of its blocks is a tab
 
 
 @dataclass(slots=True)
@@ -24,6 +27,8 @@ class _Open:
     closer: str  # "" when a line that is indented no further closes it
     indent: int
     tab: Tab | None
+    name: str
+    last_tab: Tab | None = None  # of those that it holds
 
 
 class Containers:
@@ -39,14 +44,14 @@ class Containers:
         """Closes what an unindented line ends, and says whether there was any."""
         closed = False
         while self.stack and not self.stack[-1].closer and indent <= self.stack[-1].indent:
-            self._close()
+            self.close()
             closed = True
         return closed
 
     def read(self, text: str, indent: int, line: Line) -> bool:
         """Takes a stripped line if it opens or closes a container."""
         if text[0] == "<":
-            return self._read_html(text, indent, line)
+            return self._read_html(text, line)
         if text[0] in ":/`~" and len(text) >= 3 and not text.strip(text[0]):
             return self._close_fenced(text)
         if text[0] == ":" and self.stack and _OPTION.match(text):
@@ -55,26 +60,24 @@ class Containers:
             if "!" in match[2]:
                 self.previous = None
             name = {"===": "tab", "???": "dropdown", "!!!": "note"}[match[1]]
-            self._open("", indent, name, match[3] or "", line)
+            self.open("", name, match[3] or "", line, indent)
             return True
         match = _FENCED.match(text) or _NAMED.match(text)
         if match is None or (text[0] in "`~" and not _holds_markdown(match[2])):
             return False
-        if match[2] == "tab-set":
-            self.previous = None
         # A tab left unclosed ends where its neighbour begins.
         if self.stack and self.stack[-1].tab and self.stack[-1].closer == match[1]:
             unclosed = self.stack[-1].tab
             if match[2] in (_DROPDOWN_NAMES if unclosed.is_dropdown else _TAB_NAMES):
-                self._close()
-        self._open(match[1], indent, match[2], match[3], line)
+                self.close()
+        self.open(match[1], match[2], match[3], line)
         return True
 
-    def _read_html(self, text: str, indent: int, line: Line) -> bool:
+    def _read_html(self, text: str, line: Line) -> bool:
         lowered = text.lower()
         summary = _SUMMARY.search(text)
         if lowered.startswith("<details") and "</details>" not in lowered:
-            self._open("</details>", indent, "details", summary[1] if summary else "", line)
+            self.open("</details>", "details", summary[1] if summary else "", line)
         elif summary and self.tabs and self.stack[-1].tab is self.page.tabs[-1]:
             unlabelled = self.stack[-1].tab
             assert unlabelled is not None
@@ -82,28 +85,43 @@ class Containers:
             self.stack[-1].tab = self.page.tabs[-1] = tab
             self._refresh()
         elif lowered.startswith("</details>"):
-            self._close_through("</details>")
+            self.close_through("</details>")
         else:
             return False
         return True
 
     def _close_fenced(self, text: str) -> bool:
-        if self._close_through(text):
+        if self.close_through(text):
             return True
         if text[0] in "`~":
             return False
         if self.stack and self.stack[-1].closer[:1] == text[0]:
-            self._close()
+            self.close()
         return True
 
-    def _close_through(self, closer: str) -> bool:
+    def close_through(self, closer: str) -> bool:
         if all(container.closer != closer for container in self.stack):
             return False
-        while self._close().closer != closer:
+        while self.close().closer != closer:
             pass
         return True
 
-    def _open(self, closer: str, indent: int, name: str, label: str, line: Line) -> None:
+    @property
+    def makes_tabs_of_blocks(self) -> bool:
+        return bool(self.stack) and self.stack[-1].name == CODE_GROUP
+
+    @contextmanager
+    def own_tab(self, title: str, language: str, line: Line) -> Iterator[None]:
+        """Around a block, which is a tab if it stands in a group of code."""
+        is_tab = self.makes_tabs_of_blocks
+        if is_tab:
+            place = f" (line {line.number})" if self.stack[-1].last_tab else ""
+            self.open("", "tab", title or language + place, line)
+        yield
+        if is_tab:
+            self.close()
+
+    def open(self, closer: str, name: str, label: str, line: Line, indent: int = -1) -> None:
         if len(self.stack) >= MAX_NESTING:
             raise PageError(
                 f"{self.page.path}:{line.number}: tabs and dropdowns nest over {MAX_NESTING} deep"
@@ -111,16 +129,19 @@ class Containers:
         tab = None
         if name in _TAB_NAMES or name in _DROPDOWN_NAMES:
             is_dropdown = name in _DROPDOWN_NAMES
-            previous = self.previous
+            is_grouped = self.stack and self.stack[-1].name in ("tab-set", CODE_GROUP)
+            previous = self.previous or (self.stack[-1].last_tab if is_grouped else None)
             joins = previous is not None and previous.is_dropdown == is_dropdown
             group = previous.group if previous and joins else len(self.page.tabs)
             tab = _tab(label, line, group, is_dropdown)
             self.page.tabs.append(tab)
-        self.stack.append(_Open(closer, indent, tab))
+            if is_grouped:
+                self.stack[-1].last_tab = tab
+        self.stack.append(_Open(closer, indent, tab, name))
         self.previous = None
         self._refresh()
 
-    def _close(self) -> _Open:
+    def close(self) -> _Open:
         closed = self.stack.pop()
         self.previous = closed.tab
         self._refresh()

@@ -148,17 +148,20 @@ def read_front_matter(page: Page) -> int:
         return 0
     ours = next((n + 1 for n in range(end) if lines[n].startswith("runthrough")), None)
     if ours is not None:
-        page.problems += [
-            Line.at(page.span_of_line(ours), problem) for problem in _read_settings(page, end)
-        ]
+        read_settings(page, "\n".join(lines[1:end]), ours)
     return end + 1
 
 
-def _read_settings(page: Page, end: int) -> list[str]:
+def read_settings(page: Page, text: str, line: int) -> None:
+    """Fills in `page.settings` from YAML that stands at this line."""
+    page.problems += [Line.at(page.span_of_line(line), each) for each in _read_settings(page, text)]
+
+
+def _read_settings(page: Page, text: str) -> list[str]:
     import yaml  # slow to import, and most pages have no settings
 
     try:
-        document = yaml.safe_load("\n".join(page.lines[1:end]))
+        document = yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError):
         return ["the front matter is not valid YAML"]
     settings = document.get("runthrough") if isinstance(document, dict) else None

@@ -1,72 +1,49 @@
-"""Finding pages, and reading them however they were saved."""
+"""Reading and writing text files, however they were saved."""
 
-import codecs
 import contextlib
+import json
 import os
-from collections.abc import Iterable
+import re
 from pathlib import Path
+from typing import BinaryIO
+
+from charset_normalizer import from_bytes
 
 from runthrough.errors import UsageError
 
 MAX_BYTES = 5_000_000
-SUFFIXES = (".md", ".markdown", ".mdx")
-UNSEARCHED_FOLDERS = frozenset(["node_modules", "site-packages", "__pycache__"])
 
-# UTF-32's mark begins with UTF-16's, so it comes first.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-]
+_ROW = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 class PageError(UsageError):
     """A file cannot be read as a page."""
 
 
-def find_pages(paths: Iterable[str | Path]) -> list[Path]:
-    """The files named, and the Markdown files under the folders named, each once."""
-    pages: dict[str, Path] = {}
-    for path in map(Path, paths):
-        if not path.exists():
-            raise PageError(f"{path}: no such file or folder")
-        found = _pages_under(path) if path.is_dir() else [path]
-        if not found:
-            raise PageError(f"{path}: no Markdown files in this folder")
-        for page in found:
-            pages.setdefault(os.path.realpath(page), page)
-    return list(pages.values())
-
-
-def _pages_under(root: Path) -> list[Path]:
-    pages = []
-    for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if name[0] != "." and name not in UNSEARCHED_FOLDERS]
-        pages += [Path(folder, name) for name in files if name.lower().endswith(SUFFIXES)]
-    return sorted(pages)
-
-
-def read_text(path: Path) -> tuple[str, str]:
+def read_text(path: Path, limit: int = MAX_BYTES) -> tuple[str, str]:
     """The file's text and its encoding. A byte order mark stays, so the text encodes back."""
     try:
         if path.exists() and not path.is_file():
             raise PageError(f"{path}: not a regular file")
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return read_stream(file, path, limit)
     except OSError as error:
         raise PageError(f"{path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise PageError(f"{path}: larger than the limit of {MAX_BYTES // 1_000_000} MB")
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text, encoding
-    raise PageError(f"{path}: a binary file, not Markdown")
+
+
+def read_stream(file: BinaryIO, name: Path, limit: int = MAX_BYTES) -> tuple[str, str]:
+    data = file.read(limit + 1)
+    if len(data) > limit:
+        raise PageError(f"{name}: larger than the limit of {limit // 1_000_000} MB")
+    # Left to choose, the library would take a progress bar or an emoji for another encoding.
+    allowed = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
+    readings = from_bytes(data, steps=1, chunk_size=32, threshold=100, cp_isolation=allowed)
+    reading = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
+    if reading is None or "\0" in str(reading):
+        raise PageError(f"{name}: a binary file, not text")
+    byte_order = "_le" if data.startswith(b"\xff") else "_be"
+    encoding = reading.encoding + byte_order * (reading.encoding in ("utf_16", "utf_32"))
+    return "\ufeff" * reading.bom + str(reading), encoding
 
 
 def write_text(path: Path, text: str, encoding: str) -> None:
@@ -84,19 +61,12 @@ def write_text(path: Path, text: str, encoding: str) -> None:
         raise PageError(f"{path}: cannot write: {error.strerror}") from error
 
 
-def _likely_encodings(data: bytes) -> list[str]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return [encoding]
-    # UTF-16 without a mark: in mostly Latin text, every other byte is zero.
-    head = data[:400]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:
-        return ["utf-16-le" if odd > even else "utf-16-be"]
-    return ["utf-8", "cp1252"]
-
-
 def split_lines(text: str) -> list[str]:
     """Lines as an editor counts them; `str.splitlines` would also split at form feeds."""
     lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return lines if lines[-1] else lines[:-1]
+
+
+def split_rows(text: str) -> list[str]:
+    """The same lines, each with its ending."""
+    return _ROW.findall(text)

@@ -1,10 +1,10 @@
 """A page as data. Line numbers start at 1; included text carries the line that includes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from runthrough.pages.spans import NOWHERE, Span, Text
 from runthrough.pages.spans import Line as Line
@@ -85,19 +85,20 @@ class Prose:
 
     def span_of(self, text: str, start: int = 0) -> Span:
         """Where `text` first stands from `start` on, or else the whole paragraph."""
-        start = self.text.find(text, start)
-        return Text(self.lines).part(start, start + len(text)) if start >= 0 else self.span
+        source = Text(self.lines)
+        start = source.text.find(text, start)
+        return source.part(start, start + len(text)) if start >= 0 else self.span
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Block:
-    """A fenced block."""
+    """A block of code or output."""
 
     language: str  # in lower case
     title: str
-    line: int  # of the opening fence
-    end_line: int  # of the closing fence
-    fence: str
+    line: int  # of the opening fence, or whatever else opens it
+    end_line: int  # of the closing fence, or else of its last line
+    fence: str  # empty in a format that has none
     closed: bool
     lines: tuple[Line, ...]
     section: Section
@@ -129,10 +130,27 @@ class Block:
         return next((found for found in self.directives if found.name == name), None)
 
 
+Changes = Mapping[int, Sequence[str]]  # a line's number, and the lines that take its place
+
+
+class Cells(Protocol):
+    """Leads from a page's lines back to its file, where they are not the file's own lines."""
+
+    def in_cell(self, span: Span) -> Span:
+        """The same place, with its cell, and with lines and columns as that cell has them."""
+
+    def in_file(self, span: Span) -> Span: ...
+
+    def source_line(self, number: int) -> str: ...
+
+    def changed(self, changes: Changes) -> str:
+        """The file's text, with these changes made."""
+
+
 @dataclass(slots=True, eq=False)
 class Page:
     path: Path
-    lines: list[str]  # the file's own lines, without their endings
+    lines: list[str]  # the file's own lines, without their endings; or those of its cells
     settings: dict[str, Any] = field(default_factory=dict)  # front matter under `runthrough:`
     blocks: list[Block] = field(default_factory=list)
     prose: list[Prose] = field(default_factory=list)
@@ -142,10 +160,22 @@ class Page:
     # Faults in the instructions to the tester, such as a misspelt directive. The text is the cause.
     problems: list[Line] = field(default_factory=list)
     included: dict[str, list[str]] = field(default_factory=dict)  # each file's lines, by its path
+    text: str = ""  # all of the file
+    cells: Cells | None = None
 
     def span_of_line(self, number: int) -> Span:
         """All of the line that is not blank."""
         return Line(number, "".join(self.lines[number - 1 : number])).stripped().span
+
+    def place(self, span: Span) -> Span:
+        """As a report names it."""
+        return self.cells.in_cell(span) if self.cells else span
+
+    def quote(self, place: Span) -> str:
+        """The line of the source at which a place starts."""
+        if self.cells:
+            return self.cells.source_line(place.page_line)
+        return "".join(self.included.get(place.path, self.lines)[place.line - 1 : place.line])
 
     @property
     def method(self) -> str | None:

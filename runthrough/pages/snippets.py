@@ -1,110 +1,95 @@
-"""Text included from other files: `--8<--` (MkDocs), `{include}` and `{literalinclude}` (MyST)."""
+"""Markdown's includes: `--8<--` (MkDocs), `{include}` and `{literalinclude}` (MyST), and partials
+(MDX)."""
 
-import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from runthrough.pages.files import MAX_BYTES, PageError, read_text, split_lines
+from runthrough.pages.includes import Includes, selected
 from runthrough.pages.model import Page
-from runthrough.pages.spans import Line, Span
-
-MAX_DEPTH = 8
-MAX_INCLUDES = 2000
+from runthrough.pages.spans import Line
 
 _SNIPPET = re.compile(r"""(\s*)-+8<-+(?:\s+(["'])(.+)\2)?\s*$""")
 _MYST = re.compile(r"(\s*)(`{3,}|:{3,})\{(include|literalinclude)\}\s+(\S+)\s*$")
 _MARKER = re.compile(r"-8<-+\s+\[\s*(start|end)\s*:\s*([\w-]+)\s*\]")
-_ROOT_MARKERS = ("mkdocs.yml", "mkdocs.yaml", ".git", "pyproject.toml", "runthrough.toml")
+_IMPORT = re.compile(r"""import (\w+)(?:, \{[^{}]*\})? from ["'](?:@site)?([./][^"']*\.mdx?)["']""")
+_PARTIAL = re.compile(r"""(\s*)<(\w+)(?: (?:src|file)=["']([^"']+\.mdx?)["'])?\s*/>\s*$""")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})(?!mdx-code-block)")
 
 
-class Includer:
-    """Expands one page's includes. Only files inside the page's project are read."""
-
+class Snippets:
     def __init__(self, page: Page) -> None:
         self.page = page
-        self.bytes_left = MAX_BYTES
-        self.includes_left = MAX_INCLUDES
-        folder = page.path.resolve().parent
-        ancestors = [folder, *folder.parents]
-        roots = (up for up in ancestors if any((up / name).exists() for name in _ROOT_MARKERS))
-        self.root = next(roots, folder)
-        self.bases = [*ancestors[: ancestors.index(self.root) + 1], self.root / "docs"]
+        self.includes = Includes(page)
+        folders = self.includes.folders
+        self.bases = [*folders, *(folder / "docs" for folder in folders)]
+
+    @cached_property
+    def mkdocs_bases(self) -> list[Path]:
+        from runthrough.pages.mkdocs import snippet_folders  # YAML is slow to import
+
+        settings = self.includes.nearest("mkdocs.yml", "mkdocs.yaml")
+        return snippet_folders(settings, self.includes.folders[0]) if settings else []
 
     def expand(self, lines: list[Line], depth: int = 0) -> Iterator[Line]:
         remaining = iter(lines)
+        imported: dict[str, str] = {}
+        fence = ""  # within one, JSX is only shown
         for line in remaining:
             if snippet := _SNIPPET.match(line.text):
-                names = [snippet[3]] if snippet[3] else _listed_names(remaining)
-                for name in names:
-                    yield from self._include(name, line.number, snippet[1], depth)
+                for name in [snippet[3]] if snippet[3] else _listed_names(remaining):
+                    yield from self._snippet(name, line, snippet[1], depth)
             elif myst := _MYST.match(line.text):
-                yield from self._include_myst(myst, line.number, remaining, depth)
+                yield from self._myst(myst, line, remaining, depth)
+            elif (
+                not fence and (tag := _PARTIAL.match(line.text)) and (tag[3] or tag[2] in imported)
+            ):
+                yield from self._partial(tag[3] or imported[tag[2]], line, tag[1], depth)
             else:
+                if mark := _FENCE.match(line.text):
+                    fence = "" if fence and mark[1].startswith(fence) else fence or mark[1]
+                elif not fence and (found := _IMPORT.match(line.text)):
+                    imported[found[1]] = found[2]
                 yield line
 
-    def _include_myst(
-        self, opening: re.Match[str], number: int, remaining: Iterator[Line], depth: int
+    def _snippet(self, reference: str, at: Line, indent: str, depth: int) -> Iterator[Line]:
+        if "://" not in reference and not reference.startswith(";"):
+            name, _, part = reference.partition(":")
+            lines = self.includes.read(name, [*self.mkdocs_bases, *self.bases], at, depth)
+            yield from self.expand(_indented(_part_of(lines or [], part), indent), depth + 1)
+
+    def _myst(
+        self, opening: re.Match[str], at: Line, remaining: Iterator[Line], depth: int
     ) -> Iterator[Line]:
         indent, fence, kind, name = opening.groups()
         options = {}
-        for line in remaining:
-            if line.text.strip().startswith(fence):
-                break
+        for line in takewhile(lambda line: not line.text.strip().startswith(fence), remaining):
             key, _, value = line.text.strip().removeprefix(":").partition(":")
             options[key] = value.strip()
-        if span := re.fullmatch(r"(\d+)-(\d*)", options.get("lines", "")):
-            name += f":{span[1]}:{span[2]}"
-        included = list(self._include(name, number, indent, depth))
-        if start := options.get("start-after"):
-            included = included[_index_of(start, included, -1) + 1 :]
-        if end := options.get("end-before"):
-            included = included[: _index_of(end, included, len(included))]
-        if kind == "literalinclude":
-            language = options.get("language", Path(opening[4]).suffix[1:])
-            place = self.page.span_of_line(number)
-            included.insert(0, Line.at(place, f"{indent}``````{language}"))
-            included.append(Line.at(place, f"{indent}``````"))
-        yield from included
-
-    def _include(self, reference: str, number: int, indent: str, depth: int) -> Iterator[Line]:
-        if "://" in reference or reference.startswith(";"):
+        if "://" in name:
             return
-        name, _, part = reference.partition(":")
-        self.includes_left -= 1
-        if depth >= MAX_DEPTH:
-            raise PageError(f"{self.page.path}:{number}: includes nest over {MAX_DEPTH} deep")
-        path = self._find(name)
-        if path is None:
-            problem = f"the included file `{name}` was not found"
-            self.page.problems.append(Line.at(self.page.span_of_line(number), problem))
-            return
-        text, _ = read_text(path)
-        self.bytes_left -= len(text)
-        if self.bytes_left < 0 or self.includes_left < 0:
-            raise PageError(
-                f"{self.page.path}:{number}: more than {MAX_INCLUDES} includes, "
-                f"or more than {MAX_BYTES // 1_000_000} MB of them"
-            )
-        shown = (path if self.page.path.is_absolute() else Path(os.path.relpath(path))).as_posix()
-        rows = self.page.included[shown] = split_lines(text)
-        # The indentation is not the file's, so it stands before the file's first column.
-        lines = [
-            Line.at(Span(n, 1 - len(indent), n, len(row) + 1, shown, number), indent + row)
-            for n, row in _select(list(enumerate(rows, start=1)), part)
-        ]
-        yield from self.expand(lines, depth + 1)
+        lines = self.includes.read(name, [self.includes.folder_of(at), *self.bases], at, depth)
+        included = _indented(selected(lines or [], options), indent)
+        if kind == "include":
+            yield from self.expand(included, depth + 1)
+        else:
+            language = options.get("language", Path(name).suffix[1:])
+            place = self.page.span_of_line(at.number)
+            yield Line.at(place, f"{indent}``````{language}")
+            yield from included
+            yield Line.at(place, f"{indent}``````")
 
-    def _find(self, name: str) -> Path | None:
-        for base in self.bases:
-            try:
-                path = (base / name.lstrip("/")).resolve()
-                if path.is_relative_to(self.root) and path.is_file():
-                    return path
-            except (OSError, ValueError, RuntimeError):
-                continue
-        return None
+    def _partial(self, name: str, at: Line, indent: str, depth: int) -> Iterator[Line]:
+        folders = [self.includes.folder_of(at), *self.includes.folders]
+        lines = self.includes.read(name, [*folders, *(f / "snippets" for f in folders)], at, depth)
+        if lines and lines[0].text == "---":
+            end = next((n for n, line in enumerate(lines) if n and line.text == "---"), -1)
+            lines = lines[end + 1 :]
+        # Its imports stay at the margin, where they are told from text.
+        lines = list(self.expand(lines, depth + 1)) if lines else [at]
+        yield from (x if x.text.startswith("import ") else _indented([x], indent)[0] for x in lines)
 
 
 def _listed_names(remaining: Iterator[Line]) -> list[str]:
@@ -112,19 +97,23 @@ def _listed_names(remaining: Iterator[Line]) -> list[str]:
     return [name for line in listed if (name := line.text.strip())]
 
 
-def _index_of(text: str, lines: list[Line], default: int) -> int:
-    return next((index for index, line in enumerate(lines) if text in line.text), default)
+def _indented(lines: list[Line], indent: str) -> list[Line]:
+    """The indentation is not the file's, so it stands before the file's first column."""
+    return [
+        Line.at(line.span._replace(column=line.span.column - len(indent)), indent + line.text)
+        for line in lines
+    ]
 
 
-def _select(lines: list[tuple[int, str]], part: str) -> list[tuple[int, str]]:
+def _part_of(lines: list[Line], part: str) -> list[Line]:
     """The lines that `file:3:9` or `file:section` asks for."""
     if span := re.fullmatch(r"(\d{0,9})(?::(\d{0,9}))?", part):
         lines = lines[max(int(span[1] or 1) - 1, 0) : int(span[2] or len(lines))]
-        return [line for line in lines if not _MARKER.search(line[1])]
-    selected, inside = [], False
+        return [line for line in lines if not _MARKER.search(line.text)]
+    kept, inside = [], False
     for line in lines:
-        if marker := _MARKER.search(line[1]):
+        if marker := _MARKER.search(line.text):
             inside = marker[1] == "start" if marker[2] == part else inside
         elif inside:
-            selected.append(line)
-    return selected
+            kept.append(line)
+    return kept

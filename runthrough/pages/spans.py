@@ -1,7 +1,8 @@
 """Places in the source, and text that remembers its place."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
@@ -15,6 +16,7 @@ class Span(NamedTuple):
     end_column: int
     path: str = ""  # of an included file; empty for the page's own
     included_at: int = 0  # the page's line that includes that file
+    cell: int = 0  # in a report, the notebook's cell in which the lines are counted
 
     @property
     def span(self) -> "Span":
@@ -24,6 +26,14 @@ class Span(NamedTuple):
     def page_line(self) -> int:
         return self.included_at or self.line
 
+    @property
+    def name(self) -> str:
+        return f"cell {self.cell}, line {self.line}" if self.cell else f"line {self.line}"
+
+    def after(self, path: str) -> str:
+        """As `page.md:3`, which terminals and editors can follow."""
+        return f"{path}:cell {self.cell}:{self.line}" if self.cell else f"{path}:{self.line}"
+
     def to(self, last: "Span") -> "Span":
         """From this one's start to the end of `last`, if they stand in one file."""
         if self[4:] != last[4:] or last[2:4] < self[:2]:
@@ -32,6 +42,11 @@ class Span(NamedTuple):
 
 
 NOWHERE = Span(0, 0, 0, 0)
+
+
+def name_cells(message: str, place_of: Callable[[int], Span]) -> str:
+    """The message, with each "line 12" of a notebook's page as "cell 3, line 1"."""
+    return re.sub(r"\bline (\d{1,9})\b", lambda found: place_of(int(found[1])).name, message)
 
 
 class Located(Protocol):

@@ -4,14 +4,25 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from runthrough.checking import NOT_UNDERSTOOD, SKIPPED, UNDERSTOOD, Checked
 from runthrough.findings import Finding, Severity
+from runthrough.pages.search import describe_passed_over
+from runthrough.reports.cells import in_cells, in_file
 from runthrough.reports.data import finding_record
 from runthrough.reports.github import annotation
 from runthrough.reports.junit import junit_report
 from runthrough.reports.sarif import sarif_log
-from runthrough.reports.terminal import render_finding, wants_colour
+from runthrough.reports.terminal import printable, render_finding, wants_colour
+
+
+class RuleCount(NamedTuple):
+    rule: str
+    errors: int
+    warnings: int
+    fixable: int
 
 
 @dataclass(slots=True)
@@ -20,10 +31,30 @@ class Report:
     accepted: int = 0  # findings that a baseline holds
     excluded: int = 0  # pages
     unreadable: int = 0
+    passed_over: list[Path] = field(default_factory=list)  # in formats that are not read
+    has_statistics: bool = False
 
     @property
     def findings(self) -> list[Finding]:
         return [finding for checked in self.results for finding in checked.findings]
+
+    @property
+    def findings_in_files(self) -> list[Finding]:
+        return [in_file(finding, c.page) for c in self.results for finding in c.findings]
+
+    def statistics(self) -> list[RuleCount]:
+        """The commonest rule first."""
+        kinds = Counter((f.rule, f.severity, bool(f.edits)) for f in self.findings)
+        counts = (
+            RuleCount(
+                rule,
+                errors=kinds[rule, Severity.ERROR, False] + kinds[rule, Severity.ERROR, True],
+                warnings=kinds[rule, Severity.WARNING, False] + kinds[rule, Severity.WARNING, True],
+                fixable=sum(kinds[rule, severity, True] for severity in Severity),
+            )
+            for rule in {rule for rule, _, _ in kinds}
+        )
+        return sorted(counts, key=lambda each: (-each.errors - each.warnings, each.rule))
 
     @property
     def fixed(self) -> int:
@@ -39,6 +70,7 @@ class Report:
             "pages": len(self.results),
             "pages_excluded": self.excluded,
             "pages_unreadable": self.unreadable,
+            "pages_passed_over": len(self.passed_over),
             "errors": severities[Severity.ERROR],
             "warnings": severities[Severity.WARNING],
             "fixed": self.fixed,
@@ -47,12 +79,14 @@ class Report:
         }
 
     def summary(self) -> str:
-        counts = self.counts()
+        counts, others = self.counts(), len(self.passed_over)
+        suffixes = printable(describe_passed_over(self.passed_over))
         remarks = [
             (self.fixed, "fixed"),
             (self.accepted, "in the baseline"),
             (self.excluded, f"{_plural(self.excluded, 'page')} excluded"),
             (self.unreadable, f"{_plural(self.unreadable, 'page')} not readable"),
+            (others, f"{_plural(others, 'file')} passed over ({suffixes})"),
         ]
         pages, errors, warnings = (
             f"{counts[noun + 's']} {_plural(counts[noun + 's'], noun)}"
@@ -71,20 +105,31 @@ def _plural(count: int, noun: str) -> str:
 
 
 def _terminal(report: Report) -> str:
+    if report.has_statistics:
+        table = [RuleCount._fields, *report.statistics()] if report.findings else []
+        rows = [f"{row[0]:26}{row[1]:>7}{row[2]:>10}{row[3]:>9}\n" for row in table]
+        return "".join(rows) + "\n" * bool(rows) + report.summary()
     colour = wants_colour()
     rendered = [render_finding(f, c.page, colour) for c in report.results for f in c.findings]
     return "\n\n".join([*rendered, report.summary()])
 
 
 def _json(report: Report) -> str:
-    records = [finding_record(finding) for finding in report.findings]
-    return json.dumps({"findings": records, "summary": report.counts()}, indent=2)
+    records = [finding_record(in_cells(f, c.page)) for c in report.results for f in c.findings]
+    document = {"findings": records, "summary": report.counts()}
+    if report.has_statistics:
+        document["statistics"] = [each._asdict() for each in report.statistics()]
+    return json.dumps(document, indent=2)
+
+
+def _github(report: Report) -> str:
+    return "\n".join([*map(annotation, report.findings_in_files), report.summary()])
 
 
 FORMATS: dict[str, Callable[[Report], str]] = {
     "terminal": _terminal,
     "json": _json,
     "junit": lambda report: junit_report(report.results),
-    "github": lambda report: "\n".join([*map(annotation, report.findings), report.summary()]),
-    "sarif": lambda report: json.dumps(sarif_log(report.findings), indent=2),
+    "github": _github,
+    "sarif": lambda report: json.dumps(sarif_log(report.findings_in_files), indent=2),
 }

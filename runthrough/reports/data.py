@@ -25,4 +25,5 @@ def finding_record(finding: Finding) -> dict[str, Any]:
 
 
 def _extent(span: Span) -> dict[str, int]:
-    return {"column": span.column, "end_line": span.end_line, "end_column": span.end_column}
+    extent = {"column": span.column, "end_line": span.end_line, "end_column": span.end_column}
+    return {**extent, "cell": span.cell} if span.cell else extent

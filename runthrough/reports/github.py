@@ -5,10 +5,12 @@ from runthrough.reports.terminal import printable
 
 
 def annotation(finding: Finding) -> str:
-    message = printable(finding.message)
+    message, line = printable(finding.message), finding.line
+    if finding.span.cell:  # its line in the file is not known
+        message, line = f"{finding.span.name}: {message}", 1
     if finding.fix:
         message += f"\nFix: {printable(finding.fix)}"
-    place = f"file={_property(finding.path)},line={finding.line},title={_property(finding.rule)}"
+    place = f"file={_property(finding.path)},line={line},title={_property(finding.rule)}"
     return f"::{finding.severity} {place}::{_data(message)}"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from runthrough.mutating.trial import Outcome
+from runthrough.pages.spans import Span
 from runthrough.reports.terminal import WIDTH, printable
 
 _DIFF_ROWS = 6
@@ -23,7 +24,8 @@ def mutants_json(outcomes: Sequence[Outcome], harmless: Sequence[Outcome]) -> st
 def _record(outcome: Outcome) -> dict[str, Any]:
     return {
         "path": outcome.page.path.as_posix(),
-        "line": outcome.mutant.line,
+        "line": _place(outcome).line,
+        **({"cell": cell} if (cell := _place(outcome).cell) else {}),
         "kind": outcome.mutant.kind,
         "diff": "\n".join(outcome.mutant.diff(outcome.page)),
     }
@@ -49,7 +51,7 @@ def verdict_of(outcome: Outcome) -> str:
 
 def _describe(outcome: Outcome, verdict: str) -> str:
     mutant, diff = outcome.mutant, outcome.mutant.diff(outcome.page)
-    rows = [f"{outcome.page.path.as_posix()}:{mutant.line}: {mutant.kind}: {verdict}"]
+    rows = [f"{_place(outcome).after(outcome.page.path.as_posix())}: {mutant.kind}: {verdict}"]
     rows += [f"  {row[: 2 * WIDTH]}" for row in diff[:_DIFF_ROWS]]
     if len(diff) > _DIFF_ROWS:
         rows.append(f"    and {len(diff) - _DIFF_ROWS} more lines")
@@ -64,3 +66,7 @@ def _summary(outcomes: Sequence[Outcome], harmless: int) -> str:
         f"{len(outcomes)} mutants: {check} caught by check, {run} by run, "
         f"{counts['survived']} survived, {counts['not run']} not run. {harmless} more are harmless."
     )
+
+
+def _place(outcome: Outcome) -> Span:
+    return outcome.page.place(outcome.page.span_of_line(outcome.mutant.line))

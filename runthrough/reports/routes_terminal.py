@@ -80,7 +80,7 @@ class TerminalProgress(Progress):
     def route_finished(self, route: RouteResult) -> None:
         for warning in route.warnings:
             self._console.print(
-                _text(f"  warning: line {warning.line}: {warning.message}", "yellow")
+                _text(f"  warning: {warning.span.name}: {warning.message}", "yellow")
             )
         if route.status is Status.PASSED and route.stand_ins:
             self._console.print(_text(f"  {describe_stand_ins(route)}", "cyan"), soft_wrap=True)
@@ -90,8 +90,8 @@ class TerminalProgress(Progress):
         elif route.status is Status.NOT_RUN:
             self._console.print(_text(f"  not run: {route.reason}", "yellow"), soft_wrap=True)
         elif route.updates:
-            lines = ", ".join(map(str, route.updates))
-            self._console.print(_text(f"  updating the output shown at line {lines}", "cyan"))
+            lines = ", ".join(route.place(line).name for line in route.updates)
+            self._console.print(_text(f"  updating the output shown at {lines}", "cyan"))
 
     def hold(self, folder: Path, ports: list[int]) -> None:
         self._console.print(_text(f"  The folder is kept: {folder}", "cyan"), soft_wrap=True)
@@ -118,9 +118,8 @@ def describe_failure(route: RouteResult) -> str:
     failure: Failure | None = route.failure
     if failure is None:
         return f"{route.path}: the {route.title} route was not run: {route.reason}"
-    parts = [
-        f"{route.path}:{failure.line}: error [{failure.rule}] {route.title}: {failure.message}"
-    ]
+    place = route.place(failure.line).after(route.path)
+    parts = [f"{place}: error [{failure.rule}] {route.title}: {failure.message}"]
     logs = {f"log of {source}": log for source, log in failure.logs.items()}
     for title, text in {"command": failure.command, "output": failure.output, **logs}.items():
         if lines := text.strip("\n").splitlines():

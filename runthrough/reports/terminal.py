@@ -8,6 +8,7 @@ import unicodedata
 from runthrough.findings import Finding, Severity
 from runthrough.pages.model import Page
 from runthrough.pages.spans import Span
+from runthrough.reports.cells import in_cells
 
 WIDTH = 110
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -35,15 +36,21 @@ def render_finding(finding: Finding, page: Page, colour: bool = False) -> str:
     def styled(text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour else text
 
-    place = styled(printable(f"{finding.path}:{finding.line}"), "bold")
+    finding = in_cells(finding, page)
+    place = styled(printable(finding.span.after(finding.path)), "bold")
     kind = styled(f"{finding.severity}[{finding.rule}]", finding.severity)
     rows = [f"{place}: {kind} {printable(finding.message)}"]
-    spans = {span[::4]: span for span in (*reversed(finding.related), finding.span)}
+    spans = {
+        (span.path, span.cell, span.line): span
+        for span in (*reversed(finding.related), finding.span)
+    }
     width = len(str(max(span.line for span in spans.values()))) + 2
     for span in sorted(spans.values(), key=lambda span: (span.page_line, span.line)):
         if span.path != finding.span.path:
             rows.append(f"{' ' * width} = in {printable(finding.file_of(span))}:")
-        for line in page.included.get(span.path, page.lines)[span.line - 1 : span.line]:
+        if span.cell and len({each.cell for each in spans.values()}) > 1:
+            rows.append(f"{' ' * width} = in cell {span.cell}:")
+        if line := page.quote(span):
             text, marks = _excerpt(printable(line), span, "^" if span is finding.span else "-")
             rows.append(f"{styled(f'{span.line:>{width}} |', 'margin')} {text}")
             if marks.strip():

@@ -48,7 +48,10 @@ def missing_block(analysis: PageAnalysis) -> Iterator[Fault]:
         )
         if is_orphan and block.directive("varies"):
             yield Fault.at(block.opening, "this is shown as output, but no block above prints it")
+    followed = {prose for block in page.blocks for prose in block.lead_in[-1:]}
     for prose, following in zip_longest(page.prose, page.prose[1:]):
+        if prose in followed:
+            continue
         number, last = prose.lines[-1]
         is_label = len(prose.lines) == 1 and prose.tabs and _is_system_label(last)
         if not is_label and not (last.endswith(":") and _ANNOUNCES.search(last[-200:])):
@@ -169,3 +172,18 @@ def directive(analysis: PageAnalysis) -> Iterator[Fault]:
         block = next((block for block in analysis.page.blocks if marked in block.directives), None)
         if block and block not in analysis.blocks_in_choices:
             yield Fault.at(marked, "this marks an alternative, but nothing beside it is marked too")
+
+
+@rule("page")
+def unused_ignore(analysis: PageAnalysis) -> Iterator[Fault]:
+    """An `ignore` or `ignore-page` comment ignores nothing, and would hide the next real fault.
+
+    Only the rules that are selected are judged.
+
+    Example:
+        - <!-- runthrough: ignore misspelt-flag our fork has it -->
+          ```bash
+          vllm serve acme/chat --port 8000
+          ```
+    """
+    return iter(())  # `Ignores.unused` finds these, once every other rule has been asked

@@ -21,10 +21,15 @@ def to_record(route: RouteResult) -> dict[str, Any]:
         "blocks": [asdict(block) | {"seconds": round(block.seconds, 3)} for block in route.blocks],
         "speculation": [asdict(reading) for reading in route.speculation],
         "warnings": [
-            {"line": w.line, "rule": w.rule, "message": w.message} for w in route.warnings
+            {"line": w.span.page_line or w.line, "rule": w.rule, "message": w.message}
+            for w in route.warnings
         ],
         "failure": asdict(route.failure) if route.failure else None,
-        "spans": [span[:4] for found in route.findings for span in (found.span, *found.related)],
+        "spans": [
+            span if span.cell else span[:4]
+            for found in route.findings
+            for span in (found.span, *found.related)
+        ],
     }
 
 
@@ -43,7 +48,7 @@ def from_record(record: dict[str, Any]) -> RouteResult:
         speculation=[Speculation(**reading) for reading in record["speculation"]],
         stand_ins=list(record["stand_ins"]),
         alternatives=list(record.get("alternatives", ())),
-        spans={span[0]: Span(*span) for span in record.get("spans", ())},
+        spans={span.page_line: span for span in (Span(*each) for each in record.get("spans", ()))},
     )
     for warning in record["warnings"]:
         route.warn(**warning)

@@ -93,6 +93,9 @@ class RouteResult:
         error = self.finding(failure.line, failure.rule, failure.message, failure.related_lines)
         return [*self.warnings, error]
 
+    def place(self, line: int) -> Span:
+        return self.spans.get(line, Span(line, 1, line, 1))
+
     def finding(
         self,
         line: int,
@@ -101,8 +104,9 @@ class RouteResult:
         related: tuple[int, ...] = (),
         severity: Severity = Severity.ERROR,
     ) -> Finding:
-        span, *others = (self.spans.get(n, Span(n, 1, n, 1)) for n in (line, *related))
-        found = Finding(self.path, line, rule, severity, message, related, (self.route,))
+        span, *others = map(self.place, (line, *related))
+        related = tuple(other.line for other in others if other.cell == span.cell)
+        found = Finding(self.path, span.line, rule, severity, message, related, (self.route,))
         return replace(found, span=span, related=tuple(others))
 
     def warn(self, line: int, rule: str, message: str) -> None:

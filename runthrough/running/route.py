@@ -44,7 +44,7 @@ def run_route(
     steps = route.plan
     blocks = [BlockResult(step.block.line, options.secrets.mask(step.summary)) for step in steps]
     result = RouteResult(page.path.as_posix(), route.name, blocks, alternatives=route.alternatives)
-    result.spans = {number: page.span_of_line(number) for number in range(1, len(page.lines) + 1)}
+    result.spans = {n: page.place(page.span_of_line(n)) for n in range(1, len(page.lines) + 1)}
     progress.route_started(result)
     if page.problems:
         result.failure = Failure("directive", *page.problems[0])
@@ -100,7 +100,10 @@ def _run_in_fresh_workspace(
 
 def _conclude(result: RouteResult, steps: list[Step]) -> None:
     if failure := result.failure:
-        result.status, result.reason = Status.FAILED, f"line {failure.line}: {failure.message}"
+        result.status, result.reason = (
+            Status.FAILED,
+            f"{result.place(failure.line).name}: {failure.message}",
+        )
         for step, block in zip(steps, result.blocks, strict=True):
             # A later command may bring the fault of an earlier one to light.
             if step.block.line <= failure.line <= step.block.end_line:

@@ -1,13 +1,16 @@
 """Which routes of which pages a run covers."""
 
 import subprocess
+import sys
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
-from runthrough.pages import Page, Route, find_pages, read_page
-from runthrough.pages.files import SUFFIXES
+from runthrough.pages import Page, Route, read_page
+from runthrough.pages.formats import format_of
+from runthrough.pages.search import search
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.simulation.analysis import analyse_page
 
@@ -31,7 +34,11 @@ def choose(
     route_names: Collection[str] = (),
     catalog_of: Callable[[Path], Catalog | None] = lambda path: None,
 ) -> list[Chosen]:
-    pages = map(read_page, find_pages(paths))
+    found = search(paths, Configurations().formats_to_run)
+    if count := sum(map(bool, map(format_of, found.passed_over))):
+        note = f"pages passed over, as `run-formats` does not list their format: {count}"
+        print(f"runthrough: {note}", file=sys.stderr)
+    pages = map(read_page, found.pages)
     chosen = [
         Chosen(page, route)
         for page in pages
@@ -52,18 +59,19 @@ def shard(chosen: list[Chosen], index: int, count: int) -> list[Chosen]:
 
 def affected_since(reference: str, chosen: list[Chosen]) -> list[Chosen]:
     """A page is affected by a change to itself, to a file that it names, and to any file but
-    Markdown: that may be the program it describes."""
+    a page: that may be the program it describes."""
     if not chosen:
         return []
     changed = _changed_files(reference, chosen[0].page.path.parent)
-    if any(path.suffix.lower() not in SUFFIXES for path in changed):
+    if not all(map(format_of, changed)):
         return chosen
     return [each for each in chosen if any(_reads(each.page, path) for path in changed)]
 
 
 def _reads(page: Page, path: Path) -> bool:
     includes = [line for line in page.lines if "--8<--" in line or "include" in line]
-    return page.path.resolve() == path or any(path.name in line for line in includes)
+    files = {Path(name).resolve() for name in (str(page.path), *page.included)}
+    return path in files or any(path.name in line for line in includes)
 
 
 def _changed_files(reference: str, folder: Path) -> list[Path]:

@@ -7,8 +7,10 @@ from difflib import SequenceMatcher, get_close_matches
 from typing import Any
 
 from runthrough.errors import UsageError
-from runthrough.pages import Block, Page
-from runthrough.pages.files import read_text, split_lines, write_text
+from runthrough.pages import Block, Page, parse_page
+from runthrough.pages.editing import block_changes, changed_text
+from runthrough.pages.files import write_text
+from runthrough.pages.formats import read_source
 from runthrough.running.outputs import (
     WILDCARD,
     is_json,
@@ -31,26 +33,27 @@ def refreshed(shown: str, real: str, varies: Collection[str]) -> str:
 
 def can_rewrite(page: Page, block: Block, text: str) -> bool:
     """Not a block that comes from an included file, and not with a line that would end it."""
-    is_inline = block.closed and page.lines[block.line - 1].count(block.fence) > 0
-    numbers = [line.number for line in block.lines]
-    ends_fence = any(line.strip().startswith(block.fence) for line in text.splitlines())
-    return is_inline and numbers == list(range(block.line + 1, block.end_line)) and not ends_fence
+    changes = block_changes(page, block, text)
+    if not (changes and block.closed):
+        return False
+    expected = [(text if each is block else each.text).split() for each in page.blocks]
+    changed = parse_page(changed_text(page, changes), page.path)
+    return [each.text.split() for each in changed.blocks] == expected
 
 
 def rewrite(page: Page, updates: Mapping[int, str]) -> None:
     """Replaces the blocks that open at the given lines. All else stays, byte for byte."""
-    text, encoding = read_text(page.path)
-    if split_lines(text) != page.lines:
+    text, encoding = read_source(page.path)
+    if text != page.text:
         raise UsageError(f"{page.path} changed during the run, so it was not updated")
-    rows = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
-    for block in reversed([block for block in page.blocks if block.line in updates]):
-        opening = rows[block.line - 1]
-        margin = re.sub(r"[^\s>]", " ", opening[: opening.index(block.fence)])
-        ending = opening[len(opening.rstrip("\r\n")) :]
-        lines = updates[block.line].splitlines()
-        rows[block.line : block.end_line - 1] = [(margin + row).rstrip() + ending for row in lines]
+    changes = {
+        number: lines
+        for block in page.blocks
+        if block.line in updates
+        for number, lines in block_changes(page, block, updates[block.line]).items()
+    }
     try:
-        write_text(page.path, "".join(rows), encoding)
+        write_text(page.path, changed_text(page, changes), encoding)
     except UnicodeEncodeError as error:
         raise UsageError(f"{page.path} was not updated: {error}") from error
 

@@ -33,6 +33,8 @@ _CALL_NOISE = re.compile(r"^beta\.|\.with_\w+_response|\.(?:create|parse|stream)
 _PRINTED_OBJECT = re.compile(r"[A-Z]\w*\(|[\[{]")
 _IMPORT = re.compile(r"^(?:from [\w.]+ )?import ", re.MULTILINE)
 _SKETCH = re.compile(r"^ *(?:>>>|[!%]\w)|\.\.\.|\u2026|<[A-Za-z][\w -]*>", re.MULTILINE)
+_STARTS_PROGRAM = re.compile(r"""subprocess(?:"\))?\.(?:run|Popen|call)|os\.system\(""")
+_COMMENT_FOR_BODY = re.compile(r":\n[ \t]+#")
 
 
 class Client(NamedTuple):
@@ -43,6 +45,8 @@ def read_python(world: World, block: Block, lines: Sequence[Line]) -> None:
     if not lines:
         return
     source = "\n".join(line.text for line in lines)
+    if _STARTS_PROGRAM.search(source):  # which may listen on any port
+        world.servers.append(Server(block.opening.span, block))
     code = textwrap.dedent(source) if source[:1] in " \t" else source
     tree, margin = _parse(code), len(source.partition("\n")[0]) - len(code.partition("\n")[0])
     if isinstance(tree, ast.Module):
@@ -57,6 +61,8 @@ def read_python(world: World, block: Block, lines: Sequence[Line]) -> None:
     world.python_names["*"] = UNKNOWN
     is_program = bool(world.page.settings) or _IMPORT.search(source)
     if isinstance(tree, SyntaxError) and is_program and not _SKETCH.search(source):
+        if tree.msg.startswith("expected an indented") and _COMMENT_FOR_BODY.search(source):
+            return
         row = min(max((tree.lineno or 1) - 1, 0), len(lines) - 1)
         world.python_errors.append(
             Line.at(lines[row].stripped().span, re.sub(r" [(o][^(]*line \d+\)?", "", tree.msg))

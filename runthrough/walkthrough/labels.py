@@ -68,8 +68,10 @@ def written_label(block: Block) -> Label | None:
     """The system named by the block's title, by a short line just above it, or by its heading."""
     candidates = [(block.title, block.line)]
     if block.lead_in:
-        last = block.lead_in[-1].lines[-1]
-        candidates.append((last.text, last.number))
+        *above, last = block.lead_in[-1].lines[-2:]
+        # The short end of a wrapped sentence is no label.
+        if not (above and len(above[0].text) > 60 and above[0].text[-1].isalnum()):
+            candidates.append((last.text, last.number))
         candidates += [
             (first.text, first.number)
             for first in (prose.lines[0] for prose in reversed(block.lead_in))

@@ -1,6 +1,8 @@
+import io
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -170,3 +172,73 @@ def test_checking_imports_neither_torch_nor_the_runner(check):
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "runthrough.rules" in printed.split()
     assert not {"torch", "specserve", "runthrough.running", "docker", "rich"} & set(printed.split())
+
+
+def test_statistics_count_each_rule(check):
+    Path("other.md").write_text(FAULTY + WARNED.replace("a/b", "c/d --prot 1"))
+    rows = [
+        row.split()
+        for row in check(".", "--statistics", "--select", "wrong-port,misspelt-flag")[
+            1
+        ].splitlines()
+    ]
+    assert rows[1:3] == [["wrong-port", "2", "0", "0"], ["misspelt-flag", "1", "0", "1"]]
+    counted = json.loads(check("page.md", "--statistics", "--format", "json")[1])["statistics"]
+    assert counted == [{"rule": "wrong-port", "errors": 1, "warnings": 0, "fixable": 0}]
+
+
+def test_standard_input_takes_the_format_and_settings_of_its_name(check, monkeypatch):
+    def piped(text, *arguments):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        return check(*arguments)
+
+    page = ".. code:: bash\r\n\r\n   vllm serve a/b --prot 1\r\n"
+    assert piped(FAULTY, "-")[1].startswith("stdin.md:5: error")
+    assert piped(page, "--stdin-filename", "new/a.rst")[1].startswith("new/a.rst:3: error")
+    status, output, report = piped(page, "-", "--stdin-filename", "a.rst", "--fix")
+    assert (status, output) == (0, page.replace("prot", "port")) and "1 fixed" in report
+    Path("runthrough.toml").write_text('exclude = ["a.rst"]')
+    assert piped(page, "--stdin-filename", "a.rst", "--fix")[:2] == (0, page)
+    assert not Path("a.rst").exists()
+    assert piped(page, "--stdin-filename", "a.adoc")[0] == piped(page, "-", "page.md")[0] == 2
+
+
+def test_an_ignore_that_ignores_nothing_is_a_warning(check):
+    Path("page.md").write_text(
+        "<!-- runthrough: ignore-page wrong-port,wrong-mount old -->\n" + FAULTY
+    )
+    status, output, _ = check("page.md")
+    assert status == 0 and "1: warning[unused-ignore] there is no `wrong-mount`" in output
+    assert "1 warning" in output
+    for rule in ("wrong-mount", "unused-ignore"):
+        assert check("page.md", "--strict", "--ignore", rule)[0] == 0
+
+
+def test_watch_follows_pages_new_folders_and_included_files(check):
+    Path("parts").mkdir()
+    Path("docs").mkdir()
+    Path("runthrough.toml").touch()
+    command = [sys.executable, "-m", "runthrough", "check", "docs", "--watch"]
+    Path("docs/a.md").write_text(FAULTY)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        deadline = threading.Timer(120, process.kill)
+        deadline.start()
+
+        def reports(summary):
+            return any(line.startswith(summary) for line in process.stdout)
+
+        try:
+            assert reports("1 page: 1 error")
+            Path("parts/run.sh").write_text("ls")
+            Path("docs/a.md").write_text('```bash\n--8<-- "parts/run.sh"\n```\n')
+            assert reports("1 page: 0 errors")
+            Path("parts/run.sh").write_text("vllm serve a/b --prot 1")
+            assert reports("1 page: 1 error")
+            Path("docs/new").mkdir()
+            Path("docs/new/b.md").write_text(FAULTY)
+            assert reports("2 pages: 2 errors")
+            Path("runthrough.toml").write_text("ignore = [")
+            assert reports("runthrough: ")
+        finally:
+            deadline.cancel()
+            process.terminate()

@@ -1,6 +1,7 @@
 """Reads an HTTP request: its key, then its body, within limits."""
 
 import hmac
+import json
 from typing import TypeVar
 
 from fastapi import Request
@@ -9,7 +10,6 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 
 from specserve.errors import RequestError, first_problem
-from specserve.files import UTF16_MARKS
 
 MAX_BODY_BYTES = 8 * 2**20
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -35,7 +35,7 @@ async def read_body(request: Request, shape: type[Shape]) -> Shape:
         raise RequestError("the client left", status=499) from error
     try:
         # Files saved on Windows and sent with `curl -d @file` start with a byte order mark.
-        text = raw.decode("utf-16" if raw.startswith(UTF16_MARKS) else "utf-8-sig")
+        text = raw.decode(json.detect_encoding(raw))
         body = from_json(text, allow_inf_nan=False)
     except ValueError as error:
         raise RequestError(f"the body is not valid JSON: {error}") from error

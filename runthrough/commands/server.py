@@ -1,0 +1,16 @@
+"""`runthrough server`"""
+
+import argparse
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stdio", action="store_true", help="changes nothing; some editors always pass it"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    from runthrough.editor.server import serve  # `--help` need not wait for the protocol's types
+
+    serve()
+    return 0

@@ -1,0 +1,1 @@
+"""The language server: `check`, on the text in an editor."""

@@ -1,0 +1,194 @@
+"""Markdown and MDX -> Page, in one pass over the lines.
+
+A CommonMark parser reads the body of a Material tab as indented code and knows nothing of MyST's
+containers, or of JSX. Only block structure matters here, so a scanner covers every dialect at once.
+"""
+
+import re
+from pathlib import Path
+
+from runthrough.pages.building import PageBuilder
+from runthrough.pages.components import TAG_START, Components, title_after_language
+from runthrough.pages.containers import CODE_DIRECTIVES
+from runthrough.pages.directives import read_front_matter
+from runthrough.pages.files import split_lines
+from runthrough.pages.indentation import dedented, indent_of
+from runthrough.pages.model import Line, Page
+
+_FENCE = re.compile(r"((?:[ \t]*>)*[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?)(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_HEADING = re.compile(r"(#{1,6})[ \t]+(.*)")
+_NEW_PARAGRAPH = re.compile(r"[-*+]\s|\d+[.)]\s|\|")
+_LANGUAGE = re.compile(r"[{\s]*\.?([\w+#-]*)(?![\w=])")
+_TITLE = re.compile(r"""\b(?:title|filename)=\{?(["'])(.*?)\1""")
+_OPTION = re.compile(r":([\w-]+):\s*(.*)")
+_MODULE_CODE = re.compile(r"""import (?:[{*'"]|\w+(?:,| from\b))|export (?:const|function|def)""")
+_INCLUDES = ("-8<-", "include}", ".md'", '.md"', ".mdx'", '.mdx"')
+_COMMENTS = {"<!--": "-->", "{/*": "*/"}
+
+
+def read(text: str, path: Path) -> Page:
+    page = Page(path, split_lines(text))
+    start = read_front_matter(page)
+    lines = list(map(Line, range(start + 1, len(page.lines) + 1), page.lines[start:]))
+    if any(mark in text for mark in _INCLUDES):
+        from runthrough.pages.snippets import Snippets  # most pages include nothing
+
+        lines = list(Snippets(page).expand(lines))
+    builder = PageBuilder(page)
+    scan(builder, lines, is_mdx=path.suffix.lower() == ".mdx")
+    return builder.finish()
+
+
+def scan(builder: PageBuilder, lines: list[Line], is_mdx: bool = False) -> None:
+    """Adds some Markdown to a page. Whatever it leaves open ends with it."""
+    depth = len(builder.containers.stack)
+    _Scanner(builder, lines, is_mdx).scan()
+    while len(builder.containers.stack) > depth:
+        builder.containers.close()
+
+
+class _Scanner:
+    def __init__(self, builder: PageBuilder, lines: list[Line], is_mdx: bool) -> None:
+        self.builder, self.containers = builder, builder.containers
+        self.lines = list(lines)
+        self.is_mdx = is_mdx
+        self.position = 0
+        self.components = Components(builder, is_mdx)
+        self.paragraph: list[Line] = []
+        self.paragraph_tabs = self.containers.tabs
+        self.unclosed: set[str] = set()  # kinds of comment that nothing further down closes
+
+    def scan(self) -> None:
+        while self.position < len(self.lines):
+            line = self.lines[self.position]
+            self.position += 1
+            if text := line.text.strip():
+                self._read(line, text)
+            else:
+                self._end_paragraph()
+        self._end_paragraph()
+
+    def _read(self, line: Line, text: str) -> None:
+        indent = indent_of(line.text)
+        tabs = self.containers.tabs
+        self.containers.dedent(indent)
+        is_marker = text[0] in "=?!:/<`~" and self.containers.read(text, indent, line)
+        is_marker = is_marker or (text[0] == "<" and self._read_tag(line, text))
+        if tabs is not self.containers.tabs:
+            self._end_paragraph()
+            if tabs != self.containers.tabs:
+                self.builder.lead_in = []
+        if is_marker or (text[0] in "<{" and self._read_comment(line, text)):
+            return
+        self.containers.previous = None
+        if ("```" in text or "~~~" in text) and (fence := _FENCE.match(line.text)):
+            self._read_block(line, *fence.groups())
+        elif text[0] == "#" and (heading := _HEADING.match(text)):
+            self._end_paragraph()
+            self._start_section(heading[2], len(heading[1]), line)
+        elif (
+            len(self.paragraph) == 1
+            and len(text) > 2
+            and text == text[0] * len(text)
+            and (text[0] in "=-")
+        ):
+            title = self.paragraph.pop()
+            self._start_section(title.text, 1 if text[0] == "=" else 2, title)
+        elif self.is_mdx and not self.paragraph and _MODULE_CODE.match(line.text):
+            while self.position < len(self.lines) and self.lines[self.position].text.strip():
+                self.position += 1
+        else:
+            self._read_prose(line.stripped())
+
+    def _read_prose(self, line: Line) -> None:
+        if _NEW_PARAGRAPH.match(line.text):
+            self._end_paragraph()
+        if end := self.components.closing_tag_in(line.text):
+            self._read_again(line.cut(end))
+            line = line.cut(0, end).stripped()
+        self.paragraph.append(line)
+        self.paragraph_tabs = self.containers.tabs
+
+    def _read_again(self, rest: Line) -> None:
+        """Puts back the rest of the line that was just read."""
+        self.position -= 1
+        self.lines[self.position] = rest
+
+    def _read_tag(self, line: Line, text: str) -> bool:
+        tag = TAG_START.match(text) and self.components.tag_at(self.lines, self.position - 1)
+        if not tag:
+            return False
+        self._end_paragraph()
+        self.components.apply(tag)
+        self.position += tag.rows - 1
+        if tag.rest.text.strip():
+            self._read_again(tag.rest)
+        return True
+
+    def _read_comment(self, first: Line, text: str) -> bool:
+        opener = next((each for each in _COMMENTS if text.startswith(each)), None)
+        if opener is None or opener in self.unclosed:
+            return False
+        closer, start = _COMMENTS[opener], self.position - 1
+        end = next((n for n in range(start, len(self.lines)) if closer in self.lines[n].text), None)
+        if end is None:
+            self.unclosed.add(opener)
+            return False
+        self._end_paragraph()
+        self.position = end + 1
+        whole = "\n".join(line.text for line in self.lines[start : end + 1])
+        for piece in whole.split(closer)[:-1]:
+            self.builder.add_comment(piece.partition(opener)[2], first.stripped())
+        return True
+
+    def _read_block(self, opening: Line, prefix: str, fence: str, info: str) -> None:
+        self._end_paragraph()
+        start = self.position
+        body, closing = self._read_body(prefix, fence)
+        match = _LANGUAGE.match(info)
+        language = match[1].lower() if match else ""
+        if language == "mdx-code-block" and closing:  # Docusaurus removes these fences
+            self.lines[self.position - 1] = closing.cut(0, 0)
+            self.position = start
+            return
+        title = found[2] if (found := _TITLE.search(info)) else ""
+        if language in CODE_DIRECTIVES and "}" in info:
+            language = info.partition("}")[2].strip()
+            while body and (option := _OPTION.match(body[0].text)):
+                title = option[2] if option[1] == "caption" else title
+                del body[0]
+        elif match and (self.is_mdx or self.containers.makes_tabs_of_blocks):
+            title = title or title_after_language(info[match.end() :])
+        opening, last = opening.cut(len(prefix)), closing or self.lines[-1]
+        with self.containers.own_tab(title, language, opening):
+            self.builder.add_block(opening, body, last, language, title, fence, bool(closing))
+
+    def _read_body(self, prefix: str, fence: str) -> tuple[list[Line], Line | None]:
+        """The lines up to the closing fence, without the opening fence's indentation."""
+        quotes = prefix.count(">")
+        width = len(prefix.rpartition(">")[2].expandtabs(4))
+        body: list[Line] = []
+        for index in range(self.position, len(self.lines)):
+            line = self.lines[index]
+            text = line.text
+            if quotes and not text.lstrip().startswith(">"):  # a block ends with its block quote
+                self.position = index
+                return body, self.lines[index - 1]
+            for _ in range(quotes):
+                text = text.lstrip()[1:] if text.lstrip().startswith(">") else text
+            is_fence = fence in text and not text.strip().strip(fence[0])
+            if is_fence and (self.is_mdx or indent_of(text) < width + 4):  # no indented code in MDX
+                self.position = index + 1
+                return body, line
+            body.append(dedented(line, width, start=len(line.text) - len(text)) if prefix else line)
+        self.position = len(self.lines)
+        return body, None
+
+    def _start_section(self, title: str, level: int, line: Line) -> None:
+        title = re.split(r"\\?\{(?:#|/\*)", title)[0].strip().rstrip("#").strip()
+        self.builder.start_section(title, level, line)
+
+    def _end_paragraph(self) -> None:
+        if self.paragraph:
+            self.builder.add_prose(self.paragraph, self.paragraph_tabs)
+            self.paragraph = []

@@ -1,0 +1,68 @@
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runthrough.pages import find_pages, parse_page
+from runthrough.pages.files import read_text
+
+ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.text(ODD, max_size=60))
+def test_text_is_read_as_written_and_encodes_back(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.md"
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        for written in (f"# {text}", f"\ufeff# {text}"):
+            path.write_bytes(written.encode(encoding))
+            read, found = read_text(path)
+            assert (read, read.encode(found)) == (written, path.read_bytes())
+
+
+@pytest.mark.parametrize("text", ["", "\xe9", "a" * 300_000 + "\u2013 caf\xe9"], ids=len)
+def test_windows_1252(tmp_path, text):
+    (tmp_path / "a.md").write_bytes(text.encode("cp1252"))
+    assert read_text(tmp_path / "a.md")[0] == text
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is the oracle")
+def test_searching_ignores_what_git_does(tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    files = {
+        ".gitignore": "\ufeffbuild/\r\n/docs/top.md\n*.gen.md\n!\nold/*\n!old/kept.md\n",
+        ".git/info/exclude": "mine.md\n",
+        "docs/sub/.gitignore": "!b.gen.md\nlocal.md\n",
+    }
+    pages = "a top mine a.gen local build/a sub/top sub/b.gen sub/local"
+    files |= {f"docs/{name}.md": "" for name in pages.split()} | {"old/a.md": "", "old/kept.md": ""}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode())
+    for folder in (tmp_path, tmp_path / "docs"):
+        command = ["git", "ls-files", "--others", "--exclude-standard", "*.md"]
+        listed = subprocess.check_output(command, cwd=folder, text=True).split()
+        assert find_pages([folder]) == sorted(folder / name for name in listed)
+    assert find_pages([tmp_path / "docs/build"]) == [tmp_path / "docs/build/a.md"]
+    assert find_pages([tmp_path / "docs/top.md"]) == [tmp_path / "docs/top.md"]
+
+
+@pytest.mark.parametrize(
+    "extensions",
+    [
+        "  - pymdownx.snippets:\n      base_path: [none, parts]",
+        "  - toc\n  - pymdownx.snippets: {base_path: !relative $config_dir/parts}",
+        "  pymdownx.snippets:\n    base_path: ../site/parts",
+    ],
+)
+def test_snippets_are_sought_under_base_path_first(tmp_path, extensions):
+    for folder in (".git", "site/parts", "site/docs"):
+        (tmp_path / folder).mkdir(parents=True)
+    settings = f"x: !!python/name:a.b\nmarkdown_extensions:\n{extensions}\n"
+    (tmp_path / "site/mkdocs.yml").write_text(settings)
+    (tmp_path / "site/parts/run.sh").write_text("right")
+    (tmp_path / "site/docs/run.sh").write_text("wrong")
+    page = parse_page('```sh\n--8<-- "run.sh"\n```\n', tmp_path / "site/docs/page.md")
+    assert page.blocks[0].text == "right\n"
