@@ -69,8 +69,7 @@ def _without_echoes(
     if len(found) < 2:
         yield from found
         return
-    statements = [each.lines for _, script in analysis.scripts for each in script.statements]
-    starts = {line.number: lines[0].number for lines in statements for line in lines}
+    starts = analysis.statement_starts
     by_line: dict[int, set[str]] = {}  # the rules that have an error there
     by_command: dict[int, set[str]] = {}  # or a place of an error
     for name, fault in found:

@@ -138,6 +138,10 @@ class Description:
     endpoint: str = ""  # what a client adds to its URL, where no flag says
 
     @property
+    def ends_options(self) -> bool:
+        return self.options_first or self.does == "docker-run"
+
+    @property
     def serves(self) -> bool:
         return self.does == "serve" or bool(self.server.endpoints)
 

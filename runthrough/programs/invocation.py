@@ -110,7 +110,7 @@ def read_arguments(invocation: Invocation, arguments: Sequence[Argument]) -> Non
             _read_option(invocation, argument, remaining)
         elif _ELISION.fullmatch(argument.text):
             invocation.elided = invocation.open_ended = True
-        elif invocation.description.options_first and not _hides_options(
+        elif invocation.description.ends_options and not _hides_options(
             argument, remaining, invocation
         ):
             invocation.rest = [argument, *remaining]

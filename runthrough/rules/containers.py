@@ -135,6 +135,7 @@ def container_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             if names
             else "add `--name`",
             certain=analysis.is_walkthrough or (not is_blank and bool(names or is_beside)),
+            cause=argument.text,
         )
 
 

@@ -80,6 +80,8 @@ def _unclosed_fence(block: Block) -> Fault:
 def _inner_fence(block: Block) -> int | None:
     """The line of a fence within the block that was surely meant to open or close one."""
     marked = [line for line in block.lines if block.fence and block.fence in line.text]
+    if block.closed and marked and block.text.partition(block.fence)[0].count('"""') % 2:
+        return None  # it stands in a string
     if block.closed and marked and not _INNER_FENCE.fullmatch(marked[-1].text.strip()):
         return None  # an inner block that has its own end
     return next((n for n, text in marked if _INNER_FENCE.fullmatch(text.strip())), None)

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from runthrough.findings import Edit
-from runthrough.pages.model import Shell
+from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, route_rule, rule
-from runthrough.shells.syntax import Command
+from runthrough.shells.syntax import Command, Script
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
+from runthrough.walkthrough.labels import WINDOWS, routes_named
 
 
 class Pattern(NamedTuple):
@@ -119,6 +120,8 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
             text = _unquoted(command, shell)
             if not _ANY_FOREIGN[shell].search(text) or command.name.lower() in ("echo", "for"):
                 continue
+            if not analysis.is_walkthrough and _is_said_to_be_foreign(block, script, command):
+                continue
             for foreign in _FOREIGN[shell]:
                 if found := foreign.pattern.search(text):
                     message = f"{code(found[0])} is not {shell} syntax: {foreign.effect}"
@@ -130,6 +133,14 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
                         foreign.fix,
                         certain=foreign.certain and is_known,
                     )
+
+
+def _is_said_to_be_foreign(block: Block, script: Script, command: Command) -> bool:
+    """A comment above it, or the sentence above its block, gives it to another system's readers."""
+    said = [prose.text for prose in block.lead_in[-1:] if prose.text.endswith(":")]
+    said += [comment.text for comment in script.comments[:100] if comment.number <= command.line]
+    named = next(filter(None, (routes_named(text[-100:]) for text in reversed(said))), None)
+    return named is not None and named <= WINDOWS and script.shell is Shell.BASH
 
 
 @route_rule("shell")

@@ -75,7 +75,15 @@ def _placeholders_in(analysis: PageAnalysis, block: Block, script: Script) -> It
             if not word.raw.islower() and (found := _AS_VALUE.search(word.raw)):
                 is_sought = command.name in _SEARCHES or command.name == "echo"
                 message = f"{code(found[1])} was never filled in"
-                is_sure = is_run or not _is_explained(analysis, block, found[1])
+                # Another program, or a body, may take the word as data.
+                is_value = not command.words or analysis.catalog.for_command(
+                    [each.raw for each in command.words[:4]]
+                )
+                is_data = not (is_value or command.name == "export") or ":" in found[0]
+                is_sure = is_run or not (
+                    _is_explained(analysis, block, found[1])
+                    or (is_data and found[1] in ("TODO", "FIXME") and '"model"' not in word.raw)
+                )
                 if not is_sought:
                     yield Fault.at(word.span_of(found[1]), message, certain=is_sure)
             if "<" in word.raw and block.is_commands:

@@ -8,6 +8,7 @@ from runthrough.programs.description import Takes
 from runthrough.programs.invocation import Option
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, refusals, route_rule, rule
+from runthrough.shells.syntax import ProblemKind
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
 
@@ -80,7 +81,14 @@ def incomplete_command(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + ovms --rest_port 8000 --model_path chat --model_name chat
           ```
     """
-    return refusals(world, "incomplete-command")
+    # What ends in a continuation is a fragment, or has a finding of its own.
+    unfinished = {
+        block
+        for block, script in analysis.scripts
+        if any(each.kind is ProblemKind.DANGLING_CONTINUATION for each in script.problems)
+    }
+    faults = refusals(world, "incomplete-command")
+    return (fault for fault in faults if analysis.block_at(fault.line) not in unfinished)
 
 
 @rule("shell")

@@ -150,7 +150,10 @@ def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         )
         if analysis.is_walkthrough or _IMPORTS.search(above) or _ASKS_LOCALLY.search(above):
             message = f"{code(line.text)} is neither defined nor imported by this point"
+            block = analysis.block_at(line.number)
+            is_assumed = block and any("import" in prose.text for prose in block.lead_in[-1:])
             is_client = _ASKS_LOCALLY.search(above) and line.text in _ALWAYS_IMPORTED
+            is_client = is_client and not is_assumed
             yield Fault.at(line, message, certain=analysis.is_walkthrough or bool(is_client))
 
 

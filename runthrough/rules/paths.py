@@ -26,9 +26,12 @@ from runthrough.spelling import near_miss, near_miss_in_letters
 from runthrough.walkthrough.labels import names_a_system
 
 _SUPPOSES = re.compile(
-    r"\b(?:suppos|imagin|assum|another|exampl|e\.g|for instance|typical|general|say\b|such as)",
+    r"\b(?:suppos|imagin|assum|another|exampl|e\.g|for instance|typical|general|say\b|such as"
+    r"|every\b|follows? th)",
     re.I,
 )
+_THE_EXAMPLE = re.compile(r"\b(?:this|the|our) example\b", re.IGNORECASE)
+_READERS_FILE = re.compile(r"\b(?:yours?|own|create|write|put|save|prepare)\b", re.IGNORECASE)
 _CLAIMS = re.compile(r"\b(?:should|will|now|result|creat|after)", re.IGNORECASE)
 
 
@@ -91,7 +94,25 @@ def _explain_absence(analysis: PageAnalysis, world: World, use: Use) -> Fault | 
         found = _made_another(use) or _made_at_another_time(analysis, world, use)
         if found is None:
             return _unexplained(analysis, world, use)
+    if found and _is_left_to_reader(analysis, use):
+        found = replace(found, certain=False)
     return found and replace(found, message=f"no step made {_subject(use)}: {found.message}")
+
+
+def _is_left_to_reader(analysis: PageAnalysis, use: Use) -> bool:
+    """The text asks the reader for this file, by its name or as their own."""
+    if analysis.is_walkthrough or use.purpose not in (Purpose.READ, Purpose.RUN):
+        return False
+    name, previous = posixpath.basename(use.seen), analysis.previous_block.get(use.block)
+    near = (
+        *use.block.lead_in,
+        *(previous.lead_in if previous and not previous.is_commands else ()),
+    )
+    return any(
+        (name in prose.text and _READERS_FILE.search(prose.text))
+        or (use.purpose is Purpose.READ and re.search(r"\b(?:of yours|your own)\b", prose.text))
+        for prose in near
+    )
 
 
 def _made_differently(use: Use) -> Fault | None:
@@ -280,7 +301,7 @@ def wrong_tree(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """
     for tree in world.trees:
         said = " ".join(prose.text for prose in tree.block.lead_in[-2:])
-        if _SUPPOSES.search(said) and not analysis.is_walkthrough:
+        if _SUPPOSES.search(_THE_EXAMPLE.sub("", said)) and not analysis.is_walkthrough:
             continue
         # Under another heading, and with no word of the result, it may be any tree.
         previous = analysis.previous_block.get(tree.block)

@@ -34,7 +34,9 @@ _PROMISES = re.compile(
 )
 _SIZE = re.compile(r"(?<![\d.])\d{1,4}(?:\.\d{1,2})?[Bb](?![a-zA-Z])")
 _OFFERS_ANOTHER = re.compile(
-    r"^\W*(?:or|alternatively)\b|^#.*\b(?:for|to)\b.*\b(?:use|run|try|pass|swap|set)\b",
+    r"^\W*(?:or|alternatively)\b|^#.*\b(?:for|to)\b.*\b(?:use|run|try|pass|swap|set)\b"
+    r"|^#.*\b(?:too|also|swap|switch|smaller|larger|bigger|instead)\b"
+    r"|\b(?:distill|deriv|tun|quanti[sz]|prun|convert|train)ed (?:from|on)\b|\bbased on\b",
     re.IGNORECASE,
 )
 _MOST_MODELS = 100
@@ -164,7 +166,8 @@ def _introduced(analysis: PageAnalysis, invocation: Call, source: Argument) -> I
     for said in [*said_of(analysis, invocation), *headings_of(invocation.block)[:1]]:
         if "/" not in said.text and not _SIZE.search(said.text):
             continue
-        if _OFFERS_ANOTHER.search(said.text):
+        is_command = said.text.lstrip("# ").startswith(invocation.command.name + " ")
+        if _OFFERS_ANOTHER.search(said.text) or (is_command and said.text[0] == "#"):
             return
         matches = [
             match
@@ -224,6 +227,6 @@ def model_link(analysis: PageAnalysis) -> Iterator[Fault]:
                 message = f"this link reads {code(link[1])}, but leads to {code(link[2])}"
                 # Organisations get renamed, and a link's text may be short for its model.
                 read, led = (re.sub(r"[\W_]", "", _leaf(name)) for name in link.groups())
-                if read not in led or read == led:
+                if (read not in led or read == led) and not link[1].isupper():
                     span = prose.span_of(link[0], link.start())
                     yield Fault.at(span, message, certain=led not in read)

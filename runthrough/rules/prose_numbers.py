@@ -49,7 +49,7 @@ _CLAIMS = {
 _ROLES = ("requests", "concurrency", "input_length", "output_length", "tensor_parallel")
 _NOT_THIS_COMMANDS_GPUS = re.compile(
     r"nodes|multi.node|\bper\b|\beach\b|replicas|\d ?[x*] ?\d+ ?[x*]|\bfit(?:s|ting)?\b"
-    r"|enough|suffic|too (?:big|large)|\bbeyond\b|exceed"
+    r"|enough|suffic|too (?:big|large)|\bbeyond\b|exceed|\bbut\b|out of memory|\boom\b|shard"
 )
 
 

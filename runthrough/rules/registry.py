@@ -78,6 +78,7 @@ class Rule(NamedTuple):
 
 
 RULES: dict[str, Rule] = {}
+_ROUTE_CHECKS: list[RouteCheck] = []
 
 
 def rule(group: str) -> Callable[[Check], Check]:
@@ -104,6 +105,8 @@ def _register_on(
     ask: Callable[[RouteCheck, PageAnalysis], Iterator[Fault]], group: str, check: RouteCheck
 ) -> RouteCheck:
     _add(check, group, partial(ask, check))
+    if ask is _each_route:
+        _ROUTE_CHECKS.append(check)
     return check
 
 
@@ -114,28 +117,38 @@ def _each_system(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
 
 def _each_route(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
     """After a choice, a fault on every alternative is an error, and on only some a warning."""
-    found: dict[World, list[Fault]] = {}
-
-    def faults_in(world: World) -> list[Fault]:
-        if world not in found:
-            found[world] = list(check(analysis, world))
-        return found[world]
-
     judged = set()
     for route, world in analysis.route_worlds:
-        for fault in faults_in(world):
+        for fault in _faults_in(check, analysis, world):
             if (key := (route.name, fault.line, fault.certain)) in judged:
                 continue
             judged.add(key)
             for other in analysis.other_ways_to(fault.line, route) if route.taken else ():
-                if all(each.line != fault.line for each in faults_in(analysis.world_of(other))):
+                theirs = analysis.world_of(other)
+                if all(each.line != fault.line for each in _faults_in(check, analysis, theirs)):
                     own = [label for label in route.alternatives if label not in other.alternatives]
-                    message = fault.message + (
-                        f", if the reader takes {listing(own)}" if own else ""
+                    when = f", if the reader takes {listing(own)}" if own else ""
+                    is_sure = fault.certain and _fails_at(fault.line, analysis, theirs)
+                    fault = replace(
+                        fault, message=fault.message + when, certain=is_sure, cause=fault.related
                     )
-                    fault = replace(fault, message=message, certain=False, cause=fault.related)
-                    break
+                    if not is_sure:
+                        break
             yield replace(fault, routes=(route.name,))
+
+
+def _faults_in(check: RouteCheck, analysis: PageAnalysis, world: World) -> list[Fault]:
+    if (check, world) not in analysis.memo:
+        analysis.memo[check, world] = list(check(analysis, world))
+    faults: list[Fault] = analysis.memo[check, world]
+    return faults
+
+
+def _fails_at(line: int, analysis: PageAnalysis, world: World) -> bool:
+    """Whether any rule finds that the command on this line fails."""
+    start = analysis.statement_starts.get
+    faults = (each for check in _ROUTE_CHECKS for each in _faults_in(check, analysis, world))
+    return any(f.certain and start(f.line, f.line) == start(line, line) for f in faults)
 
 
 def refusals(world: World, name: str) -> Iterator[Fault]:

@@ -41,6 +41,8 @@ def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             continue
         if _serves(running, name):
             continue  # it is the port that is wrong
+        if _is_loaded_by_request(world, request):
+            continue
         server, offered = servers[-1], servers[-1].models
         unsure = _may_mean_another(analysis, world, request, server) or not all(
             s.models for s in servers
@@ -56,6 +58,13 @@ def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             certain=not unsure and (not request.guessed or bool(close)),
             cause=(server.span, name) if close or analysis.is_walkthrough else None,
         )
+
+
+def _is_loaded_by_request(world: World, request: Request) -> bool:
+    """An adapter, say, that an earlier request gave its name."""
+    earlier = (each for each in world.requests[:200] if each.line < request.line)
+    loads = (each.body for each in earlier if each.body and "load" in (each.path or ""))
+    return any(request.model in body.values() for body in loads)
 
 
 def _may_mean_another(

@@ -52,6 +52,17 @@ class BashLexer(Lexer):
             self.subshells += (token.start(),)
         elif token[0] == ")":
             self.subshells = self.subshells[:-1]
+        elif token[0] == "&":
+            self._put_in_background(token.start())
+        elif token[0] == "|" and self.script.commands:
+            self.script.commands[-1].subshells += (token.start(),)
+
+    def _put_in_background(self, offset: int) -> None:
+        """All of `cd build && make &` runs in a subshell."""
+        for index, command in enumerate(reversed(self.script.commands)):
+            if index and command.terminator not in ("&&", "||", "|"):
+                break
+            command.subshells += (offset,)
 
     def on_escape(self, token: re.Match[str]) -> None:
         self.parts.append(token[0][1])
@@ -142,10 +153,13 @@ class BashLexer(Lexer):
         return None
 
     def stray_mark(self, mark: str, position: int) -> None:
-        if mark == "`":
-            self.unclosed(mark)
-        else:
+        if mark != "`":
             super().stray_mark(mark, position)
+        elif expansion := self._read_expansion(position, quoted=False):
+            self.parts.append(expansion[0])
+            self.jump(expansion[1])
+        else:
+            self.unclosed(mark)
 
     def on_here_document(self, token: re.Match[str]) -> None:
         self.end_word(token.start())

@@ -9,7 +9,7 @@ OPTION = re.compile(r"(?:--?|[\u2013\u2014])[A-Za-z][^\s)]*(?:\s|$)")
 _HAS_FLAG_OR_CMDLET = re.compile(r"(?<!\S)--?[A-Za-z]|^\(?[A-Z][a-z]+-[A-Z]")
 _OPERATOR = re.compile(r"(?:\|\|?|&&)\s")
 _OPERAND = re.compile(r"""["']?(?:\$\{?\w+\}?|https?://\S+|[\w.-]+/[\w./:-]+)["']?(?:\s|$)""")
-_SYNOPSIS = re.compile(r"\[[A-Za-z. -]{1,40}\](?:\.\.\.)?")  # `[options]`, and a list of them below
+_SYNOPSIS = re.compile(r"\[[A-Za-z. -]{1,40}\](?:\.\.\.)?")
 _SUBCOMMANDS = ("install", "serve", "run", "clone", "download")
 _TAKE_NO_COMMAND = ("curl", "mkdir", "cd", "wget")
 
@@ -17,7 +17,7 @@ _TAKE_NO_COMMAND = ("curl", "mkdir", "cd", "wget")
 def belongs_to(command: Command, text: str, known: KnownPrograms) -> bool:
     """Whether the line `text` plainly goes on with `command`."""
     if OPTION.match(text):
-        return bool(command.words) and not _SYNOPSIS.fullmatch(command.words[-1].raw)
+        return bool(command.words) and not is_synopsis(command)
     if _OPERATOR.match(text):
         return not text.rstrip().endswith("|")  # a row of a table
     if not command.words or not _OPERAND.match(text) or known.starts_command(text):
@@ -25,6 +25,11 @@ def belongs_to(command: Command, text: str, known: KnownPrograms) -> bool:
     if text.startswith(("http", "'http", '"http')):
         return command.name.startswith(("curl", "wget"))
     return not text.startswith(".") and known.awaits_operand([w.raw for w in command.words])
+
+
+def is_synopsis(command: Command) -> bool:
+    """`tool [options]`, below which they are listed."""
+    return _SYNOPSIS.fullmatch(command.last.raw) is not None
 
 
 def cannot_take(command: Command, following: str, known: KnownPrograms) -> bool:

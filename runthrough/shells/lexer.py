@@ -8,7 +8,14 @@ from typing import ClassVar
 from runthrough.pages.model import Shell
 from runthrough.pages.spans import Line, Span, Text
 from runthrough.shells.guessing import KnownPrograms, looks_like_output
-from runthrough.shells.intent import OPTION, belongs_to, cannot_take, is_surely_command, is_whole
+from runthrough.shells.intent import (
+    OPTION,
+    belongs_to,
+    cannot_take,
+    is_surely_command,
+    is_synopsis,
+    is_whole,
+)
 from runthrough.shells.syntax import (
     CONTINUATIONS,
     Command,
@@ -174,7 +181,7 @@ class Lexer:
             elif self.COMMENT.match(text):
                 self.comments.append(line.stripped())
                 self.script.comments.append(self.comments[-1])
-            elif self._is_output(text):
+            elif self._is_output(text) or self._follows_synopsis(text):
                 self.in_output = True
                 self.script.output.append(line)
             else:
@@ -191,6 +198,9 @@ class Lexer:
         if text in ("{", "[") and not self.depth:
             return not self.known.starts_command(self._next_text(self.row + 1)[1])
         return looks_like_output(text)
+
+    def _follows_synopsis(self, text: str) -> bool:
+        return bool(OPTION.match(text)) and any(map(is_synopsis, self.script.commands[-1:]))
 
     def _note_stranded(self, text: str) -> None:
         before = self.script.commands[-1].last.span if self.script.commands else None

@@ -114,6 +114,12 @@ class PageAnalysis:
         return [(block, script) for (block, _), script in self.walkthrough.scripts.items()]
 
     @cached_property
+    def statement_starts(self) -> dict[int, int]:
+        """For each line of a statement, its first."""
+        statements = [each.lines for _, script in self.scripts for each in script.statements]
+        return {line.number: lines[0].number for lines in statements for line in lines}
+
+    @cached_property
     def invocations(self) -> list[Call]:
         """Each once, though several routes may run it."""
         everyone = [invocation for world in self.worlds for invocation in world.invocations]

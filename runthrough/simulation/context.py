@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from runthrough.pages.model import Block, Line, Shell
-from runthrough.programs.arguments import UNKNOWN, Argument
+from runthrough.programs.arguments import START, UNKNOWN, Argument
 from runthrough.programs.description import Catalog
 from runthrough.programs.effects import Purpose
 from runthrough.programs.models import Model
@@ -92,6 +92,8 @@ class CommandContext:
         if use.path is not None:
             use.entry = world.files.get(use.path)
             use.absence = world.files.absence(use.path, in_models=purpose is Purpose.DRAFT)
+            if use.absence and self.state.may_be_elsewhere and not is_under(use.path, START):
+                return None
             use.same_name_elsewhere = use.absence and use.absence.same_name_elsewhere
             made_by = use.absence.may_be_made_by if use.absence else use.entry and use.entry.line
             lines = [made_by, None if use.absence else use.folder_line]

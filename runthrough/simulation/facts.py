@@ -150,7 +150,8 @@ class Request:
             written = re.compile(rf"""\b{re.escape(key)}["']?\s*[:=]""")
             nearby = (*lines[at : at + _BODY_LINES], *above)
             text = next((line for line in nearby if written.search(line.text)), self.url)
-        span, of_value = text.span_of(key), text.span_of(value or key)
+        raw = text.raw if isinstance(text, Word) else text.text
+        span, of_value = text.span_of(key), text.cut(max(raw.find(key), 0)).span_of(value or key)
         return of_value if of_value.line == of_value.end_line == span.line else span
 
 

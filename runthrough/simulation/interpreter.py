@@ -26,6 +26,7 @@ from runthrough.simulation.containers import (
 from runthrough.simulation.context import CommandContext
 from runthrough.simulation.expansion import assign, expand
 from runthrough.simulation.facts import Call, Container
+from runthrough.simulation.places import logs_in_elsewhere
 from runthrough.simulation.python_clients import read_python
 from runthrough.simulation.unknown_commands import run_unknown
 from runthrough.simulation.world import ShellState, World
@@ -69,6 +70,7 @@ def _run_command(context: CommandContext) -> None:
             assign(context, assignment)
     if arguments:
         _run(context, arguments)
+        context.state.may_be_elsewhere |= logs_in_elsewhere(arguments)
     for operator, word in command.redirections:
         for target in expand(context, word):
             _redirect(context, operator, target, arguments)

@@ -48,6 +48,10 @@ def send(context: CommandContext, effect: Send, call: Call | None) -> None:
     request.invocation, request.guessed = call, effect.guessed
     request.posts, request.says_json = effect.posts, effect.says_json
     request.container = container if container and not container.start.shares_network else None
+    # Past the block that starts its server, a published port tells that the reader is outside.
+    is_published = container and request.port in (each.host for each in container.start.published)
+    if is_published and all(s.block is not context.block for s in context.world.servers[-1:]):
+        request.container = None
     request.body_word = body.word if body and body.word.raw[:1] != "$" else None
     set_body(request, effect.form or (body and read_json(body.text).value))
     if effect.model and effect.model.known:

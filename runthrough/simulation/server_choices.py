@@ -4,6 +4,7 @@ Each server is an alternative. A step belongs to the servers of the smallest sec
 around it that has any, and a request only to those that start before it.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ from runthrough.walkthrough.choices import Alternative, Choice, Part, lines_of
 from runthrough.walkthrough.routes import Route
 
 _NO_RIVAL = ("skip", "needs", "fails", "not-a-server", "in-order")
+_BESIDE = re.compile(r"\b(?:another|second|third|separate) terminal\b", re.IGNORECASE)
+_STOPS = re.compile(r"(?<![a-z])(?:p?kill|stop|shutdown|down)(?![a-z])")
 
 
 @dataclass(slots=True, eq=False)
@@ -65,7 +68,7 @@ def _rivals(world: World) -> Iterator[list[Server]]:
         if port := _port(server) or (usual if is_model_server and server.ports is None else None):
             by_port[port, server.guessed_from].append(server)
     for servers in by_port.values():
-        clashing = [s for pair in pairwise(servers) if _clash(*pair) for s in pair]
+        clashing = [s for pair in pairwise(servers) if _clash(*pair, world) for s in pair]
         if len({server.line for server in clashing}) > 1:
             yield list(dict.fromkeys(clashing))
 
@@ -79,7 +82,7 @@ def _port(server: Server) -> int | None:
     return given.integer if given else int(default) if default.isdigit() else None
 
 
-def _clash(first: Server, second: Server) -> bool:
+def _clash(first: Server, second: Server, world: World) -> bool:
     """Not a job in the background with no word after it: those two are meant to run together."""
     assert first.command and second.command
     has_stopped = any(
@@ -90,7 +93,14 @@ def _clash(first: Server, second: Server) -> bool:
     )
     together = "&" in (first.command.terminator, second.command.terminator) and not is_apart
     is_within = first.container and first.container is second.container and not first.invocation
-    return not (has_stopped or together or is_within)
+    between = (
+        " ".join(argument.text for argument in arguments[:3])
+        for arguments in world.unknown_commands
+        if first.line < arguments[0].line < second.line
+    )
+    is_beside = any(_BESIDE.search(prose.text) for prose in second.block.lead_in[-1:])
+    may_end = first.command.name == "timeout" or any(map(_STOPS.search, between))
+    return not (has_stopped or together or is_within or is_beside or may_end)
 
 
 def _around(block: Block) -> list[Section | Tab]:

@@ -7,6 +7,7 @@ from runthrough.programs.description import Catalog
 from runthrough.simulation.facts import Server
 from runthrough.simulation.files import Files, resolve
 from runthrough.simulation.interpreter import run_commands
+from runthrough.simulation.places import follow_text
 from runthrough.simulation.python_clients import read_python
 from runthrough.simulation.trees import compare_tree
 from runthrough.simulation.world import REMEMBERED_SERVERS, World
@@ -16,12 +17,6 @@ from runthrough.walkthrough.steps import Kind, Step
 
 _FILE_NAME = re.compile(
     r"[`*\"']([\w./-]+\.(?:py|sh|json|jsonl|ya?ml|txt|jinja|pbtxt|toml|bat))[`*\"']"
-)
-_BACK_ON_HOST = re.compile(
-    r"\b(?:another|new|separate|second|different|other) (?:\w+ )?(?:terminal|shell|window|tab)"
-    r"|\b(?:on|from|to) (?:the|your) host"
-    r"|\b(?:outside|exit|leave)(?: of)? (?:the )?(?:docker|container)",
-    re.IGNORECASE,
 )
 
 
@@ -52,8 +47,7 @@ def _prepare(world: World, step: Step) -> None:
         for server in world.servers[-REMEMBERED_SERVERS:]:
             if not (server.container and server.container.start.detached):
                 server.stopped_at = server.stopped_at or block.line
-    if len(world.terminal) > 1 and any(_BACK_ON_HOST.search(p.text) for p in block.lead_in):
-        del world.terminal[1:]
+    follow_text(world, block)
     if block.directive("copy") and (folder := world.files.get(world.shell.folder)):
         folder.opaque = True
 

@@ -39,6 +39,7 @@ class ShellState:
     variables: dict[str, Value] = field(default_factory=dict)
     variables_known: bool = True  # false once a script that may set any has been sourced
     container: Container | None = None
+    may_be_elsewhere: bool = False  # after `ssh` or the like, any absolute path may exist
 
     def fork(self) -> "ShellState":
         return replace(self, variables=dict(self.variables))

@@ -23,13 +23,20 @@ _NUMBERED = re.compile(
     re.IGNORECASE,
 )
 _BY_MEANS = re.compile(
-    r"(?:\w+ ){0,3}(?:with|without|using|via|from|in|on) (?:a |the )?"
+    r"((?:\w+ ){0,3})(?:with|without|using|via|from|in|on) (?:a |the )?"
     r"(?:pip|uv|conda|pypi|docker|podman|source|homebrew|bare.?metal"
     r"|(?:pre-?built )?(?:binar|wheel))\w*"
     r"(?: \(.*\))?",
     re.IGNORECASE,
 )
-_STARTS_WITH_OR = re.compile(r"\W*(?:or|alternative(?:ly)?)\b(?!s|\s*#?\d)", re.IGNORECASE)
+# Headings that name different means are alternatives only if they name the same end.
+_ENDS = re.compile(r"(install|build|compil|set|get|download)|(run|deploy|start|launch|serv)")
+_STARTS_WITH_OR = re.compile(
+    r"\W*(?:alternatively\b|(?:or|alternative) ?(?:[^\w\s#]|$)"
+    r"|or (?:us|with|via|from|in|on|if|you|just|run|build|download|start|deploy|serve|launch)"
+    r"|alternative (?:way|method|approach|option|install|setup|deploy)(?!\w*s\b| ?#?\d))",
+    re.IGNORECASE,
+)
 # Tabs with such labels show the parts of one procedure.
 _PART_OF_WHOLE = re.compile(
     r"^\d+[.)] |\b(?:step|terminal|node|rank|machine|window) ?#?(?:\d|[a-c]\b)|\.[a-z]{2,4}$"
@@ -117,13 +124,17 @@ def _is_option(prose: Prose) -> bool:
 def _by_headings(sections: list[Section]) -> dict[Section, Hashable]:
     keys: dict[Section, Hashable] = {}
     latest: dict[Section | None, Section] = {}
+    aims: dict[Section | None, Hashable] = {}
     for section in sorted(sections, key=lambda section: section.line):
         title, before = plain_label(section.title)[:200], latest.get(section.parent)
-        if _NUMBERED.match(title) or _BY_MEANS.fullmatch(title):
-            restarts = re.match(r"\D*\b(?:1|a|one)\b", title, re.IGNORECASE) and _NUMBERED.match(
-                title
-            )
+        if _NUMBERED.match(title):
+            restarts = re.match(r"\D*\b(?:1|a|one)\b", title, re.IGNORECASE)
             keys[section] = (not restarts and before and keys.get(before)) or section
+        elif means := _BY_MEANS.fullmatch(title):
+            end = _ENDS.match(said := means[1].lower())
+            aim = end.lastindex if end else said
+            is_same = before in aims and (not aim or aims[before] in (aim, ""))
+            keys[section], aims[section] = keys[before] if before and is_same else section, aim
         elif before and _STARTS_WITH_OR.match(title):
             keys[section] = keys.setdefault(before, before)
         latest[section.parent] = section

@@ -31,6 +31,7 @@ _POWERSHELL = re.compile(r"\b(?:power ?shell|pwsh)\b")
 _DOCKER = re.compile(r"\b(?:docker|podman|container)\b")
 _NO_DOCKER = re.compile(r"\b(?:without|no|non)[ -](?:a )?(?:docker|container)\b")
 _NEGATED = re.compile(r"\b(?:other than|except(?: on)?|not(?: on)?|non|unlike)[ -](?:win|lin)")
+_NOT_THE_READERS = re.compile(r"cross.?(?:compil|build)|\bconnect\w* (?:from|to)\b")
 _ENDS_IN_SYSTEM = re.compile(r"\b(?:on|for) (\w+)\W*$")
 _LABEL_WORDS = 6
 
@@ -45,7 +46,7 @@ class Label(NamedTuple):
 def routes_named(label: str) -> frozenset[str]:
     """The routes that a label speaks to; none when it names no system."""
     text = label.lower()
-    if _NEGATED.search(text):
+    if _NEGATED.search(text) or _NOT_THE_READERS.search(text):
         return frozenset()
     routes: set[str] = set()
     if _CMD.search(text):

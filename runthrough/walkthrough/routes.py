@@ -67,6 +67,7 @@ class Route:
         route = replace(self, taken={**(self.taken or {}), **taken})
         if not left_out:
             return route
+        left_out |= {s.output for s in self.all_steps if s.output and s.block in left_out}
         steps = classified([*filter(None, (step.without(left_out) for step in self.all_steps))])
         lines = self.lines_left_out.union(*map(lines_of, left_out))
         blocks, system = tuple(step.block for step in steps), self.system or self

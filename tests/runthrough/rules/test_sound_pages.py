@@ -10,6 +10,24 @@ SHELL = "docker run -it --rm -p 9000:8000 -v $PWD:/src debian bash"
 TREE = block("models\n└── other", "text")
 
 SOUND = {
+    "in the background": block(f"{FETCH}\nmkdir x\ncd x && ls &\n{MOUNT}"),
+    "after ssh": block(f"{FETCH}\nssh gpu\nvllm serve /data/models/b"),
+    "in a pod": block(f"{FETCH}\nkubectl exec -it dev -- bash\nvllm serve /models/b"),
+    "said to be inside": block("docker run -d -v $PWD/m:/models debian sleep 9")
+    + "Inside the container, run:\n"
+    + block("vllm serve /models/b"),
+    "a published port": block(f"{SHELL}\nvllm serve a/b") + block("curl localhost:9000/health"),
+    "two ends": "## Install with pip\n"
+    + block("curl -O https://example.org/a.py")
+    + "## Test from source\n"
+    + block("python a.py"),
+    "no or": "## A\n" + block("echo > a.py") + "## OR queries\n" + block("python a.py"),
+    "backticks of lines": block("ID=`\n  docker ps -q\n`"),
+    "a synopsis": block("tool [options]\n  --port PORT"),
+    "lines for Windows": block("export A=1\n# Windows\nset A=1"),
+    "an offer in a comment": block("vllm serve a/Wren-8B  # a/Wren-3B works too"),
+    "a command in a comment": block("# vllm serve a/Wren-3B\nvllm serve a/Wren-8B"),
+    "a fence in a string": block('A = """\n    ```json\n    ```\n"""', "python"),
     "subshell": block(f"{FETCH}\nmkdir x\n(cd x && ls)\n{MOUNT}"),
     "subshell of lines": block(f"{FETCH}\nmkdir x\n(\n  cd x\n  (ls)\n)\n{MOUNT}"),
     "bash -c": block(f"{FETCH}\nmkdir x\nbash -c 'cd x && ls'\n{MOUNT}"),
@@ -66,6 +84,15 @@ SOUND = {
 
 FAULTY = {
     "cd outside a subshell": (block(f"{FETCH}\nmkdir x\n(ls); cd x\n{MOUNT}"), ["5 wrong-mount"]),
+    "relative, after ssh": (block(f"ssh gpu\n{FETCH}\nvllm serve ./models/c"), ["4 missing-path"]),
+    "not the start of a command": (
+        "Start with the small model:\n" + block("./serve.sh --port 1 \\"),
+        ["3 dangling-continuation"],
+    ),
+    "one wrong name, twice": (
+        block("docker run -d --name chat-1 acme/a\ndocker logs chat\ndocker stop chat"),
+        ["3 container-name"],
+    ),
     "variable of a subshell": (block("(A_B=1)\necho $A_B"), ["3 unset-variable"]),
     "wrong port inside": (
         block(f"{SHELL}\nvllm serve a/b &\ncurl localhost:9000/health"),

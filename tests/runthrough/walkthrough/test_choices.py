@@ -52,6 +52,8 @@ def test_a_reader_takes_one_alternative_and_the_steps_around_it(first, second):
     [
         f"## Step 1\n{block('one')}## Step 2\n{block('two')}",
         f"## Options\n{block('one')}## Methods\n{block('two')}",
+        f"## Install with pip\n{block('one')}## Test from source\n{block('two')}",
+        f"## Formats\n{block('one')}## Alternative output formats\n{block('two')}",
         tab("Terminal 1", "one") + tab("Terminal 2", "two"),
         tab("Server", "one") + tab("Client", "two"),
         f"## Option 1\n<!-- runthrough: in-order -->\n{block('one')}## Option 2\n{block('two')}",
@@ -101,6 +103,9 @@ def test_servers_in_one_block_are_alternatives():
     "page",
     [
         serve("a") + serve("b", 8001),
+        serve("a") + "In a second terminal:\n" + serve("b"),
+        block("timeout 9 vllm serve a/b") + "Then:\n" + serve("b"),
+        serve("a") + block("./stop.sh") + "Then:\n" + serve("b"),
         block("vllm serve a/b &\nkill %1") + "Then:\n" + serve("b"),
         serve("a") + "<!-- runthrough: stop-servers -->\n" + serve("b"),
         "---\nrunthrough: {python: shared}\n---\n## A\n" + serve("a") + "## B\n" + serve("b"),
@@ -155,3 +160,15 @@ def test_a_fault_inside_an_alternative_is_an_error():
 
 def test_a_lone_alternative_directive_is_an_error():
     assert found(f"<!-- runthrough: alternative -->\n{block('one')}") == ["1 directive"]
+
+
+def test_a_step_that_fails_on_each_alternative_for_another_reason_is_an_error():
+    page = f"## Option 1\n{serve('a', 9000)}## Option 2\n{serve('a')}## Ask\n"
+    page += block("curl localhost:8000/v3/models")
+    assert sorted(found(page)) == ["11 wrong-endpoint", "11 wrong-port"]
+
+
+def test_output_below_tabs_is_compared_only_with_the_tab_that_it_follows():
+    page = tab("X", "echo 1") + tab("Y", "echo 2") + "It prints:\n" + block("2", "text")
+    routes = runnable_routes(parse_page(page))
+    assert [route.steps[0].output is not None for route in routes] == [False, True]
