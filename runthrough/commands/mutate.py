@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from random import Random
 
@@ -30,7 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="Markdown files, or folders to search for them")
-    add("--static", action="store_true", help="plant every mutant, and only check")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--static", action="store_true", help="plant every mutant, and only check")
+    mode("--no-check", action="store_true", help="only run, to learn what a run alone catches")
     add("--budget", type=int, metavar="N", help=f"mutants to draw (default: {DEFAULT_BUDGET})")
     add("--seed", type=int, default=0, help="of the draw and of the wrong values (default: 0)")
     add("--route", action="append", default=[], choices=ROUTE_SHELLS, help="run on this one only")
@@ -50,7 +53,7 @@ def execute(args: argparse.Namespace) -> int:
         if mutant.harmless:
             harmless.append(Outcome(trial.page, mutant))
             continue
-        outcomes.append(trial.check(mutant))
+        outcomes.append(Outcome(trial.page, mutant) if args.no_check else trial.check(mutant))
         _show_progress(f"checked {len(outcomes)} mutants", lasting=False)
         if outcomes[-1].caught_by is None and not args.static:
             passed_check.append((len(outcomes) - 1, trial, mutant))
@@ -69,7 +72,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _draw(paths: list[str], seed: int) -> Iterator[tuple[Trial, Mutant]]:
-    """Every safe mutant of every page, in an order that the seed decides."""
+    """Every safe mutant of every page, one of each kind in turn, as the seed decides."""
     configurations = Configurations()
     planted = []
     for path in search(paths, configurations.formats_to_run).pages:
@@ -78,9 +81,21 @@ def _draw(paths: list[str], seed: int) -> Iterator[tuple[Trial, Mutant]]:
             trial, guard = Trial(page, configurations.of(path)), Guard(page)
             planted += [(trial, guard, mutant) for mutant in mutants_of(page, seed, trial.catalog)]
     Random(seed).shuffle(planted)
-    for trial, guard, mutant in planted:
-        if guard.allows(mutant, trial.mutated(mutant)):
-            yield trial, mutant
+    by_kind = defaultdict(list)
+    for each in planted:
+        by_kind[each[2].kind].append(each)
+    queues = [
+        (
+            (trial, mutant)
+            for trial, guard, mutant in own
+            if guard.allows(mutant, trial.mutated(mutant))
+        )
+        for own in by_kind.values()
+    ]
+    while queues:
+        if drawn := next(queue := queues.pop(0), None):
+            yield drawn
+            queues.append(queue)
 
 
 def _report(outcomes: list[Outcome], harmless: list[Outcome], args: argparse.Namespace) -> None:

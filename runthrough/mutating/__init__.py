@@ -9,6 +9,7 @@ from random import Random
 from runthrough.mutating import commands, omissions, structure, values, wording
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import Source
+from runthrough.mutating.tabs import in_every_tab
 from runthrough.pages.model import Page
 from runthrough.programs.description import Catalog
 
@@ -20,4 +21,4 @@ def mutants_of(page: Page, seed: int = 0, catalog: Catalog | None = None) -> lis
     source = Source(page, Random(seed), catalog)
     found = {mutant.key: mutant for plant in reversed(_PLANTERS) for mutant in plant(source)}
     changing = (mutant for mutant in found.values() if mutant.changes_text_of(page))
-    return sorted(changing, key=lambda mutant: (mutant.line, mutant.kind))
+    return sorted(in_every_tab(page, changing), key=lambda mutant: (mutant.line, mutant.kind))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from runthrough.mutating.mutant import Mutant
 from runthrough.pages.model import Block, Line, Page, Shell
@@ -14,6 +14,8 @@ from runthrough.programs.description import Catalog, load_catalog
 from runthrough.programs.invocation import Invocation
 from runthrough.simulation.analysis import analyse_page
 from runthrough.walkthrough.steps import Kind
+
+T = TypeVar("T")
 
 VALUE = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"]+)"""
 
@@ -72,7 +74,7 @@ class Statement:
 class Source:
     def __init__(self, page: Page, random: Random, catalog: Catalog | None = None) -> None:
         self.page = page
-        self.random = random
+        self._salt = random.random()
         self.analysis = analyse_page(page, catalog or load_catalog())
         systems = self.analysis.walkthrough.systems
         self.steps = list({s.block: s for route in systems for s in route.all_steps}.values())
@@ -117,6 +119,10 @@ class Source:
             s is not statement and pattern.search(s.text) for s in self.commands + self.python
         )
 
+    def choose(self, about: str, options: Sequence[T]) -> T:
+        """The same for the same word, so that each tab gets the same wrong value."""
+        return Random(f"{self._salt} {about}").choice(options)
+
     def misspell(self, word: str) -> str:
         """The word with one letter dropped, or with two swapped."""
         spots = [
@@ -126,9 +132,9 @@ class Source:
         ]
         if not spots:
             return word + "x"
-        at = self.random.choice(spots)
+        at = self.choose(word, spots)
         swapped = word[:at] + word[at + 1] + word[at] + word[at + 2 :]
-        return self.random.choice([word[:at] + word[at + 1 :], swapped])
+        return self.choose(word, [word[:at] + word[at + 1 :], swapped])
 
     def rename(self, name: str) -> str:
         """A slip in the name's last part, or a name left over from an older page."""
@@ -136,11 +142,11 @@ class Source:
         stem, dot, suffix = name[start:].rstrip("/").rpartition(".")
         if not (dot and suffix.isalpha()):
             stem, dot, suffix = name[start:].rstrip("/"), "", ""
-        new = self.random.choice([self.misspell(stem), f"{stem}-v2", f"old-{stem}"])
+        new = self.choose(stem, [self.misspell(stem), f"{stem}-v2", f"old-{stem}"])
         return name[:start] + new + dot + suffix
 
     def other_number(self, number: str) -> str:
-        return str(self.random.choice([int(number) * 2 or 2, int(number) + 1]))
+        return str(self.choose(number, [int(number) * 2 or 2, int(number) + 1]))
 
 
 def replaced(kind: str, row: Row, match: re.Match[str], new: str, harmless: str = "") -> Mutant:

@@ -97,7 +97,7 @@ def _request(source: Source, statement: Statement) -> Iterator[Mutant]:
     for row, match in (*statement.find(_ASKED_MODEL), *statement.given_for("name")):
         yield replaced("change-model", row, match, source.rename(match[1]))
     for row, match in statement.find(rf"(?:{_LOCAL}:\d+|--endpoint )(/v[13])\b"):
-        yield replaced("change-endpoint", row, match, source.random.choice(["/v2", "/v4", ""]))
+        yield replaced("change-endpoint", row, match, source.choose("", ["/v2", "/v4", ""]))
     for row, match in statement.find(rf"(?:{_LOCAL}:\d+|--endpoint )/v\d/([a-z/]+)"):
         yield replaced("change-endpoint", row, match, source.misspell(match[1]))
     for row, match in statement.find(r'((\\?")num_assistant_tokens\\?": [1-9])'):

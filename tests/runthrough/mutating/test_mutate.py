@@ -111,3 +111,17 @@ def test_check_catches_every_dropped_draft_and_mismatched_path_in_the_demos(demo
     mutants = [mutant for mutant in mutants_of(page) if mutant.kind in kinds]
     assert {mutant.kind for mutant in mutants} == set(kinds)
     assert [m.diff(page) for m in mutants if trial.check(m).caught_by != "check"] == []
+
+
+@needs_bash
+def test_check_can_be_left_out(mutate):
+    _, report = mutate(COUNTING, "--no-check", "--budget", "4")
+    assert {mutant["caught_by"] for mutant in report["mutants"]} - {None} == {"run"}
+    assert len({mutant["kind"] for mutant in report["mutants"]}) == 4
+
+
+def test_a_fault_is_planted_in_every_tab():
+    page = parse_page((DEMOS / "mtp/README.md").read_text())
+    mutant = next(mutant for mutant in mutants_of(page) if mutant.kind == "change-draft")
+    added = [row for row in mutant.diff(page) if row.startswith("+")]
+    assert len(added) == 4 and len({row.split()[2] for row in added}) == 1
