@@ -16,7 +16,10 @@ from runthrough.rules import RULES
 from runthrough.rules.registry import GROUPS
 from runthrough.spelling import near_miss, suggestion
 
-KEYS = ("select", "ignore", "per-file-ignores", "exclude", "programs", "baseline", "run-formats")
+KEYS = (
+    *("select", "ignore", "per-file-ignores", "exclude", "programs", "baseline"),
+    *("run-formats", "set", "env"),
+)
 
 
 @dataclass(slots=True)
@@ -29,6 +32,8 @@ class Configuration:
     catalog: Catalog = field(default_factory=load_catalog)
     baseline: Path | None = None
     run_formats: list[Format] = field(default_factory=list)  # searched for, besides Markdown
+    placeholders: list[str] = field(default_factory=list)  # as `run --set` takes them
+    variables: list[str] = field(default_factory=list)  # as `run --env` takes them
 
     def excludes(self, page: Path) -> bool:
         return any(self._matches(page, pattern) for pattern in self.exclude)
@@ -113,6 +118,8 @@ def _from_table(table: Any, root: Path) -> Configuration:
         catalog=load_catalog(root / name for name in _strings(table, "programs")),
         baseline=root / baseline if baseline else None,
         run_formats=[_format_named(name) for name in _strings(table, "run-formats")],
+        placeholders=_strings(table, "set"),
+        variables=_strings(table, "env"),
     )
 
 

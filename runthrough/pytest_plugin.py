@@ -140,19 +140,29 @@ def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
     from runthrough.configuration import Configurations
     from runthrough.reports.routes_data import as_json
     from runthrough.reports.routes_terminal import TerminalProgress, describe_failure, new_console
-    from runthrough.running.options import Options
+    from runthrough.running.options import (
+        DEFAULT_TIMEOUT_SECONDS,
+        STAND_IN_TIMEOUT_SECONDS,
+        Options,
+    )
     from runthrough.running.results import Status
     from runthrough.running.route import run_route
+    from runthrough.running.secrets import Secrets
+    from runthrough.running.values import read_values
 
     is_watched = item.config.getoption("capture") == "no"
     progress = TerminalProgress(new_console()) if is_watched else None
-    catalog = Configurations().of(page.path).catalog
-    if item.config.getoption("runthrough_stand_ins"):
+    own, stand_ins = Configurations().of(page.path), item.config.getoption("runthrough_stand_ins")
+    values = read_values(own.placeholders, own.variables)
+    timeout = STAND_IN_TIMEOUT_SECONDS if stand_ins else DEFAULT_TIMEOUT_SECONDS
+    secrets = Secrets(given=values.secret)
+    options = Options(timeout, secrets=secrets, catalog=own.catalog, values=values)
+    if stand_ins:
         from runthrough.standins.outside import run_with_stand_ins
 
-        result = run_with_stand_ins(page, route, catalog, progress=progress)
+        result = run_with_stand_ins(page, route, own.catalog, options, progress)
     else:
-        result = run_route(page, route, Options(catalog=catalog), progress)
+        result = run_route(page, route, options, progress)
     required = item.config.getoption("runthrough_require")
     item.user_properties.append((_PROPERTY, as_json([result], required)))
     if result.falls_short_of(required):

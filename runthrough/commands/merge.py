@@ -26,7 +26,7 @@ def execute(args: argparse.Namespace) -> int:
     routes = [route for path in args.reports for route in _read(path)]
     routes.sort(key=lambda route: _RANK.index(route.status))
     merged = {(route.path.replace("\\", "/"), route.title): route for route in routes}
-    return publish([merged[key] for key in sorted(merged)], args)
+    return publish([merged[key] for key in sorted(merged)], args, may_be_empty=not merged)
 
 
 def _read(path: Path) -> list[RouteResult]:

@@ -5,10 +5,11 @@ import os
 import re
 from dataclasses import replace
 from itertools import starmap
+from pathlib import Path
 
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
-from runthrough.pages import ROUTE_SHELLS, Page, Route
+from runthrough.pages import ROUTE_SHELLS, Page, Route, find_pages, read_page
 from runthrough.reports.routes import add_report_options, publish
 from runthrough.reports.routes_script import as_script
 from runthrough.reports.routes_terminal import TerminalProgress, new_console
@@ -17,7 +18,9 @@ from runthrough.running.options import DEFAULT_TIMEOUT_SECONDS, STAND_IN_TIMEOUT
 from runthrough.running.results import RouteResult
 from runthrough.running.route import run_route
 from runthrough.running.secrets import Secrets
-from runthrough.running.selection import Chosen, affected_since, choose, shard
+from runthrough.running.selection import Chosen, affected_since, choose, runnable_routes, shard
+from runthrough.running.tutorials import Part, around
+from runthrough.running.values import read_values
 from runthrough.standins.outside import require_sandbox, run_with_stand_ins
 
 EXAMPLES = """examples:
@@ -44,6 +47,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     what.add_argument(
         "--until", type=_positive, metavar="LINE", help="stop after the block at this page line"
+    )
+    what.add_argument(
+        "--from",
+        dest="from_line",
+        type=_positive,
+        metavar="LINE",
+        help="go on at this line, in the folder of the last run with --keep",
+    )
+    what.add_argument(
+        "--in-order", action="store_true", help="run the pages as one tutorial, in the order given"
     )
     what.add_argument(
         "--shard", type=_shard, metavar="I/N", help="the I-th of N even shares of the routes"
@@ -75,6 +88,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         f"or {STAND_IN_TIMEOUT_SECONDS:.0f} with stand-ins)",
     )
     how.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="TEXT=VALUE",
+        help="replace a placeholder, as in '<your-token>=env:HF_TOKEN'; repeatable",
+    )
+    how.add_argument(
+        "--env",
+        action="append",
+        default=[],
+        metavar="NAME[=VALUE]",
+        help="set an environment variable, or pass one on into the sandbox; repeatable",
+    )
+    how.add_argument(
         "--secret",
         action="append",
         default=[],
@@ -101,17 +128,25 @@ def execute(args: argparse.Namespace) -> int:
         print(secrets.mask("\n".join(scripts)), end="")
         return 0
     usual_timeout = STAND_IN_TIMEOUT_SECONDS if args.stand_ins else DEFAULT_TIMEOUT_SECONDS
-    options = Options(
-        args.timeout or usual_timeout, args.until, args.keep, args.share_port, secrets
-    )
+    keep = args.keep or bool(args.from_line)
+    options = Options(args.timeout or usual_timeout, args.until, keep, args.share_port, secrets)
+    options = replace(options, from_line=args.from_line)
+    earlier = _earlier_pages(args) if args.in_order else ()
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
     if args.stand_ins and args.update:
         raise UsageError("--update would write a stand-in's words into the page")
+    if args.stand_ins and args.from_line:
+        raise UsageError("--from cannot work with --stand-ins, whose state goes with the sandbox")
     if args.stand_ins and options.shared_ports:
         raise UsageError("--share-port cannot work with --stand-ins: the sandbox has no network")
 
     def options_for(page: Page) -> Options:
-        return replace(options, catalog=settings.of(page.path).catalog)
+        own = settings.of(page.path)
+        values = read_values(own.placeholders + args.set, own.variables + args.secret + args.env)
+        masked = Secrets(args.secret, values.secret)
+        pages = around(page)
+        pages = replace(pages, before=(*earlier, *pages.before))
+        return replace(options, catalog=own.catalog, values=values, secrets=masked, around=pages)
 
     def run(page: Page, route: Route) -> RouteResult:
         own = options_for(page)
@@ -122,13 +157,23 @@ def execute(args: argparse.Namespace) -> int:
     if args.stand_ins:
         require_sandbox()
     results = update_all(chosen, options_for, progress) if args.update else starmap(run, chosen)
-    return publish(list(results), args)
+    return publish(list(results), args, may_be_empty=bool(args.shard or args.changed_since))
+
+
+def _pages_in_order(args: argparse.Namespace) -> list[Path]:
+    return [page for path in args.paths for page in find_pages([path])]
+
+
+def _earlier_pages(args: argparse.Namespace) -> tuple[Part, ...]:
+    pages = map(read_page, _pages_in_order(args)[:-1])
+    return tuple(Part("earlier page", page) for page in pages if runnable_routes(page))
 
 
 def _choose(args: argparse.Namespace, settings: Configurations) -> list[Chosen]:
-    chosen = choose(args.paths, args.route, lambda path: settings.of(path).catalog)
-    if args.until and len({each.page for each in chosen}) > 1:
-        raise UsageError("--until counts the lines of one page, but several were named")
+    paths = _pages_in_order(args)[-1:] if args.in_order else args.paths
+    chosen = choose(paths, args.route, lambda path: settings.of(path).catalog)
+    if (args.until or args.from_line) and len({each.page for each in chosen}) > 1:
+        raise UsageError("--until and --from count the lines of one page, but several were named")
     if args.changed_since:
         chosen = affected_since(args.changed_since, chosen)
     return shard(chosen, *args.shard) if args.shard else chosen

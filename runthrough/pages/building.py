@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runthrough.pages.containers import Containers
-from runthrough.pages.directives import DIRECTIVES, read_directive
+from runthrough.pages.directives import DIRECTIVES, find_stray_directives, read_directive
 from runthrough.pages.model import Block, Directive, Line, Page, Prose, Section, Tab
 
 
@@ -66,4 +66,5 @@ class PageBuilder:
             if DIRECTIVES[directive.name].needs_block:
                 problem = f"no block follows the `{directive.name}` directive"
                 self.page.problems.append(Line.at(directive.span, problem))
+        find_stray_directives(self.page)
         return self.page

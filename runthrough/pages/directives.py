@@ -1,13 +1,15 @@
 """Instructions to the tester: HTML comments and front matter."""
 
 import re
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from runthrough.pages.model import Directive, Line, Page
-from runthrough.spelling import suggestion
+from runthrough.spelling import near_miss, suggestion
 
 METHODS = ("fast_draft", "eagle3", "mtp", "ngram")
 SETTINGS = {"method": METHODS, "python": ("shared", "separate")}
+PAGE_SETTINGS = ("follows", "setup", "cleanup")  # each names another page
 
 
 class Syntax(NamedTuple):
@@ -117,17 +119,43 @@ FOR_CHECK = {
 }
 DIRECTIVES = ON_COMMANDS | ON_OUTPUT | FOR_CHECK
 
-_COMMENT = re.compile(r"(run-?thr\w*)\s*:\s*([^\s:]*):?\s*(.*)", re.IGNORECASE)
+_COMMENT = re.compile(
+    r"[-\s]*((?:run )?[\w-]+?)(\s*[:=;.]\s*|\s+)([^\s:]*):?\s*(.*?)(?: -+)?", re.I
+)
+_IN_TEXT = re.compile(r"(`+).*?\1|<!--(.*?)-->", re.DOTALL)
+
+
+def _is_meant_for_us(word: str) -> bool:
+    word = word.lower().replace("-", "")
+    return word.startswith("runthr") or SequenceMatcher(None, word, "runthrough").ratio() > 0.8
+
+
+def _directive_in(comment: str) -> re.Match[str] | None:
+    """Without its colon it may be a remark about Runthrough, unless a directive's name follows."""
+    match = _COMMENT.fullmatch(" ".join(comment[:2000].split()))
+    if match is None or not _is_meant_for_us(match[1]):
+        return None
+    return match if ":" in match[2] or near_miss(match[3], DIRECTIVES) else None
+
+
+def find_stray_directives(page: Page) -> None:
+    """One that shares its line with text would be passed over, so it is a problem of the page."""
+    texts = [(prose.text, prose.line) for prose in page.prose]
+    for text, first in texts + [(section.title, section.line) for section in page.sections]:
+        for found in _IN_TEXT.finditer(text) if "<!--" in text else ():
+            if found[2] and _directive_in(found[2]):
+                span = page.span_of_line(first + text.count("\n", 0, found.start()))
+                page.problems.append(Line.at(span, "a directive must start its line"))
 
 
 def read_directive(comment: str, line: Line, page: Page) -> Directive | None:
     """The directive in an HTML comment. One that is malformed becomes a problem of the page."""
-    match = _COMMENT.fullmatch(" ".join(comment.split()))
+    match = _directive_in(comment)
     if match is None:
         return None
-    name, argument = match[2].lower(), match[3]
-    if match[1].lower() != "runthrough":
-        problem = f"a directive starts with `runthrough:`, not `{match[1]}:`"
+    name, argument = match[3].lower(), match[4]
+    if match[1].lower() != "runthrough" or ":" not in match[2]:
+        problem = f"a directive starts with `runthrough:`, not `{match[1]}{match[2].strip()}`"
     elif name not in DIRECTIVES:
         problem = f"unknown directive `{name}`; {suggestion(name, DIRECTIVES)}"
     elif not re.fullmatch(DIRECTIVES[name].argument, argument):
@@ -146,9 +174,13 @@ def read_front_matter(page: Page) -> int:
     end = next((n for n in range(1, len(lines)) if lines[n].rstrip() in ("---", "...")), None)
     if end is None or any(line.startswith(("```", "~~~")) for line in lines[:end]):
         return 0
-    ours = next((n + 1 for n in range(end) if lines[n].startswith("runthrough")), None)
-    if ours is not None:
-        read_settings(page, "\n".join(lines[1:end]), ours)
+    for number, line in enumerate(lines[:end], 1):
+        key = re.match(r"""["']?([\w.-][\w. -]*?)["']? *:""", line[:100])
+        if key and key[1] == "runthrough":
+            read_settings(page, "\n".join(lines[1:end]), number)
+        elif key and _is_meant_for_us(key[1]):
+            problem = f"settings stand under `runthrough:`, not `{key[1]}:`"
+            page.problems.append(Line.at(page.span_of_line(number), problem))
     return end + 1
 
 
@@ -168,11 +200,12 @@ def _read_settings(page: Page, text: str) -> list[str]:
     if not isinstance(settings, dict):
         return ["`runthrough` in the front matter must be a mapping, such as `{method: mtp}`"]
     page.settings = settings
-    problems = [
-        f"unknown setting `{key}`; {suggestion(str(key), SETTINGS)}"
-        for key in settings
-        if key not in SETTINGS
-    ]
+    known = [*SETTINGS, *PAGE_SETTINGS]
+    unknown = (key for key in settings if key not in known)
+    problems = [f"unknown setting `{key}`; {suggestion(str(key), known)}" for key in unknown]
+    for key in PAGE_SETTINGS:
+        if not isinstance(settings.get(key, ""), str):
+            problems.append(f"`{key}` must be the path of a page")
     for key, choices in SETTINGS.items():
         if key in settings and settings[key] not in choices:
             problems.append(f"unknown {key}; {suggestion(str(settings[key] or ''), choices)}")

@@ -16,12 +16,18 @@ class Shell(StrEnum):
     POWERSHELL = "powershell"
 
 
-SHELL_LANGUAGES = {
-    **dict.fromkeys(["bash", "sh", "zsh", "shellscript"], Shell.BASH),
-    **dict.fromkeys(["bat", "batch", "cmd", "dosbatch", "winbatch", "doscon"], Shell.CMD),
-    **dict.fromkeys(["powershell", "pwsh", "ps1", "ps", "posh", "ps1con"], Shell.POWERSHELL),
+_NAMES_OF_SHELLS = {
+    Shell.BASH: "bash sh zsh ksh shellscript shell-script",
+    Shell.CMD: "bat batch batchfile cmd dos dosbatch winbatch doscon",
+    Shell.POWERSHELL: "powershell pwsh ps1 ps posh ps1con pwsh-session powershell-session",
 }
-CONSOLE_LANGUAGES = frozenset(["console", "shell", "shell-session", "shellsession", "terminal"])
+SHELL_LANGUAGES = {
+    name: shell for shell, names in _NAMES_OF_SHELLS.items() for name in names.split()
+}
+CONSOLE_LANGUAGES = frozenset(
+    ["console", "shell", "terminal", "shellsession"]
+    + [f"{shell}-session" for shell in ("shell", "sh", "bash", "zsh")]
+)
 PYTHON_LANGUAGES = frozenset(["python", "python3", "py"])
 PLAIN_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none", "output", "log"])
 
@@ -120,7 +126,10 @@ class Block:
 
     @property
     def is_commands(self) -> bool:
-        return self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES
+        if self.language:
+            return self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES
+        texts = (line.text for line in self.lines if line.text.strip()[:1] not in "#")
+        return next(texts, "").startswith("$ ")
 
     @property
     def is_python(self) -> bool:

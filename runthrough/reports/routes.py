@@ -1,6 +1,7 @@
 """The reports that `run` and `merge` share, and the options that choose among them."""
 
 import argparse
+import io
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from runthrough.errors import UsageError
 from runthrough.pages import ROUTE_SHELLS
 from runthrough.reports.routes_data import as_github, as_json, as_junit
 from runthrough.reports.routes_terminal import new_console, print_summary
-from runthrough.running.results import RouteResult
+from runthrough.running.results import RouteResult, Status
 
 FORMATS = {"json": as_json, "junit": as_junit, "github": as_github}
 FILE_FORMATS = {".json": as_json, ".xml": as_junit}
@@ -47,14 +48,22 @@ def report_path(text: str) -> Path:
     return Path(text)
 
 
-def publish(routes: Sequence[RouteResult], args: argparse.Namespace) -> int:
-    """Writes the reports, and returns the exit status."""
-    print_summary(new_console(stderr=args.format != "text"), routes, args.require)
+def publish(routes: Sequence[RouteResult], args: argparse.Namespace, may_be_empty: bool) -> int:
+    """Writes the reports, and returns the exit status. A shard, for one, `may_be_empty`."""
+    console = new_console(stderr=args.format != "text")
+    print_summary(console, routes, args.require)
+    is_idle = all(route.status is Status.NOT_RUN for route in routes)
+    idle_fails = is_idle and bool(args.require) and not may_be_empty
+    if is_idle:
+        because = ", which --require does not allow" if idle_fails else ""
+        console.print(f"Nothing was run{because}.", style="red" if idle_fails else "yellow")
     if args.format != "text":
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a legacy code page
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         sys.stdout.write(FORMATS[args.format](routes, args.require))
     for path in args.report:
         write_report(path, routes, args.require)
-    return int(any(route.falls_short_of(args.require) for route in routes))
+    return int(idle_fails or any(route.falls_short_of(args.require) for route in routes))
 
 
 def write_report(path: Path, routes: Sequence[RouteResult], required: Collection[str]) -> None:

@@ -5,10 +5,12 @@ import subprocess
 
 from runthrough.pages import Route, Shell
 from runthrough.running import containers
+from runthrough.running.terminals.bash import OLDEST_VERSION, version_of
 from runthrough.running.terminals.powershell import find_powershell
 from runthrough.running.wine.prefix import COMPILER
 from runthrough.running.workspace import find_program
 
+INSTALL_BASH = "brew install bash"  # macOS is the system that still comes with 3.2
 INSTALL_WINE = "sudo apt-get install wine wine64 gcc-mingw-w64-x86-64-win32"
 INSTALL_DOCKER = "sudo apt-get install docker.io"
 INSTALL_POWERSHELL = "conda install -c conda-forge powershell"
@@ -23,8 +25,12 @@ def why_cannot_run(route: Route) -> str | None:
 def why_no_shell(route: Route) -> str | None:
     if Shell.BASH in route.shells and os.name == "nt":
         return "this is Windows; run it inside WSL: wsl --install"
-    if Shell.BASH in route.shells and not find_program("bash"):
-        return "bash is not installed: sudo apt-get install bash"
+    if Shell.BASH in route.shells:
+        if (bash := find_program("bash")) is None:
+            return "bash is not installed: sudo apt-get install bash"
+        if (version := version_of(bash)) < OLDEST_VERSION:
+            found, oldest = (".".join(map(str, each)) for each in (version, OLDEST_VERSION))
+            return f"{bash} is bash {found}, and {oldest} or later is needed: {INSTALL_BASH}"
     if Shell.POWERSHELL in route.shells and not find_powershell():
         return f"pwsh is not installed: {INSTALL_POWERSHELL}"
     if Shell.CMD in route.shells and os.name != "nt":

@@ -9,10 +9,10 @@ from runthrough.pages.model import Line
 from runthrough.programs.description import Catalog
 from runthrough.running import availability
 from runthrough.running.folders import tree_differences
-from runthrough.running.results import RouteResult
-from runthrough.running.session import Ran
+from runthrough.running.results import Failure, RouteResult
 from runthrough.running.speculation import SpeculationWatch
 from runthrough.running.terminals.base import Command, Terminal
+from runthrough.running.verdicts import Ran
 from runthrough.running.workspace import Workspace
 from runthrough.walkthrough.trees import Entry
 
@@ -37,6 +37,10 @@ class Backend:
 
     def after_command(self, ran: Ran, terminal: Terminal, output: str) -> None:
         """Before the command is judged. It may raise a Failure, or Prevented."""
+
+    def why_not_the_pages(self, failure: Failure, terminal: Terminal) -> str | None:
+        """What this machine lacks, if that is why something failed in the background."""
+        return None
 
     def output_fault(self, shown: str, printed: list[str], fault: str) -> str | None:
         """What is left of a difference from the output shown. It may raise NotCompared."""

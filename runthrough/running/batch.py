@@ -27,7 +27,7 @@ def update_all(
         result = run_route(page, route, replace(options, updatable=updatable), progress)
         if result.status is Status.PASSED:
             passed = (block for block in result.blocks if block.status is Status.PASSED)
-            settled[page.path].update(positions[block.line] for block in passed)
+            settled[page.path].update(positions[block.line] for block in passed if not block.page)
             if result.updates:
                 updates.rewrite(page, result.updates)
         yield result

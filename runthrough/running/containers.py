@@ -13,6 +13,7 @@ from typing import Any
 import docker
 from docker.errors import DockerException
 
+from runthrough.running.inner_shells import SHELLS
 from runthrough.running.ports import listeners
 from runthrough.running.workspace import Workspace, find_program
 
@@ -39,6 +40,9 @@ class Container:
     line: int  # of the command that created it
     attached: bool
     binds: dict[str, Path]  # folders of the host, by where they appear inside
+    page: str = ""
+    started: float = field(default_factory=time.monotonic)
+    is_at_prompt: bool = False  # its own command is a shell that reads the terminal
     was_stopped: bool = False
     exit_status: int | None = None
     chunks: deque[bytes] = field(default_factory=lambda: deque(maxlen=LOG_CHUNKS))
@@ -68,19 +72,20 @@ class Containers:
 
     The page's commands are not rewritten to add a label. Instead the route's Docker client is
     configured with a `noProxy` entry that no real host has, and the client copies that into the
-    environment of every container that it, or Compose, creates.
+    environment of every container that it, or Compose, creates. A page may set that variable
+    itself, so `ftpProxy` carries the mark too, unless the page uses FTP.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.line = 0  # of the command now running
+    def __init__(self, workspace: Workspace, uses_ftp: bool) -> None:
+        self.line, self.page = 0, ""  # of the command now running
         self._known: dict[str, Container] = {}
         self._lock = threading.Lock()
-        self._mark = f"runthrough-{workspace.id}.invalid"
+        self._mark = _mark_of(workspace.id)
         self._ports_before = set(listeners())
         self._api = connect()
         if self._api:
             folder = workspace.private / "docker"
-            _write_client_config(folder, self._mark)
+            _write_client_config(folder, self._mark, uses_ftp)
             workspace.environment["DOCKER_CONFIG"] = str(folder)
             self._events = self._api.events(decode=True, filters={"type": "container"})
             threading.Thread(target=self._watch, daemon=True).start()
@@ -88,6 +93,20 @@ class Containers:
     def all(self) -> list[Container]:
         with self._lock:
             return list(self._known.values())
+
+    def running(self) -> list[Container]:
+        with suppress(*_DAEMON_ERRORS):
+            summaries = self._api.containers() if self._api else []
+            return list(filter(None, (self._adopt(summary["Id"]) for summary in summaries)))
+        return []
+
+    def refresh(self) -> None:
+        """Waits for the news of those that have just ended, which comes by another connection."""
+        running, deadline = self.running(), time.monotonic() + 5
+        for container in self.all():
+            is_due = container.follower and container not in running
+            while is_due and container.exit_status is None and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def published_ports(self) -> dict[int, Container]:
         published: dict[int, Container] = {}
@@ -163,7 +182,7 @@ class Containers:
         with self._lock:
             if container_id not in self._known:
                 details = self._inspect(container_id)
-                if not details or not any(self._mark in v for v in details["Config"]["Env"] or []):
+                if not details or not _has_mark(details, self._mark):
                     return None
                 binds = [mount for mount in details["Mounts"] if mount["Type"] == "bind"]
                 self._known[container_id] = Container(
@@ -172,6 +191,8 @@ class Containers:
                     self.line,
                     attached=details["Config"]["AttachStdout"],
                     binds={mount["Destination"]: Path(mount["Source"]) for mount in binds},
+                    page=self.page,
+                    is_at_prompt=_is_at_prompt(details),
                 )
             return self._known[container_id]
 
@@ -184,7 +205,30 @@ class Containers:
         return details
 
 
-def _write_client_config(folder: Path, mark: str) -> None:
+def remove_marked(route_id: str) -> None:
+    if api := connect():
+        with api:
+            for summary in api.containers(all=True):
+                with suppress(*_DAEMON_ERRORS):
+                    if _has_mark(api.inspect_container(summary["Id"]), _mark_of(route_id)):
+                        api.remove_container(summary["Id"], force=True, v=True)
+
+
+def _mark_of(route_id: str) -> str:
+    return f"runthrough-{route_id}.invalid"
+
+
+def _has_mark(details: dict[str, Any], mark: str) -> bool:
+    return any(mark in variable for variable in details["Config"]["Env"] or [])
+
+
+def _is_at_prompt(details: dict[str, Any]) -> bool:
+    is_shell = details["Path"].rpartition("/")[2] in SHELLS
+    has_script = not set(details["Args"]) <= {"-l", "-i", "--login"}
+    return is_shell and not has_script and details["Config"]["AttachStdin"]
+
+
+def _write_client_config(folder: Path, mark: str, uses_ftp: bool) -> None:
     """The tester's own client settings (contexts, plugins, proxies), with the mark added."""
     original = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
     folder.mkdir(mode=0o700)
@@ -199,4 +243,6 @@ def _write_client_config(folder: Path, mark: str) -> None:
     proxies.setdefault("default", {})
     for settings in proxies.values():
         settings["noProxy"] = ",".join(filter(None, [settings.get("noProxy"), mark]))
+        if not uses_ftp:
+            settings.setdefault("ftpProxy", f"http://{mark}")
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")

@@ -7,6 +7,8 @@ from pathlib import Path
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.running.results import BlockResult, RouteResult
 from runthrough.running.secrets import Secrets
+from runthrough.running.tutorials import Around
+from runthrough.running.values import Values
 
 DEFAULT_TIMEOUT_SECONDS = 900.0
 STAND_IN_TIMEOUT_SECONDS = 120.0
@@ -22,6 +24,9 @@ class Options:
     # The opening lines of the shown outputs that are rewritten, rather than failed, on drift.
     updatable: Collection[int] = ()
     catalog: Catalog = field(default_factory=load_catalog)
+    values: Values = field(default_factory=Values)
+    from_line: int | None = None  # in the folder that an earlier run kept
+    around: Around | None = None  # by default, what the page's front matter names
 
 
 class Progress:

@@ -9,13 +9,14 @@ WILDCARD = "..."
 NUMBERS = "numbers"
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\.\.\.|[-+\w]+(?:\.\d[-+\w]*)?|\S')
 _NOT_JSON = object()
 _QUOTED_LENGTH = 120
 
 
 def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | None:
     """The first way in which the real output is not what the page shows, in words."""
-    shown_json, real_json = parse_json(shown), parse_json(real)
+    shown_json, real_json = parse_json(_with_quoted_wildcards(shown)), parse_json(real)
     if is_json(shown_json) and is_json(real_json):
         return json_difference(shown_json, real_json, varies)
     if text_matches(shown, real, varies):
@@ -53,6 +54,26 @@ def text_matches(shown: str, real: str, varies: Collection[str] = ()) -> bool:
             return False
         position += len(piece)
     return real.endswith(last) and len(real) - len(last) >= position
+
+
+def _with_quoted_wildcards(shown: str) -> str:
+    """Makes JSON of JSON with a bare `...` for keys, items or a value, with or without commas."""
+    pieces: list[str] = []
+    brackets: list[str] = []
+    for token in _JSON_TOKEN.findall(shown):
+        last = pieces[-1] if pieces else ""
+        if token in ("{", "["):
+            brackets.append(token)
+        elif token in ("}", "]"):
+            del brackets[-1:]
+            pieces = pieces[:-1] if last == "," and pieces[-2].endswith('"..."') else pieces
+        elif token in (WILDCARD, "…"):
+            token = '"...": "..."' if brackets[-1:] == ["{"] and last != ":" else '"..."'
+        is_beside = '"..."' in (token[-5:], last[-5:])
+        if is_beside and last not in ("", "{", "[", ",", ":") and token not in ("}", "]", ",", ":"):
+            pieces.append(",")
+        pieces.append(token)
+    return " ".join(pieces)
 
 
 def parse_json(text: str) -> Any:
@@ -109,6 +130,9 @@ def _object_difference(
 def _list_difference(
     shown: list[Any], real: list[Any], varies: Collection[str], path: str
 ) -> str | None:
+    if WILDCARD in shown[:-1] and len(real) != len(shown):  # items are left out before the end
+        gap = shown.index(WILDCARD)
+        shown = shown[:gap] + [WILDCARD] * (len(real) - len(shown) + 1) + shown[gap + 1 :]
     is_open = shown[-1:] == [WILDCARD]
     items = shown[:-1] if is_open else shown
     if len(real) < len(items) or (len(real) > len(items) and not is_open):

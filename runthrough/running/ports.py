@@ -13,6 +13,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from runthrough.running.drivers.traffic import LOOPBACK_PORT
+from runthrough.running.results import Failure
 from runthrough.walkthrough.steps import Kind, Step
 
 PROBE_SECONDS = 5.0
@@ -81,6 +82,15 @@ def holder_of(port: int) -> str:
         if pid := listeners().get(port):
             return f"{psutil.Process(pid).name()} (process {pid})"
     return "another program"
+
+
+def port_in_use(port: int, line: int) -> Failure:
+    return Failure(
+        "port-in-use",
+        line,
+        f"port {port} is already in use by {holder_of(port)}, so no request was sent; "
+        f"stop that program, or pass --share-port {port} if the page is meant to talk to it",
+    )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import IO
 
 import psutil
 
-from runthrough.running.workspace import ROUTE_VARIABLE
+from runthrough.running.workspace import ROUTE_VARIABLE, Workspace
 
 JOB_VARIABLE = "RUNTHROUGH_JOB"
 GRACE_SECONDS = 5.0
@@ -26,8 +26,8 @@ Stream = IO[bytes] | int
 class Processes:
     """A process is the route's if it descends from one that is, or carries the route's mark."""
 
-    def __init__(self, route_id: str) -> None:
-        self._route_id = route_id
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._owned: set[psutil.Process] = set()  # compared by id and start time
         self._others = set(psutil.process_iter())
         self._lock = threading.Lock()
@@ -60,7 +60,7 @@ class Processes:
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
             with suppress(psutil.Error):
-                self._owned.add(psutil.Process(process.pid))
+                self._own(psutil.Process(process.pid))
         return process
 
     def alive(self) -> set[psutil.Process]:
@@ -68,14 +68,19 @@ class Processes:
             self._owned = set(filter(is_alive, self._owned))
             newcomers = set(psutil.process_iter()) - self._others - self._owned
             for process in newcomers:
-                (self._owned if self._is_ours(process) else self._others).add(process)
+                (self._own if self._is_ours(process) else self._others.add)(process)
             return set(filter(is_alive, self._owned))
+
+    def _own(self, process: psutil.Process) -> None:
+        self._owned.add(process)
+        with suppress(psutil.Error):
+            self._workspace.record([process.pid, process.create_time()])
 
     def _is_ours(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error):
             if not self._owned.isdisjoint(process.parents()):
                 return True
-        return variable_of(process, ROUTE_VARIABLE) == self._route_id
+        return variable_of(process, ROUTE_VARIABLE) == self._workspace.id
 
     def close(self) -> None:
         with self._lock:

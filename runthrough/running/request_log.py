@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -20,6 +21,7 @@ class Request:
     status: int = 0
     reads: bool = False  # a GET
     noticed: bool = False  # the client failed on it, so the shell knows
+    hands_on_status: bool = False  # to another command, as in `code=$(curl -w %{http_code})`
     taken_port: int = 0  # held back, since this port is someone else's
 
 
@@ -33,13 +35,16 @@ class RequestLog:
         self._read = 0
         self._held_back: set[int] = set()
         workspace.environment["RUNTHROUGH_REQUESTS"] = str(self._folder)
-        if os.name == "nt":
-            # No script can stand in front of curl.exe, so its own settings file is used.
-            # Older versions know it by this name alone.
-            headers = (self._folder / "last.headers").as_posix()
-            (self._folder / "_curlrc").write_text(f'dump-header = "{headers}"\n', "utf-8")
-            workspace.environment["CURL_HOME"] = str(self._folder)
-        else:
+        startup = str(Path(traffic.__file__).with_name("startup"))
+        paths = filter(None, [startup, workspace.environment.get("PYTHONPATH")])
+        workspace.environment["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(paths))
+        # For a curl that no script stands in front of: on Windows, or by its path from a script.
+        # Older versions know the file by one name alone.
+        place = self._folder.as_posix()
+        settings = f'dump-header = "{place}/last.headers"\nlibcurl = "{place}/last.c"\n'
+        (self._folder / ("_curlrc" if os.name == "nt" else ".curlrc")).write_text(settings, "utf-8")
+        workspace.environment["CURL_HOME"] = str(self._folder)
+        if os.name != "nt":
             self.watch_curl_as("curl")
 
     def watch_curl_as(self, name: str) -> None:
@@ -81,8 +86,14 @@ def refusals(requests: list[Request]) -> list[Request]:
 
 
 def _last_in_dump(headers: Path) -> list[Request]:
+    """With the call as C source, which curl writes too, for the address and the options."""
     if not headers.exists():
         return []
     statuses = traffic.STATUS_LINE.findall(headers.read_bytes())
     headers.write_bytes(b"")
-    return [Request("curl's address", int(status)) for status in statuses[-1:]]
+    source = headers.with_suffix(".c")
+    call = source.read_text("utf-8", "replace") if source.exists() else ""
+    url = [*re.findall(r'CURLOPT_URL, "(.*)"', call)[-1:], "curl's address"][0]
+    if os.name != "nt" and not traffic.LOOPBACK_PORT.search(url):
+        return []  # an installer's own business, as like as not
+    return [Request(url, int(s), noticed="CURLOPT_FAILONERROR" in call) for s in statuses[-1:]]

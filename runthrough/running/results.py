@@ -26,6 +26,7 @@ class Failure(Exception):
     command: str = ""
     output: str = ""
     logs: dict[str, str] = field(default_factory=dict)  # by what wrote each
+    page: str = ""  # whose command it was, where several pages run as one
 
     def __str__(self) -> str:
         return self.message
@@ -46,6 +47,7 @@ class BlockResult:
     status: Status = Status.NOT_RUN
     seconds: float = 0.0
     reason: str = ""
+    page: str = ""  # if it is not the route's own
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from types import FrameType
 
 from runthrough.pages import Page, Route
-from runthrough.running import ports
+from runthrough.running import leftovers, ports, resuming
 from runthrough.running.backend import Backend
 from runthrough.running.options import Options, Progress
 from runthrough.running.results import (
@@ -20,7 +21,8 @@ from runthrough.running.results import (
     worst_of,
 )
 from runthrough.running.session import Session
-from runthrough.running.steps import AFTER_A_SKIP, StepRunner
+from runthrough.running.steps import AFTER_A_SKIP, StepRunner, idle_directives
+from runthrough.running.tutorials import Part, around
 from runthrough.running.workspace import Workspace
 from runthrough.simulation.analysis import analyse_page
 from runthrough.simulation.steps import build_world
@@ -41,21 +43,23 @@ def run_route(
     if route.taken is None:
         routes = analyse_page(page, options.catalog).routes_within(route)
         return worst_of(run_route(page, each, options, progress, backend) for each in routes)
-    steps = route.plan
+    steps = list(route.all_steps)
     blocks = [BlockResult(step.block.line, options.secrets.mask(step.summary)) for step in steps]
     result = RouteResult(page.path.as_posix(), route.name, blocks, alternatives=route.alternatives)
     result.spans = {n: page.place(page.span_of_line(n)) for n in range(1, len(page.lines) + 1)}
     progress.route_started(result)
-    if page.problems:
-        result.failure = Failure("directive", *page.problems[0])
+    if problems := [*page.problems, *idle_directives(steps)]:
+        result.failure = Failure("directive", *problems[0])
     elif all(step.block.directive("skip") for step in steps if step.is_run):
         for step, block in zip(steps, blocks, strict=True):
-            block.status, block.reason = Status.SKIPPED, step.argument("skip") or AFTER_A_SKIP
+            block.status = Status.SKIPPED
+            block.reason = step.argument("skip") or step.why_passed_over or AFTER_A_SKIP
     elif reason := backend.why_cannot_run(route):
         result.reason, result.is_prevented = reason, True
     else:
         _run_in_fresh_workspace(page, route, steps, result, options, progress, backend)
     _conclude(result, steps)
+    result.blocks += _for_no_route(page, options)
     progress.route_finished(result)
     return result
 
@@ -69,49 +73,128 @@ def _run_in_fresh_workspace(
     progress: Progress,
     backend: Backend,
 ) -> None:
-    servers = build_world(page, route, options.catalog).servers
-    described = {s.line: s.invocation.description for s in servers if s.invocation}
+    pages = options.around or around(page)
+    before, after = (
+        [_Visit(part, part.route_for(route, options.catalog), options) for part in parts]
+        for parts in (() if options.from_line else pages.before, pages.after)
+    )
+    own = _Visit(Part("", page), route, options, result.blocks)
+    result.blocks = [block for visit in (*before, own, *after) for block in visit.blocks]
+    if missing := next((visit.part.page.path for visit in before + after if not visit.route), None):
+        result.reason, result.is_prevented = f"{missing} has no {route.name} route", True
+        return
+    shells = {shell for visit in before + after if visit.route for shell in visit.route.shells}
+    until = options.until_line
+    due = [step for step in steps if until is None or step.block.line <= until]
+    named = ports.ports_in(due)
+    named |= dict.fromkeys(ports.ports_in(s for v in before for s in v.steps).keys() - named, 1)
     with _cleaning_up() as stack:
-        reservation = stack.enter_context(
-            ports.reserved(ports.ports_in(steps), progress.waiting_for_port)
-        )
+        reservation = stack.enter_context(ports.reserved(named, progress.waiting_for_port))
         started = time.monotonic()
-        workspace = Workspace()
-        workspace.environment |= reservation
-        if not options.keep:
-            stack.callback(workspace.remove)
+        leftovers.sweep()
+        root, kept = resuming.latest_kept(page, route) if options.from_line else (None, {})
+        workspace = Workspace(options.keep, root, kept.get("id", ""))
+        stack.callback(workspace.close)
+        workspace.environment |= {**options.values.variables, **reservation}
         try:
             backend.set_up(workspace, result, stack)
-            session = Session(workspace, route, options.shared_ports, described, stack)
+            session = Session(workspace, route, options.shared_ports, stack, shells)
+            session.resume(kept.get("shells", {}))
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return
         result.ran_with = session.shell.description
-        try:
-            StepRunner(page, session, result, options, progress, backend).through(steps)
-        except Failure as failure:
-            result.failure = failure
-        except CannotRun as reason:
-            result.reason, result.is_prevented = options.secrets.mask(str(reason)), True
+        with _noting_the_end(result, options):
+            session.check_ports(named)
+            for visit in (*before, own):
+                visit.make(session, result, progress, backend)
+        for visit in after if session.jobs and not options.keep else ():
+            session.forget_background()
+            with _noting_the_end(result, options):
+                visit.make(session, result, progress, backend)
         result.seconds = time.monotonic() - started
         if options.keep:
+            resuming.note_kept(workspace, page, route, session.last_jobs())
             progress.hold(workspace.folder, sorted(s.port for s in session.servers.running()))
 
 
+class _Visit:
+    """One page's turn in the session."""
+
+    def __init__(
+        self,
+        part: Part,
+        route: Route | None,
+        options: Options,
+        blocks: list[BlockResult] | None = None,
+    ) -> None:
+        self.part, self.route = part, route
+        self.steps = list(route.all_steps) if route else []
+        whole = replace(options, until_line=None, from_line=None, updatable=())
+        self._options = whole if part.role else options
+        path, mask = part.page.path.as_posix(), options.secrets.mask
+        self.blocks = blocks or [
+            BlockResult(step.block.line, f"({part.role} {path}) {mask(step.summary)}", page=path)
+            for step in self.steps
+        ]
+
+    def make(
+        self, session: Session, result: RouteResult, progress: Progress, backend: Backend
+    ) -> None:
+        assert self.route
+        page, warned = self.part.page, len(result.warnings)
+        servers = build_world(page, self.route, self._options.catalog).servers
+        session.described = {s.line: s.invocation.description for s in servers if s.invocation}
+        try:
+            if problems := [*page.problems, *idle_directives(self.steps)]:
+                raise Failure("directive", *problems[0])
+            runner = StepRunner(page, session, result, self._options, progress, backend)
+            runner.through(self.steps, self.blocks, is_last=not self.part.role)
+        except Failure as failure:
+            failure.page = failure.page or page.path.as_posix()
+            raise
+        finally:
+            if self.part.role:  # they would name lines of the wrong page
+                del result.warnings[warned:]
+
+
+@contextmanager
+def _noting_the_end(result: RouteResult, options: Options) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        if failure.page not in ("", result.path):
+            failure.message = f"{failure.page}:{failure.line}: {failure.message}"
+            failure.line, failure.related_lines = 1, ()
+        result.failure = result.failure or failure
+    except CannotRun as reason:
+        result.reason, result.is_prevented = options.secrets.mask(str(reason)), True
+
+
+def _for_no_route(page: Page, options: Options) -> list[BlockResult]:
+    """Such as those in a tab for macOS, which no other report would mention."""
+    systems = analyse_page(page, options.catalog).walkthrough.systems
+    seen = {block for route in systems for block in route.blocks}
+    reason = "it is for a system that has no route"
+    others = (block for block in page.blocks if block not in seen)
+    return [BlockResult(b.line, f"({b.language})", Status.SKIPPED, reason=reason) for b in others]
+
+
 def _conclude(result: RouteResult, steps: list[Step]) -> None:
+    own = [block for block in result.blocks if not block.page]
     if failure := result.failure:
-        result.status, result.reason = (
-            Status.FAILED,
-            f"{result.place(failure.line).name}: {failure.message}",
-        )
-        for step, block in zip(steps, result.blocks, strict=True):
+        result.status = Status.FAILED
+        result.reason = f"{result.place(failure.line).name}: {failure.message}"
+        for step, block in zip(steps, own, strict=True):
             # A later command may bring the fault of an earlier one to light.
-            if step.block.line <= failure.line <= step.block.end_line:
+            is_here = failure.page in ("", result.path)
+            if is_here and step.block.line <= failure.line <= step.block.end_line:
                 block.status, block.reason = Status.FAILED, failure.message
-    elif result.count(Status.PASSED) and not result.is_prevented:
+    elif any(block.status is Status.PASSED for block in own) and not result.is_prevented:
         result.status = Status.PASSED
     elif not result.reason:
-        reasons = (block.reason for block in result.blocks if block.status is Status.SKIPPED)
+        ran = (block for step, block in zip(steps, own, strict=True) if step.is_run)
+        reasons = (block.reason for block in ran if block.status is Status.SKIPPED)
         result.reason = next((f"every block is skipped: {why}" for why in reasons), "no block ran")
 
 

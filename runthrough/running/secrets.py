@@ -18,8 +18,8 @@ _SHORTEST_GUESSED = 8
 class Secrets:
     """The values of the variables named, and of those whose names give them away."""
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        values = {
+    def __init__(self, names: Iterable[str] = (), given: Iterable[str] = ()) -> None:
+        values = set(given) | {
             value
             for name, value in os.environ.items()
             if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_GUESSED

@@ -34,11 +34,15 @@ def choose(
     route_names: Collection[str] = (),
     catalog_of: Callable[[Path], Catalog | None] = lambda path: None,
 ) -> list[Chosen]:
+    """A page that is another's set-up or clean-up runs only as that."""
     found = search(paths, Configurations().formats_to_run)
     if count := sum(map(bool, map(format_of, found.passed_over))):
         note = f"pages passed over, as `run-formats` does not list their format: {count}"
         print(f"runthrough: {note}", file=sys.stderr)
-    pages = map(read_page, found.pages)
+    pages = list(map(read_page, found.pages))
+    names = ((page, page.settings.get(key)) for page in pages for key in ("setup", "cleanup"))
+    hidden = {(page.path.parent / name).resolve() for page, name in names if isinstance(name, str)}
+    pages = [page for page in pages if page.path.resolve() not in hidden]
     chosen = [
         Chosen(page, route)
         for page in pages
@@ -70,6 +74,7 @@ def affected_since(reference: str, chosen: list[Chosen]) -> list[Chosen]:
 
 def _reads(page: Page, path: Path) -> bool:
     includes = [line for line in page.lines if "--8<--" in line or "include" in line]
+    includes += map(str, page.settings.values())
     files = {Path(name).resolve() for name in (str(page.path), *page.included)}
     return path in files or any(path.name in line for line in includes)
 

@@ -45,4 +45,5 @@ class Servers:
             return Server(port, host.line, host)
         name = variable_of(host, JOB_VARIABLE)
         job = next((job for job in self._jobs if job.name == name), self._jobs[-1])
+        job.has_served = True
         return Server(port, job.command.line, host)

@@ -1,9 +1,11 @@
 """One reader's sitting: the terminals, the servers they start, and clearing it all away."""
 
 import os
+import re
+import subprocess
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 import psutil
@@ -11,9 +13,11 @@ import psutil
 from runthrough.pages import Route, Shell
 from runthrough.programs.description import Description
 from runthrough.running import ports
+from runthrough.running.background import Background
 from runthrough.running.containers import Container, Containers
-from runthrough.running.processes import Processes, interrupt
-from runthrough.running.request_log import Request, RequestLog
+from runthrough.running.inner_shells import cannot_type, opens_shell
+from runthrough.running.processes import JOB_VARIABLE, Processes, end, interrupt, variable_of
+from runthrough.running.request_log import RequestLog
 from runthrough.running.results import Failure
 from runthrough.running.servers import Server, Servers
 from runthrough.running.terminals.base import Command, Job, Outcome, Terminal
@@ -21,12 +25,15 @@ from runthrough.running.terminals.bash import Bash
 from runthrough.running.terminals.cmd import Cmd
 from runthrough.running.terminals.powershell import PowerShell
 from runthrough.running.terminals.python import Python
+from runthrough.running.verdicts import Ran
 from runthrough.running.wine.terminal import WineCmd
 from runthrough.running.workspace import Workspace
 
 LOOK_EVERY_SECONDS = 0.4
 # A command that has served for this long without returning is a server in the foreground.
 SETTLE_SECONDS = 1.0
+# How long a job or a container that no later command has used gets to show that it works.
+GRACE_SECONDS = 5.0
 MAX_PRINTED_BYTES = 500_000_000
 
 
@@ -41,44 +48,57 @@ class Timeout:
         return time.monotonic() - self.started > self.seconds
 
 
-@dataclass(frozen=True, slots=True)
-class Ran:
-    job: Job
-    outcome: Outcome
-    requests: list[Request]
-
-
 class Session:
     def __init__(
         self,
         workspace: Workspace,
         route: Route,
         shared_ports: Collection[int],
-        described: Mapping[int, Description],
         stack: ExitStack,
+        other_shells: Collection[Shell] = (),
     ) -> None:
-        """Whatever it starts is ended when `stack` closes. `described` has servers by line."""
-        self._described = described
+        """Whatever it starts is ended when `stack` closes."""
+        self.described: Mapping[int, Description] = {}  # the page's servers, by line
         self.jobs: list[Job] = []
         self._shared_ports = {*shared_ports, *ports.proxy_ports()}
         self._terminals: list[Terminal] = []
-        self._foreground: list[tuple[set[psutil.Process], list[Server]]] = []
+        self._foreground: list[tuple[Job, set[psutil.Process], list[Server]]] = []
+        self._background = Background(self.jobs)
+        self._asked: set[int] = set()  # ports
+        self.page = ""  # the path of the one being run
 
         stack.callback(self._close_terminals)
-        self._containers = Containers(workspace)
+        self._containers = Containers(workspace, any("ftp://" in b.text for b in route.blocks))
         stack.callback(self._containers.close)
-        self._processes = Processes(workspace.id)
+        self._processes = Processes(workspace)
         stack.callback(self._processes.close)  # first, so that none can start another container
         self.servers = Servers(self._processes, self._containers, self.jobs)
         self._requests = RequestLog(workspace)
-        if Shell.POWERSHELL in route.shells and os.name != "nt":
+        shells = {*route.shells, *other_shells}
+        if Shell.POWERSHELL in shells and os.name != "nt":
             self._requests.watch_curl_as("curl.exe")
-        self._shells = {
-            shell: _terminal_for(shell)(workspace, self._processes) for shell in route.shells
-        }
+        self._shells = {shell: _terminal_for(shell)(workspace, self._processes) for shell in shells}
         self.shell = self._shells[route.shell]  # the one that was used last
         self.python = Python(self.shell)
         self._terminals += [*self._shells.values(), self.python]
+
+    def last_jobs(self) -> dict[str, str]:
+        """By shell, with the one in use last."""
+        shells = sorted(self._shells.items(), key=lambda item: item[1] is self.shell)
+        return {shell: each.last_finished.name for shell, each in shells if each.last_finished}
+
+    def resume(self, last_jobs: Mapping[str, str]) -> None:
+        for shell, name in last_jobs.items():
+            if terminal := self._shells.get(Shell(shell)):
+                terminal.resume_after(name)
+                self.shell = self.python.beside = terminal
+
+    def forget_background(self) -> None:
+        """Once the route has failed, so that the same death does not stop its clean-up."""
+        for job in self.jobs:
+            self._background.forget(job)
+        for container in self._containers.all():
+            container.was_stopped = True
 
     def use(self, shell: Shell | None) -> Terminal:
         """A reader opens another shell, for a step given only in that one, in the same folder."""
@@ -92,10 +112,13 @@ class Session:
         self, terminal: Terminal, command: Command, timeout: Timeout, tick: Callable[[Job], None]
     ) -> Ran:
         """Returns when the command does, or when it has turned out to be a server and is ready."""
+        if terminal is not self.python and opens_shell(command.text):
+            raise cannot_type(command.line)
         earlier = set(self.servers.running())
         self._hold_back_requests()
-        self._containers.line = command.line
+        self._containers.line, self._containers.page = command.line, self.page
         job = terminal.start(command)
+        job.page = self.page
         self.jobs.append(job)
 
         next_look = time.monotonic() + LOOK_EVERY_SECONDS
@@ -106,14 +129,17 @@ class Session:
                 continue
             next_look = now + LOOK_EVERY_SECONDS
             tick(job)
-            self.check_containers()
+            self.check_background()
+            self._refuse_prompt(job)
             new = [server for server in self.servers.running() if server not in earlier]
             serving = self._serving(terminal, job, new) if timeout.accepts_server else []
             serving_since = (serving_since or now) if serving else None
             if serving_since and now - serving_since >= SETTLE_SECONDS:
-                self._foreground.append((terminal.foreground(job), serving))
+                self._foreground.append((job, terminal.foreground(job), serving))
                 terminal.leave_to_server()
-                return Ran(job, Outcome(0), self._requests.take())
+                job.holds_terminal = True
+                self._background.watch(job, terminal)
+                return self._ran(job, Outcome(0))
             if job.printed() > MAX_PRINTED_BYTES:
                 message = f"the command printed more than the limit of {MAX_PRINTED_BYTES:,} bytes"
                 raise Failure("command-failed", command.line, message)
@@ -121,11 +147,59 @@ class Session:
                 message = f"the block did not finish within {timeout.seconds:g} s"
                 raise Failure("timeout", command.line, message)
         terminal.note_return(job)
-        return Ran(job, outcome, self._requests.take())
+        self._refuse_prompt(job)
+        self._background.watch(job, terminal, outcome)
+        return self._ran(job, outcome)
+
+    def _refuse_prompt(self, job: Job) -> None:
+        """An image's own command may be a shell, which the page's words do not show."""
+        line, is_fed = job.command.line, re.search("[|<]", job.command.text)
+        if not is_fed and any(c.is_at_prompt and c.line == line for c in self._containers.all()):
+            raise cannot_type(line)
+
+    def _ran(self, job: Job, outcome: Outcome) -> Ran:
+        requests = self._requests.take()
+        self._asked.update(int(n) for each in requests for n in re.findall(r":(\d+)", each.url))
+        return Ran(job, outcome, requests)
+
+    def finish(self) -> None:
+        """After the last command: whatever it left running must not be about to fail."""
+        while any(time.monotonic() - started < GRACE_SECONDS for started in self._unproven()):
+            time.sleep(0.1)
+            self.check_background()
+        for terminal in self._shells.values():
+            terminal.collect_background()
+        self._collect_behind_servers()
+        self._containers.refresh()
+        self.check_background()
+
+    def _unproven(self) -> list[float]:
+        """When each job and container started that still runs, and has answered no request."""
+        used = [server for server in self.servers.running() if server.port in self._asked]
+        names = {variable_of(each, JOB_VARIABLE) for each in self._processes.alive()}
+        jobs = [job for job in self.jobs if job.name in names or _still_runs(job)]
+        starts = [(job.command.line, job.started) for job in jobs]
+        starts += [(each.line, each.started) for each in self._containers.running()]
+        return [started for line, started in starts if all(line != each.line for each in used)]
+
+    def _collect_behind_servers(self) -> None:
+        """A shell that waits for a server says how its other jobs ended only once that has."""
+        for job, processes, _ in self._foreground:
+            pids = [
+                pid for each in self.jobs if each.shell is job.shell for pid in each.rows(".pids")
+            ]
+            if job.shell and not all(psutil.pid_exists(int(pid)) for pid in pids):
+                self.check_background()
+                self._background.forget(job)
+                end(processes)
+                with suppress(subprocess.TimeoutExpired):
+                    job.shell.wait(GRACE_SECONDS)
 
     def stop_servers(self) -> None:
         """Presses Ctrl-C in each server's terminal."""
-        for processes, servers in self._foreground:
+        self.check_background()
+        for job, processes, servers in self._foreground:
+            self._background.forget(job)
             containers = [server.host for server in servers if isinstance(server.host, Container)]
             interrupt(processes)
             for container in containers:
@@ -138,9 +212,10 @@ class Session:
         listening = set(ports.listeners())
         for port, line in named.items():
             if port not in self._shared_ports and (port in listening or not ports.is_free(port)):
-                raise port_in_use(port, line)
+                raise ports.port_in_use(port, line)
 
-    def check_containers(self) -> None:
+    def check_background(self) -> None:
+        self._background.check()
         for container in self._containers.all():
             if container.crashed:
                 last_words = (container.log().strip().splitlines() or ["it logged nothing"])[-1]
@@ -153,6 +228,7 @@ class Session:
                     container.line,
                     f"the container that line {container.line} started exited with status "
                     f"{container.exit_status}: {last_words.rstrip('.')}{''.join(hints)}",
+                    page=container.page,
                 )
 
     def logs(self) -> dict[str, str]:
@@ -186,18 +262,15 @@ class Session:
             or (isinstance(server.host, Container) and server.host.attached and is_docker)
         ]
         first, last = job.command.line, job.command.line + job.command.text.count("\n")
-        known = (each for line, each in self._described.items() if first <= line <= last)
+        known = (each for line, each in self.described.items() if first <= line <= last)
         path = next(known, Description()).server.ready
         return serving if any(ports.is_ready(server.port, path) for server in serving) else []
 
 
-def port_in_use(port: int, line: int) -> Failure:
-    return Failure(
-        "port-in-use",
-        line,
-        f"port {port} is already in use by {ports.holder_of(port)}, so no request was sent; "
-        f"stop that program, or pass --share-port {port} if the page is meant to talk to it",
-    )
+def _still_runs(job: Job) -> bool:
+    """A subshell or a Python session does not show its job's name in its environment."""
+    is_serving = job.holds_terminal and job.shell is not None and job.shell.poll() is None
+    return is_serving or any(psutil.pid_exists(int(pid)) for pid in job.rows(".pids"))
 
 
 def _terminal_for(shell: Shell) -> type[Terminal]:

@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from runthrough.pages import Block, Page
+from runthrough.pages.model import Line
 from runthrough.running import updates
 from runthrough.running.backend import Backend
 from runthrough.running.folders import redraw
+from runthrough.running.inner_shells import opens_shell
 from runthrough.running.lint import lint_python
 from runthrough.running.options import Options, Progress
 from runthrough.running.outputs import difference
-from runthrough.running.ports import ports_in
 from runthrough.running.results import (
     BlockResult,
     CannotRun,
@@ -34,6 +35,24 @@ AFTER_A_SKIP = "it shows the result of a skipped block"
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=[/\\]|$)", re.I)
 
 
+def idle_directives(steps: list[Step]) -> list[Line]:
+    """Those that could do nothing where they stand, and so would mislead."""
+    return [
+        Line(directive.line, f"`{directive.name}` stands before a block that {fault}")
+        for step in steps
+        for directive in step.block.directives
+        if (fault := _why_idle(directive.name, step)) and not step.block.directive("skip")
+    ]
+
+
+def _why_idle(name: str, step: Step) -> str:
+    if name in ("fails", "http-error", "timeout", "not-a-server") and not step.is_run:
+        return "is not run"
+    if name in ("stop-servers", "copy") and step.why_passed_over:
+        return "is not run"
+    return ""
+
+
 class StepRunner:
     def __init__(
         self,
@@ -46,6 +65,7 @@ class StepRunner:
     ) -> None:
         self._page = page
         self._session = session
+        self._skipped_shell: int | None = None  # the line that would have opened it
         self._result = result
         self._options = options
         self._progress = progress
@@ -53,21 +73,24 @@ class StepRunner:
         self._speculation = backend.speculation_watch(page, options.catalog)
         self._skipped: set[Block] = set()
         self._printed: list[tuple[str, str]] = []  # stdout and stderr of the last block's commands
-        result.speculation = self._speculation.confirmed
 
-    def through(self, steps: list[Step]) -> None:
+    def through(self, steps: list[Step], blocks: list[BlockResult], is_last: bool) -> None:
         """Raises the first Failure, with all that is needed to understand it."""
         until = self._options.until_line
         due = [step for step in steps if until is None or step.block.line <= until]
+        self._session.page = self._page.path.as_posix()
         try:
-            self._session.check_ports(ports_in(due))
-            for step, block in zip(due, self._result.blocks, strict=False):
+            for step, block in zip(due, blocks, strict=False):
                 self._take(step, block)
-            if len(due) == len(steps) and self._session.jobs:
+            if is_last:
+                self._session.finish()
+            if len(due) == len(steps) and self._session.jobs and not self._options.from_line:
                 self._speculation.finish()
         except Failure as failure:
             self._add_evidence(failure)
             raise
+        finally:
+            self._result.speculation += self._speculation.confirmed
 
     def _take(self, step: Step, block: BlockResult) -> None:
         self._progress.block_started(block)
@@ -76,12 +99,18 @@ class StepRunner:
         try:
             if reason := self._reason_to_skip(step):
                 self._skipped.add(step.block)
+                self._follow_skipped_shell(step)
                 block.status, block.reason = Status.SKIPPED, reason
             else:
                 self._perform(step)
                 block.status = Status.PASSED
         except NotCompared as reason:
             block.status, block.reason = Status.SKIPPED, str(reason)
+        except Failure as failure:
+            if lack := self._backend.why_not_the_pages(failure, self._session.shell):
+                block.status = Status.NOT_RUN
+                raise CannotRun(f"line {failure.line}: {lack}") from failure
+            raise
         except CannotRun:
             block.status = Status.NOT_RUN
             raise
@@ -91,9 +120,23 @@ class StepRunner:
             block.seconds = time.monotonic() - started
             self._progress.block_finished(block)
 
+    def _follow_skipped_shell(self, step: Step) -> None:
+        """What the reader types in a container must not run here because its start was skipped."""
+        for text in re.sub(r"[\\^`]\n", " ", step.script).splitlines() if step.is_run else ():
+            if opens_shell(text):
+                self._skipped_shell = step.block.line
+            elif text.strip() == "exit":
+                self._skipped_shell = None
+
     def _reason_to_skip(self, step: Step) -> str | None:
+        if step.block.end_line < (self._options.from_line or 0):
+            return "it comes before --from"
         if step.after in self._skipped:
             return AFTER_A_SKIP
+        if step.why_passed_over:
+            return step.argument("skip") or step.why_passed_over
+        if self._skipped_shell and step.is_run and not step.block.directive("skip"):
+            return f"it is typed in the container of line {self._skipped_shell}, which is skipped"
         needs = (d.argument for d in step.block.directives if d.name == "needs")
         return step.argument("skip") or next(
             filter(None, map(self._backend.why_missing, needs)), None
@@ -105,9 +148,10 @@ class StepRunner:
             self._speculation.observe(self._session.servers.running())
         if (folder := step.argument("copy")) is not None:
             self._copy(step, self._page.path.parent / folder)
-        if step.block.is_python:
+        is_whole = self._options.values.fill(step.block.text) == step.block.text
+        if step.block.is_python and step.kind is not Kind.OUTPUT and is_whole:
             self._lint(step.block)
-        match step.kind:
+        match Kind.FILE if step.saved_as else step.kind:
             case Kind.COMMANDS | Kind.PYTHON:
                 self._run(step)
             case Kind.FILE:
@@ -125,12 +169,13 @@ class StepRunner:
         verdict = Verdict(step)
         self._printed = []
         self._backend.before_block()
-        for command in terminal.split(step.lines):
+        fill = self._options.values.fill
+        for command in terminal.split([Line(n, fill(text)) for n, text in step.lines]):
             self._backend.before_command(command, terminal)
             ran = session.run(terminal, command, timeout, self._show_latest_output)
             self._printed.append(self._output_of(ran.job))
-            session.check_containers()
             self._backend.after_command(ran, terminal, "".join(self._printed[-1]))
+            session.check_background()
             verdict.judge(ran, *self._printed[-1])
             self._speculation.observe(session.servers.running())
         verdict.close()
@@ -148,6 +193,7 @@ class StepRunner:
 
     def _compare_output(self, step: Step, shown: str) -> None:
         """The page may show what the whole block prints or its last command, stderr or not."""
+        shown = self._options.secrets.mask(self._options.values.fill(shown))
         stdout = "".join(out for out, _ in self._printed)
         both = "".join(out + err for out, err in self._printed)
         last = self._printed[-1] if self._printed else ()
@@ -173,17 +219,19 @@ class StepRunner:
             raise Failure("tree", fault.number, fault.text)
 
     def _update(self, block: Block, text: str) -> bool:
+        if self._options.values.fill(block.text) != block.text:
+            return False  # the page would lose its placeholders
         if block.line in self._options.updatable and updates.can_rewrite(self._page, block, text):
             self._result.updates[block.line] = text
         return block.line in self._result.updates
 
     def _save(self, step: Step) -> None:
-        name = str(step.argument("file"))
+        name = str(step.saved_as)
         path = self._session.shell.locate(name)
         self._refuse_outside(step, path)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(step.block.text, encoding="utf-8")
+            path.write_text(self._options.values.fill(step.block.text), encoding="utf-8")
         except OSError as error:
             raise Failure("directive", step.block.line, f"cannot save {name}: {error}") from error
 
@@ -233,7 +281,8 @@ class StepRunner:
         failure.logs = {name: mask(log) for name, log in self._session.logs().items()}
         if failure.rule in ("directive", "python-lint", "tree") or not self._session.jobs:
             return
-        jobs = self._session.jobs
+        page = failure.page or self._session.page
+        jobs = [job for job in self._session.jobs if job.page == page] or self._session.jobs
         job = next((job for job in jobs if job.command.line == failure.line), jobs[-1])
         failure.command = mask(job.command.text)
         failure.output = "".join(self._output_of(job))

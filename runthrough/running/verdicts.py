@@ -1,14 +1,25 @@
 """Whether a command did what its block says: succeed, or fail in the way announced."""
 
 import re
+from dataclasses import dataclass
 
-from runthrough.running.request_log import refusals
+from runthrough.running.ports import port_in_use
+from runthrough.running.request_log import Request, refusals
 from runthrough.running.results import Failure
-from runthrough.running.session import Ran, port_in_use
+from runthrough.running.terminals.base import Job, Outcome
 from runthrough.walkthrough.steps import Step
+from runthrough.walkthrough.transcripts import transcript_of
 
 _CAUSE_LENGTH = 300
 _POWERSHELLS_REMARK = re.compile(r'^Program ".*" ended with non-zero exit code.*', re.MULTILINE)
+_TESTS_SOMETHING = re.compile(r"\b(?:if|case|test|while|until|grep|findstr|switch)\b|\[\[? ")
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    job: Job
+    outcome: Outcome
+    requests: list[Request]
 
 
 class Verdict:
@@ -34,20 +45,31 @@ class Verdict:
         for request in refusals(ran.requests):
             if str(request.status) == self._http_error:
                 self._got_http_error = is_announced = True
-            elif not request.noticed or (status and self._exit_status is None):
+            elif not self._is_handled(request) or (status and self._exit_status is None):
                 announced = f"HTTP {self._http_error}" if self._http_error else "no error"
                 raise Failure(
                     "http-error",
                     line,
                     f"{request.url} answered HTTP {request.status}, where the page announces "
-                    f"{announced}{_cause(stdout)}",
+                    f"{announced}{last_words(stdout)}",
                 )
         if status and self._exit_status in ("", str(status)):
             self._got_failure = True
         elif status and not is_announced:
             expected = f", not {self._exit_status}" if self._exit_status else ""
-            message = f"the command failed with status {status}{expected}{_cause(stderr or stdout)}"
+            message = (
+                f"the command failed with status {status}{expected}{last_words(stderr or stdout)}"
+            )
             raise Failure("command-failed", line, message)
+
+    def _is_handled(self, request: Request) -> bool:
+        """The client fails on it, the page tests the status, or the output shown has it."""
+        step = self._step
+        if request.noticed or (request.hands_on_status and _TESTS_SOMETHING.search(step.script)):
+            return True
+        shown = step.output.lines if step.output else transcript_of(step.block).output
+        status = re.compile(rf"(?<![\w/.-]){request.status}(?![\w/-]|\.\d)")
+        return self._http_error is None and any(status.search(line.text) for line in shown)
 
     def close(self) -> None:
         line = self._step.block.line + 1
@@ -59,7 +81,7 @@ class Verdict:
             raise Failure("announced-error", line, "the page says this fails, but it succeeded")
 
 
-def _cause(output: str) -> str:
+def last_words(output: str) -> str:
     """A program's last words, or all of a JSON answer, which may be spread over lines."""
     output = _POWERSHELLS_REMARK.sub("", output).strip()
     if not output:

@@ -1,6 +1,7 @@
 """The fresh folders and the environment in which a route runs."""
 
 import itertools
+import json
 import os
 import shutil
 import stat
@@ -8,9 +9,14 @@ import subprocess
 import sysconfig
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
+PREFIX = "runthrough-"
+LEDGER = "ledger.jsonl"  # for leftovers.py
 
 # These point back into the tester's own home, or describe its terminal and its callers.
 _NOT_INHERITED = (
@@ -36,20 +42,32 @@ def find_program(name: str) -> str | None:
 class Workspace:
     """One temporary folder, laid out as a drive: `work/walkthrough` beside `users/reader`."""
 
-    def __init__(self) -> None:
-        self.id = uuid.uuid4().hex
-        self.root = Path(tempfile.mkdtemp(prefix="runthrough-")).resolve()
+    def __init__(self, keep: bool = False, root: Path | None = None, route_id: str = "") -> None:
+        """With a `root`, it is the one that the route of that id has kept."""
+        self.id = route_id or uuid.uuid4().hex
+        self.root = root or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
+        self._keep = keep
+        self._lock = FileLock((self.root / LEDGER).with_suffix(".lock"), thread_local=False)
+        self._lock.acquire()
+        self.record({"route": self.id, "keep": keep})
+        self.temporary = self.root / "tmp"
         self.drive = self.root / "c"
         self.folder = self.drive / "work" / "walkthrough"
         self.home = self.drive / "users" / "reader"
         self.private = self.root / "runner"  # out of the page's sight
         self.shims = self.private / "shims"
-        for folder in (self.folder, self.home, self.shims):
-            folder.mkdir(parents=True)
+        for stale in [self.root / "wine", *self.private.glob("*")] if root else ():
+            if stale.name != "jobs":
+                remove_tree(stale)
+        for folder in (self.folder, self.home, self.shims, self.temporary):
+            folder.mkdir(parents=True, exist_ok=True)
         self.drives = {"c:": self.drive}
         self.search_path = search_path()  # behind the shims
         self.windows_programs: set[str] = set()  # that cmd can start, beyond the usual ones
-        self.job_numbers = itertools.count(1)  # shared by the route's terminals
+        done = (int(path.stem) for path in self.private.glob("jobs/[0-9]*"))
+        self.job_numbers = itertools.count(
+            max(done, default=0) + 1
+        )  # shared by the route's terminals
         self.environment = self._fresh_environment()
 
     def put_first_on_path(self, folder: Path) -> None:
@@ -62,10 +80,12 @@ class Workspace:
         if os.name == "nt":
             drive, path = os.path.splitdrive(self.home)
             home = {"USERPROFILE": str(self.home), "HOMEDRIVE": drive, "HOMEPATH": path}
+            home |= dict.fromkeys(["TEMP", "TMP"], str(self.temporary))
         return {
             **inherited,
             **home,
             "PATH": os.pathsep.join([str(self.shims), self.search_path]),
+            "TMPDIR": str(self.temporary),
             "PWD": str(self.folder),
             "XDG_CACHE_HOME": str(user_cache()),
             # Output goes to files, where Python would not otherwise write as to a terminal.
@@ -75,11 +95,22 @@ class Workspace:
             ROUTE_VARIABLE: self.id,
         }
 
-    def remove(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
-        if self.root.exists():
-            _make_writable(self.root)
-            shutil.rmtree(self.root, ignore_errors=True)
+    def record(self, entry: object) -> None:
+        with suppress(OSError), (self.root / LEDGER).open("a", encoding="utf-8") as ledger:
+            ledger.write(json.dumps(entry) + "\n")
+
+    def close(self) -> None:
+        (self.root / LEDGER).unlink(missing_ok=True)
+        self._lock.release()
+        if not self._keep:
+            remove_tree(self.root)
+
+
+def remove_tree(root: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    if root.exists():
+        _make_writable(root)
+        shutil.rmtree(root, ignore_errors=True)
 
 
 def _make_writable(root: Path) -> None:

@@ -15,10 +15,10 @@ from runthrough.running import availability, ports
 from runthrough.running.backend import Backend
 from runthrough.running.request_log import refusals
 from runthrough.running.results import CannotRun, Failure, RouteResult
-from runthrough.running.session import Ran
 from runthrough.running.speculation import SpeculationWatch
 from runthrough.running.terminals.base import Command, Terminal
 from runthrough.running.terminals.python import Python
+from runthrough.running.verdicts import Ran
 from runthrough.running.workspace import Workspace
 from runthrough.standins.clones import fill_clones
 from runthrough.standins.comparing import name_fault, partial_tree_faults
@@ -102,6 +102,12 @@ class StandInBackend(Backend):
                 reason = f"it needs {said[Kind.MADE_UP][-1]}"
         if reason:
             raise CannotRun(f"line {ran.outcome.line or command.line}: {reason}")
+
+    def why_not_the_pages(self, failure: Failure, terminal: Terminal) -> str | None:
+        if failure.rule != "server-exited" or not failure.command:
+            return None
+        shell, catalog = self._route.shell, self._catalog
+        return what_is_missing(failure.command, failure.message, terminal, shell, catalog)
 
     def output_fault(self, shown: str, printed: list[str], fault: str) -> str | None:
         return name_fault(shown, printed) if self._output_is_made_up else fault

@@ -17,9 +17,10 @@ from runthrough.running.availability import why_no_shell
 from runthrough.running.options import STAND_IN_TIMEOUT_SECONDS, Options, Progress
 from runthrough.running.records import block_from_record, from_record
 from runthrough.running.results import Failure, RouteResult, Status, worst_of
+from runthrough.running.tutorials import around
 from runthrough.running.wine.prefix import cached_template
 from runthrough.simulation.analysis import analyse_page
-from runthrough.standins import sandbox
+from runthrough.standins import limits, sandbox
 from runthrough.standins.sandbox_setup import python_running
 
 
@@ -37,7 +38,7 @@ def run_with_stand_ins(
 ) -> RouteResult:
     require_sandbox()
     options, progress = options or Options(STAND_IN_TIMEOUT_SECONDS), progress or Progress()
-    options = replace(options, catalog=catalog)
+    options = replace(options, catalog=catalog, around=options.around or around(page))
     if route.taken is None:
         routes = analyse_page(page, catalog).routes_within(route)
         return worst_of(
@@ -67,13 +68,13 @@ def run_with_stand_ins(
         ) as process:
             try:
                 assert process.stdout
-                heard = _relay(process.stdout, progress)
+                with limits.enforced(process.pid) as excess:
+                    heard = _relay(process.stdout, progress)
             finally:
                 process.kill()  # and with it every process in the sandbox
         stderr.seek(0)
-        result = heard or _lost(
-            result, options.secrets.mask(stderr.read().decode(errors="replace"))
-        )
+        last_words = options.secrets.mask(stderr.read().decode(errors="replace"))
+        result = heard or _lost(result, excess.message, last_words)
     progress.route_finished(result)
     return result
 
@@ -111,8 +112,8 @@ def _relay(rows: Iterable[bytes], progress: Progress) -> RouteResult | None:
     return None
 
 
-def _lost(result: RouteResult, last_words: str) -> RouteResult:
-    message = "the runner in the sandbox ended before the route did"
+def _lost(result: RouteResult, excess: str, last_words: str) -> RouteResult:
+    message = excess or "the runner in the sandbox ended before the route did"
     result.failure = Failure("runner", 1, message, output=last_words)
     result.status, result.reason = Status.FAILED, message
     return result

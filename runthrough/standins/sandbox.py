@@ -30,7 +30,7 @@ _WITH_READ_ONLY_DEVICES = (
     *("unshare", "--user", "--map-root-user", "--mount"),
     *("sh", "-c", 'mount -o remount,bind,ro /dev && exec "$@"', "sh"),
 )
-_DROPPED_PREFIXES = ("DOCKER_", "RUNTHROUGH_", "HF_HOME", "HF_HUB_CACHE", "XDG_RUNTIME_DIR")
+_PASSED_ON = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TERM", "TZ")
 
 
 @cache
@@ -63,19 +63,16 @@ def command(readable: Iterable[Path] = (), kept: Path | None = None) -> list[str
 
 
 def environment(kept: Path | None = None) -> dict[str, str]:
-    """The tester's variables, less those that lead out of the sandbox."""
+    """Nothing of the tester's own but its locale: a page gets only the variables named for it."""
     visible = _visible()
     folders = map(Path, os.environ.get("PATH", os.defpath).split(os.pathsep))
     path = [str(folder) for folder in folders if any(map(folder.is_relative_to, visible))]
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not (name.lower().endswith("_proxy") or name.startswith(_DROPPED_PREFIXES))
-    }
+    inherited = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     return inherited | {
         "PATH": os.pathsep.join(path),
         "TMPDIR": str(kept or "/tmp"),
         "XDG_CACHE_HOME": str(user_cache()),
+        "HOME": str(Path.home()),  # where Python looks for the user's own packages
         "USER": "reader",
         "LOGNAME": "reader",
     }

@@ -5,14 +5,38 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from runthrough.pages.model import PLAIN_LANGUAGES, Block, Line, Shell
+from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Line, Shell
+from runthrough.shells.guessing import KnownPrograms, looks_like_output
 from runthrough.shells.syntax import Script, Statement
 from runthrough.walkthrough.transcripts import transcript_of
 from runthrough.walkthrough.trees import tree_of
 
 _ANNOUNCES_OUTPUT = re.compile(
     r"\b(?:output|respon[sd]|result|repl(?:y|ies)|answer|print|show|see|returns?|looks? like"
-    r"|expect|you get|gives)",
+    r"|expect|you(?:'ll| will| should)? (?:get|receive)|gives|yields|produces|displays|says)",
+    re.IGNORECASE,
+)
+# Words that can lead to nothing but output, whatever the fence's language.
+_IS_OUTPUT = re.compile(
+    r"(?:^|[.!] )\W*(?:(?:the |an? )?(?:(?:expected|example|sample|typical) )?"
+    r"(?:output|response|result|reply)s?(?: (?:is|should|will|looks?)\b(?!.*\b(?:run|with)\b).*)?"
+    r"|(?:you(?:'ll| will| should)(?: now| then)? (?:see|get|receive)"
+    r"|(?:this|it|which|that|the command)(?: should| will)? (?:print|output|return|show)s?\b)"
+    r"(?!.*\b(?:run|running|with|using|by)\b)[^.]*)\W*$",
+    re.IGNORECASE,
+)
+_TO_WRITE = re.compile(
+    r"(?:^|[.!,] |\b(?:then|and|now) )\W*(?:put|save|create|add|append|edit|paste|write|copy|send"
+    r"|update|change|set|replace|insert)\b[^.]*(?:\.\w[^.]*)*\.?$",
+    re.IGNORECASE,
+)
+_THEN_OUTPUT = re.compile(r"\b(?:output|response|prints|returns|you(?:'ll| \w+)? (?:see|get))\b")
+_DRAWN = ("mermaid", "math", "diff", "tree")
+_FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|Dockerfile|Makefile|\.env)"
+_SAVED_AS = re.compile(
+    r"(?:^|[.!,] |\b(?:then|and|now) )(?:(?:save|put|paste|write|copy) (?:this|it|the following)"
+    r"(?: \w+){0,2} (?:as|in|into|to)|create)(?: an?| the)?(?: new)?(?: file)?(?: named| called)? "
+    rf"`{_FILE}`[^.`]*\.?$",
     re.IGNORECASE,
 )
 
@@ -56,7 +80,33 @@ class Step:
             return [
                 line for line in transcript_of(self.block).commands if line.span not in left_out
             ]
-        return transcript_of(self.block).commands if self.block.is_commands else self.block.lines
+        is_commands = self.block.is_commands and self.kind is not Kind.OUTPUT
+        return transcript_of(self.block).commands if is_commands else self.block.lines
+
+    @property
+    def saved_as(self) -> str | None:
+        """The file that a directive, or words such as "save this as `app.py`", make of it."""
+        if self.kind is Kind.FILE:
+            return self.argument("file")
+        found = _SAVED_AS.search(_lead_in(self.block))
+        if found is None or self.kind in (Kind.OUTPUT, Kind.TREE):
+            return None
+        name = found["name"]
+        if self.is_run:  # "Create `data.csv`:" may well lead to the commands that do so
+            suffixes = (".py",) if self.block.is_python else (".sh", ".bat", ".cmd", ".ps1")
+            return name if name.endswith(suffixes) and name not in self.block.text else None
+        return None if self.parsed else name
+
+    @property
+    def why_passed_over(self) -> str:
+        """For a block that is not run, saved or compared. Empty for any other."""
+        if self.kind is not Kind.TEXT or self.saved_as:
+            return ""
+        if self.parsed:
+            return "it looks like commands, but its fence names no shell"
+        if self.block.language in (*PLAIN_LANGUAGES, "json"):
+            return "nothing says that it is a command's output, or a file to save"
+        return f"`{self.block.language}` is not run, and nothing says to save it"
 
     @property
     def script(self) -> str:
@@ -64,8 +114,10 @@ class Step:
 
     @property
     def summary(self) -> str:
-        if self.kind is Kind.FILE:
-            return f"(save {self.argument('file')})"
+        if self.saved_as:
+            return f"(save {self.saved_as})"
+        if self.kind is Kind.TEXT:
+            return f"({self.block.language or 'text'})"
         if not self.is_run:
             return "(the tree shown)" if self.kind is Kind.TREE else "(the output shown)"
         texts = [line.text.strip() for line in self.lines if line.text.strip()[:1] not in "#"]
@@ -99,6 +151,9 @@ def classified(steps: Sequence[Step]) -> tuple[Step, ...]:
         block, kind = step.block, Kind.TEXT
         if block.directive("file"):
             kind = Kind.FILE
+        elif done and done[-1].is_run and _is_output_in_code(done[-1].block, block):
+            kind, done[-1] = Kind.OUTPUT, replace(done[-1], output=block)
+            step = replace(step, parsed=None)
         elif block.is_commands or block.is_python:
             kind, last_run = Kind.PYTHON if block.is_python else Kind.COMMANDS, block
         elif last_run and tree_of(block) and not block.directive("output"):
@@ -114,10 +169,43 @@ def shows_output_of(command: Block, block: Block) -> bool:
     """Whether `block`, which comes next after `command`, is its output and not some example."""
     if block.directive("output"):
         return True
-    if block.language not in PLAIN_LANGUAGES and block.language != "json":
+    said = _said_of(command, block)
+    if said is None or re.fullmatch(_FILE, block.title):
         return False
+    if _TO_WRITE.search(said) and not _THEN_OUTPUT.search(said):
+        return False
+    if block.language not in PLAIN_LANGUAGES and not block.language.startswith("json"):
+        return block.language not in _DRAWN and _IS_OUTPUT.search(said) is not None
+    return not said or _ANNOUNCES_OUTPUT.search(said) is not None
+
+
+def _is_output_in_code(command: Block, block: Block) -> bool:
+    """Authors label output `console`, `bash` or `python`, for its colours."""
+    if block.directive("output") or not (block.is_commands or block.is_python):
+        return bool(block.directive("output")) and (block.is_commands or block.is_python)
+    said, first = _said_of(command, block), block.text.strip().partition("\n")[0]
+    is_typed = transcript_of(block).commands != block.lines or KnownPrograms().starts_command(first)
+    if said is None or is_typed or first.startswith(("import ", "from ", "print(")):
+        return False
+    if _IS_OUTPUT.search(said):
+        return True
+    may_be = block.language in CONSOLE_LANGUAGES and (not said or _ANNOUNCES_OUTPUT.search(said))
+    return bool(may_be) and looks_like_output(first)
+
+
+def _said_of(command: Block, block: Block) -> str | None:
+    """The words that lead to the block. None if it starts on another subject than the command's."""
+    words = [block.title, *(tab.label for tab in block.tabs if tab not in command.tabs)]
+    words.append(_lead_in(block))
     if block.section is not command.section:
-        return False
-    own_tabs = [tab.label for tab in block.tabs if tab not in command.tabs]
-    said = " ".join([block.title, *own_tabs, *(prose.text for prose in block.lead_in[-1:])])
-    return not said.strip() or _ANNOUNCES_OUTPUT.search(said) is not None
+        title = re.sub(r"^[\d.]+ ", "", block.section.title)
+        if not _IS_OUTPUT.search(title):
+            return None
+        words = (
+            words if _ANNOUNCES_OUTPUT.search(words[-1]) or _TO_WRITE.search(words[-1]) else [title]
+        )
+    return ". ".join(filter(None, words))
+
+
+def _lead_in(block: Block) -> str:
+    return " ".join(block.lead_in[-1].text[-500:].split()) if block.lead_in else ""

@@ -13,8 +13,9 @@ for /f "usebackq delims=" %%d in ("%~dp0%1.cwd") do cd /d "%%d"
 set RUNTHROUGH_JOB=
 set /p RUNTHROUGH_JOB=
 if not defined RUNTHROUGH_JOB exit
-rem Built-in commands that succeed leave the error level as it was.
-"%ComSpec%" /d /c exit 0 <nul
+set RUNTHROUGH_STOP=
+rem This clears the error level, which most built-in commands leave as it was.
+type nul
 call "%~dp0%RUNTHROUGH_JOB%.bat" <nul >"%~dp0%RUNTHROUGH_JOB%.out" 2>"%~dp0%RUNTHROUGH_JOB%.err"
 @set RUNTHROUGH_STATUS=%errorlevel%
 @echo off

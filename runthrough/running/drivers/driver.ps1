@@ -1,6 +1,6 @@
-# Reads a job's name N from standard input, runs N.ps1 in this very session, and writes N.env,
+# Reads a job's name N from the queue file, runs N.ps1 in this very session, and writes N.env,
 # N.state and, last, N.status. Written for Windows PowerShell 5.1 as well as 7.
-param([string]$RunthroughJobs, [string]$RunthroughResume)
+param([string]$RunthroughJobs, [string]$RunthroughQueue, [string]$RunthroughResume)
 
 $ProgressPreference = 'SilentlyContinue'
 [Console]::OutputEncoding = New-Object Text.UTF8Encoding $false
@@ -10,11 +10,19 @@ if ($PSVersionTable.PSVersion.Major -le 5) {
 }
 
 # Replaces the code in block.txt with one row a statement: its line, first offset and end.
+# One that looks at the result of the statement before it shares that one's row.
 function Split-RunthroughBlock {
     $file = Join-Path $RunthroughJobs 'block.txt'
     $tree = [scriptblock]::Create([IO.File]::ReadAllText($file)).Ast
-    $extents = $tree.EndBlock.Statements | ForEach-Object { $_.Extent }
-    $rows = $extents | ForEach-Object { "$($_.StartLineNumber) $($_.StartOffset) $($_.EndOffset)" }
+    $rows = @()
+    foreach ($statement in $tree.EndBlock.Statements) {
+        $extent = $statement.Extent
+        if ($rows -and (Test-RunthroughReadsStatus $statement)) {
+            $rows[-1] = $rows[-1] -replace '\d+$', $extent.EndOffset
+        } else {
+            $rows += "$($extent.StartLineNumber) $($extent.StartOffset) $($extent.EndOffset)"
+        }
+    }
     [IO.File]::WriteAllText($file, ($rows -join "`n"))
 }
 
@@ -51,30 +59,39 @@ function Show-RunthroughError($record) {
     [Console]::Error.WriteLine($record.Exception.Message)
 }
 
+function Read-RunthroughJob {
+    while (-not ($name = $RunthroughReader.ReadLine())) { [Threading.Thread]::Sleep(15) }
+    if ($name -ne 'exit') { $name }
+}
+
+$RunthroughReader = New-Object IO.StreamReader ([IO.File]::Open($RunthroughQueue, 'Open', 'Read', 'ReadWrite'))
+. (Join-Path $PSScriptRoot 'probes.ps1')
 if ($env:RUNTHROUGH_PRELUDE) { . $env:RUNTHROUGH_PRELUDE }
 
 $RunthroughBuiltIn = @(Get-Variable; Get-ChildItem function:).Name +
     'LASTEXITCODE', 'ErrorActionPreference', '_', 'PSItem', 'foreach', 'switch', 'Matches'
 if ($RunthroughResume) { Restore-RunthroughState (Join-Path $RunthroughJobs $RunthroughResume) }
 
-while ($env:RUNTHROUGH_JOB = [Console]::In.ReadLine()) {
+while ($env:RUNTHROUGH_JOB = Read-RunthroughJob) {
     $RunthroughJob = Join-Path $RunthroughJobs $env:RUNTHROUGH_JOB
-    # A statement that looks at a program's result deals with its failure itself.
     $RunthroughCode = [IO.File]::ReadAllText("$RunthroughJob.ps1")
-    $RunthroughHandled = $RunthroughCode -match '\|\||\$\?|\$LASTEXITCODE'
-    $PSNativeCommandUseErrorActionPreference = -not $RunthroughHandled
+    if ($RunthroughProbed = Add-RunthroughProbes $RunthroughCode) {
+        [IO.File]::WriteAllText("$RunthroughJob.ps1", $RunthroughProbed, [Text.Encoding]::UTF8)
+    }
+    $PSNativeCommandUseErrorActionPreference = $true
     # In 5.1, a program's redirected stderr counts as errors. Its exit code is judged instead.
     $RunthroughRedirects = $PSVersionTable.PSVersion.Major -le 5 -and $RunthroughCode -match '[2*]>'
     $ErrorActionPreference = if ($RunthroughRedirects) { 'Continue' } else { 'Stop' }
     $global:LASTEXITCODE = 0
     try {
         . "$RunthroughJob.ps1" | Out-Default
-        $RunthroughStatus = if ($RunthroughHandled) { 0 } else { $global:LASTEXITCODE }
+        $RunthroughStatus = if ($RunthroughProbed) { 0 } else { $global:LASTEXITCODE }
     } catch {
         Show-RunthroughError $_
         $RunthroughStatus = if ($global:LASTEXITCODE) { $global:LASTEXITCODE } else { 1 }
     }
     $ErrorActionPreference = 'SilentlyContinue'
+    Save-RunthroughBackground
     Save-RunthroughState
     [IO.File]::WriteAllText("$RunthroughJob.status", "$RunthroughStatus`n")
 }

@@ -1,29 +1,116 @@
-# Usage: bash driver.sh JOBS_FOLDER TERMINAL_DESCRIPTOR [JOB_TO_RESUME_AFTER]
+# Usage: bash driver.sh JOBS_FOLDER TERMINAL_DESCRIPTOR SHIMS_FOLDER [JOB_TO_RESUME_AFTER]
 # Reads a job's name N from standard input, runs N.sh in this very shell, and writes N.out, N.err,
-# N.env, N.state and, last, N.status: the exit status and the line that failed.
+# N.env, N.state and, last, N.status. N.failed has the status and the line of each command that
+# failed, N.background of each that failed in the background, and N.pids the ids of those.
+# It must work under whatever options and IFS the page has set.
 
 runthrough_jobs=$1
 runthrough_tty=$2
-runthrough_resume=$3
+runthrough_shims=$3
+runthrough_resume=$4
+runthrough_last=0
+runthrough_running=() # by process id: a background job's kind, line and files
 set --
 exec 97<&0 </dev/null
 
-# As at a prompt: aliases, and job control. Beyond it: no failure goes unseen.
+# As at a prompt: aliases, and job control.
 shopt -s expand_aliases extglob
-set -m -E -o pipefail
+set -m
 
-# Succeeds if the failure counts. It does not inside a script that the page sources, nor when a
-# reader such as `head` has closed the pipe (141).
-runthrough_record_failure() {
-    [[ $1 != 141 && ${BASH_SOURCE[1]} == "$runthrough_jobs"/* ]] || return 1
-    runthrough_status=$1
-    [[ -e $runthrough_job.failed ]] || echo "$1 $2" >|"$runthrough_job.failed"
+# Usage: runthrough_counts STATUS KIND. Succeeds if that is a failure.
+runthrough_counts() {
+    case $2:$1 in
+    *:0 | *:141) return 1 ;;               # 141: a reader such as `head` has closed the pipe
+    n:1) : >>"$RUNTHROUGH_FILES.asked" && return 1 ;; # 1 is a normal result of this command
+    [wc]:129 | [wc]:13[07] | [wc]:143) return 1 ;; # `wait`, for a job that the page has ended
+    c:*) [[ ! -e $RUNTHROUGH_FILES.asked ]] ;; # it may only pass on a condition's answer
+    p:*) return 1 ;;                       # its own probes judge it
+    esac
+}
+
+runthrough_fail() {
+    [[ ${RUNTHROUGH_TESTED-} ]] || builtin echo "$1 $2" >>"$RUNTHROUGH_FILES.failed"
+}
+
+# Usage: runthrough_judge LINE KINDS, after a pipeline. Fails if the job must stop.
+runthrough_judge() {
+    local runthrough_all=("$?" "${PIPESTATUS[@]}") runthrough_n runthrough_one
+    runthrough_last=${runthrough_all[0]}
+    [[ ${RUNTHROUGH_TESTED-} ]] && return 0
+    for ((runthrough_n = 1; runthrough_n < ${#runthrough_all[@]}; runthrough_n++)); do
+        runthrough_one=${runthrough_all[runthrough_n]}
+        runthrough_counts "$runthrough_one" "${2:runthrough_n-1:1}" || continue
+        if ((runthrough_n + 1 < ${#runthrough_all[@]})); then
+            # Not every writer dies of SIGPIPE: curl exits with 23, Python with 120 or a message.
+            [[ $runthrough_one == 23 || $runthrough_one == 120 ]] && continue
+            [[ $(<"$RUNTHROUGH_FILES.err") == *[Bb]roken\ [Pp]ipe* ]] && continue
+        fi
+        runthrough_fail "$runthrough_one" "$1"
+    done
+    runthrough_watch_curl
+    [[ ! -e $RUNTHROUGH_FILES.failed ]]
+}
+
+# After a condition that does not hold.
+runthrough_answered() {
+    local runthrough_one=$?
+    : >>"$RUNTHROUGH_FILES.asked"
+    return "$runthrough_one"
+}
+
+runthrough_restore() { return "$runthrough_last"; }
+
+# Changing PATH must not hide curl's answers.
+runthrough_watch_curl() {
+    [[ ! -x ${runthrough_shims-}/curl ]] || builtin hash -p "$runthrough_shims/curl" curl || :
+}
+
+# Usage: runthrough_started LINE KIND, after a command with `&`.
+runthrough_started() {
+    runthrough_running[$!]="$2 $1 $RUNTHROUGH_FILES"
+    builtin echo $! >>"$RUNTHROUGH_FILES.pids"
+}
+
+# Notes how the background jobs have ended. With an argument, it waits for them all.
+runthrough_collect() {
+    local IFS=' ' runthrough_pid runthrough_kind runthrough_line runthrough_one RUNTHROUGH_FILES
+    for runthrough_pid in "${!runthrough_running[@]}"; do
+        (($# == 0)) && builtin kill -0 "$runthrough_pid" && continue
+        builtin read -r runthrough_kind runthrough_line RUNTHROUGH_FILES <<<"${runthrough_running[runthrough_pid]}"
+        unset "runthrough_running[runthrough_pid]"
+        builtin wait "$runthrough_pid" && continue
+        runthrough_one=$?
+        runthrough_counts "$runthrough_one" "$runthrough_kind" || continue
+        builtin echo "$runthrough_one $runthrough_line" >>"$RUNTHROUGH_FILES.background"
+    done
+    return 0
+} 2>/dev/null
+
+# A job that the page waits for by name is judged by that `wait`. A bare one forgets every status.
+wait() {
+    local runthrough_name
+    ((BASHPID != $$ || $#)) || runthrough_collect all
+    for runthrough_name; do
+        [[ $runthrough_name != %* ]] || runthrough_name=$(jobs -p "$runthrough_name" 2>/dev/null) || :
+        [[ $runthrough_name != +([0-9]) ]] || unset "runthrough_running[runthrough_name]"
+    done
+    builtin wait "$@"
+}
+
+# bash keeps no status of a job that it has let go.
+disown() {
+    builtin disown "$@" || return
+    local runthrough_pid runthrough_kept=$'\n'$(jobs -p)$'\n'
+    for runthrough_pid in "${!runthrough_running[@]}"; do
+        [[ $runthrough_kept == *$'\n'$runthrough_pid$'\n'* ]] || unset "runthrough_running[runthrough_pid]"
+    done
 }
 
 runthrough_save_state() {
-    local runthrough_name
+    local runthrough_name runthrough_names
     {
-        for runthrough_name in $(compgen -v); do
+        mapfile -t runthrough_names <<<"$(compgen -v)"
+        for runthrough_name in "${runthrough_names[@]}"; do
             case $runthrough_name in
             BASH* | runthrough_* | _ | *RANDOM | EPOCH* | SECONDS | LINENO | FUNCNAME) ;;
             PIPESTATUS | DIRSTACK | GROUPS | HISTCMD | SHELLOPTS | *UID | PPID) ;;
@@ -32,37 +119,39 @@ runthrough_save_state() {
         done
         declare -f
         alias -p
-        printf 'cd %q\n' "$PWD"
+        builtin printf 'builtin cd %q\n' "$PWD"
     } >|"$runthrough_job.state"
     {
-        printf '%s\0' "$PWD"
-        for runthrough_name in $(compgen -e); do
-            printf '%s=%s\0' "$runthrough_name" "${!runthrough_name}"
+        builtin printf '%s\0' "$PWD"
+        mapfile -t runthrough_names <<<"$(compgen -e)"
+        for runthrough_name in "${runthrough_names[@]}"; do
+            builtin printf '%s=%s\0' "$runthrough_name" "${!runthrough_name-}"
         done
     } >|"$runthrough_job.env"
 }
 
+# The probes in a function that the page exports need these.
+export -f runthrough_{counts,fail,judge,answered,restore,watch_curl}
+
 if [[ $runthrough_resume ]]; then
     unset $(compgen -e)
     source "$runthrough_jobs/$runthrough_resume.state"
+else
+    for runthrough_name in {/usr,/usr/local,/opt/homebrew,}/bin/curl; do
+        [[ -x $runthrough_name && -x $runthrough_shims/curl ]] || continue
+        eval "$runthrough_name() { RUNTHROUGH_CURL=$runthrough_name \"\$runthrough_shims/curl\" \"\$@\"; }"
+    done
 fi
 
-while IFS=' ' read -r -u 97 RUNTHROUGH_JOB runthrough_wants_tty; do
-    export RUNTHROUGH_JOB
+while IFS=' ' builtin read -r -u 97 RUNTHROUGH_JOB runthrough_wants_tty; do
     runthrough_job=$runthrough_jobs/$RUNTHROUGH_JOB
+    export RUNTHROUGH_JOB RUNTHROUGH_FILES=$runthrough_job
     if [[ $runthrough_wants_tty ]]; then exec <&"$runthrough_tty"; else exec </dev/null; fi
-    trap 'runthrough_record_failure $? $LINENO && return "$runthrough_status"' ERR
-    source "$runthrough_job.sh" >>"$runthrough_job.out" 2>>"$runthrough_job.err"
+    runthrough_watch_curl
+    runthrough_restore && :
+    builtin source "$runthrough_job.sh" >>"$runthrough_job.out" 2>>"$runthrough_job.err"
     runthrough_status=$?
-    trap - ERR
-    runthrough_save_state
-
-    if [[ -e $runthrough_job.failed ]]; then
-        runthrough_status=$(<"$runthrough_job.failed")
-    elif [[ $runthrough_status == 141 ]]; then
-        runthrough_status=0
-    elif [[ $(<"$runthrough_job.sh") =~ ^[[:space:]]*(\[\[?|test)\ .*\&\& ]]; then
-        runthrough_status=0 # `[ -d x ] && rm -r x` is a condition, not a failure
-    fi
-    echo "$runthrough_status" >|"$runthrough_job.status"
+    runthrough_collect
+    runthrough_save_state || :
+    builtin echo "$runthrough_status" >|"$runthrough_job.status"
 done

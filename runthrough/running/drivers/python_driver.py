@@ -88,7 +88,8 @@ def main(jobs_folder: str, library: str) -> None:
     sys.path[0] = ""  # the current folder, as in an interactive session
     sys.argv = [""]
     run = load_runner(library)
-    runpy.run_path(str(_BESIDE / "traffic.py"))["watch_sockets"]()
+    if "sitecustomize" not in sys.modules or str(_BESIDE) not in os.environ.get("PYTHONPATH", ""):
+        runpy.run_path(str(_BESIDE / "traffic.py"))["watch_sockets"]()
     names: Namespace = {}
     shell_folder, shell_variables = "", dict(os.environ)
     for request in jobs:

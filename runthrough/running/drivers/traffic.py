@@ -1,5 +1,5 @@
-"""Watches a page's HTTP requests from the inside: `python traffic.py REAL_CURL ARGUMENT...`
-stands in front of curl, and `watch_sockets` sits in the Python session.
+"""Watches a page's HTTP requests from the inside: `python traffic.py CURL ARGUMENT...` stands in
+front of curl, and `watch_sockets` sits in the page's own Python programs.
 
 Both note each answer's status in requests.jsonl, and hold back a request to a port that is
 marked as taken. They run in the page's processes, so use the standard library alone.
@@ -7,16 +7,21 @@ marked as taken. They run in the page's processes, so use the standard library a
 
 from __future__ import annotations
 
+import dis
 import json
 import os
 import re
+import shutil
 import signal
 import socket
+import stat
 import subprocess
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from types import CodeType, FrameType
 from typing import Any
 
 LOOPBACK_PORT = re.compile(r"(?<![\w.-])(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]):(\d{1,5})\b")
@@ -25,7 +30,16 @@ STATUS_LINE = re.compile(rb"^HTTP/[\d.]+ (\d{3})", re.MULTILINE)
 _LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 _REQUEST_LINE = re.compile(rb"([A-Z]+) (/\S*)")
 _CURL_SENDS = re.compile(r"--(?:data|json|form|request|upload-file)|-[a-zA-Z]*[dFXT]")
+_CURL_DUMPS = re.compile(r"--dump-header$|-[#fgGiIkLNOsSv46]*D(.*)")
+_CURL_TELLS_STATUS = re.compile(
+    r"%\{(?:http|response)_code\}|^(?:-[a-zA-Z]*[iI]|--head|--include)$"
+)
 _CURL_COULD_NOT_CONNECT = 7
+_CURL_FAILED_ON_STATUS = 22
+_STREAMS = {"-": "stdout", "/dev/stdout": "stdout", "/dev/stderr": "stderr", "%": "stderr"}
+
+_RAISING_CLIENTS = ("urllib.request", "openai.", "anthropic.")
+_STATUS_NAMES = ("status_code", "status", "ok", "is_success", "is_error")
 
 
 def note(folder: Path, **request: Any) -> None:
@@ -51,43 +65,86 @@ def run_curl(folder: Path, curl: str, arguments: list[str]) -> int:
         local = LOOPBACK_PORT.match(url.split("://", 1)[-1])
         if local and is_held_back(folder, int(local[1])):
             return _CURL_COULD_NOT_CONNECT
-    headers = folder / f"curl-{os.getpid()}.headers"
-    first = 1 if arguments[:1] in (["-q"], ["--disable"]) else 0  # it works nowhere but first
-    command = [curl, *arguments[:first], "--dump-header", str(headers), *arguments[first:]]
-    process = subprocess.Popen(command, close_fds=False)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: process.send_signal(number))
-    status = process.wait()
-    answers = STATUS_LINE.findall(headers.read_bytes()) if headers.exists() else []
-    headers.unlink(missing_ok=True)
+    status, answers = _curl_with_answers(folder, curl, arguments)
     # More answers than addresses come of redirects and retries, where the last one counts.
     count = len(urls) if len(urls) == len(answers) else 1
-    reads = not any(map(_CURL_SENDS.match, arguments))
-    for url, answer in zip(urls[-count:], answers[-count:], strict=False):
-        note(folder, url=url, status=int(answer), reads=reads, noticed=status != 0)
+    is_piped = stat.S_ISFIFO(os.fstat(1).st_mode)
+    details = {
+        "reads": not any(map(_CURL_SENDS.match, arguments)),
+        "noticed": status == _CURL_FAILED_ON_STATUS,
+        "hands_on_status": is_piped and any(map(_CURL_TELLS_STATUS.search, arguments)),
+    }
+    named = urls[-count:] or ["curl's address"]
+    for url, answer in zip(named, answers[-count:]):  # noqa: B905 (the page's Python may be old)
+        note(folder, url=url, status=int(answer), **details)
     return status if status >= 0 else 128 - status
+
+
+def _curl_with_answers(folder: Path, curl: str, arguments: list[str]) -> tuple[int, list[bytes]]:
+    """curl writes headers to one place only, so where the page names one they are read there."""
+    own, target = folder / f"curl-{os.getpid()}.headers", os.devnull
+    for word, following in zip(arguments, arguments[1:] + [""]):  # noqa: B905, RUF005
+        if dump := _CURL_DUMPS.match(word):
+            target = dump[1] or following
+    if target == os.devnull:
+        target = str(own)
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        end = min([end, *(n for n, word in enumerate(arguments) if word in ("--next", "-:"))])
+        first = end if os.devnull in arguments else int(arguments[:1] in (["-q"], ["--disable"]))
+        arguments = [*arguments[:first], "--dump-header", target, *arguments[first:]]
+    stream = _STREAMS.get(target)
+    pipes: dict[str, Any] = {stream: subprocess.PIPE} if stream else {}
+    process = subprocess.Popen([curl, *arguments], close_fds=False, bufsize=0, **pipes)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: process.send_signal(number))
+    answers = []
+    if stream:
+        with getattr(process, stream) as pipe, suppress(BrokenPipeError):
+            while chunk := pipe.read(65536):
+                answers += STATUS_LINE.findall(chunk)
+                with open(getattr(sys, stream).fileno(), "wb", closefd=False) as onward:
+                    onward.write(chunk)
+    status = process.wait()
+    if not stream and Path(target).is_file():
+        answers = STATUS_LINE.findall(Path(target).read_bytes())
+    own.unlink(missing_ok=True)
+    return status, answers
+
+
+def _real_curl(folder: Path, usual: str) -> str:
+    """The one that the page's PATH leads to, past any route's stand-in for it."""
+    entries = os.environ.get("PATH", "").split(os.pathsep)
+    path = os.pathsep.join(each for each in entries if not each.endswith("/runner/shims"))
+    if os.environ.get("CURL_HOME") == str(folder):
+        del os.environ["CURL_HOME"]  # those settings are for a curl that comes past this script
+    return os.environ.pop("RUNTHROUGH_CURL", "") or shutil.which("curl", path=path) or usual
 
 
 def watch_sockets() -> None:
     """Sees plain HTTP on loopback below any client library: requests, httpx, urllib, aiohttp."""
     folder = Path(os.environ["RUNTHROUGH_REQUESTS"])
     peers: weakref.WeakKeyDictionary[socket.socket, str] = weakref.WeakKeyDictionary()
-    waiting: weakref.WeakKeyDictionary[socket.socket, tuple[str, bool]] = (
-        weakref.WeakKeyDictionary()
-    )
+    waiting: weakref.WeakKeyDictionary[socket.socket, dict[str, Any]] = weakref.WeakKeyDictionary()
 
-    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "socket.connect" or not isinstance(address := arguments[1], tuple):
-            return
-        if address[0] in _LOOPBACK and isinstance(arguments[0], socket.socket):
-            if is_held_back(folder, address[1]):
-                raise ConnectionRefusedError(f"port {address[1]} belongs to another program")
-            peers[arguments[0]] = f"http://{address[0]}:{address[1]}"
+    def connecting(original: Callable[..., Any]) -> Callable[..., Any]:
+        def connect(self: socket.socket, address: Any) -> Any:
+            if isinstance(address, tuple) and address[0] in _LOOPBACK and _callers()[0]:
+                if is_held_back(folder, address[1]):
+                    raise ConnectionRefusedError(f"port {address[1]} belongs to another program")
+                peers[self] = f"http://{address[0]}:{address[1]}"
+            return original(self, address)
+
+        return connect
 
     def sending(original: Callable[..., Any]) -> Callable[..., Any]:
         def send(self: socket.socket, data: Any, *flags: int) -> Any:
             if self in peers and (line := _REQUEST_LINE.match(bytes(data[:2000]))):
-                waiting[self] = peers[self] + line[2].decode("latin-1"), line[1] == b"GET"
+                own, raises = _callers()
+                waiting[self] = {
+                    "url": peers[self] + line[2].decode("latin-1"),
+                    "reads": line[1] == b"GET",
+                    "noticed": raises or any(map(_tests_status, own)),
+                }
             return original(self, data, *flags)
 
         return send
@@ -98,17 +155,54 @@ def watch_sockets() -> None:
             if self in waiting:
                 data = result if isinstance(result, bytes) else bytes(memoryview(first)[:result])
                 if (line := STATUS_LINE.match(data)) and int(line[1]) >= 200:
-                    url, reads = waiting.pop(self)
-                    note(folder, url=url, status=int(line[1]), reads=reads)
+                    note(folder, status=int(line[1]), **waiting.pop(self))
             return result
 
         return receive
 
-    sys.addaudithook(on_event)
-    wrappers = {"send": sending, "sendall": sending, "recv": receiving, "recv_into": receiving}
-    for name, wrap in wrappers.items():
+    wrappers = {"connect": connecting, "send": sending, "sendall": sending}
+    for name, wrap in {**wrappers, "recv": receiving, "recv_into": receiving}.items():
         setattr(socket.socket, name, wrap(getattr(socket.socket, name)))
 
 
+def _callers() -> tuple[list[CodeType], bool]:
+    """The page's own code on the stack, and whether a client that raises on an error is too.
+
+    With none of it there, the request is an installed program's, which judges its own answers.
+    """
+    root = str(Path(os.environ["RUNTHROUGH_REQUESTS"]).parent.parent)
+    own, raises = [], False
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        name, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+        is_pages = name.startswith(root) and "-packages" not in name
+        if is_pages or (module == "__main__" and sys.argv[0] != "-m" and not _is_installed(name)):
+            own.append(frame.f_code)
+        raises |= module.startswith(_RAISING_CLIENTS)
+        frame = frame.f_back
+    return own, raises
+
+
+def _is_installed(name: str) -> bool:
+    return "-packages" in name or name.startswith((sys.base_prefix + os.sep + "lib", _HERE))
+
+
+_HERE = str(Path(__file__).parent)
+
+
+def _tests_status(code: CodeType) -> bool:
+    """Whether this code branches on an answer's status, or has the client raise on it."""
+    steps = list(dis.get_instructions(code))
+    for n, step in enumerate(steps):
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _STATUS_NAMES:
+            for later in steps[n + 1 : n + 4]:
+                if re.search("COMPARE|CONTAINS|JUMP.*IF", later.opname):
+                    return True
+                if not later.opname.startswith(("LOAD", "TO_BOOL", "COPY")):
+                    break
+    return "raise_for_status" in code.co_names
+
+
 if __name__ == "__main__":
-    sys.exit(run_curl(Path(os.environ["RUNTHROUGH_REQUESTS"]), sys.argv[1], sys.argv[2:]))
+    requests = Path(os.environ["RUNTHROUGH_REQUESTS"])
+    sys.exit(run_curl(requests, _real_curl(requests, sys.argv[1]), sys.argv[2:]))

@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from runthrough.running.workspace import Workspace
 
 DRIVERS = Path(__file__).parent.parent / "drivers"
 MAX_OUTPUT_BYTES = 4_000_000
+STARTUP_SECONDS = 120
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
@@ -68,7 +70,12 @@ class Job:
     script: Path
     stdout: Log
     stderr: Log
+    shell: subprocess.Popen[bytes] | None = None
+    page: str = ""  # its path
+    started: float = field(default_factory=time.monotonic)
     printed_in_turn: float = 0  # any more comes from something that it left running
+    holds_terminal: bool = False  # as a server in the foreground
+    has_served: bool = False  # something that it started has listened on a port
 
     @property
     def name(self) -> str:
@@ -80,6 +87,20 @@ class Job:
     def printed(self) -> int:
         return self.stdout.size() + self.stderr.size()
 
+    def rows(self, suffix: str) -> list[str]:
+        """The lines of that file that the driver has finished."""
+        try:
+            return self.file(suffix).read_text("utf-8", "replace").split("\n")[:-1]
+        except OSError:
+            return []
+
+    def failures(self, suffix: str) -> list[Outcome]:
+        return [Outcome(*map(int, row.split())) for row in self.rows(suffix)]
+
+    def cause(self) -> str:
+        """The error of a PowerShell job, which is in no log."""
+        return Log(self.file(".cause")).read()
+
 
 class Terminal(ABC):
     """One shell process, started on demand and again whenever a server takes the last one."""
@@ -87,6 +108,7 @@ class Terminal(ABC):
     suffix: str
     description: str
     descriptors: Sequence[int] = ()  # that the shell inherits
+    idle_command = ""  # does nothing, after which the driver reports on the background
 
     def __init__(self, workspace: Workspace, processes: Processes) -> None:
         self.workspace = workspace
@@ -129,6 +151,11 @@ class Terminal(ABC):
                 self.leave_to_server()
             self.first_folder, self.last_finished = folder, None
 
+    def resume_after(self, name: str) -> None:
+        """Takes the folder and variables that a job of an earlier run left."""
+        script = self.jobs_folder / f"{name}{self.suffix}"
+        self.last_finished = Job(Command(0, ""), script, Log(script), Log(script))
+
     def locate(self, path: str) -> Path:
         """Where a path on the page leads, from the shell's current folder."""
         return self.state().folder / path.replace("\\", "/")
@@ -139,11 +166,26 @@ class Terminal(ABC):
             self._shell = self._launch(name)
         script = self.jobs_folder / f"{name}{self.suffix}"
         script.write_bytes(self.encode(command))
-        job = Job(command, script, *self.logs_of(script))
-        assert self._shell.stdin
+        job = Job(command, script, *self.logs_of(script), self._shell)
+        self.send(job)
+        return job
+
+    def send(self, job: Job) -> None:
+        assert self._shell and self._shell.stdin
         with suppress(OSError):  # a shell that has died is reported by `poll`
             self._shell.stdin.write(self.request(job))
-        return job
+
+    def ask(self, text: str) -> Outcome | None:
+        """Runs a command of the runner's own."""
+        job = self.start(Command(1, text))
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while (outcome := self.poll(job)) is None and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return outcome
+
+    def collect_background(self) -> None:
+        if self.idle_command and self._shell and self._shell.poll() is None:
+            self.ask(self.idle_command)
 
     def request(self, job: Job) -> bytes:
         return f"{job.name}\n".encode()
@@ -157,19 +199,33 @@ class Terminal(ABC):
         return Log(out, out.stat().st_size), Log(err, err.stat().st_size)
 
     def poll(self, job: Job) -> Outcome | None:
-        assert self._shell
-        exit_status = self._shell.poll()
-        report = ""
-        with suppress(OSError):
-            report = job.file(".status").read_text(encoding="ascii")
-        if report.endswith("\n"):
+        outcome = self.outcome_of(job)
+        if job.rows(".status"):
             self.last_finished = job
-            return Outcome(*map(int, report.split()))
-        # The command was `exit` or `exec`, or the shell could not start.
-        if exit_status:
+            return self.outcome_of(job)
+        if outcome and outcome.status:  # the command was `exit` or `exec`, or no shell started
             with job.stderr.path.open("ab") as stderr:
                 stderr.write(Log(self._console.with_suffix(".err")).read(2000).encode())
-        return None if exit_status is None else Outcome(exit_status)
+        return outcome
+
+    def outcome_of(self, job: Job) -> Outcome | None:
+        """None while it runs."""
+        assert job.shell
+        exit_status = job.shell.poll()
+        if not (reported := job.failures(".status")) and exit_status is None:
+            return None
+        status = exit_status or 0
+        return [
+            *job.failures(".failed"),
+            *reported,
+            Outcome(status if status >= 0 else 128 - status),
+        ][0]
+
+    def late_failures(self, job: Job) -> list[Outcome]:
+        """Of what the job left running, or of the job itself if it was left to serve."""
+        ending = self.outcome_of(job) if job.holds_terminal else None
+        failures = job.failures(".failed") + job.failures(".background")
+        return [*failures, ending] if ending and ending.status else failures
 
     def note_return(self, job: Job) -> None:
         job.printed_in_turn = job.printed()
@@ -227,6 +283,20 @@ def commands_of(
             commands.append(command)
             pending = []
     return [*commands, Command.of(pending)] if pending else commands
+
+
+def joined_with_readers(
+    commands: list[Command], reads_status: Callable[[str], object]
+) -> list[Command]:
+    """Makes one job of a command and the next, where that looks at its status."""
+    joined: list[Command] = []
+    for command in commands:
+        if joined and reads_status(command.text.partition("\n")[0]):
+            line, text = joined.pop()
+            gap = max(1, command.line - line - text.count("\n"))
+            command = Command(line, text + "\n" * gap + command.text)
+        joined.append(command)
+    return joined
 
 
 def at_page_line(command: Command) -> str:

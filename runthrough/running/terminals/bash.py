@@ -2,13 +2,17 @@
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, lru_cache
 
 import psutil
 
 from runthrough.pages.model import Line
+from runthrough.running.probes.bash import READS_STATUS, BashProbes
+from runthrough.running.probes.bash_tree import NotUnderstood
 from runthrough.running.processes import Processes, family_of
 from runthrough.running.terminals.base import (
     DRIVERS,
@@ -17,30 +21,47 @@ from runthrough.running.terminals.base import (
     Terminal,
     at_page_line,
     commands_of,
+    joined_with_readers,
 )
 from runthrough.running.workspace import Workspace, find_program
 
+OLDEST_VERSION = (4, 4)
+
+_SYNTAX_ERROR = "syntax error"
 _DOCKER_WITH_TERMINAL = re.compile(r"\b(?:docker|podman)\s.*\s(?:-[di]*t[di]*|--tty)\s", re.DOTALL)
 
 
 class Bash(Terminal):
     suffix = ".sh"
     description = "bash"
+    idle_command = ":"
 
     def __init__(self, workspace: Workspace, processes: Processes) -> None:
         super().__init__(workspace, processes)
         self._keyboard, self._tty = os.openpty()
         self.descriptors = [self._tty]
+        self._probes = BashProbes()
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
-        return commands_of(lines, lambda text: text.strip()[:1] in ("", "#"), _is_complete)
+        commands = commands_of(
+            lines, lambda text: text.strip()[:1] in ("", "#"), lambda c: not _what_is_open(c.text)
+        )
+        return joined_with_readers(commands, READS_STATUS.search)
 
     def launch_command(self) -> list[str]:
         resume = self.last_finished.name if self.last_finished else ""
-        return [_bash(), str(DRIVERS / "driver.sh"), str(self.jobs_folder), str(self._tty), resume]
+        arguments = [DRIVERS / "driver.sh", self.jobs_folder, self._tty, self.workspace.shims]
+        return [_bash(), *map(str, arguments), resume]
 
     def encode(self, command: Command) -> bytes:
-        return at_page_line(command).encode()
+        text = at_page_line(command)
+        if fault := _what_is_open(command.text):
+            if fault != _SYNTAX_ERROR:  # which bash explains better
+                text = f"echo {shlex.quote(fault)} >&2; return 2"
+            return text.encode()
+        with suppress(NotUnderstood):  # then it is judged by its last status alone
+            text = self._probes.added_to(text) + "{ return 0; } 2>/dev/null\n"
+        return text.encode()
 
     def request(self, job: Job) -> bytes:
         """Input is empty, so that no question hangs; but `docker run -it` insists on a terminal."""
@@ -79,11 +100,22 @@ def _bash() -> str:
     return find_program("bash") or "bash"
 
 
-def _is_complete(command: Command) -> bool:
+@cache
+def version_of(bash: str) -> tuple[int, ...]:
+    asking = [bash, "-c", "echo $BASH_VERSION"]
+    said = subprocess.run(asking, capture_output=True, env={}, check=False).stdout
+    return tuple(map(int, re.findall(rb"\d+", said)[:2]))
+
+
+@lru_cache(maxsize=256)
+def _what_is_open(text: str) -> str:
     """Asks bash itself. It accepts a final backslash, and only warns of an open here-document."""
-    if (len(command.text) - len(command.text.rstrip("\\"))) % 2:
-        return False
+    if (len(text) - len(text.rstrip("\\"))) % 2 and not re.search(r"(?:^|\s)#[^\n'\"]*$", text):
+        return "the last line ends in a backslash, so the shell waits for more"
     parse = subprocess.run(
-        [_bash(), "-n", "-O", "extglob"], input=command.text.encode(), capture_output=True, env={}
+        [_bash(), "-n", "-O", "extglob"], input=text.encode(), capture_output=True, env={}
     )
-    return parse.returncode == 0 and not parse.stderr
+    if parse.returncode:
+        return _SYNTAX_ERROR
+    wanted = re.search(r"\(wanted `(.*)'\)", parse.stderr.decode(errors="replace"))
+    return f"the here-document never closes: no line is just `{wanted[1]}`" if wanted else ""

@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from runthrough.pages.model import Line
+from runthrough.running.probes.cmd import READS_STATUS, NotUnderstood, with_probes
 from runthrough.running.terminals.base import (
     DRIVERS,
     Command,
@@ -13,13 +15,14 @@ from runthrough.running.terminals.base import (
     ShellState,
     Terminal,
     commands_of,
+    joined_with_readers,
 )
 
 _COMPUTED_VARIABLES = {"CD", "DATE", "TIME", "RANDOM", "ERRORLEVEL", "CMDCMDLINE"}
 _VARIABLE = re.compile(r"%([^%:=\n]+)(?::[^%\n]*)?%")
 _COMMENT = re.compile(r"\s*@?(?:rem(?:\s|$)|::)|\s*$", re.IGNORECASE)
 _LITERAL = re.compile(r'"[^"\n]*"?|\^.', re.DOTALL)
-_TAKES_GROUPS = re.compile(r"\s*@?(?:\(|if\s|for\s)", re.IGNORECASE)
+_TAKES_GROUPS = re.compile(r"(?:^|[&|])\s*@?(?:\(|if\s|for\s)", re.IGNORECASE)
 
 
 class Cmd(Terminal):
@@ -27,13 +30,14 @@ class Cmd(Terminal):
     description = "cmd.exe"
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
-        return commands_of(lines, _COMMENT.match, _is_complete)
+        commands = commands_of(lines, _COMMENT.match, _is_complete)
+        return joined_with_readers(commands, READS_STATUS.search)
 
     def launch_command(self) -> list[str]:
         # cmd needs CRLF, whatever Git or the wheel did to the driver's line endings.
         driver = self.jobs_folder / "driver.bat"
-        if not driver.exists():
-            driver.write_text((DRIVERS / "driver.bat").read_text("ascii"), "ascii", newline="\r\n")
+        for copy in () if driver.exists() else (driver, driver.with_name("probe.bat")):
+            copy.write_text((DRIVERS / copy.name).read_text("ascii"), "ascii", newline="\r\n")
         resume = [self.last_finished.name] if self.last_finished else []
         return [*self.interpreter(), "/d", "/c", "call", self.windows_path(driver), *resume]
 
@@ -45,7 +49,11 @@ class Cmd(Terminal):
 
     def encode(self, command: Command) -> bytes:
         defined = {name.upper() for name in self.variables()} | _COMPUTED_VARIABLES
-        return (as_if_typed(command.text, defined) + "\n").replace("\n", "\r\n").encode()
+        text = as_if_typed(command.text, defined)
+        with suppress(NotUnderstood):  # then it is judged by its last status alone
+            probe = self.windows_path(self.jobs_folder / "probe.bat").replace("%", "%%")
+            text = with_probes(text, command.line, probe)
+        return (text + "\n").replace("\n", "\r\n").encode()
 
     def request(self, job: Job) -> bytes:
         return f"{job.name}\r\n".encode()
@@ -91,5 +99,5 @@ def as_if_typed(text: str, defined: set[str]) -> str:
 
 def _is_complete(command: Command) -> bool:
     syntax = _LITERAL.sub("_", command.text)
-    in_group = _TAKES_GROUPS.match(syntax) and syntax.count("(") > syntax.count(")")
+    in_group = _TAKES_GROUPS.search(syntax) and syntax.count("(") > syntax.count(")")
     return not in_group and not syntax.endswith("^")

@@ -2,15 +2,12 @@
 
 import math
 import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from runthrough.pages.model import Line
 from runthrough.running.terminals.base import DRIVERS, Command, Job, Log, Terminal, at_page_line
 from runthrough.running.workspace import find_program
-
-STARTUP_SECONDS = 120
 
 
 def find_powershell() -> str | None:
@@ -21,6 +18,7 @@ def find_powershell() -> str | None:
 class PowerShell(Terminal):
     suffix = ".ps1"
     description = "Windows PowerShell" if os.name == "nt" else "pwsh, not on Windows"
+    idle_command = "$null"
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
         """Asks PowerShell's own parser. A block that does not parse stays whole, and fails."""
@@ -29,10 +27,7 @@ class PowerShell(Terminal):
         block = Command.of(lines)
         source = self.jobs_folder / "block.txt"
         source.write_bytes(block.text.encode())
-        job = self.start(Command(1, "Split-RunthroughBlock"))
-        deadline = time.monotonic() + STARTUP_SECONDS
-        while (outcome := self.poll(job)) is None and time.monotonic() < deadline:
-            time.sleep(0.02)
+        outcome = self.ask("Split-RunthroughBlock")
         if outcome is None or outcome.status:
             return [block]
         units = block.text.encode("utf-16-le")  # what .NET's offsets count
@@ -46,9 +41,26 @@ class PowerShell(Terminal):
         return [
             find_powershell() or "pwsh",
             *("-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass"),
-            *("-File", str(DRIVERS / "driver.ps1"), str(self.jobs_folder)),
+            *("-File", str(DRIVERS / "driver.ps1"), str(self.jobs_folder), str(self._queue())),
             *([self.last_finished.name] if self.last_finished else []),
         ]
+
+    def send(self, job: Job) -> None:
+        """Through a file: the programs that PowerShell starts would read its standard input."""
+        assert job.shell and job.shell.stdin
+        job.shell.stdin.close()
+        with self._queue().open("ab") as queue:
+            queue.write(self.request(job))
+
+    def leave_to_server(self) -> None:
+        with self._queue().open("ab") as queue:
+            queue.write(b"exit\n")
+        super().leave_to_server()
+
+    def _queue(self) -> Path:
+        path = self._console.with_suffix(".queue")
+        path.touch()
+        return path
 
     def encode(self, command: Command) -> bytes:
         # Without the byte order mark, 5.1 reads a script in the system's legacy code page.

@@ -62,6 +62,8 @@ def lay_out(template: Path, workspace: Workspace) -> Path:
 
 def share(source: str | Path, destination: str | Path) -> None:
     """Links Wine's 700 MB of binaries; copies what a page might write to."""
+    if Path(destination).exists():  # in a folder that was kept
+        return None
     if str(source).lower().endswith(_BINARIES):
         try:
             return os.link(source, destination)

@@ -2,10 +2,12 @@
 
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from runthrough.running.probes.cmd import PIPED_VARIABLE, STARTED_VARIABLE
 from runthrough.running.processes import JOB_VARIABLE, Processes
 from runthrough.running.terminals.base import Job, Outcome, ShellState
 from runthrough.running.terminals.cmd import Cmd, read_folder, read_variables
@@ -31,6 +33,7 @@ class WineCmd(Cmd):
         for name in {*BRIDGED, *scripts, *workspace.windows_programs}:
             if self._find(name):
                 prefix.share(template / "bridge.exe", self._bridged / f"{name}.exe")
+        prefix.share(template / "bridge.exe", self._bridged / "timeout.exe")
         self._bridge = Bridge(self._start_program)
 
     def interpreter(self) -> list[str]:
@@ -54,24 +57,33 @@ class WineCmd(Cmd):
             return super().state()
         return self._on_linux(read_folder(self.last_finished), self.variables())
 
+    def resume_after(self, name: str) -> None:
+        super().resume_after(name)
+        listing = self.jobs_folder / f"{name}.vars"  # which must not bring the old bridge back
+        rows = listing.read_bytes().splitlines(keepends=True)
+        listing.write_bytes(b"".join(r for r in rows if not r.startswith(b"RUNTHROUGH_BRIDGE")))
+
     def locate(self, path: str) -> Path:
         on_drive = (
             None if path.startswith("/") else self._drives.to_linux(path, self.state().folder)
         )
         return on_drive or super().locate(path)
 
-    def poll(self, job: Job) -> Outcome | None:
-        """The bridge's record comes first: Wine 8 runs on after a failure before `&&`, and its
-        `call` turns any failure's status into 1."""
-        outcome = super().poll(job)
-        if outcome is None or "||" in job.command.text:
-            return outcome
-        failures = (
-            Outcome(status)
+    def outcome_of(self, job: Job) -> Outcome | None:
+        """cmd learns the status of a pipeline's last program only, and the bridge of each."""
+        outcome = super().outcome_of(job)
+        return outcome and [*self._failures(job, PIPED_VARIABLE), outcome][0]
+
+    def late_failures(self, job: Job) -> list[Outcome]:
+        return super().late_failures(job) + self._failures(job, STARTED_VARIABLE)
+
+    def _failures(self, job: Job, line_variable: str) -> list[Outcome]:
+        return [
+            Outcome(status, int(call.variables[line_variable]))
             for call, status in self._bridge.exits
-            if status and call.variables.get(JOB_VARIABLE) == job.name
-        )
-        return next(failures, outcome)
+            if status and line_variable in call.variables
+            if call.variables.get(JOB_VARIABLE) == job.name
+        ]
 
     def close(self) -> None:
         super().close()
@@ -84,6 +96,8 @@ class WineCmd(Cmd):
         folder, environment = self._on_linux(call.folder, call.variables)
         arguments = [self._drives.map_argument(_as_written(a), folder) for a in call.arguments]
         command = [self._find(call.program) or call.program, *arguments]
+        if call.program.lower() == "timeout":
+            command[:1] = [sys.executable, "-I", "-S", str(Path(__file__).with_name("timeout.py"))]
         return self.processes.start(command, folder, environment, subprocess.PIPE, subprocess.PIPE)
 
     def _on_linux(self, windows_folder: str, variables: Mapping[str, str]) -> ShellState:

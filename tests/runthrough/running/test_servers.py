@@ -101,7 +101,8 @@ def test_the_log_of_a_background_server_that_died_is_shown(run, port):
         f"(sleep 0.5; python server.py) &\n{WAIT} --retry 2 localhost:{port}"
     )
     result = run(page)
-    assert "--port" in result.failure.logs[f"the server of line {line_of(page, '(sleep')}"]
+    assert_failed(result, "server-exited", "--port")
+    assert result.failure.line == line_of(page, "(sleep")
 
 
 def test_a_port_in_use_stops_the_route_before_anything_runs(run, stranger, tmp_path):

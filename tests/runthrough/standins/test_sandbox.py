@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 from runthrough.cli import main
-from runthrough.standins import sandbox
+from runthrough.running.values import Values, read_values
+from runthrough.standins import limits, sandbox
 from tests.runthrough.running.support import assert_failed, assert_passed, bash, processes_with
 
 
 def test_the_host_is_out_of_reach(run, tmp_path, monkeypatch):
     mark = uuid.uuid4().hex
-    monkeypatch.setenv("TEST_MARK", mark)
+    values = Values(variables={"TEST_MARK": mark})
     (tmp_path / "private").write_text("kept")
     with socket.create_server(("127.0.0.1", 0)) as server, socket.socket(socket.AF_UNIX) as unix:
         monkeypatch.chdir(tmp_path)
@@ -32,7 +33,8 @@ def test_the_host_is_out_of_reach(run, tmp_path, monkeypatch):
             test "$(grep -c '^....' /proc/net/route)" = 1
             if curl -s 127.0.0.1:$(({server.getsockname()[1]})); then false; fi
             env -u RUNTHROUGH_ROUTE setsid tail -f /dev/null &
-            """)
+            """),
+            values=values,
         )
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -78,7 +80,8 @@ def test_copies_and_secrets_get_in_and_secrets_are_masked(run, tmp_path, monkeyp
     monkeypatch.setenv("HUB_TOKEN", "not-for-reports")
     (tmp_path / "app").mkdir()
     (tmp_path / "app" / "greeting").write_text("hello")
-    result = run(bash('echo "$(cat greeting) $HUB_TOKEN"; false', "copy app"))
+    values = read_values([], ["HUB_TOKEN"])
+    result = run(bash('echo "$(cat greeting) $HUB_TOKEN"; false', "copy app"), values=values)
     assert_failed(result, "command-failed", "hello ***")
 
 
@@ -91,3 +94,22 @@ def test_pytest_runs_pages_in_the_sandbox(needs_sandbox, page, tmp_path):
     command = [sys.executable, "-m", "pytest", "--runthrough", "--runthrough-stand-ins"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "1 passed with stand-ins" in done.stdout
+
+
+def test_only_the_variables_named_come_in(run, monkeypatch):
+    monkeypatch.setenv("PRIVATE", "kept")
+    values = Values(variables={"NAMED": "given"})
+    assert_passed(run(bash('test "$PRIVATE$NAMED" = given'), values=values))
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("for n in $(seq 60); do /bin/sleep 60 & done", "50 processes"),
+        ("head -c 200M /dev/zero >big", "200 MB"),
+    ],
+)
+def test_memory_and_processes_are_capped(run, monkeypatch, command, words):
+    monkeypatch.setattr(limits, "MAX_PROCESSES", 50)
+    monkeypatch.setattr(limits, "MAX_MEMORY_BYTES", 200 << 20)
+    assert_failed(run(bash(f"{command}\n/bin/sleep 60")), "runner", words)

@@ -1,0 +1,49 @@
+"""The pages that run around a page, in its session: those that it follows, set-up and clean-up."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from runthrough.errors import UsageError
+from runthrough.pages import Page, Route, read_page
+from runthrough.programs.description import Catalog
+from runthrough.simulation.analysis import analyse_page
+from runthrough.walkthrough.systems import SAME_SYSTEM
+
+
+class Part(NamedTuple):
+    role: str  # as reports name it
+    page: Page
+
+    def route_for(self, route: Route, catalog: Catalog) -> Route | None:
+        """For the same reader, who takes the first alternative of each choice."""
+        routes = [each for each in analyse_page(self.page, catalog).routes if each.steps]
+        names = (route.name, SAME_SYSTEM.get(route.name))
+        return next((each for name in names for each in routes if each.name == name), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Around:
+    before: tuple[Part, ...] = ()
+    after: tuple[Part, ...] = ()  # these run even after a failure
+
+
+def around(page: Page, followers: tuple[Path, ...] = ()) -> Around:
+    """What the front matter names. Raises UsageError for a missing page, or a circle."""
+    if page.path.resolve() in followers:
+        raise UsageError(f"{page.path} follows itself, by way of the pages that it names")
+
+    def named(key: str, role: str) -> tuple[Part, ...]:
+        name = page.settings.get(key)
+        return (Part(role, read_page(page.path.parent / name)),) if isinstance(name, str) else ()
+
+    earlier, outer = named("follows", "earlier page"), Around()
+    if earlier:
+        outer = around(earlier[0].page, (*followers, page.path.resolve()))
+    before = (*outer.before, *earlier, *named("setup", "set-up"))
+    after = (*named("cleanup", "clean-up"), *outer.after)
+    return Around(_each_once(before), _each_once(after))
+
+
+def _each_once(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    return tuple({part.page.path.resolve(): part for part in parts}.values())

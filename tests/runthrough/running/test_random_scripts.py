@@ -1,0 +1,136 @@
+"""Random scripts, with one failure planted or none, get the verdict that they were built for.
+
+RANDOM_SCRIPTS=5000 sets how many each shell runs, and RANDOM_SCRIPTS_FROM the first seed.
+"""
+
+import os
+import re
+import time
+from contextlib import ExitStack
+from random import Random
+
+import pytest
+
+from runthrough.pages import ROUTE_SHELLS, Route
+from runthrough.pages.model import Line
+from runthrough.running.session import Session
+from runthrough.running.workspace import Workspace
+from tests.runthrough.running.support import on
+
+# In a form, <run> is a part that is reached and whose status nothing tests, and <leaf> one such
+# command. <dead> is never reached, and <bad> fails but is handled. <f> and <v> are new names.
+BASH = {
+    "good": [
+        "true", "echo 'a || b && c; d' >/dev/null", "x=$(echo 1)", "cd .", "n=0; ((n++))",
+        "[ -f nofile ] && echo no", "command -v nosuch >/dev/null && echo no", "! true",
+        "yes | head -1", "read -r -d '' v <<< text", "cat <<EOF\nfi ) $HOME\nEOF\n:",
+        "echo a | grep -q b && echo no", "[[ a == b ]] && echo no",
+    ],
+    "bad": [
+        "false", "cd nodir", "cp nofile x", "nosuch", "sh -c 'exit 3'", "echo a >nodir/x",
+        "test -f nofile", "cat nofile | cat", "cat nofile | head -1",
+    ],
+    "forms": [
+        "<run>; <run>", "<run>\n<run>", "{ <run>; :; } && { <run>; }", "<bad> || { <run>; }",
+        "<leaf> && echo a && echo b", "test -d . && <leaf> && echo ok; echo done",
+        "true || { <dead>; }", "[ -d nodir ] && { <dead>; echo no; }",
+        "<bad> && echo no || { <run>; }",
+        "for i in 1 2; do <run>; done", "for i in 1 2; do\n<run>\ndone | cat",
+        "echo 1 | while read -r l; do <run>; done", "until true; do <dead>; done",
+        "if <bad>; then <dead>; else <run>; fi", "if true; then <run>; fi",
+        "case a in b) <dead>;; a | c) <run>;; esac", "( <run> )", "echo \"$( <run> )\"",
+        "v=$( <run> )", "<f>() { <run>; }; <f>", "<f>() { <run>; echo x; }; <f> && echo ok",
+        "<f>() { <bad>; }; if <f>; then <dead>; fi", "<bad>; [ $? = 0 ] && echo no",
+        "{ <run>; } & wait", "{ <run>; } & wait $!", "<leaf> & wait",
+    ],
+}  # fmt: skip
+CMD = {
+    "good": [
+        "echo a", 'echo "a || b && c"', "cd .", "set V=1", "type nul", "rmdir nodir 2>nul",
+        "echo a>made", "call good.bat",
+    ],
+    "bad": [
+        "cd nodir", "rmdir nodir", "echo a>nodir\\x", "type nofile", "nosuch", "copy nofile x",
+        "move nofile x", "ren nofile x", "call bad.bat",
+    ],
+    "forms": [
+        "(<run>) & (<run>)", "(<run>) && (<run>)", "(\n<run>\n<run>\n)", "<bad> || (<run>)",
+        "<leaf> && echo a && echo b", "<leaf> & echo a", "echo a || (<dead>)",
+        "<bad> && (<dead>) || (<run>)", "for %<v> in (1 2) do (<run>)",
+        "for %<v> in (1) do <leaf> && echo a",
+        "if exist nofile (<dead>) else (<run>)", "if not exist nofile (<run>)", "if a==b (<dead>)",
+    ],
+}  # fmt: skip
+POWERSHELL = {
+    "good": [
+        "Write-Output 'a || b'", "$x = 1", "sh -c 'exit 0'", "Get-Item nofile -ErrorAction Ignore",
+        "Write-Output '$? $LASTEXITCODE'", "sh -c 'echo a >&2'", "cat",
+    ],
+    "bad": ["sh -c 'exit 3'", "Get-Item nofile", "nosuch", "sh -c 'exit 1' 'a || b'", "cd nodir"],
+    "forms": [
+        "<run>; <run>", "<run>\n<run>", "<bad> || Write-Output handled", "<bad> || <leaf>",
+        "<leaf> && Write-Output a", "Write-Output a && <leaf>", "<bad> && Write-Output a || <leaf>",
+        "<leaf> | Out-Null", "foreach ($i in 1, 2) { <run> }", "1, 2 | ForEach-Object { <run> }",
+        "if (Test-Path nofile) { <dead> } else { <run> }", "function <f> { <run> }; <f>",
+        "sh -c 'exit 3'; if ($LASTEXITCODE -ne 0) { <run> }", "<bad>\nif (-not $?) { <run> }",
+        "try { Get-Item nofile -ErrorAction Stop } catch { <run> }", "& { <run> }",
+    ],
+}  # fmt: skip
+
+
+def build(grammar, random, fails, depth):
+    places = ("<run>", "<leaf>")
+    forms = [form for form in grammar["forms"] if not fails or any(p in form for p in places)]
+    if depth == 0:
+        return random.choice(grammar["bad" if fails else "good"])
+    form = random.choice(forms).replace("<f>", f"f{random.randrange(10**9)}")
+    form = form.replace("<v>", "abcd"[depth])
+    planted = random.choice([*re.finditer("|".join(places), form)]).start() if fails else None
+
+    def fill(place):
+        here, below = place.start() == planted, random.randrange(depth)
+        if place[0] == "<leaf>":  # one plain command
+            return random.choice(grammar["bad"] if here else grammar["good"][:1])
+        if place[0] == "<bad>":
+            return random.choice(grammar["bad"][:6])
+        return build(grammar, random, here or place[0] == "<dead>", below)
+
+    for _ in range(20):  # a failing question before `&&` is a condition, and no fault
+        text = re.sub("<(?:run|leaf|bad|dead)>", fill, form)
+        if not re.search(r"test -f nofile[; })]*&&", text):
+            break
+    return text
+
+
+def verdict_on(shell, text):
+    lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
+    for command in shell.split(lines):
+        job, deadline = shell.start(command), time.monotonic() + 120
+        while (outcome := shell.poll(job)) is None:
+            assert time.monotonic() < deadline, text
+            time.sleep(0.002)
+        if outcome.status or shell.late_failures(job):
+            return job.stderr.read() or "failed"
+    return None
+
+
+@pytest.mark.parametrize(
+    ("route", "grammar", "share"),
+    [on("linux", BASH, 100), on("windows", CMD, 30), on("powershell", POWERSHELL, 20)],
+    ids=["bash", "cmd", "powershell"],
+)
+def test_the_verdict_is_the_known_one(route, grammar, share):
+    first = int(os.environ.get("RANDOM_SCRIPTS_FROM", 0))
+    wrong = []
+    with ExitStack() as stack:
+        workspace = Workspace()
+        stack.callback(workspace.close)
+        (workspace.folder / "good.bat").write_text("@exit /b 0\n")
+        (workspace.folder / "bad.bat").write_text("@exit /b 3\n")
+        session = Session(workspace, Route(route, ROUTE_SHELLS[route], ()), (), stack)
+        for seed in range(first, first + int(os.environ.get("RANDOM_SCRIPTS", share))):
+            fails = seed % 2 == 1
+            text = build(grammar, Random(seed), fails, depth=3)
+            if bool(said := verdict_on(session.shell, text)) != fails:
+                wrong.append(f"seed {seed}, {said or 'passed'}:\n{text}")
+    assert not wrong, f"{len(wrong)} wrong\n" + "\n\n".join(sorted(wrong, key=len)[:8])

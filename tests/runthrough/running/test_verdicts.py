@@ -1,0 +1,177 @@
+"""What a careful reader would call a failure, and what not, beyond a command's own status."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from runthrough.cli import main
+from runthrough.pages import parse_page, routes_of
+from runthrough.running import availability
+from runthrough.running.inner_shells import opens_shell
+from runthrough.running.outputs import difference
+from tests.runthrough.running.support import (
+    IMAGE,
+    assert_failed,
+    assert_passed,
+    bash,
+    block,
+    needs,
+    processes_with,
+    server_file,
+    shown,
+)
+
+
+def test_the_pages_own_options_do_not_upset_the_driver(run):
+    function = "f() { cat <<EOF\nkept\nEOF\n}"
+    first = bash(f"set -eu\nIFS=,\n[ -d nodir ] && echo no\n{function}\nexit 0")
+    assert_passed(run(first, bash('f; echo "$_$IFS"'), shown("kept f,")))
+
+
+def test_a_here_document_that_never_closes_fails(run):
+    assert_failed(run(bash("cat <<END\na\n END")), "command-failed", "never closes", "`END`")
+
+
+def test_a_job_that_fails_after_the_last_command_fails_the_route(run):
+    assert_failed(run(bash("sh -c 'sleep 1; exit 4' &")), "server-exited", "status 4")
+
+
+def test_http_errors_count_unless_the_page_handles_them(run, port):
+    url = f"http://127.0.0.1:{port}/status/404"
+    asks = f"import http.client as h; c = h.HTTPConnection('127.0.0.1', {port}); " + (
+        "c.request('GET', '/status/404'); r = c.getresponse()"
+    )
+    result = run(
+        server_file(),
+        bash(f"python server.py --port {port}"),
+        bash(f"code=$(curl -so /dev/null -w '%{{http_code}}' {url})\ntest $code = 404"),
+        bash(f'python -c "{asks}; assert r.status == 404"'),
+        bash(f"PATH=/usr/bin:$PATH\ncurl -sD - {url}", "http-error 404"),
+        bash(f"sh -c '/usr/bin/curl -s {url}'", "http-error 404"),
+        bash(f"python - <<EOF\n{asks}\nEOF"),
+    )
+    assert_failed(result, "http-error", "HTTP 404")
+    assert [each.status for each in result.blocks] == ["passed"] * 6 + ["failed"]
+
+
+@pytest.mark.parametrize(
+    ("words", "language", "summary"),
+    [
+        ("You should get:", "text", "(the output shown)"),
+        ("### Expected output", "yaml", "(the output shown)"),
+        ("Output:", "console", "(the output shown)"),
+        ("To see the output, run:", "console", "b"),
+        ("Put this in `a.json`, as shown:", "json", "(save a.json)"),
+        ("Add this to your settings, as shown:", "json", "(json)"),
+        ("Next:", "sh-session", "b"),
+    ],
+)
+def test_what_is_done_with_a_block(words, language, summary):
+    page = parse_page(bash("a") + f"{words}\n\n" + block(language, "b"))
+    assert routes_of(page)[0].all_steps[-1].summary == summary
+
+
+def test_every_fence_is_in_the_report(run):
+    result = run(block("", "$ echo a\na"), "Settings:\n\n", block("yaml", "a: 1"))
+    assert [each.status for each in result.blocks] == ["passed", "skipped"]
+    assert "`yaml` is not run" in result.blocks[1].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "is_problem"),
+    [
+        ("<!-- runthrough skip why -->", True),
+        ("<!-- runtrough: skip why -->", True),
+        ("Text <!-- runthrough: skip why -->", True),
+        ("---\nRunThrough: {method: mtp}\n---", True),
+        ("<!-- runthrough tests this page -->", False),
+        ("Write `<!-- runthrough: skip why -->` above it", False),
+    ],
+)
+def test_an_instruction_that_misses_is_a_problem(text, is_problem):
+    assert bool(parse_page(f"{text}\n" + bash("true")).problems) is is_problem
+
+
+def test_a_bare_ellipsis_in_json():
+    real = '{"a": 1, "b": [1, 2, 3], "c": {"d": 4}}'
+    assert difference('{... "b": [1, ..., 3], "c": {...}, "a": ...}', real) is None
+    assert "`b[2]`" in difference('{"b": [..., 2],\n...}', real)
+
+
+def test_a_run_of_nothing_fails_if_required(write, capsys):
+    page = str(write(block("yaml", "a: 1")))
+    options = ([], ["--require=all"], ["--require=all", "--shard=1/2"])
+    assert [main(["run", page, *each]) for each in options] == [0, 1, 0]
+    assert capsys.readouterr().out.count("Nothing was run") == 3
+
+
+def test_values_come_from_settings_and_options_and_stay_secret(write, capsys, monkeypatch):
+    monkeypatch.setenv("MINE", "hush")
+    write('set = ["<who>=env:MINE"]\nenv = ["A=1", "B=1"]', name="runthrough.toml")
+    page = write(bash("echo <n> $A $B"), shown("<n> 1 2"), bash("ls <who>"))
+    assert main(["run", str(page), "--set=<n>=7", "--env=B=2", "--format=json"]) == 1
+    out, err = capsys.readouterr()
+    assert json.loads(out)["routes"][0]["failure"]["command"] == "ls ***"
+    assert "hush" not in out + err
+
+
+def test_an_old_bash_is_refused(run, monkeypatch):
+    monkeypatch.setattr(availability, "version_of", lambda bash: (3, 2))
+    result = run(bash("true"))
+    assert result.status == "not-run" and "brew install bash" in result.reason
+
+
+def test_text_beyond_the_systems_code_page_does_not_crash(write, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    page = write(block("python", 'raise SystemExit("猫")'))
+    command = [sys.executable, "-m", "runthrough", "run", page, "--format=github"]
+    assert "猫".encode() in subprocess.run(command, capture_output=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "opens"),
+    [
+        ("docker run --rm -it \\\n  -v $(pwd):/w image /bin/bash", True),
+        ("docker exec -i name sh", True),
+        ("docker run -it --entrypoint bash image", True),
+        ("docker run -it image bash -c 'ls'", False),
+        ("docker run -d -it image bash", False),
+        ("echo ls | docker exec -i name sh", False),
+    ],
+)
+def test_which_commands_open_a_shell(command, opens):
+    assert opens_shell(command) is opens
+
+
+@pytest.mark.parametrize("directives", [(), ("skip no image",)])
+def test_commands_for_a_container_never_run_on_the_host(run, tmp_path, directives):
+    result = run(bash("docker exec -it name bash", *directives), bash(f"touch {tmp_path}/ran"))
+    assert result.status == "not-run" and not (tmp_path / "ran").exists()
+
+
+@needs("docker")
+def test_a_container_with_its_own_proxy_settings_is_watched(run):
+    start = f"docker run -d -e NO_PROXY=a -e no_proxy=a --entrypoint sh {IMAGE} -c 'exit 5'"
+    assert_failed(run(bash(start)), "server-exited", "status 5")
+
+
+def test_the_next_run_clears_up_after_one_that_was_killed(run, write, tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    monkeypatch.setenv("STARTED_BY", str(tmp_path))
+    page = write(bash(f"mktemp\ntouch {tmp_path}/up\nsleep 300"), name="killed.md")
+    with subprocess.Popen([sys.executable, "-m", "runthrough", "run", page]) as runner:
+        while runner.poll() is None and not (tmp_path / "up").exists():
+            time.sleep(0.05)
+        assert_passed(run(bash("true")))
+        assert runner.poll() is None and list(temporary.iterdir())
+        runner.send_signal(signal.SIGKILL)
+    assert processes_with("STARTED_BY", str(tmp_path))
+    assert_passed(run(bash("true")))
+    assert not processes_with("STARTED_BY", str(tmp_path)) and not list(temporary.iterdir())
