@@ -13,6 +13,7 @@ _QUESTION = re.compile(
     r"|command -[vV]|kill -0|nc -\w*z\w*|\S+ is-\w+|.* --(?:quiet --)?(?:exit-code|is-[\w-]+)"
     r"|\"?\$\{?\w+\}?\"?$)(?: |$)"
 )
+_HERE_DOCUMENT = re.compile(r"(?<!<)<<(?!<)")
 _ASSIGNS = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
 # Functions that the command calls, and curl, see this.
 _TESTED = "RUNTHROUGH_TESTED=1 "
@@ -84,7 +85,9 @@ class BashProbes:
                 self._body(body, True, apart)
             for body in node.bodies:
                 self._body(body, tested, apart)
-            for body in node.substitutions:
+            # bash 5.2 prints a substitution and reads it again, and loses a `;` after one of these.
+            has_here_document = _HERE_DOCUMENT.search(self._text, node.start, node.end)
+            for body in () if has_here_document else node.substitutions:
                 self._body(body, tested, True)
         if probed:
             kinds = "".join(map(self._kind, pipeline.nodes))

@@ -75,6 +75,7 @@ def test_any_failing_command_fails_the_block_and_stops_it(run, tmp_path, command
         "exit 0",
         "cat <<EOF\n# not a comment\n\nfi\nEOF",
         "echo one \\\n  two",
+        'test "$(cat <<EOF\ntext\nEOF\n)" = text',
         "sleep 30 &\nkill %1",
     ],
 )
