@@ -5,7 +5,7 @@ A path is as the program sees it: from its working folder, and inside its contai
 
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple, Protocol
 
 from runthrough.findings import Edit
@@ -63,6 +63,7 @@ class Write(NamedTuple):
     path: Argument
     is_file: bool = False
     opaque: bool = False  # what it holds is unknown
+    origin: str = ""  # the repository that it is a clone of, at its latest revision
 
 
 class WriteModel(NamedTuple):
@@ -199,6 +200,43 @@ class Unknown(NamedTuple):
     """Anything may now be in this folder."""
 
     folder: str = ""
+    is_replaced: bool = False  # by another revision, so that what it held may be gone
+
+
+class Opaque(NamedTuple):
+    """The tool hands over to something that is not described, such as a recipe or a plugin."""
+
+    is_checked: bool = False  # its own arguments were understood
+
+
+class Run(NamedTuple):
+    """The tool does what this other command does."""
+
+    command: list[Argument]
+
+
+class Listen(NamedTuple):
+    """On these ports of the host, or with None on any."""
+
+    ports: tuple[int, ...] | None
+
+
+class NameKind(StrEnum):
+    IMAGE = "image"
+    NETWORK = "network"
+    RELEASE = "Helm release"
+    CHART_REPOSITORY = "Helm repository"
+    NAMESPACE = "namespace"
+    ENVIRONMENT = "environment"
+
+
+class Name(NamedTuple):
+    """Something is made under a name, or is used by it."""
+
+    kind: NameKind
+    name: Argument
+    is_made: bool = False
+    is_fetched: bool = False  # so that the name is not the page's own choice
 
 
 Effect = (
@@ -217,5 +255,9 @@ Effect = (
     | StopProcesses
     | Refuse
     | Unknown
+    | Opaque
+    | Run
+    | Listen
+    | Name
 )
 Effects = Iterator[Effect]

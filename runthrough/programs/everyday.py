@@ -83,18 +83,6 @@ def unpack(command: Words, shell: Shell) -> Effects:
     yield Unknown()
 
 
-def install(command: Words, shell: Shell) -> Effects:
-    """pip and uv: they read `-r FILE`, and `venv` makes a folder."""
-    for flag, argument in pairwise(command):
-        if flag.text in ("-r", "--requirement", "-c", "--constraint"):
-            yield Access(argument, Purpose.RUN)
-    verb = "".join(argument.text for argument in command[1:2])
-    if verb == "venv":
-        yield from make_environment(command[1:], shell)
-    elif verb in ("sync", "add"):
-        yield from make_environment(command[:1], shell)
-
-
 def make_environment(command: Words, shell: Shell) -> Effects:
     names = (
         argument
@@ -134,7 +122,6 @@ _BY_NAMES: dict[str, Behaviour] = {
     "rm del rmdir rd remove-item": remove,
     "cat get-content": read,
     "tar unzip expand-archive": unpack,
-    "pip pip3 uv": install,
     "venv virtualenv": make_environment,
     "invoke-webrequest invoke-restmethod iwr irm": web_cmdlet,
     "kill pkill killall fuser taskkill stop-process": lambda *_: iter([StopProcesses()]),
@@ -145,12 +132,14 @@ INSTALLERS = frozenset(words("pip pip3 uv venv virtualenv conda apt apt-get dnf 
 # These leave nothing behind that a later step could depend on by name.
 HARMLESS = frozenset(
     words(
-        """. : [ [[ apt apt-get awk base64 break chmod chown clear cls conda continue
+        """. : [ [[ awk base64 break chmod chown clear cls continue
         convertfrom-json convertto-json cut date deactivate df dir dnf du echo exit false find
         findstr for foreach get-childitem goto grep head hf huggingface-cli id if jq json.tool
         json_pp ls lscpu more nvidia-smi out-null pause ping printf ps pwd rocm-smi sed
         select-object select-string set setx sleep sort start-sleep tail test timeout tr tree true
-        type ulimit unset wait wc which while write-host write-output yum docker podman"""
+        type ulimit unset wait wc which while write-host write-output yum
+        basename brew column diff dirname env envsubst file free hostname less lsof lspci md5sum
+        netstat nproc printenv realpath seq sha256sum shasum ss stat uname uniq whoami"""
     )
 )
 

@@ -24,6 +24,19 @@ _WRAPPERS = frozenset(
 _WRAPPERS_OWN = re.compile(r"-.*|/[A-Za-z]+|[\d,.-]+[smh]?|\w+=.*|.* .*|", re.DOTALL)
 
 
+# These run a Python script on several devices, and hand it the words that follow its name.
+_LAUNCHERS = re.compile(r"torchrun|accelerate|deepspeed|mpirun|mpiexec|srun|torch\.distributed\.\w+")
+
+
+def launched(arguments: list[Argument]) -> list[Argument]:
+    """The script that a launcher runs, and its arguments. Nothing for any other command."""
+    if _LAUNCHERS.fullmatch(arguments[0].text):
+        for index, argument in enumerate(arguments):
+            if argument.text.endswith(".py"):
+                return arguments[index:]
+    return []
+
+
 def unwrap(arguments: list[Argument], shell: Shell) -> list[Argument]:
     """The command that is really run."""
     index = 0

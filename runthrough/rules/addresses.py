@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from runthrough.findings import Edit
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, route_rule, rule
-from runthrough.rules.targets import request_targets
+from runthrough.rules.targets import RequestTarget, request_targets
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
 
@@ -60,3 +60,15 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         ):
             message = f"this asks for `https`, but the server on line {servers[-1].line} has none"
             yield Fault.at(request.url.span_of("https"), message, servers[-1], "write `http`")
+        elif _is_plain_by_convention(analysis, target):
+            message = f"this asks for `https`, but line {servers[-1].line} gives no certificate"
+            span = request.url.span_of("https")
+            yield Fault.at(span, message, servers[-1], "write `http`", certain=False)
+
+
+def _is_plain_by_convention(analysis: PageAnalysis, target: RequestTarget) -> bool:
+    """A program that is not described was given this very port, and the page never speaks of TLS."""
+    port = target.request.port
+    is_given = all(port in (server.ports or ()) for server in target.addressed)
+    is_mentioned = _ENCRYPTION.search(analysis.code_text + analysis.prose_text)
+    return is_given and not is_mentioned and not str(port).endswith("443")

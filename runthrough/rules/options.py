@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from runthrough.programs.description import Takes
 from runthrough.programs.invocation import Option
 from runthrough.programs.messages import code
+from runthrough.rules.evidence import lost_values
 from runthrough.rules.registry import Fault, refusals, route_rule, rule
 from runthrough.shells.syntax import ProblemKind
 from runthrough.simulation.analysis import PageAnalysis
@@ -40,7 +41,8 @@ def missing_value(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + vllm serve acme/chat --max-model-len 4096 --port 9000
           ```
     """
-    return refusals(world, "missing-value")
+    yield from refusals(world, "missing-value")
+    yield from lost_values(analysis, world)
 
 
 @route_rule("shell")

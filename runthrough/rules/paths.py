@@ -4,11 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from runthrough.programs.arguments import START
 from runthrough.programs.effects import Purpose
 from runthrough.programs.messages import code, listing
+from runthrough.rules.lost_paths import not_in_repository, outside_clone, unread_outputs
 from runthrough.rules.mounts import (
     READERS_OWN,
     absent_uses,
@@ -47,10 +48,12 @@ def _is_surely_meant(use: Use) -> bool:
 
 @route_rule("paths")
 def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command uses a file or folder that no step made.
+    """A command uses a file or folder that no step made, and that the repository lacks.
 
     This is an error when the page made it somewhere else, under a slightly different name, later,
     or for another system only. Otherwise the reader may have it, and it is at most a warning.
+    A script or a config is also sought in the page's repository, from the page's folder and from
+    each one above it. What is ignored, or in a submodule, is not missed.
 
     Example:
           ```bash
@@ -61,12 +64,20 @@ def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           ```
     """
     purposes = (Purpose.MODEL, Purpose.DRAFT, Purpose.READ, Purpose.RUN, Purpose.WRITE_INTO)
+    explained = set()
+    for fault in chain(
+        not_in_repository(analysis, world), outside_clone(analysis, world), unread_outputs(world)
+    ):
+        explained.add(fault.line)
+        yield fault
     for use in absent_uses(world, *purposes):
+        if use.line in explained or (use.shipped and not use.same_name_elsewhere):
+            continue
         if (use.path or "").startswith(READERS_OWN) and not (
             use.same_name_elsewhere and use.same_name_elsewhere.model
         ):
             continue
-        if mount_mistaken(analysis, world, use) or _ships_with_page(analysis, use):
+        if mount_mistaken(analysis, world, use):
             continue
         if use.mount and mount_is_empty(use) and prepared_instead(world, use):
             continue
@@ -231,22 +242,6 @@ def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None
     if supplies and not is_mentioned and not use.absence.parent.model:
         return Fault.at(use, missing, fix="add the step that makes it", certain=False)
     return None
-
-
-def _ships_with_page(analysis: PageAnalysis, use: Use) -> bool:
-    """Whether the file lies beside the page, or above it, for a reader who has a clone."""
-    if (
-        use.path is None
-        or not use.path.startswith(START + "/")
-        or use.same_name_elsewhere
-        or analysis.is_walkthrough
-    ):
-        return False
-    relative = use.path[len(START) + 1 :]
-    try:
-        return any((folder / relative).exists() for folder in analysis.page.path.parents[:6])
-    except (OSError, ValueError):
-        return False
 
 
 @route_rule("paths")

@@ -8,6 +8,7 @@ from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.bodies import task_fault
 from runthrough.programs.description import Description
 from runthrough.programs.messages import code, listing
+from runthrough.rules.evidence import odd_ports
 from runthrough.rules.registry import Fault, refusals, route_rule
 from runthrough.rules.targets import (
     expects_failure,
@@ -91,6 +92,9 @@ def _same_leaf(first: str, second: str) -> bool:
 def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request goes to a port on which no running server can be reached.
 
+    Where no server is described, a port that is a slip of the page's usual one is a warning, and so
+    is the inner port of a container that publishes it under another number.
+
     Example:
           ```bash
           docker run -d -p 9000:8000 vllm/vllm-openai --model acme/chat
@@ -98,6 +102,7 @@ def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + curl localhost:9000/v1/models
           ```
     """
+    yield from odd_ports(analysis, world)
     for request, running, addressed in request_targets(analysis, world):
         described = [server for server in running if server.invocation]
         serving = [server for server in described if _serves([server], request.model or "")]

@@ -29,6 +29,7 @@ _ANNOUNCES_PART = re.compile(
     re.IGNORECASE,
 )
 _ELLIPSES = frozenset(("...", "\u2026"))
+_ZSH = re.compile(r"\b(?:zsh|mac ?(?:os)?|os ?x|apple silicon)\b", re.IGNORECASE)
 _VERSION = re.compile(r"=\d|\d[\d.]*$")
 
 
@@ -219,10 +220,11 @@ def unclosed_quote(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def unquoted_requirement(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A version bound is not quoted, so the shell takes it for a redirection.
+    """A requirement is not quoted, so the shell takes it apart.
 
     With `>`, any version is installed, and the output goes to an oddly named file. With `<`, the
-    command fails.
+    command fails. A space splits a list of extras, and zsh, the shell of macOS, takes their
+    brackets for a pattern.
 
     Example:
           ```bash
@@ -230,14 +232,27 @@ def unquoted_requirement(analysis: PageAnalysis) -> Iterator[Fault]:
         + pip install "requests>=2.32"
           ```
     """
-    for _, script in analysis.scripts:
+    for block, script in analysis.scripts:
         for command in script.commands if script.shell is not Shell.POWERSHELL else ():
+            yield from _unquoted_extras(block, command)
             for operator, target in command.redirections:
                 is_bound = operator in ("<", ">") and _VERSION.match(target.raw)
                 if is_bound and "install" in [word.raw for word in command.words[:5]]:
                     message = f"the shell reads {code(operator + target.raw)} as a redirection"
                     fix = "put the requirement in double quotes"
                     yield Fault.at(target, message, fix=fix, certain=operator == "<")
+
+
+def _unquoted_extras(block: Block, command: Command) -> Iterator[Fault]:
+    raws, fix = [word.raw for word in command.words], "put the requirement in double quotes"
+    for word in command.words if "install" in raws[:5] and "pip" in "".join(raws[:4]) else ():
+        if re.fullmatch(r"[\w./-]+\[[\w,-]+,", word.raw):
+            yield Fault.at(word, f"the space after {code(word.raw)} splits the requirement", fix=fix)
+        elif re.match(r"[\w./-]+\[[\w,-]+\]", word.raw):
+            said = [block.language, block.section.title, *(tab.label for tab in block.tabs)]
+            if _ZSH.search(" ".join(said + [prose.text for prose in block.lead_in[-1:]])):
+                message = f"zsh, the shell of macOS, takes {code(word.raw)} for a pattern"
+                yield Fault.at(word, message, fix=fix, certain=False)
 
 
 @rule("shell")

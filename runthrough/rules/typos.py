@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from runthrough.programs.messages import code
+from runthrough.programs.tools import tool_meant
+from runthrough.rules.evidence import flag_slips, glued_values
 from runthrough.rules.registry import Fault, refusals, route_rule
 from runthrough.shells.guessing import program_name
 from runthrough.simulation.analysis import PageAnalysis
@@ -14,7 +16,8 @@ def misspelt_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A flag is a near miss of one that the program has.
 
     Other projects' flags change between versions, so a wholly unknown flag is an error only for a
-    program whose description is marked `complete`.
+    program whose description is marked `complete`, or a script of the repository whose source lists
+    them all. For any other program, the page's usage text and its other calls are the evidence.
 
     Example:
           ```bash
@@ -22,12 +25,13 @@ def misspelt_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + ovms --rest_port 8000 --config_path config.json
           ```
     """
-    return refusals(world, "misspelt-flag")
+    yield from refusals(world, "misspelt-flag")
+    yield from flag_slips(analysis, world)
 
 
 @route_rule("shell")
 def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command is a near miss of a described program, and has that program's flags.
+    """A command is a near miss of a known program or subcommand.
 
     Example:
           ```bash
@@ -37,6 +41,9 @@ def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """
     yield from refusals(world, "misspelt-program")
     for arguments in world.unknown_commands:
+        if tool := tool_meant(arguments):
+            message = f"{code(arguments[0].text)} is not a known command, but {code(tool)} is"
+            yield Fault.at(arguments[0], message, fix=f"write {code(tool)}")
         texts = [program_name(argument.text) for argument in arguments[:3]]
         if (
             len(arguments) > 1
@@ -64,4 +71,5 @@ def run_together(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + vllm serve acme/chat --port 9000
           ```
     """
-    return refusals(world, "run-together")
+    yield from refusals(world, "run-together")
+    yield from glued_values(analysis, world)

@@ -47,8 +47,10 @@ def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Faul
         w.assigned.get(name) or w.assigned.get(name.upper()) for w in (world, *analysis.worlds)
     )
     setter = next(filter(None, setters), None)
-    if READERS_VARIABLES.fullmatch(name) or (setter and setter.line == line):
+    if setter and setter.line == line:
         return None  # the reader has it already: `A=$A:more`
+    if READERS_VARIABLES.fullmatch(name):
+        return None if name in analysis.prose_text else _renamed_folder(world, use)
     known = islice(world.assigned.items(), _MOST_VARIABLES)
     earlier = {other: value.line for other, value in known if value.line < line}
     if (meant := near_miss(name, earlier)) and not meant[-1].isdigit():
@@ -74,6 +76,17 @@ def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Faul
     return Fault.at(
         span, message, fix="set it, or say what it must hold", certain=analysis.is_walkthrough
     )
+
+
+def _renamed_folder(world: World, use: Expansion) -> Fault | None:
+    """`A_PATH` may be the reader's own, but hardly where the page sets `A_DIR`."""
+    stem = use.name.removesuffix("PATH")
+    for other in (stem + end for end in ("DIR", "FOLDER", "ROOT") if stem.endswith("_")):
+        if (value := world.assigned.get(other)) and use.name not in world.assigned:
+            message = f"{code(use.name)} is used here, but line {value.line} sets {code(other)}"
+            span, fix = use.word.span_of(use.name), f"write {code(other)}"
+            return Fault.at(span, message, value.line, fix, certain=False)
+    return None
 
 
 @rule("shell")

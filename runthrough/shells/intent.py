@@ -10,6 +10,7 @@ _HAS_FLAG_OR_CMDLET = re.compile(r"(?<!\S)--?[A-Za-z]|^\(?[A-Z][a-z]+-[A-Z]")
 _OPERATOR = re.compile(r"(?:\|\|?|&&)\s")
 _OPERAND = re.compile(r"""["']?(?:\$\{?\w+\}?|https?://\S+|[\w.-]+/[\w./:-]+)["']?(?:\s|$)""")
 _SYNOPSIS = re.compile(r"\[[A-Za-z. -]{1,40}\](?:\.\.\.)?")
+_DOTTED_SETTING = re.compile(r"\+{0,2}[a-z_]\w*(?:\.\w+)+=\S")
 _SUBCOMMANDS = ("install", "serve", "run", "clone", "download")
 _TAKE_NO_COMMAND = ("curl", "mkdir", "cd", "wget")
 
@@ -20,6 +21,8 @@ def belongs_to(command: Command, text: str, known: KnownPrograms) -> bool:
         return bool(command.words) and not is_synopsis(command)
     if _OPERATOR.match(text):
         return not text.rstrip().endswith("|")  # a row of a table
+    if _DOTTED_SETTING.match(text):  # no variable has a dot in its name
+        return len(command.words) > 1 and "=" in command.words[-1].raw and "=" not in command.name
     if not command.words or not _OPERAND.match(text) or known.starts_command(text):
         return False
     if text.startswith(("http", "'http", '"http')):

@@ -8,7 +8,9 @@ from runthrough.programs.effects import (
     Access,
     Copy,
     Effect,
+    Listen,
     ListModel,
+    Name,
     Purpose,
     ReadJson,
     Refuse,
@@ -40,8 +42,8 @@ def apply(context: CommandContext, effect: Effect, call: Call | None = None) -> 
         case ReadJson(text, reader):
             json = read_json(text.text)
             world.json_texts.append(JsonText(text, reader, json, context.shell, context.command))
-        case Write(path, is_file, opaque):
-            context.make(path, is_file, opaque)
+        case Write():
+            _write(context, effect)
         case WriteModel():
             _write_model(context, effect)
         case ListModel():
@@ -62,8 +64,25 @@ def apply(context: CommandContext, effect: Effect, call: Call | None = None) -> 
                 server.may_stop_at = server.may_stop_at or context.command.line
         case Refuse():
             world.refusals.append(Refusal(effect, context.block))
-        case Unknown(folder):
+        case Unknown(folder, is_replaced):
             context.mark_unknown_near(folder)
+            if is_replaced and world.checkout and context.in_repository("."):
+                world.checkout.is_current = False
+        case Listen(ports):
+            command, container = context.command, context.container
+            server = Server(command.first.span, context.block, command, container)
+            server.ports = None if container else ports
+            world.servers.append(server)
+        case Name():
+            world.names.append(effect)
+
+
+def _write(context: CommandContext, effect: Write) -> None:
+    entry, checkout = context.make(*effect[:3]), context.world.checkout
+    if entry and effect.origin:
+        context.world.clones.append(entry)
+        if checkout and checkout.repository.is_at(effect.origin):
+            checkout.clones.append(entry.path)
 
 
 def _write_model(context: CommandContext, effect: WriteModel) -> None:

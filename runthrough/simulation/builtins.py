@@ -19,9 +19,11 @@ def _change_folder(context: CommandContext, command: list[Argument]) -> None:
         _pop_folder(context, command)
     else:
         use = context.use(targets[0], Purpose.RUN)
+        if use:
+            use.enters = True
         if use and use.path and use.entry is None:
             # The reader has it from elsewhere, or has been told of the mistake already.
-            context.world.files.make(use.path, targets[0].span, opaque=True)
+            context.world.files.make(use.path, targets[0].span, opaque=True).guessed = True
         seen = None if context.command.conditional else context.seen_path(targets[0].text)
         state.folder, state.folder_line = seen or f"/{UNKNOWN}", targets[0].line
 

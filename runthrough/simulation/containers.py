@@ -1,7 +1,7 @@
 """Containers: their mounts and their names."""
 
 from runthrough.programs.arguments import UNKNOWN, Argument
-from runthrough.programs.effects import StartContainer, StopContainer, Volume
+from runthrough.programs.effects import Name, NameKind, StartContainer, StopContainer, Volume
 from runthrough.simulation.context import CommandContext
 from runthrough.simulation.facts import Call, Container, Mount, Reference, Server
 from runthrough.simulation.files import VOLUMES
@@ -13,6 +13,8 @@ def start_container(context: CommandContext, start: StartContainer, call: Call) 
     mounts = [_mount(context, volume) for volume in start.volumes]
     container = Container(start, call, mounts, start.has_own_files)
     context.world.containers.append(container)
+    context.world.names.append(Name(NameKind.IMAGE, start.image))
+    context.world.names += (Name(NameKind.NETWORK, name) for name in call.values("--network"))
     if start.name:
         context.world.named_containers[start.name.text] = container
     return container

@@ -10,10 +10,15 @@ from runthrough.programs.description import Catalog
 from runthrough.programs.effects import Purpose
 from runthrough.programs.models import Model
 from runthrough.shells.syntax import Command
+from runthrough.simulation.checkout import Miss
 from runthrough.simulation.facts import Container, Use
 from runthrough.simulation.files import Entry, is_under, resolve
 from runthrough.simulation.world import ShellState, World
 
+_RAW_FILE = re.compile(
+    r"https://(?:raw\.githubusercontent|github)\.com/([\w.-]+/[\w.-]+)/(?:raw/)?(?:refs/heads/)?"
+    r"(?:main|master)/((?:[\w-][\w.-]*/)*[\w.-]+)"
+)
 _IN_HERE_TEXT = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\([^()]*\)|\{[^{}]*\})")
 
 
@@ -81,16 +86,58 @@ class CommandContext:
     def entry_at(self, text: str) -> Entry | None:
         return self.world.files.get(self.host_path(text))
 
+    def in_repository(self, text: str) -> str | None:
+        """The path in the page's repository that this one names, if that has it."""
+        checkout, path = self.world.checkout, self.host_path(text)
+        if checkout is None or path is None:
+            return None
+        places = checkout.places(path, self.world.files)
+        # A later section often starts afresh, wherever the last `cd` led.
+        places += checkout.from_starts(text.replace("\\", "/")) if places else ()
+        return next(filter(checkout.repository.has, places), None)
+
+    def source_of(self, path: str) -> str | None:
+        if (entry := self.entry_at(path)) and not entry.guessed:
+            return "\n".join(line.text for line in entry.text) if entry.text else None
+        checkout, shipped = self.world.checkout, self.in_repository(path)
+        return checkout.repository.text_of(shipped) if checkout and shipped else None
+
+    def look_up(self, argument: Argument, guessed: bool = False) -> str | None:
+        """As `in_repository`, and records a miss if the reader is in the repository."""
+        checkout, files, path = self.world.checkout, self.world.files, self.host_path(argument.text)
+        if checkout is None or path is None or ((entry := files.get(path)) and not entry.guessed):
+            return None
+        if shipped := self.in_repository(argument.text):
+            return shipped
+        places, is_cloned = checkout.places(path, files), checkout.clone_around(path) is not None
+        here = checkout.places(self.host_path(".") or "/", files)
+        is_inside = is_cloned or any(map(checkout.repository.is_folder, here))
+        if places and is_inside and not self.command.conditional:
+            checkout.misses.append(Miss(argument, self.block, places, is_cloned, guessed))
+        return None
+
+    def look_up_url(self, url: Argument) -> None:
+        """The address of a file on the main branch of the page's own repository."""
+        checkout, found = self.world.checkout, _RAW_FILE.fullmatch(url.text)
+        if checkout and found and found[1].lower() in checkout.repository.remotes:
+            if not checkout.repository.has(found[2]):
+                checkout.misses.append(Miss(url, self.block, [found[2]], True, False))
+
     def use(self, argument: Argument, purpose: Purpose) -> Use | None:
         """Records that the command names a path. None if nothing can be said of the path."""
         world, container = self.world, self.container
         if (seen := self.seen_path(argument.text)) is None:
+            self.look_up_url(argument)
             return None
         use = Use(argument, purpose, self.block, seen, self.host_path(argument.text), container)
         use.folder_line = self.state.folder_line
         use.mount = container.mount_of(seen) if container else None
         if use.path is not None:
             use.entry = world.files.get(use.path)
+            if purpose in (Purpose.READ, Purpose.RUN):
+                use.shipped = self.look_up(argument)
+            elif use.entry is None:
+                use.shipped = self.in_repository(argument.text)
             use.absence = world.files.absence(use.path, in_models=purpose is Purpose.DRAFT)
             if use.absence and self.state.may_be_elsewhere and not is_under(use.path, START):
                 return None

@@ -73,6 +73,8 @@ class Use:
     absence: Absence | None = None
     same_name_elsewhere: Entry | None = None
     folder_line: int = 0  # of the last `cd`
+    shipped: str | None = None  # its path in the page's repository
+    enters: bool = False  # by `cd`
 
     @property
     def span(self) -> Span:
@@ -153,6 +155,15 @@ class Request:
         raw = text.raw if isinstance(text, Word) else text.text
         span, of_value = text.span_of(key), text.cut(max(raw.find(key), 0)).span_of(value or key)
         return of_value if of_value.line == of_value.end_line == span.line else span
+
+
+class GuessedPath(NamedTuple):
+    """A path that, by the name of its flag, an unknown command writes or reads."""
+
+    argument: Argument
+    path: str
+    is_output: bool
+    exists: bool  # beforehand, in the World or the repository
 
 
 class Refusal(NamedTuple):

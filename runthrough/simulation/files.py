@@ -29,7 +29,7 @@ class Entry(HasLine):
     is_file: bool = False
     opaque: bool = False  # what it holds is unknown
     implied: bool = False  # made only as the parent of something
-    guessed: bool = False  # an unknown command was given its path
+    guessed: bool = False  # a command was given its path, and nothing is known to have made it
     model: Model | None = None
     text: list[Line] | None = None
     listed: dict[str, Listed] | None = None
@@ -150,6 +150,18 @@ class Files:
         """Something that is not understood may have written anything in this folder."""
         if path is not None:
             self.may_hold_anything[self._descend(path)[0]] = line
+
+    def is_in_unknown_folder(self, path: str, below: str) -> bool:
+        """Whether a step has filled a folder on this path, as a download or another clone does."""
+        entry = self.root
+        for name in path.split("/")[1:]:
+            if (child := entry.children.get(self.fold(name))) is None:
+                break
+            entry = child
+            is_filled = entry.opaque and entry.line and not (entry.implied or entry.guessed)
+            if is_filled and len(entry.path) > len(below):
+                return True
+        return False
 
     def absence(self, path: str, in_models: bool = False) -> Absence | None:
         """None if the path exists or may exist. `in_models` trusts a model's folder to be known."""

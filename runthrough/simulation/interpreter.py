@@ -8,10 +8,12 @@ from runthrough.pages.model import Block, Line, Shell
 from runthrough.programs.arguments import START, UNKNOWN, Argument
 from runthrough.programs.behaviours import effects_of
 from runthrough.programs.description import Description
-from runthrough.programs.effects import Purpose, ReadJson, StartContainer, UseContainer
+from runthrough.programs.effects import Opaque, Purpose, ReadJson, Run, StartContainer, UseContainer
 from runthrough.programs.everyday import EVERYDAY, HARMLESS, INSTALLERS
 from runthrough.programs.invocation import read_arguments
-from runthrough.programs.wrappers import unwrap
+from runthrough.programs.tool_calls import tools
+from runthrough.programs.tools import run_tool
+from runthrough.programs.wrappers import launched, unwrap
 from runthrough.shells import parse_script
 from runthrough.shells.guessing import program_name
 from runthrough.shells.syntax import Command
@@ -28,7 +30,8 @@ from runthrough.simulation.expansion import assign, expand
 from runthrough.simulation.facts import Call, Container
 from runthrough.simulation.places import logs_in_elsewhere
 from runthrough.simulation.python_clients import read_python
-from runthrough.simulation.unknown_commands import run_unknown
+from runthrough.simulation.scripts import check_flags, installed_file, module_file
+from runthrough.simulation.unknown_commands import look_up_inputs, run_unknown
 from runthrough.simulation.world import ShellState, World
 
 MAX_DEPTH = 4  # of shells and containers within each other
@@ -97,7 +100,8 @@ def _redirect(
         apply(context, ReadJson(Argument.of(text), f"whatever reads `{target.written}`"))
 
 
-def _run(context: CommandContext, arguments: list[Argument]) -> None:
+def _run(context: CommandContext, arguments: list[Argument], file: str | None = None) -> None:
+    """`file` is the program's source in the page's repository."""
     arguments = unwrap(arguments, context.shell)
     if not arguments or context.depth > MAX_DEPTH:
         return
@@ -118,13 +122,36 @@ def _run(context: CommandContext, arguments: list[Argument]) -> None:
         _run_python(replace(context, depth=context.depth + 1), rest)
     elif name in ("bash", "sh") and rest:
         _run_shell(context, rest)
-    elif name in _ENGINES and words[1:2] in (["compose"], ["cp"], ["build"], ["create"]):
-        run_unknown(context, arguments if words[1] == "compose" else arguments[:1])
+    elif name in tools():
+        _run_tool(context, name, arguments)
+    elif name in ("docker-compose", "podman-compose"):
+        _run_tool(context, "docker", [first.with_text("docker"), first.with_text("compose"), *rest])
+    elif script := launched(arguments):
+        look_up_inputs(context, arguments[: -len(script)])
+        _run_python(replace(context, depth=context.depth + 1), script)
     elif first.text.startswith(("./", ".\\")):
-        context.use(first, Purpose.RUN)
-        run_unknown(context, arguments)
+        use = context.use(first, Purpose.RUN)
+        is_python = use and first.text.endswith(".py")
+        _run_program(context, arguments, use.shipped if use and is_python else None)
     elif name not in HARMLESS and not name.startswith((".", "-")) and (first.known or rest):
-        run_unknown(context, arguments)
+        if first.text.endswith(".sh") and "/" in first.text:
+            context.look_up(first)
+        _run_program(context, arguments, file or installed_file(context, first))
+
+
+def _run_program(context: CommandContext, arguments: list[Argument], file: str | None) -> None:
+    """One that is not described. Its file in the repository may still say what it takes."""
+    run_unknown(context, arguments, is_checked=check_flags(context, file, arguments))
+
+
+def _run_tool(context: CommandContext, name: str, arguments: list[Argument]) -> None:
+    for effect in run_tool(name, arguments, context):
+        if isinstance(effect, Run):
+            _run(replace(context, depth=context.depth + 1), effect.command)
+        elif isinstance(effect, Opaque):
+            run_unknown(context, arguments, effect.is_checked)
+        else:
+            apply(context, effect)
 
 
 def _invoke(
@@ -184,7 +211,7 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
         arguments = arguments[1:]
     first = arguments[0].text if arguments else "-"
     if first == "-m":
-        _run(context, arguments[1:])
+        _run(context, arguments[1:], module_file(context, arguments[1]) if arguments[1:] else None)
     elif first == "-c" and len(arguments) > 1:
         _read_code(context, arguments[1].lines)
     elif first == "-":
@@ -194,7 +221,8 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
         if use and use.entry and use.entry.text:
             _read_code(context, use.entry.text)
         else:
-            _run(context, [arguments[0].with_text(program_name(first)), *arguments[1:]])
+            script = arguments[0].with_text(program_name(first))
+            _run(context, [script, *arguments[1:]], use.shipped if use else None)
 
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:

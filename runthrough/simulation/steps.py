@@ -4,6 +4,7 @@ import re
 
 from runthrough.pages.model import Page
 from runthrough.programs.description import Catalog
+from runthrough.simulation.checkout import Checkout
 from runthrough.simulation.facts import Server
 from runthrough.simulation.files import Files, resolve
 from runthrough.simulation.interpreter import run_commands
@@ -22,7 +23,7 @@ _FILE_NAME = re.compile(
 
 def build_world(page: Page, route: Route, catalog: Catalog) -> World:
     windows = route.name in WINDOWS
-    world = World(page, windows, catalog, Files(ignore_case=windows))
+    world = World(page, windows, catalog, Files(ignore_case=windows), Checkout.of(page))
     for step in route.all_steps:
         block = step.block
         _prepare(world, step)

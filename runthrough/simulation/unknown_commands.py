@@ -8,7 +8,7 @@ from runthrough.programs.downloads import LOCAL_URL
 from runthrough.programs.effects import Send
 from runthrough.programs.models import is_local
 from runthrough.simulation.context import CommandContext
-from runthrough.simulation.facts import Server
+from runthrough.simulation.facts import GuessedPath, Server
 from runthrough.simulation.requests import send
 
 SOUNDS_LIKE_CLIENT = re.compile(r"client|bench|eval|test\b|query|request")
@@ -17,14 +17,20 @@ _SOUNDS_LIKE_SERVER = re.compile(
     r"serve|proxy|router|gateway|launch|compose|port-forward|^start|corn$"
 )
 _NAMES_OUTPUT = re.compile(r"^-o|out|save|dir|dest|repo")
+_WRITES = re.compile(r"^-o$|(?<![a-z])(?:out|output|save|dest|dump|export|result|log)s?(?![a-z])")
+_READS = re.compile(r"^-i$|^--(?:in|input|\w+[-_](?:dir|path|folder))(?![a-z])")
+# The kinds of file that a repository holds, and that programs seldom write.
+SOURCE_FILE = re.compile(r"\.(?:py|sh|ya?ml|toml|jinja|ipynb|proto)$|Dockerfile|requirements.*\.txt$")
 _NAMES_MODEL = re.compile(r"--(?:served[-_])?model(?:[-_]name)?")
 
 
-def run_unknown(context: CommandContext, arguments: list[Argument]) -> None:
+def run_unknown(context: CommandContext, arguments: list[Argument], is_checked: bool = False) -> None:
     """Assumes the most: it may listen, and may write in its folder or at any path it is given."""
     world = context.world
-    world.not_understood.add(context.block)
-    world.unknown_commands.append(arguments)
+    if not is_checked:
+        world.not_understood.add(context.block)
+        world.unknown_commands.append(arguments)
+    look_up_inputs(context, arguments)
     context.mark_unknown_near("")
     forwards = re.search("proxy|router|gateway", arguments[0].text)
     if not forwards and (request := _guess_request(arguments[1:])):
@@ -41,6 +47,21 @@ def run_unknown(context: CommandContext, arguments: list[Argument]) -> None:
             world.needs.append((argument.line, entry.line))
         elif path and (is_path or _NAMES_OUTPUT.search(flag.text + argument.text[:20])):
             world.files.make(path, argument.span, opaque=True).guessed = True
+
+
+def look_up_inputs(context: CommandContext, arguments: list[Argument]) -> None:
+    """By convention, `-o` and `--output_dir` name what is written, and a config is read."""
+    for before, argument in pairwise(arguments):
+        flag, equals, text = argument.text.rpartition("=")
+        flag = flag if equals else before.text if before.text.startswith("-") else ""
+        if text.startswith("-") or (path := context.host_path(text)) is None:
+            continue
+        value, is_output = argument.with_text(text), _WRITES.search(flag) is not None
+        if not is_output and SOURCE_FILE.search(text) and " " not in text:
+            context.look_up(value, guessed=True)
+        if is_output or _READS.search(flag):
+            exists = context.has(text) or context.in_repository(text) is not None
+            context.world.guessed_paths.append(GuessedPath(value, path, is_output, exists))
 
 
 def _guess_server(context: CommandContext, arguments: list[Argument]) -> None:

@@ -6,10 +6,13 @@ from typing import NamedTuple
 from runthrough.pages.model import Block, Line, Page
 from runthrough.programs.arguments import START, Argument
 from runthrough.programs.description import Catalog
+from runthrough.programs.effects import Name
+from runthrough.simulation.checkout import Checkout
 from runthrough.simulation.facts import (
     Call,
     Container,
     Expansion,
+    GuessedPath,
     JsonText,
     Reference,
     Refusal,
@@ -18,7 +21,7 @@ from runthrough.simulation.facts import (
     ShownTree,
     Use,
 )
-from runthrough.simulation.files import Files
+from runthrough.simulation.files import Entry, Files
 
 # A request is compared with this many of the latest servers, which keeps long pages linear.
 REMEMBERED_SERVERS = 64
@@ -51,6 +54,7 @@ class World:
     windows: bool
     catalog: Catalog
     files: Files
+    checkout: Checkout | None = None
     terminal: list[ShellState] = field(default_factory=lambda: [ShellState()])  # innermost last
     assigned: dict[str, Value] = field(default_factory=dict)  # the last value of each, in any shell
     invocations: list[Call] = field(default_factory=list)
@@ -70,6 +74,9 @@ class World:
     python_lines: dict[str, int] = field(default_factory=dict)  # of the block that set each name
     fetched: dict[str, Argument] = field(default_factory=dict)  # URLs, by the name they end in
     unknown_commands: list[list[Argument]] = field(default_factory=list)
+    names: list[Name] = field(default_factory=list)
+    clones: list[Entry] = field(default_factory=list)
+    guessed_paths: list[GuessedPath] = field(default_factory=list)
     outputs: dict[Block, Block] = field(default_factory=dict)  # shown, by the block that prints it
     not_understood: set[Block] = field(default_factory=set)
     needs: list[tuple[int, int]] = field(default_factory=list)  # a line, and one that it builds on

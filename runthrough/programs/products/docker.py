@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
 from runthrough.programs.description import Catalog, Description
@@ -34,6 +35,7 @@ _PORTS = re.compile(
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 _IMAGE = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]*)?(?:@[\w:]+)?")
 _ONLY_DOCKERS = ("--publish", "--volume", "--env", "--rm", "--gpus", "--network", "--group-add")
+_DOCKERS_OWN = re.compile(r"(?:-p|--publish) \d+:\d+|(?:-v|--volume) \S+:/\w\S*|--gpus all")
 _SHELLS = ("bash", "sh", "zsh", "ash", "fish")
 _MOST_PORTS = 1000
 
@@ -56,6 +58,7 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
     )
     if description is None:
         yield from _wrong_image(image, rest, machine.catalog, has_unknown)
+        yield from _flag_after_image(rest) if not entrypoint and image.known else ()
     command = [entrypoint, *rest] if entrypoint and entrypoint.text else rest
     if description and not entrypoint:
         command = _with_program(description, image, rest, machine.catalog)
@@ -138,6 +141,14 @@ def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure
         yield Refuse(
             "misspelt-program", image, message, f"write {code(meant)}", certainty=Certainty.LIKELY
         )
+
+
+def _flag_after_image(rest: list[Argument]) -> Effects:
+    """Of an image that nothing describes, only a value in Docker's own form gives it away."""
+    for flag, value in pairwise(rest if rest and rest[0].text.startswith("-") else ()):
+        if _DOCKERS_OWN.fullmatch(f"{flag.text} {value.text}"):
+            message = f"{code(flag.text)} is Docker's, but stands after the image"
+            yield Refuse("misplaced-flag", flag, message, "move it before the image")
 
 
 def _misplaced_flags(docker: Invocation, description: Description, rest: list[Argument]) -> Effects:

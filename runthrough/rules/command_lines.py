@@ -1,0 +1,115 @@
+"""Rules about mistakes that spoil a command of any program."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from runthrough.findings import Edit
+from runthrough.pages.model import Block, Shell
+from runthrough.programs.messages import code
+from runthrough.programs.tool_calls import tools
+from runthrough.rules.registry import Fault, rule
+from runthrough.shells.syntax import Command
+from runthrough.simulation.analysis import PageAnalysis
+
+_PYTHON = re.compile(r"python[\d.]*")
+_MODULE = re.compile(r"[a-z_]\w*(?:\.[a-z_]\w*)+\.[a-z_]\w{3,}")
+# These never run another command that they are given.
+_TAKE_NO_COMMAND = ("curl", "wget", "cd", "mkdir", "pip", "pip3", "apt", "apt-get", "helm")
+
+
+def _commands(analysis: PageAnalysis) -> Iterator[tuple[Block, Command]]:
+    for block, script in analysis.scripts:
+        if not block.directive("fails"):
+            yield from ((block, command) for command in script.commands if command.words)
+
+
+@rule("shell")
+def extra_dashes(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A flag starts with more than two dashes.
+
+    Example:
+          ```bash
+        - acme-train --epochs 3 ----output runs/first
+        + acme-train --epochs 3 --output runs/first
+          ```
+    """
+    for _, command in _commands(analysis) if "---" in analysis.code_text else ():
+        has_flags = any(re.match(r"--?[a-z]", word.raw) for word in command.words)
+        for word in command.words[1:]:
+            found = re.match(r"-{3,4}([a-z][\w-]*[a-z\d])(?:=|$)", word.raw)
+            if found and command.name != "echo" and (has_flags or len(command.words) > 2):
+                edit = Edit(word.part(0, found.end(1)), f"--{found[1]}")
+                message = f"{code(found[0].rstrip('='))} has too many dashes"
+                yield Fault.at(edit, message, fix=f"write {code(edit.new)}", edit=edit)
+
+
+@rule("shell")
+def joined_commands(analysis: PageAnalysis) -> Iterator[Fault]:
+    """Two commands share a line with nothing between them, so the second becomes arguments.
+
+    Example:
+          ```bash
+        - pip install acme pip install acme-extras
+        + pip install acme && pip install acme-extras
+          ```
+    """
+    for _, command in _commands(analysis):
+        words = command.words[1:] if command.name == "sudo" else command.words
+        raws = [word.raw for word in words]
+        if not raws or (raws[0] not in _TAKE_NO_COMMAND and raws[:2] != ["git", "clone"]):
+            continue
+        for word, following in pairwise(words[2:]):
+            tool = tools().get(word.raw)
+            is_tool = tool and following.raw in tool.subcommands and following.raw not in tools()
+            is_download = word.raw in ("curl", "wget") and raws[0] in ("curl", "wget", "cd", "git")
+            # A spare continuation has a rule of its own.
+            is_start = is_tool or is_download or word.raw == "cd"
+            if is_start and word.line == words[words.index(word) - 1].end_line:
+                message = f"{code(word.raw)} starts another command, but is passed to {code(raws[0])}"
+                yield Fault.at(word, message, fix="put it on a line of its own")
+                break
+
+
+@rule("shell")
+def module_or_script(analysis: PageAnalysis) -> Iterator[Fault]:
+    """Python is given a module's name without `-m`, or a file's name with it.
+
+    Example:
+          ```bash
+        - python acme.tools.convert --bits 8
+        + python -m acme.tools.convert --bits 8
+          ```
+    """
+    for _, command in _commands(analysis):
+        first, second, third = [*(word.raw for word in command.words[:3]), "", ""][:3]
+        if not _PYTHON.fullmatch(first):
+            continue
+        if _MODULE.fullmatch(second) and not second.endswith("ipynb"):
+            message = f"{code(second)} is a module's name, but Python takes it for a file's"
+            yield Fault.at(command.words[1], message, fix="put `-m` before it")
+        elif second == "-m" and re.fullmatch(r"[\w./-]+\.py", third):
+            message = f"`-m` takes a module's name, but {code(third)} is a file's"
+            yield Fault.at(command.words[2], message, fix="remove `-m`")
+
+
+@rule("shell")
+def unexpanded_variable(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A variable that the page sets is written `$(NAME)`, as in a Makefile, or has lost its `$`.
+
+    Example:
+          ```bash
+          export TAG=1.2
+        - docker pull acme/app:$(TAG)
+        + docker pull acme/app:${TAG}
+          ```
+    """
+    assigned = {name for world in analysis.worlds for name in world.assigned if name.isupper()}
+    for _, script in analysis.scripts if assigned else ():
+        commands = script.commands if script.shell is Shell.BASH else ()
+        for word in (word for command in commands for word in command.words):
+            found = re.search(r"(?<![\\$])\$\((\w+)\)|(?<![${\\])\{(\w+)\}", word.raw)
+            if found and (name := found[1] or found[2]) in assigned and not re.search(r"['\s]", word.raw):
+                effect = f"runs a command {code(name)}" if found[1] else "is passed as it stands"
+                span, fix = word.part(*found.span()), f"write `${{{name}}}`"
+                yield Fault.at(span, f"{code(found[0])} {effect}", fix=fix, certain=bool(found[1]))

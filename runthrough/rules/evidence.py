@@ -1,0 +1,215 @@
+"""What the page itself tells of programs that nothing describes: usage text, and other calls."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from runthrough.programs.arguments import Argument
+from runthrough.programs.description import Description, Takes
+from runthrough.programs.invocation import is_flag
+from runthrough.programs.messages import code
+from runthrough.programs.sources.help_text import programs_in_usage, read_help
+from runthrough.rules.registry import Fault, rule
+from runthrough.rules.targets import expects_failure, request_targets
+from runthrough.shells.guessing import program_name
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
+from runthrough.simulation.world import World
+from runthrough.spelling import near_miss_in_letters, one_typo_apart
+
+_MOST_FLAGS = 300
+_SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)b(?![a-z\d])", re.IGNORECASE)
+
+
+class Given(NamedTuple):
+    flag: str
+    word: Argument
+    following: Argument | None
+
+    @property
+    def has_value(self) -> bool:
+        return "=" in self.word.text or bool(self.following and not is_flag(self.following.text))
+
+
+class LoneFlag(NamedTuple):
+    """A flag of one call, with what else the page says of that program."""
+
+    given: Given
+    others: dict[str, list[Given]]  # the program's flags, in all its calls
+    usage: Description | None
+
+
+@once_per_page
+def _usages(analysis: PageAnalysis) -> dict[str, Description]:
+    texts: dict[str, str] = defaultdict(str)
+    for block in analysis.page.blocks if "sage:" in analysis.code_text else ():
+        for program in programs_in_usage(block.text):
+            texts[program] += block.text
+    return {program: read_help(text) for program, text in texts.items()}
+
+
+def _flags(analysis: PageAnalysis, world: World) -> list[LoneFlag]:
+    if (key := (LoneFlag, world)) not in analysis.memo:
+        programs: dict[tuple[str, str], dict[str, list[Given]]] = defaultdict(dict)
+        for first, *rest in world.unknown_commands:
+            verb = rest[0].text if rest and re.fullmatch(r"[a-z][\w./-]*", rest[0].text) else ""
+            flags = programs[program_name(first.text), verb]
+            for word, following in zip(rest, [*rest[1:], None], strict=False):
+                if word.text.startswith("--") and is_flag(word.text) and len(flags) < _MOST_FLAGS:
+                    given = Given(word.text.partition("=")[0], word, following)
+                    flags.setdefault(given.flag, []).append(given)
+        analysis.memo[key] = [
+            LoneFlag(calls[-1], flags, _usages(analysis).get(program))
+            for (program, _), flags in programs.items()
+            for calls in flags.values()
+        ]
+    found: list[LoneFlag] = analysis.memo[key]
+    return found
+
+
+def _is_lone(analysis: PageAnalysis, flag: str) -> bool:
+    """Whether the page has it nowhere else."""
+    text = analysis.code_text + analysis.prose_text
+    return len(re.findall(rf"{re.escape(flag)}(?![\w-])", text)) == 1
+
+
+def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    for (flag, word, _), others, usage in _flags(analysis, world):
+        listed = [*usage.flags, *usage.aliases] if usage else []
+        if len(others[flag]) > 1 or len(flag) < 7 or any(each.startswith(flag) for each in listed):
+            continue
+        if meant := near_miss_in_letters(flag, listed):
+            message = f"the usage text on this page has {code(meant)}, and no {code(flag)}"
+            yield Fault.at(word.word.span_of(flag), message, fix=f"write {code(meant)}")
+            continue
+        # argparse takes a flag that is cut short, and two flags of one call are two flags.
+        usual = [
+            other
+            for other, calls in others.items()
+            if one_typo_apart(flag, other) and not other.startswith(flag)
+            if not flag.startswith(other) and calls[0].word.word.source is not word.word.source
+        ]
+        meant = near_miss_in_letters(flag, usual)
+        if meant and _is_lone(analysis, flag) and not _is_lone(analysis, meant):
+            other = others[meant][0].word
+            message = f"this has {code(flag)}, but line {other.line} has {code(meant)}"
+            yield Fault.at(word.word.span_of(flag), message, other, certain=False)
+
+
+def glued_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    for (flag, word, _), others, usage in _flags(analysis, world):
+        if "/" not in flag and not flag[-1].isdigit():
+            continue
+        valued = [other for other, calls in others.items() if calls[0].has_value]
+        valued += [f for f, takes in usage.flags.items() if takes is Takes.TEXT] if usage else []
+        start = max((f for f in valued if flag.startswith(f) and f != flag), key=len, default="")
+        rest = flag[len(start) :]
+        is_number = rest.isdigit() and len(rest) > 2 and not others[flag][0].has_value
+        if start and ("/" in rest or is_number):
+            message = f"{code(start)} and {code(rest)} run together as one word"
+            yield Fault.at(word, message, fix="put a space between them", certain="/" in rest)
+
+
+def lost_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    for last, others, usage in _flags(analysis, world):
+        bare = [each for each in others[last.flag] if not each.has_value]
+        valued = [each for each in others[last.flag] if each.has_value]
+        for flag, word, following in bare[:1] if len(bare) == 1 else ():
+            if following is None:
+                continue
+            # `--format --int4`, where another call has `--format int8`.
+            shape = re.sub(r"\d+", "0", following.text.lstrip("-"))
+            alike = (e for e in valued if e.following and re.sub(r"\d+", "0", e.following.text) == shape)
+            if other := next(alike, None):
+                message = f"{code(flag)} has a value on line {other.word.line}, but here none follows"
+                yield Fault.at(word, message, other.word, "give it one", certain=False)
+            elif usage and usage.flags.get(flag) is Takes.TEXT and flag not in word.word.raw[1:]:
+                message = f"by the usage text, {code(flag)} takes a value, but none follows"
+                yield Fault.at(word, message, fix="give it one", certain=False)
+
+
+def odd_ports(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """For requests that no described server can judge."""
+    for request, running, addressed in request_targets(analysis, world):
+        if addressed or request.container or any(server.invocation for server in running):
+            continue
+        mappings = [p for s in running if s.container for p in s.container.start.published]
+        for host, _, argument in [p for p in mappings if p.inside == request.port][-1:]:
+            message = f"this goes to port {request.port}, but line {argument.line} publishes it as {host}"
+            span = request.url.span_of(str(request.port))
+            yield Fault.at(span, message, argument, f"send it to port {host}", certain=False)
+    counts = Counter(str(request.port) for request in world.requests if request.port)
+    if len(counts) < 2 or any(server.invocation for server in world.servers):
+        return
+    usual, text = counts.most_common(1)[0][0], analysis.code_text + analysis.prose_text
+    for request in world.requests:
+        port = str(request.port)
+        # Neighbouring numbers are usually other services, so only a swap or a lost digit counts.
+        is_slip = one_typo_apart(port, usual) and (sorted(port) == sorted(usual) or len(port) != len(usual))
+        is_odd = is_slip and text.count(port) == 1 and text.count(usual) > 1
+        if is_odd and not expects_failure(request.block):
+            other = next(each for each in world.requests if str(each.port) == usual)
+            message = f"this goes to port {port}, but the rest of the page uses {usual}"
+            yield Fault.at(request.url.span_of(port), message, other, certain=False)
+
+
+@rule("shell")
+def undocumented_variable(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A variable is set that is much like one in the page's help text, but is not that one.
+
+    Example:
+          ```text
+          --key <KEY>  Your key [env: ACME_KEY=]
+          ```
+          ```bash
+        - docker run -e ACME_API_KEY=secret acme/app
+        + docker run -e ACME_KEY=secret acme/app
+          ```
+    """
+    documented = re.findall(r"[\[(]env: ([A-Z]\w+)", analysis.code_text)[:_MOST_FLAGS]
+    for _, script in analysis.scripts if documented else ():
+        for before, word in (pair for c in script.commands for pair in pairwise(c.words)):
+            name = word.raw.partition("=")[0]
+            if before.raw not in ("-e", "--env", "export") or name in documented:
+                continue
+            parts = name.split("_")
+            alike = (
+                each
+                for each in documented
+                if len(parts) > 1 and (each.split("_")[0], each.split("_")[-1]) == (parts[0], parts[-1])
+            )
+            meant = near_miss_in_letters(name, documented) or next(alike, None)
+            if meant and f"${name}" not in analysis.code_text and name not in analysis.prose_text:
+                message = f"this sets {code(name)}, but the page's help text reads {code(meant)}"
+                yield Fault.at(word.span_of(name), message, fix=f"write `{meant}`", certain=False)
+
+
+@rule("prose")
+def copied_block(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A heading names a model's size, and its commands name only the size of another heading.
+
+    Example:
+          ## Acme 7B
+          ```bash
+          acme-convert acme-7b
+          ```
+          ## Acme 70B
+          ```bash
+        - acme-convert acme-7b
+        + acme-convert acme-70b
+          ```
+    """
+    titled = {s: sizes for s in analysis.page.sections if (sizes := set(_SIZE.findall(s.title)))}
+    for section, sizes in list(titled.items())[:_MOST_FLAGS] if len(titled) > 1 else ():
+        blocks = [b for b in analysis.page.blocks if b.section is section and b.is_commands]
+        used = {size for block in blocks for size in _SIZE.findall(block.text)}
+        said = " ".join(prose.text for block in blocks for prose in block.lead_in)
+        other = next((s for s in titled if s.parent is section.parent and titled[s] == used), None)
+        if other and len(sizes) == 1 and used.isdisjoint([*sizes, *_SIZE.findall(said)]):
+            line, found = next(
+                (line, found) for b in blocks for line in b.lines if (found := _SIZE.search(line.text))
+            )
+            message = f"this names {code(found[0])}, as under line {other.line}, but its heading is "
+            span = line.part(*found.span())
+            yield Fault.at(span, message + code(section.title), section.line, certain=False)

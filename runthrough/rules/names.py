@@ -1,0 +1,73 @@
+"""Rules about things that one command names, and a later one calls by that name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from runthrough.programs.effects import Name, NameKind
+from runthrough.programs.messages import code
+from runthrough.rules.registry import Fault, refusals, route_rule
+from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.world import World
+from runthrough.spelling import near_miss_in_letters
+
+_MOST_NAMES = 300
+# Of these a page has few, so that any other name is suspect. An image may come from a registry.
+_PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT)
+
+
+@route_rule("shell")
+def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """A command uses a name that differs from the one that was made.
+
+    This covers images, networks, Helm releases and repositories, namespaces and conda environments,
+    and the make targets and Compose services of the page's repository. A near miss is an error.
+    Another name is a warning, if the one that was made is never used.
+
+    Example:
+          ```bash
+          conda create -n training python=3.12
+        - conda activate trainig
+        + conda activate training
+          ```
+    """
+    yield from refusals(world, "unknown-name")
+    names = world.names[:_MOST_NAMES]
+    everywhere = [each for other in analysis.worlds for each in other.names[:_MOST_NAMES]]
+    known = {(each.kind, _plain(each)) for each in everywhere if each.is_made}
+    used = {(each.kind, _plain(each)) for each in everywhere if not each.is_made}
+    made: dict[NameKind, dict[str, Name]] = defaultdict(dict)
+    for each in names:
+        name, earlier = _plain(each), made[each.kind]
+        if each.is_made:
+            earlier[name] = each
+        elif (each.kind, name) not in known and all(n.name.known for n in (each, *earlier.values())):
+            unused = [n for text, n in earlier.items() if (each.kind, text) not in used]
+            slip = earlier.get(near_miss_in_letters(name, earlier) or "")
+            if meant := slip or _left_unused(analysis, each, unused):
+                message = (
+                    f"no step made the {each.kind} {code(each.name.text)}: "
+                    f"line {meant.name.line} made {code(meant.name.text)}"
+                )
+                fix, cause = f"write {code(meant.name.text)}", (each.kind, name)
+                is_sure = slip is not None and not slip.is_fetched
+                yield Fault.at(each.name, message, meant.name, fix, certain=is_sure, cause=cause)
+
+
+def _plain(name: Name) -> str:
+    text = name.name.text
+    if name.kind is NameKind.IMAGE:
+        return re.sub(r"^(?:docker\.io|localhost)/|:latest$", "", text)
+    return text
+
+
+def _left_unused(analysis: PageAnalysis, use: Name, unused: list[Name]) -> Name | None:
+    """What was made for this command, by the look of it."""
+    name = _plain(use)
+    if use.kind in _PAGES_OWN:
+        is_explained = name in analysis.prose_text or not re.fullmatch(r"[a-z][\w.-]*", name)
+        return unused[-1] if unused and not is_explained else None
+    if use.kind is NameKind.IMAGE:  # built under one tag, and run under another
+        same = (n for n in unused if _plain(n).partition(":")[0] == name.partition(":")[0])
+        return next((n for n in same if not n.is_fetched and "/" not in name), None)
+    return None

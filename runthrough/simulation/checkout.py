@@ -1,0 +1,62 @@
+"""Where the reader's folders lie in the page's repository.
+
+A page seldom says where its reader starts, so the page's own folder and each one above it are tried.
+"""
+
+import posixpath
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from runthrough.pages.model import Block, Page
+from runthrough.programs.arguments import START, Argument
+from runthrough.simulation.files import Files, is_under
+from runthrough.simulation.repository import Repository, repository_of
+
+
+class Miss(NamedTuple):
+    """A path that a command reads, and that neither the repository nor a step supplies."""
+
+    argument: Argument
+    block: Block
+    places: list[str]  # where in the repository it may have been meant, the likeliest first
+    is_anchored: bool  # in a clone or a URL, so that there is only one way to read it
+    guessed: bool  # that the command reads it
+
+
+@dataclass(slots=True, eq=False)
+class Checkout:
+    repository: Repository
+    starts: list[str]  # the folders in which the reader may begin
+    clones: list[str] = field(default_factory=list)  # of this repository, that steps have made
+    is_current: bool = True  # false once a step has asked for another revision
+    misses: list[Miss] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, page: Page) -> "Checkout | None":
+        if (found := repository_of(page.path)) is None:
+            return None
+        parts = [] if found[1] == "." else found[1].split("/")
+        starts = ["/".join(parts[:depth]) or "." for depth in range(len(parts), -1, -1)]
+        # A page with front matter is run in an empty folder.
+        return cls(found[0], [] if page.settings else starts)
+
+    def clone_around(self, path: str) -> str | None:
+        return next((clone for clone in self.clones[::-1] if is_under(path, clone)), None)
+
+    def places(self, path: str, files: Files) -> list[str]:
+        """What this path of the reader's may be in the repository."""
+        clone = self.clone_around(path)
+        if not self.is_current or files.is_in_unknown_folder(path, below=clone or ""):
+            return []
+        if clone:
+            return [posixpath.relpath(path, clone)]
+        if not path.startswith(START[:2]) or not self.starts:
+            return []
+        relative = posixpath.relpath(path, START)
+        first, _, rest = relative.partition("/")
+        from_outside = [rest or "."] if first.lower() in self.repository.names else []
+        return self.from_starts(relative) + from_outside
+
+    def from_starts(self, relative: str) -> list[str]:
+        paths = (posixpath.normpath(posixpath.join(start, relative)) for start in self.starts)
+        return [path for path in paths if not path.startswith(("..", "/"))]
