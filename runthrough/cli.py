@@ -14,6 +14,7 @@ COMMANDS = {
     "mutate": "plant faults in a page, and report those that go unnoticed",
     "server": "show findings in an editor, as a language server on standard input and output",
     "merge": "join the JSON reports of several runs",
+    "describe": "write a program's description from its help text or its source",
     "doctor": "say which routes can run here, and how to get the others",
 }
 

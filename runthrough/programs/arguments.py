@@ -85,6 +85,10 @@ def to_integer(text: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
 
 
+def to_number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"-?(?:\d{1,18}(?:\.\d*)?|\.\d+|inf)", text, re.ASCII) else None
+
+
 class Json(NamedTuple):
     value: Any = None
     error: str = ""  # with no error and no value, the text is too unknown to judge

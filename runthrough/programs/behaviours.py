@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 
+from runthrough.programs.arguments import literal
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.effects import Access, Effects, Machine, Purpose, ReadJson, Write
 from runthrough.programs.exporting import export
@@ -21,6 +22,10 @@ _FILE_SUFFIX = re.compile(r"\.[a-z]{2,6}$")
 
 def effects_of(invocation: Invocation, machine: Machine) -> Effects:
     description = invocation.description
+    for flag, name in description.variables.items():
+        if flag not in invocation.given and (text := machine.variable(name)):
+            value = literal(text, invocation.span)
+            invocation.given[flag] = Option(flag, name, value, (value,), description.flags[flag])
     yield from usage_refusals(invocation, machine)
     if invocation.only_prints_help:
         return

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from runthrough.errors import UsageError
+from runthrough.programs.arguments import to_number
 from runthrough.shells.guessing import KnownPrograms, program_name
 from runthrough.spelling import near_miss, suggestion, words
 
@@ -20,7 +21,7 @@ ROLES = words(
     """source name more_names repository output model_path config settings port other_port bind
     draft_source draft_path draft_method draft_tokens speculative_config prompt_lookup device
     precision task tensor_parallel data_parallel pipeline_parallel nodes url host endpoint backend
-    body requests concurrency input_length output_length api_key mode"""
+    body requests concurrency input_length output_length context_length api_key mode"""
 )
 
 
@@ -47,6 +48,7 @@ class ServerTraits:
     no_zero_draft_tokens: Names = ()  # these three list the methods that refuse a parameter
     no_threshold: Names = ()
     no_tree: Names = ()
+    any_model: bool = False  # it answers whatever model a request names, and may start with none
     needs_model: bool = False  # in a request's body
     needs_json_header: bool = False
     count_excludes_threshold: bool = False
@@ -68,6 +70,8 @@ class SpeculationTraits:
     keys: Names = ("method", "model", "num_speculative_tokens")
     renamed_keys: dict[str, str] = field(default_factory=dict)
     need_a_model: Names = ()  # the methods that do
+    any_case: bool = False  # the methods are listed in capitals, and taken in any case
+    own_drafts: Names = ("speculator",)  # a model with one of these in its name brings its own
     # Each method's name in front matter, by a pattern for the program's own.
     means: dict[str, str] = field(default_factory=lambda: {"draft_model": "fast_draft"})
 
@@ -111,7 +115,9 @@ class StandInTraits:
 class Description:
     name: str = ""
     commands: Names = ()
+    version: str = ""  # of the program, that its flags were read from
     images: Names = ()
+    image_variables: dict[str, str] = field(default_factory=dict)  # that those images set
     image_folder: str = ""  # the working folder in those images
     does: str = ""
     complete: bool = False  # every flag, choice and endpoint is listed, so any other is an error
@@ -126,6 +132,9 @@ class Description:
     aliases: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, str] = field(default_factory=dict)
     choices: dict[str, Names] = field(default_factory=dict)
+    ranges: dict[str, Names] = field(default_factory=dict)  # the least value, and the greatest
+    removed: dict[str, str] = field(default_factory=dict)  # each with what to write instead
+    variables: dict[str, str] = field(default_factory=dict)  # that stand in for a flag
     requires: dict[str, Names] = field(default_factory=dict)  # any one of them will do
     conflicts: dict[str, Names] = field(default_factory=dict)
     roles: dict[str, Names] = field(default_factory=dict)  # the first flag given fills the role
@@ -203,9 +212,9 @@ class Catalog(KnownPrograms):
 
     def for_image(self, image: str) -> Description | None:
         folder, _, last = image.rpartition("/")
-        name = f"/{folder}/{last.partition(':')[0].partition('@')[0]}"
+        names = f"/{folder}/{last.partition(':')[0].partition('@')[0]}", f"/{image}"
         for description in reversed(self.descriptions):
-            if any(fnmatchcase(name, f"*/{pattern}") for pattern in description.images):
+            if any(fnmatchcase(names[":" in each], f"*/{each}") for each in description.images):
                 return description
         return None
 
@@ -231,21 +240,29 @@ def read_descriptions(path: Path) -> list[Description]:
         tables = tomllib.loads(path.read_text("utf-8-sig")).get("program")
         if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
             raise ValueError("expected one or more [[program]] tables")
-        return [_describe(table) for table in tables]
+        return [_describe(table, path.parent) for table in tables]
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from error
 
 
-def _describe(table: dict[str, Any]) -> Description:
+def _describe(table: dict[str, Any], folder: Path) -> Description:
+    generated = _generated(folder / _convert(table.pop("flags_from"), str, "flags_from")) if "flags_from" in table else Description()
     flags = {
         flag: takes for takes in Takes for flag in _names(table.pop(takes.value, []), takes.value)
     }
-    description = _build(Description, table, also_known=[takes.value for takes in Takes])
-    description.flags = {
-        flag: Takes.TEXT for flag in description.choices if flag[:1] == "-"
-    } | flags
+    description = _build(Description, table, ["flags_from", *(takes.value for takes in Takes)])
+    chosen = {flag: Takes.TEXT for flag in description.choices if flag[:1] == "-"}
+    gone = dict.fromkeys(description.removed, Takes.OPTIONAL)
+    description.flags = gone | generated.flags | chosen | flags
+    description.aliases = generated.aliases | description.aliases
+    description.choices = generated.choices | description.choices
+    description.abbreviations |= generated.abbreviations
+    description.version = description.version or generated.version
+    for flag, limits in description.ranges.items():
+        if len(limits) != 2 or None in map(to_number, limits):
+            raise ValueError(f"the range of `{flag}` must be two numbers, such as \"0 1\"")
     if not description.name or not description.commands:
         raise ValueError("a program needs a `name` and `commands`")
     product = PRODUCTS / f"{description.does.partition('-')[0]}.py"
@@ -258,6 +275,8 @@ def _describe(table: dict[str, Any]) -> Description:
         *(flag for flags in description.roles.values() for flag in flags),
         *description.aliases.values(),
         *description.defaults,
+        *description.ranges,
+        *description.variables,
         *description.required,
         *description.reads,
         *description.writes,
@@ -266,6 +285,16 @@ def _describe(table: dict[str, Any]) -> Description:
         if flag not in description.flags and flag not in (description.positionals or ()):
             raise ValueError(f"`{flag}` is not among the flags of {description.name}")
     return description
+
+
+def _generated(path: Path) -> Description:
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig")).get("program")
+    except OSError as error:
+        raise ValueError(f"`flags_from`: {path}: {error.strerror}") from error
+    if not isinstance(table, list) or len(table) != 1 or not isinstance(table[0], dict) or "flags_from" in table[0]:
+        raise ValueError(f"`flags_from`: {path} must hold one [[program]], with its own flags")
+    return _describe(table[0], path.parent)
 
 
 T = TypeVar(

@@ -228,6 +228,7 @@ class NameKind(StrEnum):
     CHART_REPOSITORY = "Helm repository"
     NAMESPACE = "namespace"
     ENVIRONMENT = "environment"
+    MODEL = "model"
 
 
 class Name(NamedTuple):
@@ -237,6 +238,7 @@ class Name(NamedTuple):
     name: Argument
     is_made: bool = False
     is_fetched: bool = False  # so that the name is not the page's own choice
+    port: int | None = None  # on which requests use it
 
 
 Effect = (

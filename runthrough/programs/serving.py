@@ -14,7 +14,9 @@ from runthrough.programs.speculation import config_refusals, read_speculation
 def serve(invocation: Invocation, machine: Machine) -> Effects:
     source, folder = invocation.role("source"), invocation.role("model_path")
     settings, roles = invocation.role("settings"), invocation.description.roles
-    if not (source or folder or settings) and roles.keys() & {"source", "model_path"}:
+    description = invocation.description
+    any_model = description.server.any_model
+    if not (source or folder or settings or any_model) and roles.keys() & {"source", "model_path"}:
         yield no_model(invocation)
     if source and not folder and names_folder(source, machine):
         folder = source
@@ -29,19 +31,20 @@ def serve(invocation: Invocation, machine: Machine) -> Effects:
     ]
     listed = {name.text: Listed(name.span, model) for name in names}
     aliases = aliases_of(invocation)
+    served = source.text.lower() if source else ""
+    has_own_draft = any(word in served for word in description.speculation.own_drafts)
     yield Serve(
         invocation.role("port") if settings else invocation.role_or_default("port"),
         listed | dict.fromkeys(aliases, Listed(invocation.span, model)),
         bool(names)
         and (is_whole or bool(named))
-        and not aliases
+        and not (aliases or any_model)
         and UNKNOWN not in "".join(listed),
         source=model.source if model else source.text if source else None,
         model=model,
         draft=draft,
-        # A checkpoint of the Speculators project names its own target.
         draft_known=bool(draft)
-        or (is_whole and "speculator" not in (source.text if source else "").lower()),
+        or (is_whole and not has_own_draft),
         speculation=config,
     )
 

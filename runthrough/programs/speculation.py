@@ -45,6 +45,8 @@ def read_speculation(invocation: Invocation) -> Speculation | None:
     if not arguments:
         return None
     method, source, tokens = (config.get(key) for key in _KEYS.values())
+    if isinstance(method, str) and invocation.description.speculation.any_case:
+        method = method.upper()
     return Speculation(
         arguments[0],
         config if readable else None,

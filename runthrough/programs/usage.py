@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterator
 
 from runthrough.findings import Edit
-from runthrough.programs.arguments import Argument
+from runthrough.programs.arguments import Argument, to_number
 from runthrough.programs.description import Takes
 from runthrough.programs.effects import Certainty, Machine, Refuse
 from runthrough.programs.invocation import Invocation, Option
 from runthrough.programs.messages import code, listing
 from runthrough.spelling import near_miss, near_miss_in_letters
 
+HUB_PAGE = re.compile(r"https?://(?:huggingface|hf)\.co/([\w.-]+/[\w.-]+)(?:/|/tree/main)?")
+_RANGES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(["port", "other_port"], ("0", "65535")),
+    **dict.fromkeys(["tensor_parallel", "pipeline_parallel", "data_parallel"], ("1", "inf")),
+}
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?[kKmMgG]?|auto")
 _PLACEHOLDER = re.compile(r"^(?:[{\[]|xx|your)|^[^a-z]*[A-Z]{2}[^a-z]*$|^[A-Z]$", re.ASCII)
 
@@ -25,6 +30,8 @@ def usage_refusals(invocation: Invocation, machine: Machine) -> Iterator[Refuse]
         yield from _option_refusals(invocation, option)
     if not invocation.only_prints_help:
         yield from _wrong_choices(invocation)
+        yield from _out_of_range(invocation)
+        yield from _address_for_model(invocation)
         yield from _stray_argument(invocation)
         if not invocation.open_ended:
             yield from _wrong_combinations(invocation, machine)
@@ -49,7 +56,13 @@ def _run_together(invocation: Invocation) -> Iterator[Refuse]:
 def _option_refusals(invocation: Invocation, option: Option) -> Iterator[Refuse]:
     description, name = invocation.description, code(option.written)
     value = option.values[0] if option.values else None
-    if option.misspelt:
+    if option.flag in description.removed and not option.misspelt:
+        message = f"{description.name} {description.version}".strip() + f" no longer has {name}"
+        successor = description.removed[option.flag]
+        fix = f"use {code(successor)}" if successor else "remove it"
+        message += f": {code(successor)} has replaced it" if successor else ""
+        yield Refuse("removed-flag", option, message, fix, certainty=Certainty.UNLISTED)
+    elif option.misspelt:
         written = option.written.partition(".")[0] if option.key else option.written
         flags = [*description.flags, *description.aliases]
         meant = near_miss(written, flags) or option.flag
@@ -84,6 +97,25 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
         else:
             certainty = Certainty.SURE if invocation.description.complete else Certainty.UNLISTED
             yield Refuse("wrong-value", value, message, certainty=certainty)
+
+
+def _out_of_range(invocation: Invocation) -> Iterator[Refuse]:
+    description = invocation.description
+    by_role = {f: limits for role, limits in _RANGES.items() for f in description.roles.get(role, ())}
+    for flag, (least, most) in (by_role | description.ranges).items():
+        value = invocation.value(flag)
+        number = to_number(value.text) if value else None
+        if value and number is not None and not float(least) <= number <= float(most):
+            wanted = f"at least {least}" if most == "inf" else f"from {least} to {most}"
+            yield Refuse("wrong-value", value, f"{code(flag)} must be {wanted}, not {value.text}")
+
+
+def _address_for_model(invocation: Invocation) -> Iterator[Refuse]:
+    for value in filter(None, map(invocation.role, ("source", "draft_source"))):
+        if found := HUB_PAGE.fullmatch(value.text):
+            edit = Edit(value.span, found[1]) if value.text in value.word.raw else None
+            message = f"{code(value.text)} is the model's web page, and not its id"
+            yield Refuse("wrong-value", value, message, f"write {code(found[1])}", edit=edit)
 
 
 def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:

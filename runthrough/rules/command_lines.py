@@ -8,6 +8,7 @@ from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
 from runthrough.programs.messages import code
 from runthrough.programs.tool_calls import tools
+from runthrough.programs.usage import HUB_PAGE
 from runthrough.rules.registry import Fault, rule
 from runthrough.shells.syntax import Command
 from runthrough.simulation.analysis import PageAnalysis
@@ -91,6 +92,26 @@ def module_or_script(analysis: PageAnalysis) -> Iterator[Fault]:
         elif second == "-m" and re.fullmatch(r"[\w./-]+\.py", third):
             message = f"`-m` takes a module's name, but {code(third)} is a file's"
             yield Fault.at(command.words[2], message, fix="remove `-m`")
+
+
+@rule("shell")
+def address_as_model(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A flag or a variable that names a model is given the address of the model's web page.
+
+    Example:
+          ```bash
+        - docker run -e MODEL_ID=https://huggingface.co/acme/chat acme/app
+        + docker run -e MODEL_ID=acme/chat acme/app
+          ```
+    """
+    described = {each.command for each in analysis.invocations if each.role("source")}
+    for _, command in _commands(analysis):
+        for before, word in pairwise(command.words if command not in described else ()):
+            name, _, value = word.raw.rpartition("=")
+            found = HUB_PAGE.fullmatch(value.strip("\"'"))
+            if found and re.fullmatch(r"(?i)-*model(?:[-_](?:id|name\w*))?", name or before.raw):
+                message = f"{code(found[0])} is the model's web page, and not its id"
+                yield Fault.at(word, message, fix=f"write {code(found[1])}", certain=False)
 
 
 @rule("shell")

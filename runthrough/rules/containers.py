@@ -35,7 +35,7 @@ def unpublished_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def _bound_to_itself(invocation: Call, container: Container) -> Iterator[Fault]:
-    bind = invocation.role("bind")
+    bind = invocation.role_or_default("bind")
     if bind and bind.text in ("127.0.0.1", "localhost") and container.start.published:
         message = f"{code(bind.text)} is the container's own loopback, which the host cannot reach"
         yield Fault.at(bind, message, container.start.published[0].argument, "bind to 0.0.0.0")

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from runthrough.programs.arguments import literal
 from runthrough.programs.effects import Name, NameKind
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, refusals, route_rule
@@ -12,6 +13,7 @@ from runthrough.simulation.world import World
 from runthrough.spelling import near_miss_in_letters
 
 _MOST_NAMES = 300
+_TAGGED = (NameKind.IMAGE, NameKind.MODEL)
 # Of these a page has few, so that any other name is suspect. An image may come from a registry.
 _PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT)
 
@@ -20,8 +22,8 @@ _PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT)
 def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command uses a name that differs from the one that was made.
 
-    This covers images, networks, Helm releases and repositories, namespaces and conda environments,
-    and the make targets and Compose services of the page's repository. A near miss is an error.
+    This covers images, networks, Helm releases and repositories, namespaces, conda environments, pulled
+    models, and the make targets and Compose services of the page's repository. A near miss is an error.
     Another name is a warning, if the one that was made is never used.
 
     Example:
@@ -32,16 +34,18 @@ def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           ```
     """
     yield from refusals(world, "unknown-name")
-    names = world.names[:_MOST_NAMES]
-    everywhere = [each for other in analysis.worlds for each in other.names[:_MOST_NAMES]]
-    known = {(each.kind, _plain(each)) for each in everywhere if each.is_made}
+    names = _names_in(world)
+    everywhere = [each for other in analysis.worlds for each in _names_in(other)]
+    # A command that fetches what it lacks both uses a name and makes it.
+    own = {each.name for each in everywhere if not each.is_made}
+    known = {(e.kind, _plain(e)) for e in everywhere if e.is_made and e.name not in own}
     used = {(each.kind, _plain(each)) for each in everywhere if not each.is_made}
     made: dict[NameKind, dict[str, Name]] = defaultdict(dict)
     for each in names:
         name, earlier = _plain(each), made[each.kind]
         if each.is_made:
             earlier[name] = each
-        elif (each.kind, name) not in known and all(n.name.known for n in (each, *earlier.values())):
+        elif name not in earlier and (each.kind, name) not in known and all(n.name.known for n in (each, *earlier.values())):
             unused = [n for text, n in earlier.items() if (each.kind, text) not in used]
             slip = earlier.get(near_miss_in_letters(name, earlier) or "")
             if meant := slip or _left_unused(analysis, each, unused):
@@ -54,9 +58,18 @@ def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 yield Fault.at(each.name, message, meant.name, fix, certain=is_sure, cause=cause)
 
 
+def _names_in(world: World) -> list[Name]:
+    names = world.names[:_MOST_NAMES]
+    ports = {each.port for each in names if each.port}
+    for request in world.requests[:_MOST_NAMES]:
+        if request.model and request.port in ports:
+            names.append(Name(NameKind.MODEL, literal(request.model, request.model_span)))
+    return sorted(names, key=lambda each: each.name.line)
+
+
 def _plain(name: Name) -> str:
     text = name.name.text
-    if name.kind is NameKind.IMAGE:
+    if name.kind in _TAGGED:
         return re.sub(r"^(?:docker\.io|localhost)/|:latest$", "", text)
     return text
 
@@ -67,7 +80,7 @@ def _left_unused(analysis: PageAnalysis, use: Name, unused: list[Name]) -> Name 
     if use.kind in _PAGES_OWN:
         is_explained = name in analysis.prose_text or not re.fullmatch(r"[a-z][\w.-]*", name)
         return unused[-1] if unused and not is_explained else None
-    if use.kind is NameKind.IMAGE:  # built under one tag, and run under another
-        same = (n for n in unused if _plain(n).partition(":")[0] == name.partition(":")[0])
-        return next((n for n in same if not n.is_fetched and "/" not in name), None)
-    return None
+    if use.kind is NameKind.IMAGE:  # one from a registry need not have been made here
+        unused = [each for each in unused if not each.is_fetched and "/" not in name]
+    untagged = name.partition(":")[0] if use.kind in _TAGGED else None
+    return next((each for each in unused if _plain(each).partition(":")[0] == untagged), None)

@@ -47,7 +47,10 @@ def missing_value(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("shell")
 def wrong_value(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A flag's value is not a number where one is wanted, or is a near miss of a known choice.
+    """A flag's value is not one that the program takes.
+
+    It is no number, is out of range, is a near miss of a known choice, or is the address of a web
+    page where a model's id or a file is wanted.
 
     Example:
           ```bash
@@ -91,6 +94,30 @@ def incomplete_command(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     }
     faults = refusals(world, "incomplete-command")
     return (fault for fault in faults if analysis.block_at(fault.line) not in unfinished)
+
+
+@route_rule("shell")
+def removed_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """A flag has been removed from the program.
+
+    This is a warning where the page may mean an older version or a fork: it pins a version, runs a
+    tagged image, builds the program from source, or never installs it.
+
+    Example:
+          ```bash
+          pip install vllm
+        - vllm serve acme/chat --num-scheduler-steps 8
+        + vllm serve acme/chat
+          ```
+    """
+    for refusal, block in world.refusals:
+        if refusal.rule == "removed-flag" and not block.directive("fails"):
+            product = re.escape(refusal.message.split()[0])
+            text = analysis.code_text + analysis.prose_text
+            is_pinned = re.search(rf"(?i){product}\S*(?:[=<~]=|:v?\d|\.git|@| v?\d+\.\d)", text)
+            is_latest = re.search(rf"install [^\n]*(?<!\S){product}\s|{product}\S*:latest", text)
+            is_sure = bool(is_latest) and not is_pinned
+            yield Fault.at(refusal.at, refusal.message, fix=refusal.fix, certain=is_sure)
 
 
 @rule("shell")

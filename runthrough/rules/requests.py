@@ -20,6 +20,7 @@ from runthrough.simulation.facts import Request, Server
 from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
+_LENGTHS = ("input_length", "output_length")
 _API_PATH = re.compile(r"/v\d(?:/|$)|/(?:health|metrics|tokenize|chat/|completions)")
 
 
@@ -169,6 +170,31 @@ def no_server(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         else:
             continue
         return
+
+
+@route_rule("requests")
+def context_too_short(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """A benchmark's requests are longer than the context that the server was given.
+
+    Example:
+          ```bash
+        - vllm serve acme/chat --max-model-len 4096 &
+        + vllm serve acme/chat --max-model-len 16384 &
+          vllm bench serve --model acme/chat --random-input-len 8000 --random-output-len 1000
+          ```
+    """
+    for request, _, servers in request_targets(analysis, world):
+        client, server = request.invocation, servers[-1].invocation if servers else None
+        if not (client and server and len(servers) == 1) or expects_failure(request.block):
+            continue
+        limit, prompt, reply = server.role("context_length"), *map(client.role, _LENGTHS)
+        if not (limit and limit.integer and prompt and prompt.integer):
+            continue
+        total = prompt.integer + ((reply and reply.integer) or 0)
+        if total > limit.integer:
+            message = f"each request takes {total} tokens, but line {limit.line} allows {limit.text}"
+            fix = "raise the server's limit, or shorten the requests"
+            yield Fault.at(prompt, message, limit, fix, certain=prompt.integer > limit.integer)
 
 
 @route_rule("requests")

@@ -84,7 +84,7 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
         folder.text if folder else default_folder,
         tuple(volumes),
         tuple(published),
-        _variables(invocation, machine),
+        (description.image_variables if description else {}) | _variables(invocation, machine),
         _devices(invocation),
         is_described=description is not None,
         has_own_files=not description
@@ -122,7 +122,7 @@ def _opens_shell(invocation: Invocation, command: list[Argument]) -> bool:
 
 
 def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure: bool) -> Effects:
-    known = [pattern.rstrip("*") for each in catalog.descriptions for pattern in each.images]
+    known = [pattern.rstrip("*").partition(":")[0] for each in catalog.descriptions for pattern in each.images]
     later = next(
         (a for a in rest if ":" in a.text and "/" in a.text and catalog.for_image(a.text)), None
     )
@@ -136,7 +136,7 @@ def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure
         yield Refuse("stray-argument", image, message, certainty=certainty)
     elif not _IMAGE.fullmatch(image.text):
         yield _malformed(image, "an image")
-    elif meant := near_miss(image.text.partition(":")[0], known):
+    elif (name := image.text.partition(":")[0]) not in known and (meant := near_miss(name, known)):
         message = f"there is no image {code(image.text)}"
         yield Refuse(
             "misspelt-program", image, message, f"write {code(meant)}", certainty=Certainty.LIKELY

@@ -6,7 +6,9 @@ from runthrough.programs.effects import (
     Access,
     Certainty,
     Effect,
+    Listen,
     ListModel,
+    Name,
     Purpose,
     ReadJson,
     Refuse,
@@ -49,6 +51,8 @@ def perform(effect: Effect, invocation: Invocation, machine: Host) -> None:
             listen(effect, invocation, machine)
         case Send():
             send_load(effect, invocation, machine)
+        case Name() | Listen():
+            pass  # these only tell `check` what a later step may rely on
         case _:
             raise CannotRun(f"{invocation.description.name} has no stand-in here")
 

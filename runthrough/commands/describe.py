@@ -1,0 +1,87 @@
+"""`runthrough describe`"""
+
+import argparse
+import json
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from runthrough.errors import UsageError
+from runthrough.pages.files import read_text
+from runthrough.programs.description import Description, Takes
+from runthrough.programs.sources.compiled import read_cpp, read_go, read_rust
+from runthrough.programs.sources.help_text import read_help
+from runthrough.programs.sources.python import read_python
+from runthrough.reports.terminal import emit
+
+EXAMPLES = """examples:
+  acme serve --help | runthrough describe "acme serve" - --upstream 2.1 > acme-flags.toml
+  runthrough describe "acme serve" acme/cli.py acme/options.py --fields ServerOptions
+
+A file is read by its suffix: .py (argparse, click, typer), .rs (clap), .cpp (cxxopts), .go (cobra).
+Any other is help text. Nothing is imported or run.
+"""
+_WIDTH = 100
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    add = parser.add_argument
+    add("name", metavar="COMMAND", help="the words that start the program")
+    add("files", nargs="+", type=Path, metavar="FILE", help="its source or help text; - is stdin")
+    add("--upstream", default="", metavar="VERSION", help="the version that the files are from")
+    add("--fields", nargs="+", default=[], metavar="CLASS", help="Python classes whose fields are flags")
+    add("--within", default="", metavar="NAME", help="read one Python function, or one cobra command")
+
+
+def execute(args: argparse.Namespace) -> int:
+    if not args.name.strip():
+        raise UsageError("name the command that starts the program")
+    if len({file.suffix for file in args.files}) > 1:
+        raise UsageError("give files of one kind: source in one language, or help text")
+    description = _read(args)
+    if not description.flags:
+        raise UsageError(f"found no flags in {', '.join(map(str, args.files))}")
+    emit("\n".join(_as_toml(description, args)))
+    return 0
+
+
+def _read(args: argparse.Namespace) -> Description:
+    texts = [sys.stdin.read() if str(file) == "-" else read_text(file)[0] for file in args.files]
+    suffix, text = args.files[0].suffix, "\n".join(texts)
+    if suffix == ".py":
+        try:
+            return read_python(texts, args.fields, args.within)
+        except (SyntaxError, ValueError, RecursionError) as error:
+            raise UsageError(f"cannot read the source as Python: {error}") from error
+    if suffix == ".go":
+        return read_go(text, args.within)
+    readers = {".rs": read_rust, ".cpp": read_cpp, ".cc": read_cpp}
+    return readers.get(suffix, read_help)(text)
+
+
+def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str]:
+    sources = ", ".join("its help text" if str(file) == "-" else file.name for file in args.files[:8])
+    sources += " and others" if len(args.files) > 8 else ""
+    said = f"Written by `runthrough describe` from {sources}. Write it anew, and do not edit it."
+    yield textwrap.fill(said, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+    yield "\n[[program]]"
+    yield f"name = {_quoted(args.name)}"
+    yield f"commands = [{_quoted(args.name)}]"
+    yield from [f"version = {_quoted(args.upstream)}"] if args.upstream else []
+    yield from ["abbreviations = true"] if description.abbreviations else []
+    for takes in Takes:
+        if flags := sorted(flag for flag, kind in description.flags.items() if kind is takes):
+            text = f'{takes.value} = """{_quoted(" ".join(flags))[1:-1]}"""'
+            yield textwrap.fill(
+                text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+            )
+    choices = {flag: " ".join(values) for flag, values in description.choices.items()}
+    for title, table in (("aliases", description.aliases), ("choices", choices)):
+        yield from [f"\n[program.{title}]"] if table else []
+        yield from (f"{_quoted(key)} = {_quoted(value)}" for key, value in sorted(table.items()))
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

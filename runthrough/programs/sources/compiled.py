@@ -1,0 +1,62 @@
+"""The flags of programs in Rust, C++ and Go, read from the forms that their libraries prescribe."""
+
+import re
+
+from runthrough.programs.description import Description, Takes
+from runthrough.programs.sources.flags import add_flag
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_CLAP = re.compile(r"#\[(?:clap|arg)\((.*?)\)\]\s*(?:pub\s+)?(\w+):\s*([\w<>:]+)", re.DOTALL)
+_CXXOPTS = re.compile(
+    rf'^\s*\("((?:\w, ?)?[\w-]+)",\s*(?:{_STRING}\s*)+(?:[^;\n]*\s*cxxopts::value<([\w:<>]+)>(.*))?',
+    re.MULTILINE,
+)
+# Names, perhaps their negations, and a string for each value. The help text comes last.
+_COMMON_ARG = re.compile(
+    r"common_arg\(\s*\{([^{}]*)\},\s*(?:\{([^{}]*)\},)?.*?\[\w*\]\(common_params &\s*\w*([^)]*)\)",
+    re.DOTALL,
+)
+_COBRA = re.compile(r'(\w+)\.(?:Persistent)?Flags\(\)\.([A-Z]\w+)\((?:&[\w.]+, )?"([\w-]+)"(?:, "(\w)")?')
+
+
+def read_rust(text: str) -> Description:
+    """The fields of a struct that derives clap's parser."""
+    description = Description()
+    for settings, field, kind in _CLAP.findall(re.sub(r"(?m)^\s*//.*", "", text)):
+        given = dict(re.findall(r"""\b(long|short)\b(?:\s*=\s*["']([\w-]+))?""", settings))
+        if "long" in given:
+            names = ["--" + (given["long"] or field.replace("_", "-"))]
+            names += ["-" + (given["short"] or field[0])] if "short" in given else []
+            is_integer = re.fullmatch(r"(?:Option<)?[ui](?:size|\d+)>?", kind)
+            takes = Takes.NOTHING if kind == "bool" else Takes.INTEGER if is_integer else Takes.TEXT
+            add_flag(description, names, takes)
+    return description
+
+
+def read_cpp(text: str) -> Description:
+    """cxxopts, or a table of `common_arg`."""
+    description = Description()
+    for spelt, kind, rest in _CXXOPTS.findall(text) if "cxxopts" in text else ():
+        names = [f"-{n}" if len(n) == 1 else f"--{n}" for n in re.split(", ?", spelt)]
+        takes = Takes.INTEGER if re.fullmatch(r"u?int\w*|size_t", kind) else Takes.TEXT
+        is_optional = kind == "bool" or "implicit_value" in rest
+        add_flag(description, names, Takes.OPTIONAL if is_optional else takes if kind else Takes.NOTHING)
+    for spelt, negations, parameters in _COMMON_ARG.findall(text):
+        takes = Takes.INTEGER if re.match(r", int\b", parameters) else Takes.TEXT
+        takes = Takes.LIST if parameters.count(",") > 1 else takes
+        takes = Takes.NOTHING if not parameters or "bool" in parameters else takes
+        for group in (spelt, negations):
+            if names := re.findall(r'"(-[^"]+)"', group):
+                add_flag(description, names, takes)
+    return description
+
+
+def read_go(text: str, within: str = "") -> Description:
+    """cobra. `within` is the variable that holds one subcommand."""
+    description = Description()
+    for command, kind, name, short in _COBRA.findall(text):
+        if within in ("", command) and not kind.startswith(("Get", "Mark", "Lookup", "Set", "Changed")):
+            names = [f"--{name}", *([f"-{short}"] if kind.endswith("P") and short else [])]
+            takes = Takes.INTEGER if kind.startswith(("Int", "Uint")) else Takes.TEXT
+            add_flag(description, names, Takes.NOTHING if kind.startswith("Bool") else takes)
+    return description
