@@ -31,8 +31,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("name", metavar="COMMAND", help="the words that start the program")
     add("files", nargs="+", type=Path, metavar="FILE", help="its source or help text; - is stdin")
     add("--upstream", default="", metavar="VERSION", help="the version that the files are from")
-    add("--fields", nargs="+", default=[], metavar="CLASS", help="Python classes whose fields are flags")
-    add("--within", default="", metavar="NAME", help="read one Python function, or one cobra command")
+    add(
+        "--fields",
+        nargs="+",
+        default=[],
+        metavar="CLASS",
+        help="Python classes whose fields are flags",
+    )
+    add(
+        "--within",
+        default="",
+        metavar="NAME",
+        help="read one Python function, or one cobra command",
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -62,7 +73,9 @@ def _read(args: argparse.Namespace) -> Description:
 
 
 def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str]:
-    sources = ", ".join("its help text" if str(file) == "-" else file.name for file in args.files[:8])
+    sources = ", ".join(
+        "its help text" if str(file) == "-" else file.name for file in args.files[:8]
+    )
     sources += " and others" if len(args.files) > 8 else ""
     said = f"Written by `runthrough describe` from {sources}. Write it anew, and do not edit it."
     yield textwrap.fill(said, _WIDTH, initial_indent="# ", subsequent_indent="# ")
@@ -75,7 +88,11 @@ def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str
         if flags := sorted(flag for flag, kind in description.flags.items() if kind is takes):
             text = f'{takes.value} = """{_quoted(" ".join(flags))[1:-1]}"""'
             yield textwrap.fill(
-                text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+                text,
+                _WIDTH,
+                subsequent_indent="    ",
+                break_on_hyphens=False,
+                break_long_words=False,
             )
     choices = {flag: " ".join(values) for flag, values in description.choices.items()}
     for title, table in (("aliases", description.aliases), ("choices", choices)):

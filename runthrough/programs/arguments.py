@@ -86,7 +86,9 @@ def to_integer(text: str) -> int | None:
 
 
 def to_number(text: str) -> float | None:
-    return float(text) if re.fullmatch(r"-?(?:\d{1,18}(?:\.\d*)?|\.\d+|inf)", text, re.ASCII) else None
+    return (
+        float(text) if re.fullmatch(r"-?(?:\d{1,18}(?:\.\d*)?|\.\d+|inf)", text, re.ASCII) else None
+    )
 
 
 class Json(NamedTuple):

@@ -38,11 +38,12 @@ def compose(call: ToolCall, workspace: Workspace) -> Effects:
     if verb in ("down", "stop", "kill"):
         yield StopProcesses()
     paths = [file.text for file in files] or _FILES
-    path = next((path for path in paths if workspace.source_of(path)), "")
-    services = _services(workspace.source_of(path)) if path and len(files) < 2 else None
+    path = next((path for path in paths if workspace.sources_of(path)), "")
+    services = _services(workspace.sources_of(path)[0]) if path and len(files) < 2 else None
     if services is None:
         yield Opaque()
         return
+    named = [name for name in named if name.text not in ("always", "missing", "never")]  # `--pull`
     named = named[:1] if verb in _NAME_ONE else named if verb in _NAME_MANY else []
     for name in named:
         if re.fullmatch(r"[a-z][\w.-]*", name.text) and name.text not in services:
@@ -62,12 +63,12 @@ def compose(call: ToolCall, workspace: Workspace) -> Effects:
         yield Opaque()
 
 
-def _services(text: str | None) -> dict[str, Service] | None:
+def _services(text: str) -> dict[str, Service] | None:
     """None unless the file lists them all."""
     import yaml  # slow, and few pages need it
 
     try:
-        document = yaml.load(text or "", getattr(yaml, "CBaseLoader", yaml.BaseLoader))  # noqa: S506
+        document = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         services = document["services"]
         is_whole = "include" not in document and all(isinstance(s, dict) for s in services.values())
         return dict(services) if is_whole and services else None
@@ -79,7 +80,9 @@ def _run_arguments(service: Service, folder: str, workspace: Workspace) -> Itera
     def expanded(value: object) -> str:
         """An `.env` file or a sourced script may set any variable, so no default is trusted."""
         text = value if isinstance(value, str) else UNKNOWN
-        return _VARIABLE.sub(lambda found: workspace.variable(found[1] or found[2]) or UNKNOWN, text)
+        return _VARIABLE.sub(
+            lambda found: workspace.variable(found[1] or found[2]) or UNKNOWN, text
+        )
 
     def listed(key: str) -> list[str]:
         values = service.get(key, [])

@@ -248,7 +248,11 @@ def read_descriptions(path: Path) -> list[Description]:
 
 
 def _describe(table: dict[str, Any], folder: Path) -> Description:
-    generated = _generated(folder / _convert(table.pop("flags_from"), str, "flags_from")) if "flags_from" in table else Description()
+    generated = (
+        _generated(folder / _convert(table.pop("flags_from"), str, "flags_from"))
+        if "flags_from" in table
+        else Description()
+    )
     flags = {
         flag: takes for takes in Takes for flag in _names(table.pop(takes.value, []), takes.value)
     }
@@ -262,7 +266,7 @@ def _describe(table: dict[str, Any], folder: Path) -> Description:
     description.version = description.version or generated.version
     for flag, limits in description.ranges.items():
         if len(limits) != 2 or None in map(to_number, limits):
-            raise ValueError(f"the range of `{flag}` must be two numbers, such as \"0 1\"")
+            raise ValueError(f'the range of `{flag}` must be two numbers, such as "0 1"')
     if not description.name or not description.commands:
         raise ValueError("a program needs a `name` and `commands`")
     product = PRODUCTS / f"{description.does.partition('-')[0]}.py"
@@ -292,7 +296,12 @@ def _generated(path: Path) -> Description:
         table = tomllib.loads(path.read_text("utf-8-sig")).get("program")
     except OSError as error:
         raise ValueError(f"`flags_from`: {path}: {error.strerror}") from error
-    if not isinstance(table, list) or len(table) != 1 or not isinstance(table[0], dict) or "flags_from" in table[0]:
+    if (
+        not isinstance(table, list)
+        or len(table) != 1
+        or not isinstance(table[0], dict)
+        or "flags_from" in table[0]
+    ):
         raise ValueError(f"`flags_from`: {path} must hold one [[program]], with its own flags")
     return _describe(table[0], path.parent)
 

@@ -43,8 +43,7 @@ def serve(invocation: Invocation, machine: Machine) -> Effects:
         source=model.source if model else source.text if source else None,
         model=model,
         draft=draft,
-        draft_known=bool(draft)
-        or (is_whole and not has_own_draft),
+        draft_known=bool(draft) or (is_whole and not has_own_draft),
         speculation=config,
     )
 

@@ -1,4 +1,4 @@
-"""A call of one of the everyday tools in `tools.toml`, sorted into subcommand, flags and operands."""
+"""A call of a tool in `tools.toml`, sorted into subcommands, flags and operands."""
 
 import tomllib
 from collections import deque
@@ -14,8 +14,8 @@ from runthrough.programs.arguments import Argument
 class Workspace(Protocol):
     """What a tool may look at."""
 
-    def source_of(self, path: str) -> str | None:
-        """The text of a file that a step saved, or that the page's repository holds."""
+    def sources_of(self, path: str) -> list[str]:
+        """The text of a file that a step saved, or of each that this may be in the repository."""
 
     def variable(self, name: str) -> str | None: ...
 

@@ -36,8 +36,8 @@ def run_tool(name: str, words: list[Argument], workspace: Workspace) -> Effects:
     subcommands = call.tool.subcommands
     if subcommands and call.operands and call.verb not in subcommands:
         yield from _unknown_subcommand(call)
-    elif behaviour := _BEHAVIOURS.get(call.tool.name):
-        yield from behaviour(call, workspace)
+    else:
+        yield from _BEHAVIOURS.get(call.tool.name, _nothing)(call, workspace)
 
 
 def tool_meant(words: list[Argument]) -> str | None:
@@ -78,6 +78,11 @@ def _needs_values(call: ToolCall, *flags: str) -> Effects:
             yield Refuse("missing-value", flag, message, "give it one, or remove it")
 
 
+def _nothing(call: ToolCall, workspace: Workspace) -> Effects:
+    """It leaves nothing that a later step could depend on by name."""
+    yield from ()
+
+
 def _pip(call: ToolCall, workspace: Workspace) -> Effects:
     yield from _reads(call, Purpose.RUN)
     for project in call.values("-e", "--editable"):
@@ -97,7 +102,9 @@ def _conda(call: ToolCall, workspace: Workspace) -> Effects:
     if call.verb == "create" or call.starts("env", "create"):
         yield Name(NameKind.ENVIRONMENT, name or call.words[0].with_text(UNKNOWN), is_made=True)
     elif call.verb == "activate":
-        named = (each for each in call.operands[1:2] if each.text != "base" and "/" not in each.text)
+        named = (
+            each for each in call.operands[1:2] if each.text != "base" and "/" not in each.text
+        )
         yield from (Name(NameKind.ENVIRONMENT, each) for each in named)
     if call.verb == "env":
         yield from _reads(call)
@@ -114,12 +121,22 @@ def _git(call: ToolCall, workspace: Workspace) -> Effects:
 def _docker(call: ToolCall, workspace: Workspace) -> Effects:
     if call.verb in ("buildx", "image") and len(call.operands) > 1:
         del call.operands[0]
-    if call.verb == "compose":
+    if (
+        len(call.operands) > 2
+        and call.verb == "create"
+        and call.operands[1].text in ("volume", "network")
+    ):
+        kind = call.operands[1]
+        message = f"{code(kind.text)} is taken as the name of an image"
+        yield Refuse("misspelt-program", kind, message, f"write `{kind.text} create`")
+    elif call.verb == "compose":
         yield from compose(call, workspace)
     elif call.verb == "build":
         yield from _build(call)
     elif call.verb in ("tag", "commit", "pull"):
-        yield from (Name(NameKind.IMAGE, each) for each in call.operands[1:-1] if call.verb == "tag")
+        yield from (
+            Name(NameKind.IMAGE, each) for each in call.operands[1:-1] if call.verb == "tag"
+        )
         yield Name(NameKind.IMAGE, call.operands[-1], is_made=True, is_fetched=call.verb == "pull")
     elif call.verb in ("push", "save", "rmi"):
         yield from (Name(NameKind.IMAGE, each) for each in call.operands[1:2])
@@ -191,11 +208,13 @@ def _make(call: ToolCall, workspace: Workspace) -> Effects:
     """Its recipes may do anything. Only that its targets exist is checked."""
     folder, file = call.value("-C", "--directory"), call.value("-f", "--file")
     path = (f"{folder.text}/" if folder else "") + (file.text if file else "Makefile")
-    text = workspace.source_of(path)
-    if text is None:
+    text = "\n".join(workspace.sources_of(path))
+    if not text:
         yield Opaque()
         return
-    targets = [name for names in _MAKE_RULE.findall(text.replace("\\\n", " ")) for name in names.split()]
+    targets = [
+        name for names in _MAKE_RULE.findall(text.replace("\\\n", " ")) for name in names.split()
+    ]
     patterns = [re.sub(r"%|\\\$\\[({].*\\[)}]", ".*", re.escape(name)) for name in targets]
     for before, goal in pairwise(call.words):
         is_goal = goal in call.operands and re.fullmatch(r"[a-z][\w-]*", goal.text)

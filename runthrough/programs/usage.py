@@ -101,7 +101,9 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
 
 def _out_of_range(invocation: Invocation) -> Iterator[Refuse]:
     description = invocation.description
-    by_role = {f: limits for role, limits in _RANGES.items() for f in description.roles.get(role, ())}
+    by_role = {
+        f: limits for role, limits in _RANGES.items() for f in description.roles.get(role, ())
+    }
     for flag, (least, most) in (by_role | description.ranges).items():
         value = invocation.value(flag)
         number = to_number(value.text) if value else None

@@ -25,7 +25,9 @@ _WRAPPERS_OWN = re.compile(r"-.*|/[A-Za-z]+|[\d,.-]+[smh]?|\w+=.*|.* .*|", re.DO
 
 
 # These run a Python script on several devices, and hand it the words that follow its name.
-_LAUNCHERS = re.compile(r"torchrun|accelerate|deepspeed|mpirun|mpiexec|srun|torch\.distributed\.\w+")
+_LAUNCHERS = re.compile(
+    r"torchrun|accelerate|deepspeed|mpirun|mpiexec|srun|torch\.distributed\.\w+"
+)
 
 
 def launched(arguments: list[Argument]) -> list[Argument]:

@@ -67,7 +67,7 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def _is_plain_by_convention(analysis: PageAnalysis, target: RequestTarget) -> bool:
-    """A program that is not described was given this very port, and the page never speaks of TLS."""
+    """An unknown program was given this very port, and the page never speaks of TLS."""
     port = target.request.port
     is_given = all(port in (server.ports or ()) for server in target.addressed)
     is_mentioned = _ENCRYPTION.search(analysis.code_text + analysis.prose_text)

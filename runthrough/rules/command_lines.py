@@ -15,6 +15,10 @@ from runthrough.simulation.analysis import PageAnalysis
 
 _PYTHON = re.compile(r"python[\d.]*")
 _MODULE = re.compile(r"[a-z_]\w*(?:\.[a-z_]\w*)+\.[a-z_]\w{3,}")
+_IN_A_PROJECT = re.compile(
+    r"git (?:checkout|switch|submodule) |(?:uv )?pip3? install (?:-e )?[\"']?\.(?:$|[\s\[])"
+    r"|(?:uv )?pip3? install -r requirements\.txt"
+)
 # These never run another command that they are given.
 _TAKE_NO_COMMAND = ("curl", "wget", "cd", "mkdir", "pip", "pip3", "apt", "apt-get", "helm")
 
@@ -58,6 +62,9 @@ def joined_commands(analysis: PageAnalysis) -> Iterator[Fault]:
     for _, command in _commands(analysis):
         words = command.words[1:] if command.name == "sudo" else command.words
         raws = [word.raw for word in words]
+        if len(raws) > 3 and raws[:2] == raws[2:4] and raws[0].isalpha() and raws[0] != raws[1]:
+            message = f"{code(' '.join(raws[:2]))} is written twice"
+            yield Fault.at(words[2].span.to(words[3].span), message, fix="remove one")
         if not raws or (raws[0] not in _TAKE_NO_COMMAND and raws[:2] != ["git", "clone"]):
             continue
         for word, following in pairwise(words[2:]):
@@ -67,9 +74,37 @@ def joined_commands(analysis: PageAnalysis) -> Iterator[Fault]:
             # A spare continuation has a rule of its own.
             is_start = is_tool or is_download or word.raw == "cd"
             if is_start and word.line == words[words.index(word) - 1].end_line:
-                message = f"{code(word.raw)} starts another command, but is passed to {code(raws[0])}"
+                message = (
+                    f"{code(word.raw)} starts another command, but is passed to {code(raws[0])}"
+                )
                 yield Fault.at(word, message, fix="put it on a line of its own")
                 break
+
+
+@rule("paths")
+def clone_not_entered(analysis: PageAnalysis) -> Iterator[Fault]:
+    """The command after `git clone` works on the current folder, and not on the clone.
+
+    Example:
+          ```bash
+          git clone https://example.com/acme/app.git
+        + cd app
+          git checkout v2
+          ```
+    """
+    for (_, clone), (block, command) in pairwise(_commands(analysis)):
+        raws, text = [word.raw for word in clone.words], " ".join(w.raw for w in command.words)
+        is_next = block.line < clone.line and clone.subshells == command.subshells
+        if (
+            raws[:2] == ["git", "clone"]
+            and raws[-1] not in (".", "./")
+            and is_next
+            and _IN_A_PROJECT.match(text)
+        ):
+            message = f"this runs outside the folder that line {clone.line} clones into"
+            # The reader may be installing the project that the clone is a part of.
+            is_sure = command.name == "git" and "submodule" not in text
+            yield Fault.at(command, message, clone, "enter the clone first", certain=is_sure)
 
 
 @rule("shell")
@@ -130,7 +165,11 @@ def unexpanded_variable(analysis: PageAnalysis) -> Iterator[Fault]:
         commands = script.commands if script.shell is Shell.BASH else ()
         for word in (word for command in commands for word in command.words):
             found = re.search(r"(?<![\\$])\$\((\w+)\)|(?<![${\\])\{(\w+)\}", word.raw)
-            if found and (name := found[1] or found[2]) in assigned and not re.search(r"['\s]", word.raw):
+            if (
+                found
+                and (name := found[1] or found[2]) in assigned
+                and not re.search(r"['\s]", word.raw)
+            ):
                 effect = f"runs a command {code(name)}" if found[1] else "is passed as it stands"
                 span, fix = word.part(*found.span()), f"write `${{{name}}}`"
                 yield Fault.at(span, f"{code(found[0])} {effect}", fix=fix, certain=bool(found[1]))

@@ -120,9 +120,13 @@ def lost_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 continue
             # `--format --int4`, where another call has `--format int8`.
             shape = re.sub(r"\d+", "0", following.text.lstrip("-"))
-            alike = (e for e in valued if e.following and re.sub(r"\d+", "0", e.following.text) == shape)
+            alike = (
+                e for e in valued if e.following and re.sub(r"\d+", "0", e.following.text) == shape
+            )
             if other := next(alike, None):
-                message = f"{code(flag)} has a value on line {other.word.line}, but here none follows"
+                message = (
+                    f"{code(flag)} has a value on line {other.word.line}, but here none follows"
+                )
                 yield Fault.at(word, message, other.word, "give it one", certain=False)
             elif usage and usage.flags.get(flag) is Takes.TEXT and flag not in word.word.raw[1:]:
                 message = f"by the usage text, {code(flag)} takes a value, but none follows"
@@ -136,7 +140,9 @@ def odd_ports(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             continue
         mappings = [p for s in running if s.container for p in s.container.start.published]
         for host, _, argument in [p for p in mappings if p.inside == request.port][-1:]:
-            message = f"this goes to port {request.port}, but line {argument.line} publishes it as {host}"
+            message = (
+                f"this goes to port {request.port}, but line {argument.line} publishes it as {host}"
+            )
             span = request.url.span_of(str(request.port))
             yield Fault.at(span, message, argument, f"send it to port {host}", certain=False)
     counts = Counter(str(request.port) for request in world.requests if request.port)
@@ -146,7 +152,9 @@ def odd_ports(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for request in world.requests:
         port = str(request.port)
         # Neighbouring numbers are usually other services, so only a swap or a lost digit counts.
-        is_slip = one_typo_apart(port, usual) and (sorted(port) == sorted(usual) or len(port) != len(usual))
+        is_slip = one_typo_apart(port, usual) and (
+            sorted(port) == sorted(usual) or len(port) != len(usual)
+        )
         is_odd = is_slip and text.count(port) == 1 and text.count(usual) > 1
         if is_odd and not expects_failure(request.block):
             other = next(each for each in world.requests if str(each.port) == usual)
@@ -177,7 +185,8 @@ def undocumented_variable(analysis: PageAnalysis) -> Iterator[Fault]:
             alike = (
                 each
                 for each in documented
-                if len(parts) > 1 and (each.split("_")[0], each.split("_")[-1]) == (parts[0], parts[-1])
+                if len(parts) > 1
+                and (each.split("_")[0], each.split("_")[-1]) == (parts[0], parts[-1])
             )
             meant = near_miss_in_letters(name, documented) or next(alike, None)
             if meant and f"${name}" not in analysis.code_text and name not in analysis.prose_text:
@@ -208,8 +217,13 @@ def copied_block(analysis: PageAnalysis) -> Iterator[Fault]:
         other = next((s for s in titled if s.parent is section.parent and titled[s] == used), None)
         if other and len(sizes) == 1 and used.isdisjoint([*sizes, *_SIZE.findall(said)]):
             line, found = next(
-                (line, found) for b in blocks for line in b.lines if (found := _SIZE.search(line.text))
+                (line, found)
+                for b in blocks
+                for line in b.lines
+                if (found := _SIZE.search(line.text))
             )
-            message = f"this names {code(found[0])}, as under line {other.line}, but its heading is "
+            message = (
+                f"this names {code(found[0])}, as under line {other.line}, but its heading is "
+            )
             span = line.part(*found.span())
             yield Fault.at(span, message + code(section.title), section.line, certain=False)

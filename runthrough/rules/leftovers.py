@@ -91,7 +91,9 @@ def _placeholders_in(analysis: PageAnalysis, block: Block, script: Script) -> It
                     (word.span_of(p.text), p.text) for p in word.parts if isinstance(p, Placeholder)
                 ]
     for span, text in blanks[:1]:
-        if is_run or not _is_explained(analysis, block, text):
+        # Elsewhere a placeholder explains itself; a model server's command is meant to be pasted.
+        is_pasted = any(i.block is block and i.description.serves for i in analysis.invocations)
+        if is_run or (is_pasted and not _is_explained(analysis, block, text)):
             message = f"nothing says what to put for {code(text)}"
             yield Fault.at(span, message, fix="give a value that works", certain=is_run)
 

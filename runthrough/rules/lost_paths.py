@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
+from runthrough.programs.arguments import START
 from runthrough.programs.effects import Purpose
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault
@@ -17,6 +18,7 @@ from runthrough.simulation.world import World
 from runthrough.spelling import near_miss_in_letters
 
 _MOST_MISSES = 100
+_BUILT = re.compile(r"build\w*|bin|dist|out\w*|target|te?mp|data\w*|models?|logs?|results?")
 _STANDS_FOR_ANY = re.compile(
     r"(?:^|[/_.-])(?:my|your|foo|some|new|custom|name|path|xx+|[A-Z]{4,}_[A-Z_]+)(?:[/_.-]|$)|\.\.\.|\["
 )
@@ -36,9 +38,11 @@ def not_in_repository(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         repository, name = checkout.repository, posixpath.basename(miss.places[0])
         if _STANDS_FOR_ANY.search(miss.argument.text) or miss.block.directive("fails"):
             continue
-        if any(map(repository.may_appear, miss.places)) or _is_supplied(analysis, miss, name, lines):
+        if any(map(repository.may_appear, miss.places)) or _is_supplied(
+            analysis, miss, name, lines
+        ):
             continue
-        yield from filter(None, [_explain_miss(analysis, repository, miss)])
+        yield from filter(None, [_explain_miss(analysis, world, repository, miss)])
 
 
 def _is_supplied(analysis: PageAnalysis, miss: Miss, name: str, missing_on: set[int]) -> bool:
@@ -56,39 +60,50 @@ def _is_supplied(analysis: PageAnalysis, miss: Miss, name: str, missing_on: set[
     return any(name in p.text and _READER_SUPPLIES.search(p.text) for p in analysis.page.prose)
 
 
-def _explain_miss(analysis: PageAnalysis, repository: Repository, miss: Miss) -> Fault | None:
-    written = miss.places[0] if "://" in miss.argument.text else miss.argument.text
+def _explain_miss(
+    analysis: PageAnalysis, world: World, repository: Repository, miss: Miss
+) -> Fault | None:
+    is_url = "://" in miss.argument.text
+    written = miss.places[0] if is_url or not miss.argument.known else miss.argument.text
     parts = [part for part in written.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    if not parts:
-        return None
     # The reading that leaves the least of the path unexplained.
     folder, beyond = min((_descend(repository, p) for p in miss.places), key=lambda f: len(f[1]))
-    is_rooted = miss.is_anchored or len(beyond) < len(parts)
-    is_source = SOURCE_FILE.search(parts[-1]) is not None or "://" in miss.argument.text
-    message = f"the repository has no {code(posixpath.normpath('/'.join([folder, *beyond])))}"
+    depth = len(parts) - len(beyond)  # how many of the written folders exist
+    if not parts or (miss.is_adrift and depth < (2 if miss.argument.known else 1)):
+        return None
+    is_rooted = miss.is_anchored or depth > 0
+    is_source = SOURCE_FILE.search(parts[-1]) is not None or is_url
 
     def fault(meant: str | None, certain: bool) -> Fault:
-        detail = f", but it has {code(meant)}" if meant else ""
-        cause = tuple(miss.places)
+        message = f"the repository has no {code(written)}" + (
+            f", but it has {code(meant)}" if meant else ""
+        )
         fix = "correct the path" if meant else "correct the path, or add the step that makes it"
-        return Fault.at(miss.argument, message + detail, fix=fix, certain=certain, cause=cause)
+        return Fault.at(
+            miss.argument, message, fix=fix, certain=certain and not miss.is_adrift, cause=written
+        )
 
     for place in miss.places if is_source or is_rooted else ():
         if meant := _respelt(repository, place, len(parts)):
             return fault(meant, certain=is_source or miss.is_anchored)
-    if not is_rooted:
-        return None
-    elsewhere = repository.named(parts[-1])
+    elsewhere = repository.named(parts[-1]) if is_source or is_rooted else []
     whole = [path for path in elsewhere if f"/{path}".endswith("/" + "/".join(parts))]
-    if any(_names_folder_of(analysis, path, len(parts)) for path in whole):
+    if not is_url and any(_names_folder_of(analysis, path, len(parts)) for path in whole):
         return None  # the text may have sent the reader there
+    if not is_rooted:
+        # After another project's clone, the path may be of that one.
+        is_at_home = not world.clones or bool(
+            world.checkout and len(world.checkout.clones) == len(world.clones)
+        )
+        return fault(whole[0], certain=False) if len(whole) == 1 and is_at_home else None
     if len(elsewhere) == 1 and (is_source or "." in parts[-1]):
-        return fault(elsewhere[0], certain=is_source and not whole and len(parts) > 1)
-    if is_source and len(parts) > 1 and (len(beyond) == 1 or len(parts) - len(beyond) > 1):
-        close = get_close_matches(beyond[0], repository.names_in(folder), 1, 0.75)
-        meant = posixpath.normpath(f"{folder}/{close[0]}") if close else None
-        return fault(meant, certain=not whole and not miss.guessed)
-    return None
+        return fault(elsewhere[0], certain=is_url or (is_source and not whole and len(parts) > 1))
+    close = get_close_matches(beyond[0], repository.names_in(folder), 1, 0.8)
+    meant = posixpath.normpath(f"{folder}/{close[0]}") if close else None
+    if is_url or (is_source and len(parts) > 1 and (len(beyond) == 1 or depth > 1)):
+        return fault(meant, certain=is_url or not (whole or miss.guessed))
+    is_folder = "." not in parts[-1] and not miss.guessed and not _BUILT.fullmatch(beyond[0])
+    return fault(meant, certain=False) if is_folder and (depth > 1 or (depth and meant)) else None
 
 
 def _descend(repository: Repository, path: str) -> tuple[str, list[str]]:
@@ -126,7 +141,10 @@ def outside_clone(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         clone = clones.get(use.line - 1) or clones.get(use.line)
         if not (clone and use.enters and use.absence and use.path) or use.block.directive("fails"):
             continue
-        if use.absence.parent.path != posixpath.dirname(clone.path) or use.argument.text[0] in "~/.":
+        if (
+            use.absence.parent.path != posixpath.dirname(clone.path)
+            or use.argument.text[0] in "~/."
+        ):
             continue
         checkout, inside = world.checkout, f"{clone.name}/{use.argument.text}"
         is_own = checkout and clone.path in checkout.clones
@@ -167,5 +185,7 @@ def _is_variant(path: str, other: str) -> bool:
     """The same name in a neighbouring folder, or in the same folder with a word less before it."""
     (folder, name), (other_folder, other_name) = posixpath.split(path), posixpath.split(other)
     if name == other_name:
-        return posixpath.dirname(folder) == posixpath.dirname(other_folder)
+        return path.startswith(START) and posixpath.dirname(folder) == posixpath.dirname(
+            other_folder
+        )
     return folder == other_folder and other_name.endswith((f"-{name}", f"_{name}"))

@@ -22,9 +22,9 @@ _PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT)
 def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command uses a name that differs from the one that was made.
 
-    This covers images, networks, Helm releases and repositories, namespaces, conda environments, pulled
-    models, and the make targets and Compose services of the page's repository. A near miss is an error.
-    Another name is a warning, if the one that was made is never used.
+    This covers images, networks, namespaces, Helm releases and repositories, conda environments and
+    pulled models, and the make targets and Compose services of the page's repository. A near miss
+    is an error. Another name is a warning, if the one that was made is never used.
 
     Example:
           ```bash
@@ -45,7 +45,11 @@ def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         name, earlier = _plain(each), made[each.kind]
         if each.is_made:
             earlier[name] = each
-        elif name not in earlier and (each.kind, name) not in known and all(n.name.known for n in (each, *earlier.values())):
+        elif (
+            name not in earlier
+            and (each.kind, name) not in known
+            and all(n.name.known for n in (each, *earlier.values()))
+        ):
             unused = [n for text, n in earlier.items() if (each.kind, text) not in used]
             slip = earlier.get(near_miss_in_letters(name, earlier) or "")
             if meant := slip or _left_unused(analysis, each, unused):

@@ -1,6 +1,7 @@
 """Rules about the page itself: its blocks, directives and Python."""
 
 import re
+import sys
 from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
@@ -144,11 +145,16 @@ def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for line in world.python_errors:
         yield Fault.at(line, f"this is not valid Python: {line.text}")
     for line in world.undefined_names:
-        # Code that imports something, or asks a server on this machine, is meant to be whole.
+        # A client of a server on this machine is meant to be whole. Other code may leave its data
+        # to the reader, but hardly one of its imports.
         above = "".join(
             b.text for b in analysis.page.blocks if b.line <= line.number and b.is_python
         )
-        if analysis.is_walkthrough or _IMPORTS.search(above) or _ASKS_LOCALLY.search(above):
+        is_module = line.text in sys.stdlib_module_names and f"{line.text}." in above
+        is_forgotten = is_module and _IMPORTS.search(
+            block.text if (block := analysis.block_at(line.number)) else ""
+        )
+        if analysis.is_walkthrough or is_forgotten or _ASKS_LOCALLY.search(above):
             message = f"{code(line.text)} is neither defined nor imported by this point"
             block = analysis.block_at(line.number)
             is_assumed = block and any("import" in prose.text for prose in block.lead_in[-1:])

@@ -33,6 +33,8 @@ _SUPPOSES = re.compile(
 )
 _THE_EXAMPLE = re.compile(r"\b(?:this|the|our) example\b", re.IGNORECASE)
 _READERS_FILE = re.compile(r"\b(?:yours?|own|create|write|put|save|prepare)\b", re.IGNORECASE)
+# A recording, a picture or a placeholder, that the reader brings.
+_BROUGHT = re.compile(r"\.(?:wav|mp[34]|ogg|png|jpe?g|pdf)$|/(?:your|my)[-_]|\[|/[\d.]+$")
 _CLAIMS = re.compile(r"\b(?:should|will|now|result|creat|after)", re.IGNORECASE)
 
 
@@ -65,11 +67,11 @@ def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """
     purposes = (Purpose.MODEL, Purpose.DRAFT, Purpose.READ, Purpose.RUN, Purpose.WRITE_INTO)
     explained = set()
-    for fault in chain(
+    for lost in chain(
         not_in_repository(analysis, world), outside_clone(analysis, world), unread_outputs(world)
     ):
-        explained.add(fault.line)
-        yield fault
+        explained.add(lost.line)
+        yield lost
     for use in absent_uses(world, *purposes):
         if use.line in explained or (use.shipped and not use.same_name_elsewhere):
             continue
@@ -239,7 +241,12 @@ def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None
     is_mentioned = posixpath.basename(use.path) in analysis.prose_text or any(
         each.files.get(use.path) for each in analysis.worlds
     )
-    if supplies and not is_mentioned and not use.absence.parent.model:
+    if (
+        supplies
+        and not _BROUGHT.search(use.path)
+        and not is_mentioned
+        and not use.absence.parent.model
+    ):
         return Fault.at(use, missing, fix="add the step that makes it", certain=False)
     return None
 
@@ -303,6 +310,8 @@ def wrong_tree(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         is_beside = previous and previous.section is tree.block.section
         is_claimed = bool(is_beside or analysis.is_walkthrough or _CLAIMS.search(said))
         for shown, parent, instead in tree.extra:
+            if not (instead or parent.model or is_claimed):
+                continue
             alike = [entry for entry in instead if entry.is_file == ("." in shown.text[-6:])]
             other = (alike or instead or [parent])[-1]
             made = listing(entry.name for entry in alike or instead) if instead else "no such thing"

@@ -192,7 +192,9 @@ def context_too_short(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             continue
         total = prompt.integer + ((reply and reply.integer) or 0)
         if total > limit.integer:
-            message = f"each request takes {total} tokens, but line {limit.line} allows {limit.text}"
+            message = (
+                f"each request takes {total} tokens, but line {limit.line} allows {limit.text}"
+            )
             fix = "raise the server's limit, or shorten the requests"
             yield Fault.at(prompt, message, limit, fix, certain=prompt.integer > limit.integer)
 

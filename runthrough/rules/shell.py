@@ -247,7 +247,9 @@ def _unquoted_extras(block: Block, command: Command) -> Iterator[Fault]:
     raws, fix = [word.raw for word in command.words], "put the requirement in double quotes"
     for word in command.words if "install" in raws[:5] and "pip" in "".join(raws[:4]) else ():
         if re.fullmatch(r"[\w./-]+\[[\w,-]+,", word.raw):
-            yield Fault.at(word, f"the space after {code(word.raw)} splits the requirement", fix=fix)
+            yield Fault.at(
+                word, f"the space after {code(word.raw)} splits the requirement", fix=fix
+            )
         elif re.match(r"[\w./-]+\[[\w,-]+\]", word.raw):
             said = [block.language, block.section.title, *(tab.label for tab in block.tabs)]
             if _ZSH.search(" ".join(said + [prose.text for prose in block.lead_in[-1:]])):

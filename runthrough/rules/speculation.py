@@ -144,7 +144,12 @@ def _wrong_head(server: Server, draft: Draft) -> Fault | None:
 def _wrong_method(analysis: PageAnalysis, server: Server, draft: Draft) -> Fault | None:
     named = method_named_by(draft.source or "")
     is_mtp_as_eagle = (named, draft.method) == ("mtp", "eagle")  # some servers run both alike
-    if named and named != draft.method and not is_mtp_as_eagle and draft.method in (*METHOD_NAMES, "eagle"):
+    if (
+        named
+        and named != draft.method
+        and not is_mtp_as_eagle
+        and draft.method in (*METHOD_NAMES, "eagle")
+    ):
         message = f"the method is {code(draft.method)}, but the draft is {code(draft.source)}"
         fix = f"set the method to {code(named)}"
         return Fault.at(draft, message, fix=fix, certain=named != "mtp")

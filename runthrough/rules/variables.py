@@ -14,6 +14,7 @@ from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
 
 _SETTING = re.compile(r"(?:CUDA|HIP|HSA|NCCL|OMP|LD|TORCH|PYTORCH)_")
+_EXPLAINS_ITSELF = re.compile(r"(?i)^(?:your|my)_|path_to|_(?:args|opts|flags)$")
 _MOST_VARIABLES = 200
 
 
@@ -72,6 +73,9 @@ def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Faul
         return Fault.at(
             span, message, setter.line, "set it before this line", certain=is_near or not is_own
         )
+    # A page that sets no variable leaves them all to the reader.
+    if not analysis.is_walkthrough and (not earlier or _EXPLAINS_ITSELF.search(name)):
+        return None
     message = f"{used}, but the page neither sets it nor mentions it"
     return Fault.at(
         span, message, fix="set it, or say what it must hold", certain=analysis.is_walkthrough

@@ -1,14 +1,15 @@
 """Where the reader's folders lie in the page's repository.
 
-A page seldom says where its reader starts, so the page's own folder and each one above it are tried.
+A page seldom says where its reader starts, so its own folder and each one above it are tried.
 """
 
 import posixpath
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from runthrough.pages.model import Block, Page
-from runthrough.programs.arguments import START, Argument
+from runthrough.programs.arguments import START, UNKNOWN, Argument
 from runthrough.simulation.files import Files, is_under
 from runthrough.simulation.repository import Repository, repository_of
 
@@ -21,6 +22,7 @@ class Miss(NamedTuple):
     places: list[str]  # where in the repository it may have been meant, the likeliest first
     is_anchored: bool  # in a clone or a URL, so that there is only one way to read it
     guessed: bool  # that the command reads it
+    is_adrift: bool = False  # the working folder is unknown, so only the path itself is evidence
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +58,17 @@ class Checkout:
         first, _, rest = relative.partition("/")
         from_outside = [rest or "."] if first.lower() in self.repository.names else []
         return self.from_starts(relative) + from_outside
+
+    def places_adrift(self, text: str) -> list[str]:
+        """What a path may be, by its words alone: from a start, or after the repository's name."""
+        parts = text.split("/")
+        if not self.is_current or not self.starts or re.search(r"[*?{<$%]|://", text):
+            return []
+        if UNKNOWN not in text:
+            return self.from_starts(text) if len(parts) > 1 else []
+        named = [n for n, part in enumerate(parts) if part.lower() in self.repository.names]
+        rest = posixpath.normpath("/".join(parts[named[0] + 1 :])) if named else UNKNOWN
+        return [] if UNKNOWN in rest or rest.startswith(("..", "/")) else [rest]
 
     def from_starts(self, relative: str) -> list[str]:
         paths = (posixpath.normpath(posixpath.join(start, relative)) for start in self.starts)

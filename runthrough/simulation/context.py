@@ -86,48 +86,63 @@ class CommandContext:
     def entry_at(self, text: str) -> Entry | None:
         return self.world.files.get(self.host_path(text))
 
+    def _places(self, text: str) -> tuple[list[str], bool]:
+        """What this path may be in the page's repository, and whether the reader is surely there."""
+        checkout, files = self.world.checkout, self.world.files
+        path, here, text = self.host_path(text), self.host_path("."), text.replace("\\", "/")
+        if checkout is None or (self.container and path is None):
+            return [], False
+        if path is None:
+            return checkout.places_adrift(text), False
+        places = checkout.places(path, files)
+        if not places or checkout.clone_around(path):
+            is_inside = True
+        else:
+            is_inside = any(map(checkout.repository.is_folder, checkout.places(here or "/", files)))
+        # A later section often starts afresh, wherever the last `cd` led.
+        afresh = checkout.from_starts(text) if places else []
+        return (
+            (places + afresh, True) if is_inside else (places + checkout.places_adrift(text), False)
+        )
+
     def in_repository(self, text: str) -> str | None:
         """The path in the page's repository that this one names, if that has it."""
-        checkout, path = self.world.checkout, self.host_path(text)
-        if checkout is None or path is None:
-            return None
-        places = checkout.places(path, self.world.files)
-        # A later section often starts afresh, wherever the last `cd` led.
-        places += checkout.from_starts(text.replace("\\", "/")) if places else ()
-        return next(filter(checkout.repository.has, places), None)
+        checkout = self.world.checkout
+        return (
+            next(filter(checkout.repository.has, self._places(text)[0]), None) if checkout else None
+        )
 
-    def source_of(self, path: str) -> str | None:
+    def sources_of(self, path: str) -> list[str]:
         if (entry := self.entry_at(path)) and not entry.guessed:
-            return "\n".join(line.text for line in entry.text) if entry.text else None
-        checkout, shipped = self.world.checkout, self.in_repository(path)
-        return checkout.repository.text_of(shipped) if checkout and shipped else None
+            return ["\n".join(line.text for line in entry.text)] if entry.text else []
+        checkout, places = self.world.checkout, dict.fromkeys(self._places(path)[0])
+        return list(filter(None, map(checkout.repository.text_of, places))) if checkout else []
 
     def look_up(self, argument: Argument, guessed: bool = False) -> str | None:
-        """As `in_repository`, and records a miss if the reader is in the repository."""
-        checkout, files, path = self.world.checkout, self.world.files, self.host_path(argument.text)
-        if checkout is None or path is None or ((entry := files.get(path)) and not entry.guessed):
+        """As `in_repository`, and records a miss."""
+        checkout, entry = self.world.checkout, self.entry_at(argument.text)
+        if checkout is None or (entry and not entry.guessed):
             return None
-        if shipped := self.in_repository(argument.text):
-            return shipped
-        places, is_cloned = checkout.places(path, files), checkout.clone_around(path) is not None
-        here = checkout.places(self.host_path(".") or "/", files)
-        is_inside = is_cloned or any(map(checkout.repository.is_folder, here))
-        if places and is_inside and not self.command.conditional:
-            checkout.misses.append(Miss(argument, self.block, places, is_cloned, guessed))
-        return None
-
-    def look_up_url(self, url: Argument) -> None:
-        """The address of a file on the main branch of the page's own repository."""
-        checkout, found = self.world.checkout, _RAW_FILE.fullmatch(url.text)
-        if checkout and found and found[1].lower() in checkout.repository.remotes:
-            if not checkout.repository.has(found[2]):
-                checkout.misses.append(Miss(url, self.block, [found[2]], True, False))
+        if found := _RAW_FILE.fullmatch(argument.text):
+            if found[1].lower() in checkout.repository.remotes and not checkout.repository.has(
+                found[2]
+            ):
+                checkout.misses.append(Miss(argument, self.block, [found[2]], True, guessed))
+            return None
+        places, is_inside = self._places(argument.text)
+        shipped = next(filter(checkout.repository.has, places), None)
+        if places and not shipped and not self.command.conditional:
+            is_cloned = checkout.clone_around(self.host_path(argument.text) or "") is not None
+            miss = Miss(argument, self.block, places, is_cloned, guessed, not is_inside)
+            checkout.misses.append(miss)
+        return shipped
 
     def use(self, argument: Argument, purpose: Purpose) -> Use | None:
         """Records that the command names a path. None if nothing can be said of the path."""
         world, container = self.world, self.container
         if (seen := self.seen_path(argument.text)) is None:
-            self.look_up_url(argument)
+            if purpose in (Purpose.READ, Purpose.RUN):
+                self.look_up(argument)
             return None
         use = Use(argument, purpose, self.block, seen, self.host_path(argument.text), container)
         use.folder_line = self.state.folder_line

@@ -222,7 +222,11 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
             _read_code(context, use.entry.text)
         else:
             script = arguments[0].with_text(program_name(first))
-            _run(context, [script, *arguments[1:]], use.shipped if use else None)
+            _run(
+                context,
+                [script, *arguments[1:]],
+                use.shipped if use else context.in_repository(first),
+            )
 
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:

@@ -42,7 +42,8 @@ def send(context: CommandContext, effect: Send, call: Call | None) -> None:
         url.text + (effect.path or ""), url.word, context.block, context.command.line
     )
     if request is None:
-        context.look_up_url(url)
+        if "://" in url.text:
+            context.look_up(url)
         context.world.fetched.setdefault(url.text.partition("?")[0].rpartition("/")[2], url)
         return
     request.path = None if effect.path is None else request.path

@@ -1,5 +1,6 @@
 """Python programs of the page's own repository, whose source says which flags they take."""
 
+import posixpath
 import re
 from dataclasses import replace
 from functools import lru_cache
@@ -12,8 +13,12 @@ from runthrough.programs.sources.python import read_python
 from runthrough.programs.usage import usage_refusals
 from runthrough.simulation.applying import apply
 from runthrough.simulation.context import CommandContext
+from runthrough.simulation.repository import Repository
 
-_HAS_FLAGS = re.compile(r"add_argument|\bclick\b|\btyper\b")
+_HAS_FLAGS = re.compile(r"add_argument|ArgumentParser|\bclick\b|\btyper\b")
+_IMPORTS = re.compile(r"^\s*from \.?(\w[\w.]*) import", re.MULTILINE)
+_BLANK = re.compile(r"[a-z]+(?:_[a-z]+){2,}")
+_MOST_IMPORTS = 40
 _PACKAGE_FOLDERS = ("", "src/", "python/")
 
 
@@ -46,15 +51,38 @@ def installed_file(context: CommandContext, program: Argument) -> str | None:
 def check_flags(context: CommandContext, file: str | None, arguments: list[Argument]) -> bool:
     """Returns whether the file's flags could be read."""
     checkout = context.world.checkout
-    text = checkout.repository.text_of(file) if checkout and file else None
-    if not text or (description := _described(text, str(file).rpartition("/")[2])) is None:
+    description = _description_of(checkout.repository, file) if checkout and file else None
+    if description is None:
         return False
     invocation = Invocation(description, arguments[0])
     read_arguments(invocation, arguments[1:])
     for refusal in usage_refusals(invocation, context):
-        if refusal.certainty is Certainty.SURE:
+        # `--count number_of_devices` is for the reader to fill in.
+        is_blank = (
+            isinstance(refusal.at, Argument)
+            and _BLANK.fullmatch(refusal.at.text)
+            and not refusal.fix
+        )
+        if refusal.certainty is Certainty.SURE and not is_blank:
             apply(context, _weighed(refusal, description))
+    if not description.complete:
+        context.world.unknown_commands.append(arguments)  # so that the page's other calls count
     return True
+
+
+def _description_of(repository: Repository, file: str) -> Description | None:
+    """From the file alone if that lists every flag, and else with the modules that it imports."""
+    text, name = repository.text_of(file) or "", posixpath.basename(file)
+    own = _described((text,), name)
+    if own and own.complete:
+        return own
+    folders = (f"{posixpath.dirname(file) or '.'}/", *_PACKAGE_FOLDERS)
+    modules = [module.replace(".", "/") for module in _IMPORTS.findall(text)[:_MOST_IMPORTS]]
+    paths = dict.fromkeys(f"{folder}{module}.py" for module in modules for folder in folders)
+    texts = (repository.text_of(path) or "" for path in paths if repository.has(path))
+    # One that parses arguments as its own program lends none.
+    lenders = [each for each in texts if "add_argument" in each and "__main__" not in each]
+    return _described((text, *lenders), name) if lenders else own
 
 
 def _weighed(refusal: Refuse, description: Description) -> Refuse:
@@ -65,9 +93,9 @@ def _weighed(refusal: Refuse, description: Description) -> Refuse:
 
 
 @lru_cache(maxsize=256)
-def _described(text: str, name: str) -> Description | None:
+def _described(texts: tuple[str, ...], name: str) -> Description | None:
     try:
-        description = read_python([text]) if _HAS_FLAGS.search(text) else Description()
+        description = read_python(texts) if any(map(_HAS_FLAGS.search, texts)) else Description()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     description.name = name

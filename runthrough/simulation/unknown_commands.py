@@ -20,11 +20,15 @@ _NAMES_OUTPUT = re.compile(r"^-o|out|save|dir|dest|repo")
 _WRITES = re.compile(r"^-o$|(?<![a-z])(?:out|output|save|dest|dump|export|result|log)s?(?![a-z])")
 _READS = re.compile(r"^-i$|^--(?:in|input|\w+[-_](?:dir|path|folder))(?![a-z])")
 # The kinds of file that a repository holds, and that programs seldom write.
-SOURCE_FILE = re.compile(r"\.(?:py|sh|ya?ml|toml|jinja|ipynb|proto)$|Dockerfile|requirements.*\.txt$")
+SOURCE_FILE = re.compile(
+    r"\.(?:py|sh|ya?ml|toml|jinja|ipynb|proto)$|Dockerfile|requirements.*\.txt$"
+)
 _NAMES_MODEL = re.compile(r"--(?:served[-_])?model(?:[-_]name)?")
 
 
-def run_unknown(context: CommandContext, arguments: list[Argument], is_checked: bool = False) -> None:
+def run_unknown(
+    context: CommandContext, arguments: list[Argument], is_checked: bool = False
+) -> None:
     """Assumes the most: it may listen, and may write in its folder or at any path it is given."""
     world = context.world
     if not is_checked:
@@ -54,12 +58,13 @@ def look_up_inputs(context: CommandContext, arguments: list[Argument]) -> None:
     for before, argument in pairwise(arguments):
         flag, equals, text = argument.text.rpartition("=")
         flag = flag if equals else before.text if before.text.startswith("-") else ""
-        if text.startswith("-") or (path := context.host_path(text)) is None:
+        if text.startswith("-"):
             continue
         value, is_output = argument.with_text(text), _WRITES.search(flag) is not None
-        if not is_output and SOURCE_FILE.search(text) and " " not in text:
+        is_file = SOURCE_FILE.search(text) or text.endswith((".json", ".jsonl", ".txt"))
+        if is_file and not is_output and " " not in text:
             context.look_up(value, guessed=True)
-        if is_output or _READS.search(flag):
+        if (is_output or _READS.search(flag)) and (path := context.host_path(text)):
             exists = context.has(text) or context.in_repository(text) is not None
             context.world.guessed_paths.append(GuessedPath(value, path, is_output, exists))
 

@@ -122,7 +122,11 @@ def _opens_shell(invocation: Invocation, command: list[Argument]) -> bool:
 
 
 def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure: bool) -> Effects:
-    known = [pattern.rstrip("*").partition(":")[0] for each in catalog.descriptions for pattern in each.images]
+    known = [
+        pattern.rstrip("*").partition(":")[0]
+        for each in catalog.descriptions
+        for pattern in each.images
+    ]
     later = next(
         (a for a in rest if ":" in a.text and "/" in a.text and catalog.for_image(a.text)), None
     )

@@ -18,7 +18,10 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
     settings = _settings(file, machine) if file else {}
     config, draft = (settings or {}).get("speculative_config"), None
     if file and isinstance(config, dict):
-        traits, method = invocation.description.speculation, str(config.get("decoding_type")).upper()
+        traits, method = (
+            invocation.description.speculation,
+            str(config.get("decoding_type")).upper(),
+        )
         source = next((str(config[key]) for key in _DRAFT_KEYS if key in config), None)
         if method in traits.need_a_model and source is None:
             message = f"{code(file.text)} names no draft model, which {code(method)} needs"
@@ -26,7 +29,9 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
         draft = Draft(None if UNKNOWN in method else traits.plain(method), source, file.span)
     for effect in serve(invocation, machine):
         if isinstance(effect, Serve):
-            is_known = effect.draft_known and settings is not None and "--set" not in invocation.given
+            is_known = (
+                effect.draft_known and settings is not None and "--set" not in invocation.given
+            )
             yield replace(effect, draft=draft, draft_known=is_known or draft is not None)
         else:
             yield effect
@@ -42,7 +47,7 @@ def _settings(file: Argument, machine: Machine) -> dict[str, Any] | None:
 
     try:
         text = "\n".join(line.text for line in machine.text_of(file.text) or ())
-        settings = yaml.load(text, yaml.BaseLoader)  # noqa: S506 (it makes only strings)
+        settings = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         return None
     return settings if isinstance(settings, dict) else None

@@ -5,18 +5,17 @@ import re
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.sources.flags import add_flag
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
 _CLAP = re.compile(r"#\[(?:clap|arg)\((.*?)\)\]\s*(?:pub\s+)?(\w+):\s*([\w<>:]+)", re.DOTALL)
-_CXXOPTS = re.compile(
-    rf'^\s*\("((?:\w, ?)?[\w-]+)",\s*(?:{_STRING}\s*)+(?:[^;\n]*\s*cxxopts::value<([\w:<>]+)>(.*))?',
-    re.MULTILINE,
-)
+# A name, and all up to the next option or the end of the statement.
+_CXXOPTS = re.compile(r'^\s*\("((?:\w, ?)?[\w-]+)",(.*?)(?=^\s*\("|\);$)', re.MULTILINE | re.DOTALL)
 # Names, perhaps their negations, and a string for each value. The help text comes last.
 _COMMON_ARG = re.compile(
     r"common_arg\(\s*\{([^{}]*)\},\s*(?:\{([^{}]*)\},)?.*?\[\w*\]\(common_params &\s*\w*([^)]*)\)",
     re.DOTALL,
 )
-_COBRA = re.compile(r'(\w+)\.(?:Persistent)?Flags\(\)\.([A-Z]\w+)\((?:&[\w.]+, )?"([\w-]+)"(?:, "(\w)")?')
+_COBRA = re.compile(
+    r'(\w+)\.(?:Persistent)?Flags\(\)\.([A-Z]\w+)\((?:&[\w.]+, )?"([\w-]+)"(?:, "(\w)")?'
+)
 
 
 def read_rust(text: str) -> Description:
@@ -36,11 +35,14 @@ def read_rust(text: str) -> Description:
 def read_cpp(text: str) -> Description:
     """cxxopts, or a table of `common_arg`."""
     description = Description()
-    for spelt, kind, rest in _CXXOPTS.findall(text) if "cxxopts" in text else ():
+    for spelt, rest in _CXXOPTS.findall(text) if "cxxopts" in text else ():
+        kind = "".join(re.findall(r"cxxopts::value<([\w:<>]+)>", rest)[:1])
         names = [f"-{n}" if len(n) == 1 else f"--{n}" for n in re.split(", ?", spelt)]
         takes = Takes.INTEGER if re.fullmatch(r"u?int\w*|size_t", kind) else Takes.TEXT
         is_optional = kind == "bool" or "implicit_value" in rest
-        add_flag(description, names, Takes.OPTIONAL if is_optional else takes if kind else Takes.NOTHING)
+        add_flag(
+            description, names, Takes.OPTIONAL if is_optional else takes if kind else Takes.NOTHING
+        )
     for spelt, negations, parameters in _COMMON_ARG.findall(text):
         takes = Takes.INTEGER if re.match(r", int\b", parameters) else Takes.TEXT
         takes = Takes.LIST if parameters.count(",") > 1 else takes
@@ -55,7 +57,9 @@ def read_go(text: str, within: str = "") -> Description:
     """cobra. `within` is the variable that holds one subcommand."""
     description = Description()
     for command, kind, name, short in _COBRA.findall(text):
-        if within in ("", command) and not kind.startswith(("Get", "Mark", "Lookup", "Set", "Changed")):
+        if within in ("", command) and not kind.startswith(
+            ("Get", "Mark", "Lookup", "Set", "Changed")
+        ):
             names = [f"--{name}", *([f"-{short}"] if kind.endswith("P") and short else [])]
             takes = Takes.INTEGER if kind.startswith(("Int", "Uint")) else Takes.TEXT
             add_flag(description, names, Takes.NOTHING if kind.startswith("Bool") else takes)

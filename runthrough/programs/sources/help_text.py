@@ -10,7 +10,9 @@ _USAGE = re.compile(r"^\s*usage:\s*(\S.*(?:\n[ \t]+[\[(-].*)*)", re.IGNORECASE |
 _IN_USAGE = re.compile(rf"({_FLAG.pattern})(?:[ =](\[?(?:[A-Z<{{][^\s\]]*)))?")
 # An option's line: its names and value, and after a wide gap, what it is for.
 _OPTION = re.compile(r"[ \t]{0,8}(-{1,2}[A-Za-z](?:,\s+|\S| (?! ))*)")
-_VALUE = re.compile(r"[A-Z<{\[].*|(?:string|u?int|float|duration|list|arg|value|bytes)\w*(?: \(.*)?")
+_VALUE = re.compile(
+    r"[A-Z<{\[].*|(?:string|u?int|float|duration|list|arg|value|bytes)\w*(?: \(.*)?"
+)
 
 
 def read_help(text: str) -> Description:

@@ -36,10 +36,18 @@ def read_python(
         for name, field in _fields_of(node)
     }  # fmt: skip
     description = Description(clusters=True)
+    # Some parsers are given dataclasses, and make a flag of each field.
+    parsers = (
+        n for n in nodes if isinstance(n, ast.Call) and _name_of(n).endswith("ArgumentParser")
+    )
+    given = {n.id for p in parsers for a in p.args for n in ast.walk(a) if isinstance(n, ast.Name)}
     for node in nodes:
         if isinstance(node, ast.ClassDef) and node.name in classes:
             for name, field in _fields_of(node):
                 _add_field(description, name, field.annotation)
+        elif isinstance(node, ast.ClassDef) and node.name in given:
+            for name, _ in _fields_of(node):
+                add_flag(description, [f"--{name}", f"--{name.replace('_', '-')}"], Takes.OPTIONAL)
     if function:
         chosen = (n for n in nodes if isinstance(n, Function) and n.name == function)
         nodes = [inner for node in chosen for inner in ast.walk(node)]
@@ -52,7 +60,7 @@ def read_python(
         is_closed = _read_click(description, functions)
     else:
         is_closed = _read_argparse(description, calls, fields) and _owns_parser(nodes, calls)
-    description.complete = is_closed and not _OPEN_ENDED.search(source)
+    description.complete = is_closed and len(texts) == 1 and not _OPEN_ENDED.search(source)
     description.required = description.required if description.complete else ()
     if description.flags and "--help" not in description.flags:
         has_short = "-h" in description.flags or "-h" in description.aliases
@@ -154,7 +162,9 @@ def _argparse_takes(keywords: dict[str | None, ast.expr], fields: dict[str, ast.
     if more := keywords.get(None):  # `**settings["max_length"]` stands for a field of that name
         key = _constant(more.slice) if isinstance(more, ast.Subscript) else None
         return _takes_by_type(fields[str(key)]) if str(key) in fields else Takes.OPTIONAL
-    return Takes.INTEGER if "type" in keywords and _name_of(keywords["type"]) == "int" else Takes.TEXT
+    return (
+        Takes.INTEGER if "type" in keywords and _name_of(keywords["type"]) == "int" else Takes.TEXT
+    )
 
 
 def _owns_parser(nodes: list[ast.AST], calls: list[ast.Call]) -> bool:
@@ -217,7 +227,9 @@ def _read_typer(description: Description, functions: list[Function], calls: list
             if "Argument" in made or not (default or "Option" in made):
                 continue
             # A type alias may hold the names.
-            is_closed &= "Option" in made or not _name_of(parameter.annotation or ast.Name("")).istitle()
+            is_closed &= (
+                "Option" in made or not _name_of(parameter.annotation or ast.Name("")).istitle()
+            )
             given = _strings(made["Option"].args) if "Option" in made else []
             names = [name for text in given if text[:1] == "-" for name in text.split("/")]
             plain, takes = parameter.arg.replace("_", "-"), _takes_by_type(parameter.annotation)

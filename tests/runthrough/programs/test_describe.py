@@ -1,0 +1,93 @@
+"""`runthrough describe` writes a description that the tester can load."""
+
+import pytest
+
+from runthrough.cli import main
+from runthrough.errors import UsageError
+from runthrough.programs.description import Takes, read_descriptions
+
+SOURCES = {
+    "argparse.py": """
+p = argparse.ArgumentParser()
+p.add_argument("-m", "--model")
+p.add_argument("--quiet", action="store_true")
+""",
+    "click.py": """
+import click
+@click.command()
+@click.option("-m", "--model", "model_id")
+@click.option("--quiet", is_flag=True)
+def main(model_id, quiet): ...
+""",
+    "typer.py": """
+import typer
+@app.command()
+def main(path: str, model: Annotated[str, typer.Option("--model", "-m")], quiet: bool = False): ...
+""",
+    "main.rs": """
+#[clap(long, short, env)]
+model: Option<String>,
+/// Says less.
+#[arg(long)]
+quiet: bool,
+""",
+    "options.cpp": """
+options.add_options()
+    ("m, model", "The model (any)",
+        cxxopts::value<std::string>(), "ID")
+    ("quiet", "Says less");
+""",
+    "main.go": """
+cmd.Flags().StringP("model", "m", "", "The model")
+cmd.Flags().BoolVar(&quiet, "quiet", false, "Says less")
+""",
+    "argparse.txt": """usage: acme [-m ID] [--quiet]
+
+options:
+  -m ID, --model ID  The model, as --quiet says
+  --quiet            Says less
+""",
+    "cobra.txt": """Flags:
+  -m, --model string   The model
+      --quiet          Says less
+""",
+}
+
+
+def describe(tmp_path, capsys, name, text, *more):
+    (tmp_path / name).write_text(text)
+    status = main(["describe", "acme serve", str(tmp_path / name), *more])
+    output = capsys.readouterr()
+    (tmp_path / "flags.toml").write_text(output.out)
+    return status, output.err
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_flags_are_read_from(name, tmp_path, capsys):
+    assert describe(tmp_path, capsys, name, SOURCES[name]) == (0, "")
+    (read,) = read_descriptions(tmp_path / "flags.toml")
+    assert (read.flags["--model"], read.flags["--quiet"]) == (Takes.TEXT, Takes.NOTHING)
+    assert read.aliases["-m"] == "--model"
+    assert "--path" not in read.flags
+
+
+def test_roles_are_written_apart_from_the_flags(tmp_path, capsys):
+    source = "class Options:\n    max_length: int | None = None\n    model: str = ''\n"
+    describe(tmp_path, capsys, "options.py", source, "--fields", "Options", "--upstream", "2.1")
+    own = '[[program]]\nname = "a"\ncommands = ["a"]\nflags_from = "%s"\nroles.source = "--model"\n'
+    (tmp_path / "acme.toml").write_text(own % "flags.toml")
+    (read,) = read_descriptions(tmp_path / "acme.toml")
+    assert (read.version, read.flags["--max-length"]) == ("2.1", Takes.INTEGER)
+
+    (tmp_path / "acme.toml").write_text(own % "acme.toml")
+    with pytest.raises(UsageError, match="with its own flags"):
+        read_descriptions(tmp_path / "acme.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"), [("a.py", "def (", "as Python"), ("a.txt", "Hello", "no flags")]
+)
+def test_bad_input_is_named(name, text, cause, tmp_path, capsys):
+    status, error = describe(tmp_path, capsys, name, text)
+    assert status == 2
+    assert cause in error

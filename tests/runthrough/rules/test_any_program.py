@@ -1,0 +1,102 @@
+"""Everyday tools, programs that nothing describes, and the common servers."""
+
+import pytest
+
+from tests.runthrough.checked import block, findings_of, found
+
+SGLANG = "sglang serve --model-path acme/chat"
+ASK = """curl localhost:11434/api/chat -d '{"model": "chat:%s"}'"""
+TRTLLM = """cat > extra.yml <<EOF
+speculative_config:
+  decoding_type: Eagle3
+  %s: acme/chat-eagle3
+EOF
+trtllm-serve acme/chat --config extra.yml"""
+
+
+def rules(text):
+    return [each.partition(" ")[2] for each in found(text)]
+
+
+@pytest.mark.parametrize(
+    ("script", "wrong", "right", "expected"),
+    [
+        ("helm @ chat acme/chat", "isntall", "install", "misspelt-program"),
+        ("@ get pods", "kubeclt", "kubectl", "misspelt-program"),
+        ("docker @ cache", "create volume", "volume create", "misspelt-program"),
+        ("docker build -t app@", "", " .", "incomplete-command"),
+        ("helm install @acme/chat", "", "chat ", "incomplete-command"),
+        ("helm install chat acme/app\nhelm status @", "bot", "chat", "unknown-name?"),
+        ("kubectl create ns serving\nkubectl get pods -n @", "servng", "serving", "unknown-name"),
+        ("docker build -t app:v2 .\ndocker run app@", "", ":v2", "unknown-name?"),
+        ("kubectl get pods -l @-A", "", "app=a ", "missing-value"),
+        ("kubectl apply -f https://github.com/a/b/@/main/c.yaml", "blob", "raw", "wrong-value"),
+        ("git clone -b @https://example.com/a.git", "", "dev ", "missing-value"),
+        ("pip install @", "acme[a, b]", "acme[a,b]", "unquoted-requirement"),
+        ("fit a.b=1@\nc.d=2", "", " \\", "missing-continuation"),
+        ("fit --dropout 1\nfit --dropout 2\nfit @ 3", "--dorpout", "--dropout", "misspelt-flag?"),
+        ("fit --model a/b\nfit --model@a/c", "", " ", "run-together"),
+        ("fit --type fp16\nfit --type @fp8", "--", "", "missing-value?"),
+        ("fit -o a/run\npack --input @/run", "b", "a", "missing-path?"),
+        ("app --port 81 &\ncurl @://localhost:81", "https", "http", "wrong-scheme?"),
+        ("curl localhost:8120\ncurl localhost:8120\ncurl localhost:@", "8210", "8121", "wrong-port?"),
+        ("A_DIR=x\nls $A_DIR $A_@", "PATH", "DIR", "unset-variable?"),
+        ("vllm serve a/b --gpu-memory-utilization @", "90", "0.9", "wrong-value"),
+        ("vllm serve @a/b", "https://huggingface.co/", "", "wrong-value"),
+        ("vllm serve a/b @ 3", "--num-speculative-tokens", "--seed", "removed-flag?"),
+        (f"{SGLANG} &\ncurl localhost:@/v1/models", "8000", "30000", "wrong-port"),
+        (f"docker run -p 1:30000 acme/app {SGLANG}@", "", " --host 0.0.0.0", "unpublished-port"),
+        (f"{SGLANG} --speculative-algorithm @", "eagle3", "nextn", "speculative-config"),
+        ("llama-server -m a.gguf &\ncurl localhost:@/health", "8000", "8080", "wrong-port"),
+        ("docker run -p 1:@ ghcr.io/a/text-generation-inference:3 --model-id a/b", "3000", "80", "unpublished-port"),
+        ("ollama pull chat:8b\n" + ASK % "@", "70b", "8b", "unknown-name?"),
+        (TRTLLM % "@", "model", "speculative_model", "speculative-config"),
+    ],
+)  # fmt: skip
+def test_the_fault_is_found_and_its_mend_is_clean(script, wrong, right, expected):
+    assert rules(block(script.replace("@", wrong))) == [expected]
+    assert rules(block(script.replace("@", right))) == []
+
+
+@pytest.mark.parametrize(
+    ("server", "draft"),
+    [
+        (SGLANG, "--speculative-algorithm EAGLE3 --speculative-draft-model acme/head"),
+        ("llama-server -hf acme/chat", "-hfd acme/small"),
+        ("text-generation-launcher --model-id acme/chat", "--speculate 2"),
+        ("trtllm-serve acme/chat", "--config unseen.yml"),
+    ],
+)
+def test_each_server_needs_its_draft(server, draft):
+    heading = "# Speculative decoding\n\n"
+    assert rules(heading + block(server)) == ["missing-draft"]
+    assert rules(heading + block(f"{server} {draft}")) == []
+
+
+def test_a_draft_in_a_settings_file_is_compared_with_the_heading():
+    script = block(TRTLLM % "speculative_model")
+    assert rules("# N-gram drafts\n\n" + script) == ["wrong-draft"]
+    assert rules("# EAGLE3\n\n" + script) == []
+
+
+def test_a_removed_flag_names_its_successor_and_is_an_error_only_on_the_latest_version():
+    script = "pip install vllm%s\nvllm serve a/b --speculative-model a/c"
+    (latest,), (pinned,) = (findings_of(block(script % pin)) for pin in ("", "==0.6.0"))
+    assert "--speculative-config" in latest.message
+    assert (latest.severity, pinned.severity) == ("error", "warning")
+
+
+def test_usage_text_on_the_page_is_evidence():
+    usage = block("usage: fit [-h] [--epochs N]", "text") + "\nTo train:\n\n"
+    assert rules(usage + block("fit --epohcs 3")) == ["misspelt-flag"]
+    assert rules(usage + block("fit --epoch 3 --other 1")) == []
+
+
+def test_dockers_flag_after_an_unknown_image():
+    assert rules(block("docker run acme/app -p 80:80")) == ["misplaced-flag"]
+    assert rules(block("docker run acme/app -p 80 -v")) == []
+
+
+def test_extras_need_quotes_only_in_zsh():
+    assert rules("On macOS:\n\n" + block("pip install acme[gpu]")) == ["unquoted-requirement?"]
+    assert rules(block("pip install acme[gpu]")) == []

@@ -1,0 +1,117 @@
+"""A page is checked against the repository that it stands in."""
+
+import pytest
+
+from runthrough.checking import check_page
+from runthrough.pages import read_page
+from tests.runthrough.checked import block
+
+ARGPARSE = """
+import argparse
+open("was-run", "w")
+parser = argparse.ArgumentParser()
+parser.add_argument("--epochs", type=int)
+parser.add_argument("--mode", choices=["fast", "exact"])
+args = parser.parse_args()
+"""
+FILES = {
+    ".git/config": '[remote "origin"]\n\turl = https://github.com/acme/kit.git\n',
+    ".gitignore": "local*.yaml\n",
+    ".gitmodules": '[submodule "lib"]\n\tpath = tools/lib\n',
+    "pyproject.toml": '[project.scripts]\nkit-train = "kit.train:main"\n',
+    "Makefile": "IMAGE := a:b\nbuild test: deps\n\techo\nrun-%:\n\techo\n",
+    "compose.yaml": "services:\n  api:\n    image: acme/api\n    ports: ['9100:80']\n",
+    "configs/small.yaml": "",
+    "deploy/charts/api/values.yaml": "",
+    "kit/__init__.py": "",
+    "kit/train.py": ARGPARSE,
+    "tools/train.py": ARGPARSE,
+    "tools/shared.py": ARGPARSE.replace("args =", "add_more(parser)\nargs ="),
+    "tools/broken.py": "add_argument(",
+    "docs/demo.py": "",
+}
+CLONE = "git clone https://github.com/acme/kit\n"
+RAW = "https://raw.githubusercontent.com/acme/kit/main"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def checked(script, before=""):
+        (tmp_path / "docs/page.md").write_text(before + block(script))
+        return check_page(read_page(tmp_path / "docs/page.md"))
+
+    return checked
+
+
+def rules(checked):
+    return [f.rule + ("?" if f.severity == "warning" else "") for f in checked.findings]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("python tools/trian.py", "missing-path"),
+        ("python tools/evaluate.py", "missing-path"),
+        ("acme login\nkubectl apply -f deploy/values.yaml", "missing-path"),
+        ("acme fit configs/large.yaml", "missing-path?"),
+        ("python -m kit.trainer", "missing-path"),
+        ("cd $SOMEWHERE_PATH/kit/deploy/charts/web", "missing-path?"),
+        (f"curl -O {RAW}/configs/tiny.yaml", "missing-path"),
+        (CLONE + "cd kit\npip install -r tools/requirements.txt", "missing-path"),
+        (CLONE + "cd deploy", "missing-path"),
+        ("python tools/train.py --steps 3", "misspelt-flag"),
+        ("torchrun --nproc-per-node 2 tools/train.py --epochs many", "wrong-value"),
+        ("python -m kit.train --mode slow", "wrong-value"),
+        ("kit-train --epochs", "missing-value"),
+        ("python tools/shared.py --epohcs 3", "misspelt-flag?"),
+        ("make biuld", "unknown-name"),
+        ("make deploy", "unknown-name?"),
+        ("docker compose logs -f web", "unknown-name?"),
+        ("docker compose up -d\ncurl localhost/health", "wrong-port?"),
+    ],
+)
+def test_a_command_that_disagrees_with_the_repository_is_found(check, script, expected):
+    assert rules(check(script)) == [expected]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "python demo.py\npython tools/train.py --epo 3 --mode fast",
+        "cd tools\npython train.py\npython tools/train.py",
+        "kubectl apply -f configs/local-gpu.yaml",
+        "bash tools/lib/setup.sh",
+        "kubectl apply -f configs/my-config.yaml",
+        "acme init --output configs/large.yaml\nacme fit configs/large.yaml",
+        "git clone https://example.com/other/app\ncd app\npython tools/evaluate.py",
+        CLONE + "cd kit\ngit checkout v1\npython tools/evaluate.py --steps 3",
+        f"curl -O {RAW}/configs/small.yaml -O {RAW.replace('main', 'v1')}/configs/tiny.yaml",
+        "python tools/shared.py --steps 3",
+        "python tools/broken.py --steps 3",
+        "make -j 4 test run-fast IMAGE=x",
+        "docker compose up -d --pull always api\ncurl localhost:9100/health\ndocker logs kit-api-1",
+    ],
+)
+def test_what_the_reader_may_have_is_not_missed(check, script):
+    assert rules(check(script)) == []
+
+
+def test_a_file_that_the_text_has_the_reader_write_is_not_missed(check):
+    assert rules(check("kubectl apply -f configs/big.yaml", "Create `configs/big.yaml`.\n\n")) == []
+
+
+def test_a_script_is_understood_without_being_run(check, tmp_path):
+    assert check("python tools/train.py --epochs 3").blocks == {"understood": 1}
+    assert not list(tmp_path.rglob("was-run"))
+
+
+def test_a_link_out_of_the_repository_is_not_read(check, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "train.py"
+    outside.write_text(ARGPARSE)
+    (tmp_path / "tools/linked.py").symlink_to(outside)
+    assert rules(check("python tools/linked.py --steps 3")) == []
