@@ -34,6 +34,7 @@ def compose(call: ToolCall, workspace: Workspace) -> Effects:
     # After the subcommand, `-f` means `--follow` or `--force`.
     end = call.operands[1].word.start if verb else 0
     files = [file for file in call.values("-f", "--file") if file.word.start < end]
+    named += [name for name in call.values("-f") if name not in files]
     yield from (Access(file, Purpose.READ) for file in files if file.text != "-")
     if verb in ("down", "stop", "kill"):
         yield StopProcesses()

@@ -26,6 +26,7 @@ class Given(NamedTuple):
     flag: str
     word: Argument
     following: Argument | None
+    call: Argument  # the word that starts it
 
     @property
     def has_value(self) -> bool:
@@ -57,7 +58,7 @@ def _flags(analysis: PageAnalysis, world: World) -> list[LoneFlag]:
             flags = programs[program_name(first.text), verb]
             for word, following in zip(rest, [*rest[1:], None], strict=False):
                 if word.text.startswith("--") and is_flag(word.text) and len(flags) < _MOST_FLAGS:
-                    given = Given(word.text.partition("=")[0], word, following)
+                    given = Given(word.text.partition("=")[0], word, following, first)
                     flags.setdefault(given.flag, []).append(given)
         analysis.memo[key] = [
             LoneFlag(calls[-1], flags, _usages(analysis).get(program))
@@ -75,7 +76,7 @@ def _is_lone(analysis: PageAnalysis, flag: str) -> bool:
 
 
 def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    for (flag, word, _), others, usage in _flags(analysis, world):
+    for (flag, word, _, call), others, usage in _flags(analysis, world):
         listed = [*usage.flags, *usage.aliases] if usage else []
         if len(others[flag]) > 1 or len(flag) < 7 or any(each.startswith(flag) for each in listed):
             continue
@@ -88,7 +89,7 @@ def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             other
             for other, calls in others.items()
             if one_typo_apart(flag, other) and not other.startswith(flag)
-            if not flag.startswith(other) and calls[0].word.word.source is not word.word.source
+            if not flag.startswith(other) and calls[0].call is not call
         ]
         meant = near_miss_in_letters(flag, usual)
         if meant and _is_lone(analysis, flag) and not _is_lone(analysis, meant):
@@ -98,7 +99,7 @@ def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def glued_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    for (flag, word, _), others, usage in _flags(analysis, world):
+    for (flag, word, *_), others, usage in _flags(analysis, world):
         if "/" not in flag and not flag[-1].isdigit():
             continue
         valued = [other for other, calls in others.items() if calls[0].has_value]
@@ -115,7 +116,7 @@ def lost_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for last, others, usage in _flags(analysis, world):
         bare = [each for each in others[last.flag] if not each.has_value]
         valued = [each for each in others[last.flag] if each.has_value]
-        for flag, word, following in bare[:1] if len(bare) == 1 else ():
+        for flag, word, following, _ in bare[:1] if len(bare) == 1 else ():
             if following is None:
                 continue
             # `--format --int4`, where another call has `--format int8`.
@@ -128,7 +129,7 @@ def lost_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                     f"{code(flag)} has a value on line {other.word.line}, but here none follows"
                 )
                 yield Fault.at(word, message, other.word, "give it one", certain=False)
-            elif usage and usage.flags.get(flag) is Takes.TEXT and flag not in word.word.raw[1:]:
+            elif usage and usage.flags.get(flag) is Takes.TEXT:
                 message = f"by the usage text, {code(flag)} takes a value, but none follows"
                 yield Fault.at(word, message, fix="give it one", certain=False)
 

@@ -87,7 +87,7 @@ class CommandContext:
         return self.world.files.get(self.host_path(text))
 
     def _places(self, text: str) -> tuple[list[str], bool]:
-        """What this path may be in the page's repository, and whether the reader is surely there."""
+        """What this path may be in the repository, and whether the reader is surely there."""
         checkout, files = self.world.checkout, self.world.files
         path, here, text = self.host_path(text), self.host_path("."), text.replace("\\", "/")
         if checkout is None or (self.container and path is None):

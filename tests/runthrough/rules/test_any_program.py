@@ -5,6 +5,7 @@ import pytest
 from tests.runthrough.checked import block, findings_of, found
 
 SGLANG = "sglang serve --model-path acme/chat"
+TGI = "ghcr.io/a/text-generation-inference:3"
 ASK = """curl localhost:11434/api/chat -d '{"model": "chat:%s"}'"""
 TRTLLM = """cat > extra.yml <<EOF
 speculative_config:
@@ -39,7 +40,7 @@ def rules(text):
         ("fit --type fp16\nfit --type @fp8", "--", "", "missing-value?"),
         ("fit -o a/run\npack --input @/run", "b", "a", "missing-path?"),
         ("app --port 81 &\ncurl @://localhost:81", "https", "http", "wrong-scheme?"),
-        ("curl localhost:8120\ncurl localhost:8120\ncurl localhost:@", "8210", "8121", "wrong-port?"),
+        ("curl localhost:8120\n" * 2 + "curl localhost:@", "8210", "8121", "wrong-port?"),
         ("A_DIR=x\nls $A_DIR $A_@", "PATH", "DIR", "unset-variable?"),
         ("vllm serve a/b --gpu-memory-utilization @", "90", "0.9", "wrong-value"),
         ("vllm serve @a/b", "https://huggingface.co/", "", "wrong-value"),
@@ -48,7 +49,7 @@ def rules(text):
         (f"docker run -p 1:30000 acme/app {SGLANG}@", "", " --host 0.0.0.0", "unpublished-port"),
         (f"{SGLANG} --speculative-algorithm @", "eagle3", "nextn", "speculative-config"),
         ("llama-server -m a.gguf &\ncurl localhost:@/health", "8000", "8080", "wrong-port"),
-        ("docker run -p 1:@ ghcr.io/a/text-generation-inference:3 --model-id a/b", "3000", "80", "unpublished-port"),
+        (f"docker run -p 1:@ {TGI} --model-id a/b", "3000", "80", "unpublished-port"),
         ("ollama pull chat:8b\n" + ASK % "@", "70b", "8b", "unknown-name?"),
         (TRTLLM % "@", "model", "speculative_model", "speculative-config"),
     ],
