@@ -209,7 +209,7 @@ def _make(call: ToolCall, workspace: Workspace) -> Effects:
     folder, file = call.value("-C", "--directory"), call.value("-f", "--file")
     path = (f"{folder.text}/" if folder else "") + (file.text if file else "Makefile")
     text = "\n".join(workspace.sources_of(path))
-    if not text:
+    if not text or _INCLUDES.search(text):
         yield Opaque()
         return
     targets = [
@@ -218,7 +218,7 @@ def _make(call: ToolCall, workspace: Workspace) -> Effects:
     patterns = [re.sub(r"%|\\\$\\[({].*\\[)}]", ".*", re.escape(name)) for name in targets]
     for before, goal in pairwise(call.words):
         is_goal = goal in call.operands and re.fullmatch(r"[a-z][\w-]*", goal.text)
-        if not is_goal or before.text.startswith("-") or _INCLUDES.search(text):
+        if not is_goal or before.text.startswith("-"):
             continue
         if not any(re.fullmatch(pattern, goal.text) for pattern in patterns):
             meant = near_miss_in_letters(goal.text, targets)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from runthrough.programs.messages import code, listing
 from runthrough.rules.registry import Fault, route_rule
@@ -28,10 +29,28 @@ def unpublished_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           ```
     """
     asked = {r.servers[-1] for r in world.requests if r.servers and not r.container}
+    for container in (each for each in world.containers if not each.start.is_described):
+        yield from _bound_by_convention(container)
     for server, container in _in_containers(world):
         if server.invocation and container.start.ports_known and not container.start.shares_network:
             yield from _bound_to_itself(server.invocation, container)
             yield from _not_published(server.invocation, container, server in asked)
+
+
+def _bound_by_convention(container: Container) -> Iterator[Fault]:
+    """A program that is given the published port is taken to bind to the `--host` beside it."""
+    start = container.start
+    given = {flag.text: value for flag, value in pairwise(start.command)}
+    host, port = given.get("--host"), given.get("--port")
+    is_published = port and any(each.inside == port.integer for each in start.published)
+    if (
+        host
+        and host.text in ("127.0.0.1", "localhost")
+        and is_published
+        and not start.shares_network
+    ):
+        message = f"{code(host.text)} is the container's own loopback, which the host cannot reach"
+        yield Fault.at(host, message, start.published[0].argument, "bind to 0.0.0.0", certain=False)
 
 
 def _bound_to_itself(invocation: Call, container: Container) -> Iterator[Fault]:

@@ -69,10 +69,10 @@ def _flags(analysis: PageAnalysis, world: World) -> list[LoneFlag]:
     return found
 
 
-def _is_lone(analysis: PageAnalysis, flag: str) -> bool:
+def _is_lone(analysis: PageAnalysis, word: str) -> bool:
     """Whether the page has it nowhere else."""
     text = analysis.code_text + analysis.prose_text
-    return len(re.findall(rf"{re.escape(flag)}(?![\w-])", text)) == 1
+    return len(re.findall(rf"{re.escape(word)}(?![\w-])", text)) == 1
 
 
 def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
@@ -92,7 +92,7 @@ def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             if not flag.startswith(other) and calls[0].call is not call
         ]
         meant = near_miss_in_letters(flag, usual)
-        if meant and _is_lone(analysis, flag) and not _is_lone(analysis, meant):
+        if meant and _is_odd_one(analysis, flag, meant):
             other = others[meant][0].word
             message = f"this has {code(flag)}, but line {other.line} has {code(meant)}"
             yield Fault.at(word.word.span_of(flag), message, other, certain=False)
@@ -136,31 +136,64 @@ def lost_values(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 def odd_ports(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """For requests that no described server can judge."""
+    if not any(server.invocation for server in world.servers):
+        yield from _unopened_ports(analysis, world)
+        yield from _port_slips(analysis, world)
+
+
+def _unopened_ports(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """A program is given a port that no request uses, and a request just after it uses another."""
+    asked = {request.port for each in analysis.worlds for request in each.requests}
     for request, running, addressed in request_targets(analysis, world):
-        if addressed or request.container or any(server.invocation for server in running):
+        if addressed or request.container or expects_failure(request.block):
             continue
-        mappings = [p for s in running if s.container for p in s.container.start.published]
-        for host, _, argument in [p for p in mappings if p.inside == request.port][-1:]:
-            message = (
-                f"this goes to port {request.port}, but line {argument.line} publishes it as {host}"
+        server, span = running[-1], request.url.span_of(str(request.port))
+        published = server.container.start.published if server.container else ()
+        inner = next((each for each in published if each.inside == request.port), None)
+        is_next = server.block in (request.block, analysis.previous_block.get(request.block))
+        is_unused = is_next and not server.guessed_from and asked.isdisjoint(server.ports or ())
+        if server.ports and (inner or (is_unused and str(request.port) not in analysis.prose_text)):
+            port, place = (
+                (inner.host, inner.argument.span) if inner else (server.ports[0], server.span)
             )
-            span = request.url.span_of(str(request.port))
-            yield Fault.at(span, message, argument, f"send it to port {host}", certain=False)
+            message = f"this goes to port {request.port}, but line {place.page_line} opens {port}"
+            yield Fault.at(
+                span, message, place, f"send it to port {port}", certain=False, cause=place
+            )
+
+
+def _port_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """Neighbouring numbers are usually other services, so only a swap or a lost digit counts."""
     counts = Counter(str(request.port) for request in world.requests if request.port)
-    if len(counts) < 2 or any(server.invocation for server in world.servers):
-        return
-    usual, text = counts.most_common(1)[0][0], analysis.code_text + analysis.prose_text
+    usual = max(counts, key=lambda port: counts[port], default="")
     for request in world.requests:
         port = str(request.port)
-        # Neighbouring numbers are usually other services, so only a swap or a lost digit counts.
-        is_slip = one_typo_apart(port, usual) and (
-            sorted(port) == sorted(usual) or len(port) != len(usual)
-        )
-        is_odd = is_slip and text.count(port) == 1 and text.count(usual) > 1
-        if is_odd and not expects_failure(request.block):
+        is_slip = sorted(port) == sorted(usual) or len(port) != len(usual)
+        if is_slip and one_typo_apart(port, usual) and _is_odd_one(analysis, port, usual):
             other = next(each for each in world.requests if str(each.port) == usual)
             message = f"this goes to port {port}, but the rest of the page uses {usual}"
             yield Fault.at(request.url.span_of(port), message, other, certain=False)
+
+
+def _is_odd_one(analysis: PageAnalysis, word: str, usual: str) -> bool:
+    return _is_lone(analysis, word) and not _is_lone(analysis, usual)
+
+
+def odd_models(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """A request names a model that is a slip of the one that the rest of the page has."""
+    unjudged = [r for r in world.requests if r.model and not any(s.models for s in r.servers)]
+    names = (
+        re.findall(r"""model[\w-]*["']?[ =:]+["']?([\w./:-]+)""", analysis.code_text)
+        if unjudged
+        else []
+    )
+    for request in unjudged[:_MOST_FLAGS]:
+        name = str(request.model)
+        meant = near_miss_in_letters(name, (each for each in names[:_MOST_FLAGS] if each != name))
+        # A server may well load `Chat` under the name `chat`.
+        if meant and meant.lower() != name.lower() and len(name) > 5 and _is_lone(analysis, name):
+            message = f"this asks for {code(name)}, but the rest of the page has {code(meant)}"
+            yield Fault.at(request.model_span, message, fix=f"write {code(meant)}", certain=False)
 
 
 @rule("shell")

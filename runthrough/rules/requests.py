@@ -8,7 +8,7 @@ from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.bodies import task_fault
 from runthrough.programs.description import Description
 from runthrough.programs.messages import code, listing
-from runthrough.rules.evidence import odd_ports
+from runthrough.rules.evidence import odd_models, odd_ports
 from runthrough.rules.registry import Fault, refusals, route_rule
 from runthrough.rules.targets import (
     expects_failure,
@@ -37,6 +37,7 @@ def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + curl localhost:8000/v1/completions --json '{"model": "helpdesk", "prompt": "Hi"}'
           ```
     """
+    yield from odd_models(analysis, world)
     for request, running, servers in request_targets(analysis, world):
         name = None if expects_not_found(request.block) else request.model
         if not name or not servers or not servers[-1].models or _serves(servers, name):
@@ -93,8 +94,8 @@ def _same_leaf(first: str, second: str) -> bool:
 def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request goes to a port on which no running server can be reached.
 
-    Where no server is described, a port that is a slip of the page's usual one is a warning, and so
-    is the inner port of a container that publishes it under another number.
+    Where no server is described, this is a warning: for a slip of the page's usual port, for a
+    container's inner port, and for a request that ignores the port that its server was just given.
 
     Example:
           ```bash

@@ -6,7 +6,7 @@ from tests.runthrough.checked import block, findings_of, found
 
 SGLANG = "sglang serve --model-path acme/chat"
 TGI = "ghcr.io/a/text-generation-inference:3"
-ASK = """curl localhost:11434/api/chat -d '{"model": "chat:%s"}'"""
+ASK = """curl localhost:11434/api/chat -d '{"model": "%s"}'"""
 TRTLLM = """cat > extra.yml <<EOF
 speculative_config:
   decoding_type: Eagle3
@@ -41,6 +41,9 @@ def rules(text):
         ("fit -o a/run\npack --input @/run", "b", "a", "missing-path?"),
         ("app --port 81 &\ncurl @://localhost:81", "https", "http", "wrong-scheme?"),
         ("curl localhost:8120\n" * 2 + "curl localhost:@", "8210", "8121", "wrong-port?"),
+        ("app serve --port 81 &\ncurl localhost:@", "8000", "81", "wrong-port?"),
+        ("docker run -p 1:2 acme/app --port 2 --host @", "localhost", "::", "unpublished-port?"),
+        ("app --model acme/chat\n" + ASK % "acme/@", "caht", "chat", "model-name?"),
         ("A_DIR=x\nls $A_DIR $A_@", "PATH", "DIR", "unset-variable?"),
         ("vllm serve a/b --gpu-memory-utilization @", "90", "0.9", "wrong-value"),
         ("vllm serve @a/b", "https://huggingface.co/", "", "wrong-value"),
@@ -50,7 +53,7 @@ def rules(text):
         (f"{SGLANG} --speculative-algorithm @", "eagle3", "nextn", "speculative-config"),
         ("llama-server -m a.gguf &\ncurl localhost:@/health", "8000", "8080", "wrong-port"),
         (f"docker run -p 1:@ {TGI} --model-id a/b", "3000", "80", "unpublished-port"),
-        ("ollama pull chat:8b\n" + ASK % "@", "70b", "8b", "unknown-name?"),
+        ("ollama pull chat:8b\n" + ASK % "chat:@", "70b", "8b", "unknown-name?"),
         (TRTLLM % "@", "model", "speculative_model", "speculative-config"),
     ],
 )  # fmt: skip
