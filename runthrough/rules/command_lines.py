@@ -170,6 +170,8 @@ def unexpanded_variable(analysis: PageAnalysis) -> Iterator[Fault]:
                 and (name := found[1] or found[2]) in assigned
                 and not re.search(r"['\s]", word.raw)
             ):
+                if found[2] and f"${{{name}}}" not in analysis.code_text and "${" not in word.raw:
+                    continue  # the page writes its placeholders so
                 effect = f"runs a command {code(name)}" if found[1] else "is passed as it stands"
                 span, fix = word.part(*found.span()), f"write `${{{name}}}`"
                 yield Fault.at(span, f"{code(found[0])} {effect}", fix=fix, certain=bool(found[1]))

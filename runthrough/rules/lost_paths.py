@@ -95,7 +95,11 @@ def _explain_miss(
         is_at_home = not world.clones or bool(
             world.checkout and len(world.checkout.clones) == len(world.clones)
         )
-        return fault(whole[0], certain=False) if len(whole) == 1 and is_at_home else None
+        return (
+            fault(whole[0], certain=False)
+            if len(whole) == 1 and len(parts) > 1 and is_at_home
+            else None
+        )
     if len(elsewhere) == 1 and (is_source or "." in parts[-1]):
         return fault(elsewhere[0], certain=is_url or (is_source and not whole and len(parts) > 1))
     close = get_close_matches(beyond[0], repository.names_in(folder), 1, 0.8)

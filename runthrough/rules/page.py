@@ -150,16 +150,14 @@ def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         above = "".join(
             b.text for b in analysis.page.blocks if b.line <= line.number and b.is_python
         )
-        is_module = line.text in sys.stdlib_module_names and f"{line.text}." in above
-        is_forgotten = is_module and _IMPORTS.search(
-            block.text if (block := analysis.block_at(line.number)) else ""
-        )
-        if analysis.is_walkthrough or is_forgotten or _ASKS_LOCALLY.search(above):
+        text = block.text if (block := analysis.block_at(line.number)) else ""
+        is_module = line.text in sys.stdlib_module_names and f"{line.text}." in text
+        is_whole = _ASKS_LOCALLY.search(text) and "..." not in text
+        is_usual = line.text in _ALWAYS_IMPORTED and _ASKS_LOCALLY.search(above)
+        if analysis.is_walkthrough or is_whole or is_usual or (is_module and _IMPORTS.search(text)):
             message = f"{code(line.text)} is neither defined nor imported by this point"
-            block = analysis.block_at(line.number)
             is_assumed = block and any("import" in prose.text for prose in block.lead_in[-1:])
-            is_client = _ASKS_LOCALLY.search(above) and line.text in _ALWAYS_IMPORTED
-            is_client = is_client and not is_assumed
+            is_client = is_usual and not is_assumed
             yield Fault.at(line, message, certain=analysis.is_walkthrough or bool(is_client))
 
 

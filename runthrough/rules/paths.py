@@ -310,7 +310,8 @@ def wrong_tree(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         is_beside = previous and previous.section is tree.block.section
         is_claimed = bool(is_beside or analysis.is_walkthrough or _CLAIMS.search(said))
         for shown, parent, instead in tree.extra:
-            if not (instead or parent.model or is_claimed):
+            is_shipped = world.checkout and world.checkout.repository.named(shown.text)
+            if not (is_claimed or parent.model) and (is_shipped or not instead):
                 continue
             alike = [entry for entry in instead if entry.is_file == ("." in shown.text[-6:])]
             other = (alike or instead or [parent])[-1]

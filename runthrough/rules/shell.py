@@ -18,6 +18,7 @@ _OFFERS_OPTIONS = re.compile(
     r"|config|paste|insert|put\b|extra|chang|switch)",
     re.IGNORECASE,
 )
+_SAYS_RUN = re.compile(r"\b(?:run|start|launch|serve|deploy|execute)", re.IGNORECASE)
 _UNBOUNDED_LIST = re.compile(
     r"(--[\w-]{1,40})[= ]\"?\$\(((?:stat|ls|find|echo)\s[^|()]{0,200}[^\s'\"|()]\*[^|()]{0,40})\)"
 )
@@ -194,7 +195,8 @@ def stranded_options(analysis: PageAnalysis) -> Iterator[Fault]:
         is_sure = is_run or (follows_command and not said)
         said += [] if follows_command else [prose.text for prose in block.lead_in[-2:]]
         # Many such lines are a list of options, and no command at all.
-        if is_sure or (len(script.problems) < 4 and not _OFFERS_OPTIONS.search(" ".join(said))):
+        is_offered = len(script.problems) > 3 or _OFFERS_OPTIONS.search(" ".join(said))
+        if is_sure or (not is_offered and (follows_command or _SAYS_RUN.search(" ".join(said)))):
             message = f"this line starts with {code(problem.text)}, and is part of no command"
             yield Fault.at(
                 problem, message, problem.other, "join it to its command", certain=is_sure

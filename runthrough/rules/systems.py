@@ -93,6 +93,8 @@ def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
             block.shell is Shell.POWERSHELL and not same_system and label.routes & WINDOWS
         ):
             continue
+        if not (is_felt or same_system or any(tab.line == label.line for tab in block.tabs)):
+            continue  # many projects call every block `bash`
         yield Fault.at(
             block.opening.span_of(block.language),
             f"this is {code(block.language)}, but line {label.line} labels it {code(label.text)}",
