@@ -2,7 +2,7 @@
 
     python benchmarks/check_current.py CLONES [--part tuning]
 
-CLONES is as for `check_history.py`, with each clone at the commit of `history/repositories.tsv`.
+CLONES is as for `check_history.py`. Each is read at its commit in `history/repositories.tsv`.
 A sample of the findings is looked up in `history/labels.tsv`. One with no label is printed as a row
 for that file, and the exit status is then 1.
 """
@@ -14,8 +14,9 @@ from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from check_history import PARTS, CannotRun, git
+from check_history import PARTS, CannotRun, borrow, check_out
 
 from runthrough.checking import check_page
 from runthrough.findings import Finding, Severity
@@ -37,14 +38,17 @@ def main() -> int:
     tally: Counter[str] = Counter()
     for row in (row for row in rows_of("repositories.tsv") if row["part"] == args.part):
         clone = args.clones.resolve() / row["repository"].replace("/", "+")
-        try:
-            if git(clone, "rev-parse", "HEAD").strip() != row["commit"]:
-                raise CannotRun(f"it is not at {row['commit']}")
-        except CannotRun as reason:
-            sys.exit(f"{clone}: {reason}")
-        for finding in sample_of(list(findings_in(clone, tally)), clone):
-            path = Path(finding.path).relative_to(clone).as_posix()
-            key = row["repository"], row["commit"], path, str(finding.line), finding.rule
+        with TemporaryDirectory() as scratch:
+            tree = Path(scratch, row["repository"].partition("/")[2])
+            try:
+                borrow(clone, tree, row["repository"])
+                check_out(tree, row["current"])
+            except CannotRun as reason:
+                sys.exit(f"{clone}: {reason}")
+            findings = list(findings_in(tree, tally))
+        for finding in sample_of(findings, tree):
+            path = Path(finding.path).relative_to(tree).as_posix()
+            key = row["repository"], row["current"], path, str(finding.line), finding.rule
             label = labels.get((*key, finding.severity), "unlabelled")
             tally[f"{finding.severity} {label}"] += 1
             if label == "unlabelled":
@@ -58,8 +62,8 @@ def rows_of(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def findings_in(clone: Path, tally: Counter[str]) -> Iterator[Finding]:
-    for path in find_pages([str(clone)]):
+def findings_in(tree: Path, tally: Counter[str]) -> Iterator[Finding]:
+    for path in find_pages([str(tree)]):
         try:
             page = read_page(path)
         except PageError:
@@ -79,9 +83,9 @@ def command_blocks(page: Page) -> Iterator[str]:
         yield "not understood" if is_unknown else "understood"
 
 
-def sample_of(findings: list[Finding], clone: Path) -> Iterator[Finding]:
+def sample_of(findings: list[Finding], tree: Path) -> Iterator[Finding]:
     def order(finding: Finding) -> bytes:
-        path = Path(finding.path).relative_to(clone).as_posix()
+        path = Path(finding.path).relative_to(tree).as_posix()
         return sha256(f"{path}:{finding.line}".encode()).digest()
 
     for severity in Severity:

@@ -101,24 +101,25 @@ def borrow(clone: Path, tree: Path, repository: str) -> None:
 
 def findings_gone(fault: Fault, tree: Path) -> list[Finding]:
     """The findings in the faulty command, of the rules that say less about it after the mend."""
-    old_text = check_out(tree, f"{fault.commit}^", fault.path)
+    check_out(tree, f"{fault.commit}^")
+    old_text = (tree / fault.path).read_bytes().splitlines()
     before = findings_at(tree, fault.path, set(fault.command_lines))
     if not before:
         return []
-    new_text = check_out(tree, fault.commit, fault.path)
+    check_out(tree, fault.commit)
+    new_text = (tree / fault.path).read_bytes().splitlines()
     after = findings_at(tree, fault.path, lines_after(fault.command_lines, old_text, new_text))
     fewer = Counter(each["rule"] for each in before) - Counter(each["rule"] for each in after)
     return [each for each in before if each["rule"] in fewer]
 
 
-def check_out(tree: Path, commit: str, page: str) -> list[bytes]:
-    """Returns the page's lines. A large file that the clone was made without is written empty."""
+def check_out(tree: Path, commit: str) -> None:
+    """A large file that the clone was made without is written empty."""
     for entry in git(tree, "rev-list", "--objects", "--no-walk", "--missing=print", commit).split():
         if entry.startswith("?") and len(entry) == 41:
             empty = git(tree, "hash-object", "-w", "--stdin").strip()
             git(tree, "update-ref", f"refs/replace/{entry[1:]}", empty)
     git(tree, "checkout", "--force", "--detach", commit)
-    return (tree / page).read_bytes().splitlines()
 
 
 def findings_at(tree: Path, page: str, lines: set[int]) -> list[Finding]:
