@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from runthrough.programs.arguments import START
+from runthrough.programs.arguments import HOME, START
 from runthrough.programs.effects import Purpose
 from runthrough.programs.messages import code, listing
 from runthrough.rules.lost_paths import not_in_repository, outside_clone, unread_outputs
@@ -141,6 +141,8 @@ def _made_differently(use: Use) -> Fault | None:
             "terminal" in p.text for p in use.block.lead_in
         ):
             is_sure = False  # a new terminal may start in either folder
+        if not elsewhere.model and use.path == elsewhere.path.replace(START, HOME):
+            is_sure = False  # the reader may have begun in their home folder
         return Fault.at(use, message, elsewhere, fix, certain=is_sure)
     siblings = {entry.name: entry for entry in use.absence.siblings}
     namesake = _saved_namesake(use)

@@ -93,6 +93,7 @@ FAULTY = {
         block("docker run -d --name chat-1 acme/a\ndocker logs chat\ndocker stop chat"),
         ["3 container-name"],
     ),
+    "begun at home": (block("git clone https://example.org/app\ncd ~/app"), ["3 missing-path?"]),
     "variable of a subshell": (block("(A_B=1)\necho $A_B"), ["3 unset-variable"]),
     "wrong port inside": (
         block(f"{SHELL}\nvllm serve a/b &\ncurl localhost:9000/health"),
