@@ -23,7 +23,8 @@ _TITLE = re.compile(r"""\b(?:title|filename)=\{?(["'])(.*?)\1""")
 _OPTION = re.compile(r":([\w-]+):\s*(.*)")
 _MODULE_CODE = re.compile(r"""import (?:[{*'"]|\w+(?:,| from\b))|export (?:const|function|def)""")
 _INCLUDES = ("-8<-", "include}", ".md'", '.md"', ".mdx'", '.mdx"')
-_COMMENTS = {"<!--": "-->", "{/*": "*/"}
+_COMMENTS = {"<!--": "-->", "{/*": "*/", "{ /*": "*/"}
+_RAW_HTML = re.compile(r"<(pre|script|style|textarea)(?![^\s>])", re.IGNORECASE)
 
 
 def read(text: str, path: Path) -> Page:
@@ -56,7 +57,7 @@ class _Scanner:
         self.components = Components(builder, is_mdx)
         self.paragraph: list[Line] = []
         self.paragraph_tabs = self.containers.tabs
-        self.unclosed: set[str] = set()  # kinds of comment that nothing further down closes
+        self.unclosed: set[str] = set()  # the closers that are not found further down
 
     def scan(self) -> None:
         while self.position < len(self.lines):
@@ -83,6 +84,9 @@ class _Scanner:
         self.containers.previous = None
         if ("```" in text or "~~~" in text) and (fence := _FENCE.match(line.text)):
             self._read_block(line, *fence.groups())
+        elif text[0] == "<" and (raw := self._take_raw_html(text)):
+            self._end_paragraph()
+            self.builder.add_prose([each.stripped() for each in raw], self.containers.tabs)
         elif text[0] == "#" and (heading := _HEADING.match(text)):
             self._end_paragraph()
             self._start_section(heading[2], len(heading[1]), line)
@@ -127,19 +131,27 @@ class _Scanner:
 
     def _read_comment(self, first: Line, text: str) -> bool:
         opener = next((each for each in _COMMENTS if text.startswith(each)), None)
-        if opener is None or opener in self.unclosed:
-            return False
-        closer, start = _COMMENTS[opener], self.position - 1
-        end = next((n for n in range(start, len(self.lines)) if closer in self.lines[n].text), None)
-        if end is None:
-            self.unclosed.add(opener)
+        if opener is None or not (lines := self._take_through(_COMMENTS[opener])):
             return False
         self._end_paragraph()
-        self.position = end + 1
-        whole = "\n".join(line.text for line in self.lines[start : end + 1])
-        for piece in whole.split(closer)[:-1]:
+        for piece in "\n".join(line.text for line in lines).split(_COMMENTS[opener])[:-1]:
             self.builder.add_comment(piece.partition(opener)[2], first.stripped())
         return True
+
+    def _take_raw_html(self, text: str) -> list[Line]:
+        """In Markdown, though not in MDX, a fence or a heading within `<pre>` is plain text."""
+        tag = None if self.is_mdx else _RAW_HTML.match(text)
+        return self._take_through(f"</{tag[1].lower()}>") if tag else []
+
+    def _take_through(self, closer: str) -> list[Line]:
+        """The lines from the one just read to the one that has `closer`; none if none has it."""
+        start = self.position - 1
+        for end in () if closer in self.unclosed else range(start, len(self.lines)):
+            if closer in self.lines[end].text.lower():
+                self.position = end + 1
+                return self.lines[start : end + 1]
+        self.unclosed.add(closer)
+        return []
 
     def _read_block(self, opening: Line, prefix: str, fence: str, info: str) -> None:
         self._end_paragraph()

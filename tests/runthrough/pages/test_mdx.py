@@ -70,3 +70,8 @@ def test_a_partial_is_read_where_it_is_used_and_not_where_it_is_shown(tmp_path):
         7,
         (5, 1),
     )
+
+
+def test_a_comment_may_have_spaces_inside_its_braces():
+    page = parse_page(f"{{ /* runthrough: skip why */ }}\n{A}\n", "a.mdx")
+    assert page.blocks[0].directive("skip")

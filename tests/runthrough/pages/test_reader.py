@@ -154,3 +154,18 @@ def test_pages_are_found_once_and_outside_hidden_folders(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [path.name for path in find_pages([tmp_path, tmp_path / "a.md"])] == ["a.md", "B.MD"]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<pre>\n```\n</pre>",
+        '<PRE class="a">\n\n# a\n```bash\nb\n```\n</PRE>',
+        "<script>\n~~~\n</script>",
+        "<pre>a</pre>",
+        "<pre> is never closed",
+    ],
+)
+def test_raw_html_holds_no_blocks_and_no_headings(html):
+    page = parse_page(f"{html}\n\n```bash\nls\n```\n")
+    assert ([block.text for block in page.blocks], page.sections) == (["ls\n"], [])
