@@ -16,7 +16,7 @@ TAG_START = re.compile(r"\s*<(/?)([A-Z][\w.]*|hfoptions?)(?=[\s/>]|$)")
 _KINDS = {
     **dict.fromkeys(["Tabs", "TabGroup", "hfoptions"], "tab-set"),
     **dict.fromkeys(["Tab", "TabItem", "TabPanel", "Tabs.Tab", "hfoption"], "tab"),
-    **dict.fromkeys(["CodeGroup", "CodeBlocks", "CodeTabs"], CODE_GROUP),
+    **dict.fromkeys(["CodeGroup", "CodeBlocks", "CodeTabs", "RequestExample"], CODE_GROUP),
     **dict.fromkeys(["Accordion", "Expandable", "Details"], "dropdown"),
     "CodeBlock": "code",
     "Steps": "steps",

@@ -12,6 +12,7 @@ from runthrough.pages.components import TAG_START, Components, title_after_langu
 from runthrough.pages.containers import CODE_DIRECTIVES
 from runthrough.pages.directives import read_front_matter
 from runthrough.pages.files import split_lines
+from runthrough.pages.highlights import without_highlights
 from runthrough.pages.indentation import dedented, indent_of
 from runthrough.pages.model import Line, Page
 
@@ -171,6 +172,7 @@ class _Scanner:
                 del body[0]
         elif match and (self.is_mdx or self.containers.makes_tabs_of_blocks):
             title = title or title_after_language(info[match.end() :])
+        body = without_highlights(body)
         opening, last = opening.cut(len(prefix)), closing or self.lines[-1]
         with self.containers.own_tab(title, language, opening):
             self.builder.add_block(opening, body, last, language, title, fence, bool(closing))

@@ -75,3 +75,20 @@ def test_a_partial_is_read_where_it_is_used_and_not_where_it_is_shown(tmp_path):
 def test_a_comment_may_have_spaces_inside_its_braces():
     page = parse_page(f"{{ /* runthrough: skip why */ }}\n{A}\n", "a.mdx")
     assert page.blocks[0].directive("skip")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "a \\\n  # highlight-next-line\n  --b",
+        "// highlight-start\na \\\n// highlight-end\n  --b",
+        "a \\ # [!code highlight]\n  # [!code focus:1]\n  --b # [!code ++]",
+    ],
+)
+def test_comments_that_only_highlight_are_not_in_the_block(script):
+    assert parse_page(f"```bash\n{script}\n```\n", "a.mdx").blocks[0].text == "a \\\n  --b\n"
+
+
+def test_each_block_of_a_request_example_is_a_tab():
+    page = parse_page(f"<RequestExample>\n{A}\n{B}\n</RequestExample>\n", "a.mdx")
+    assert len({block.tabs for block in page.blocks}) == 2
