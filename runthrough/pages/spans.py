@@ -17,6 +17,7 @@ class Span(NamedTuple):
     path: str = ""  # of an included file; empty for the page's own
     included_at: int = 0  # the page's line that includes that file
     cell: int = 0  # in a report, the notebook's cell in which the lines are counted
+    file_line: int = 0  # with `cell`, the line of the notebook's JSON on which it starts
 
     @property
     def span(self) -> "Span":

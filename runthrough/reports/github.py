@@ -6,8 +6,8 @@ from runthrough.reports.terminal import printable
 
 def annotation(finding: Finding) -> str:
     message, line = printable(finding.message), finding.line
-    if finding.span.cell:  # its line in the file is not known
-        message, line = f"{finding.span.name}: {message}", 1
+    if finding.span.cell:
+        message, line = f"{finding.span.name}: {message}", finding.span.file_line or 1
     if finding.fix:
         message += f"\nFix: {printable(finding.fix)}"
     place = f"file={_property(finding.path)},line={line},title={_property(finding.rule)}"

@@ -74,6 +74,8 @@ def test_a_notebook_runs_as_it_would_in_jupyter(command):
     assert status == 1 and "a.ipynb:cell 6:2: error" in output
     finding = json.loads(command("merge", "run.json", "--format", "json")[1])["findings"][-1]
     assert (finding["cell"], finding["line"]) == (6, 2)
+    line = Path("a.ipynb").read_text().partition("!false")[0].count("\n") + 1
+    assert f"file=a.ipynb,line={line}," in command("merge", "run.json", "--format", "github")[1]
 
 
 def test_a_notebooks_finding_names_the_cell_in_every_report(command):

@@ -80,7 +80,9 @@ class Layout:
         start = first.offset_of(span.column - 1)
         end = last.offset_of(span.end_column - 1, is_end=True)
         end = max(end, start) if first.number == last.number else end
-        return Span(first.number, start + 1, last.number, end + 1, "", span.line, first.cell)
+        place = Span(first.number, start + 1, last.number, end + 1, "", span.line, first.cell)
+        written = first.stored.row_places
+        return place._replace(file_line=self._position(written[first.number - 1])[0])
 
     def in_file(self, span: Span) -> Span:
         stored, place = self._row(span.line).stored, self.in_cell(span)

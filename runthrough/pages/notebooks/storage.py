@@ -3,8 +3,11 @@
 import json
 import json.scanner
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +35,13 @@ class Stored:
     @property
     def text(self) -> str:
         return "".join(self.pieces)
+
+    @cached_property
+    def row_places(self) -> list[int]:
+        """For each line of the text, where in the file the string that starts it is written."""
+        ends = list(accumulate(map(len, self.pieces)))
+        starts = list(accumulate(map(len, split_rows(self.text)), initial=0))[:-1]
+        return [self.pieces[bisect_right(ends, start)].start for start in starts]
 
     def offset_in(self, file: str, offset: int) -> int:
         """Where in the file this character of the text is written."""
