@@ -161,3 +161,9 @@ def test_no_page_crashes_a_reader_or_a_report(source):
         for finding in check_page(page).findings:
             assert render_finding(finding, page).startswith(name)
             assert 1 <= in_file(finding, page).line <= text.count("\n") + 1
+
+
+def test_a_line_that_fix_joins_to_a_notebooks_command_loses_its_mark(command):
+    Path("a.ipynb").write_text(notebook("!vllm serve a/b\n! --prot 1\n!ls"))
+    assert command("check", "a.ipynb", "--fix")[0] == 0
+    assert Path("a.ipynb").read_text() == notebook("!vllm serve a/b \\\n  --port 1\n!ls")

@@ -1,5 +1,6 @@
 """The way back from a page's lines to the cells, and to the file."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from runthrough.pages.files import split_rows
 from runthrough.pages.model import Changes
 from runthrough.pages.notebooks.storage import Stored
 from runthrough.pages.spans import Span
+
+_BANG = re.compile(r"^(\s*)!")
 
 
 class Swap(NamedTuple):
@@ -102,6 +105,14 @@ class Layout:
             row = self._row(number)
             if row.added is None:
                 by_text[row.stored][row.number] = [row.as_source(line) for line in lines]
+        for number, lines in changes.items():
+            row, below = self._row(number), self._row(number + 1)
+            is_continued = lines and lines[-1].endswith("\\") and not row.text.endswith("\\")
+            if is_continued and below.swaps and below.stored is row.stored:
+                # IPython would hand the `!` of a continuing line to the shell.
+                own = by_text[row.stored]
+                sources = own.get(below.number, [below.source])
+                own[below.number] = [_BANG.sub(r"\1 ", source) for source in sources]
         edits = [
             stored.rewritten(self.file, "".join(changed_rows(split_rows(stored.text), own)))
             for stored, own in by_text.items()
