@@ -7,6 +7,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from runthrough.pages.notebooks.layout import Row, Swap
 
@@ -15,10 +16,12 @@ COMMENT, SHELL, PYTHON = "comment", "bash", "python"
 _CELL_MAGIC = re.compile(r"%%(\w+)\s*(.*)")
 _WRAPPERS = ("time", "timeit", "capture", "prun")  # the rest of such a cell is as usual
 _PROGRAMS = "pip|uv|conda|mamba|cd|pushd|popd|ls|cat|cp|mv|rm|mkdir|rmdir"
-_ESCAPE = re.compile(r"(\s*)(?:(\w+)\s*=\s*)?(!!?(?!=)\s*|%(?=[A-Za-z]))")
+_ESCAPE = re.compile(r"(\s*)(?:([\w.]+(?:, *[\w.]+)*)\s*=\s*)?(!!?(?!=)\s*|%(?=[A-Za-z]))")
 _AUTOMAGIC = re.compile(rf"(?:{_PROGRAMS}) +[^\s=(]")
 _PROGRAM = re.compile(rf"(?:{_PROGRAMS})(?!\S)")
 _ENV = re.compile(r"(?:set_)?env\s+(\w+)(\s*=\s*|\s+)(\S.*?)\s*$")
+_CD = re.compile(r"cd\s+(?:-q\s+)?((?:~/)?)(\S.*)")
+_QUOTED = re.compile(r"""^["'~-]|[\\$#]""")  # a folder that is already written for a shell
 _PLAIN_STRING = r"""("[^"$`\\]*"|'[^'\\]*')"""
 _SETS_VARIABLE = re.compile(rf"""os\.environ\[["'](\w+)["']\] *= *{_PLAIN_STRING}(?: +#.*| *)$""")
 _CHANGES_FOLDER = re.compile(rf"os\.chdir\({_PLAIN_STRING}\)(?: +#.*| *)$")
@@ -52,9 +55,15 @@ class Kernel:
         while rows and (not rows[0].source.strip() or _DIRECTIVE.match(rows[0].source)):
             if (row := rows.pop(0)).source.strip():
                 yield Script(COMMENT, [row])
+        code = next((n for n, row in enumerate(rows) if row.source.strip()[:1] not in "#"), 0)
+        if code and _CELL_MAGIC.match(rows[code].source):  # Colab puts `#@title` above it
+            yield from (Script(COMMENT, [r]) for r in rows[:code] if _DIRECTIVE.match(r.source))
+            rows = rows[code:]
         magic = _CELL_MAGIC.match(rows[0].source) if rows else None
-        if magic is None or magic[1] in _WRAPPERS:
-            rows = rows[bool(magic) :]
+        if magic and magic[1] in _WRAPPERS:
+            yield from self.scripts_of(list(dropwhile(_is_wrapper, rows)))
+            return
+        if magic is None:
             yield from (
                 self._split(rows) if self.language == PYTHON else [Script(self.language, rows)]
             )
@@ -63,6 +72,7 @@ class Kernel:
             yield Script(COMMENT, [rows.pop(1)])
         name, words, body = magic[1], magic[2].split(), rows[1:]
         name = words[0].rpartition("/")[2] if name == "script" and words else name
+        name = SHELL if name == "shell" else name  # Colab's
         if name in ("writefile", "file") and words and words[0] not in ("-a", "--append"):
             yield Script("text", body, words[-1].strip("'\""))
         elif name in ("writefile", "file") and words and body:
@@ -120,12 +130,15 @@ class Kernel:
         indent, target, mark = escape.groups()
         swaps, rest, end = [Swap(0, escape.end(), "")], first.source[escape.end() :], escape.end()
         if mark == "%" and (env := _ENV.match(rest)):
-            quote = "'" if shlex.quote(_FIELD.sub("a", env[3])) != _FIELD.sub("a", env[3]) else ""
             swaps = [
                 Swap(0, end + env.start(1), "export "),
-                Swap(end + env.start(2), end + env.end(2), "=" + quote),
-                Swap(end + env.end(3), len(first.source), quote),
+                *_as_one_word(first.source, end + env.start(2), end + env.start(3), "="),
             ]
+        elif mark == "%" and (folder := _CD.match(rest)):
+            start = end + folder.start(1)
+            swaps = [Swap(0, start, "cd ")]
+            if not _QUOTED.search(folder[2]):
+                swaps += _as_one_word(first.source, end + folder.start(2), end + folder.start(2))
         elif mark == "%" and re.match(r"run\s+\S+\.py\b", rest):
             swaps = [Swap(0, end + len("run"), "python")]
         elif mark == "%" and (timed := re.match(r"time\s+", rest)):
@@ -226,6 +239,23 @@ def _statements(rows: list[Row]) -> Iterator[list[Row]]:
         yield statement
 
 
+def _as_one_word(source: str, gap: int, start: int, joint: str = "") -> list[Swap]:
+    """Quotes the line from `start` on, if it needs that. `joint` replaces what `gap` skips."""
+    value = source[start:].rstrip()
+    plain = _FIELD.sub("a", value)
+    quote = "'" * (shlex.quote(plain) != plain)
+    return [
+        Swap(gap, start, joint + quote),
+        *(Swap(start + n, start + n + 1, "'\\''") for n, char in enumerate(value) if char == "'"),
+        Swap(start + len(value), len(source), quote),
+    ]
+
+
+def _is_wrapper(row: Row) -> bool:
+    magic = _CELL_MAGIC.match(row.source)
+    return magic is not None and magic[1] in _WRAPPERS
+
+
 def _has_code(rows: list[Row]) -> bool:
     return any(row.text.strip()[:1] not in ("", "#") for row in rows)
 
@@ -253,10 +283,16 @@ def _as_python(command: str, target: str | None, is_magic: bool) -> str:
         return " + ".join(f"str({piece})" if n % 2 else repr(piece) for n, piece in pieces)
 
     if is_magic and command.startswith("cd "):
-        return f'__import__("os").chdir({joined(command[3:].strip(chr(34) + " "))})'
+        folder = joined(_unquoted(command.removeprefix("cd ").strip().strip('"')))
+        return f'__import__("os").chdir(__import__("os").path.expanduser({folder}))'
     if is_magic and command.startswith("export "):
         name, _, value = command.removeprefix("export ").partition("=")
-        return f'__import__("os").environ[{name!r}] = {joined(value.strip(chr(39)))}'
+        return f'__import__("os").environ[{name!r}] = {joined(_unquoted(value))}'
     if target:
         return f'{target} = __import__("subprocess").getoutput({joined(command)}).splitlines()'
     return f'__import__("subprocess").run(["bash", "-c", {joined(command)}], check=True)'
+
+
+def _unquoted(word: str) -> str:
+    """Undoes `_as_one_word`."""
+    return re.sub(r"^(~/)?'(.*)'$", r"\1\2", word).replace("'\\''", "'")

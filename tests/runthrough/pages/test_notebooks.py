@@ -113,3 +113,27 @@ def test_a_change_touches_only_its_own_characters(as_list):
 def test_a_malformed_notebook_is_refused(source, cause):
     with pytest.raises(PageError, match=cause):
         parse_page(source, "a.ipynb")
+
+
+@pytest.mark.parametrize(
+    ("cell", "script"),
+    [
+        ("%env A=it's", "export A='it'\\''s'"),
+        ("%cd -q a", "cd a"),
+        ("%cd My Files", "cd 'My Files'"),
+        ("%cd ~/My Files", "cd ~/'My Files'"),
+        ('%cd "My Files"', 'cd "My Files"'),
+        ("%cd ~", "cd ~"),
+        ("#@title Set up\n%%bash\na", "a"),
+        ("%%time\n%%bash\na", "a"),
+        ("%%shell\ncd a", "(\ncd a\n)"),
+    ],
+)
+def test_magics_take_their_arguments_as_ipython_and_colab_do(cell, script):
+    assert blocks_of(cell) == [("bash", script)]
+
+
+@pytest.mark.parametrize("cell", ["a, b = !ls", "a.b = !ls", "if a:\n    pass\n    %cd My Files"])
+def test_what_stays_python_is_valid_python(cell):
+    ((language, script),) = blocks_of(cell)
+    assert language == "python" and compile(script, "cell", "exec")
