@@ -66,6 +66,15 @@ class Includes:
             for n, row in enumerate(rows, start=1)
         ]
 
+    def part_of(self, lines: list[Line], options: Mapping[str, str], at: Line) -> list[Line]:
+        """Sphinx shows nothing of a file that lacks the text at which to start or end."""
+        for option in ("start-after", "start-at", "end-before", "end-at"):
+            if lines and (text := options.get(option)) and _index_of(text, lines) is None:
+                problem = f"the included file does not have `{text}`, which `{option}` names"
+                self.page.problems.append(Line.at(self.page.span_of_line(at.number), problem))
+                return []
+        return _selected(lines, options)
+
     def _find(self, base: Path, name: str) -> Path | None:
         try:
             path = (base / name.lstrip("/")).resolve()
@@ -76,7 +85,7 @@ class Includes:
             return None
 
 
-def selected(lines: list[Line], options: Mapping[str, str]) -> list[Line]:
+def _selected(lines: list[Line], options: Mapping[str, str]) -> list[Line]:
     """Those that the options of Sphinx's `include` or `literalinclude` ask for."""
     if name := options.get("pyobject"):
         lines = _definition(lines, name)

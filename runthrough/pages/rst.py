@@ -13,7 +13,7 @@ from runthrough.pages.building import PageBuilder
 from runthrough.pages.containers import CODE_GROUP
 from runthrough.pages.directives import read_settings
 from runthrough.pages.files import PageError, split_lines
-from runthrough.pages.includes import Includes, selected
+from runthrough.pages.includes import Includes
 from runthrough.pages.indentation import without_margin
 from runthrough.pages.model import Line, Page
 from runthrough.pages.rst_tree import RawDirective, parse
@@ -37,6 +37,8 @@ _OPAQUE = re.compile(
     r"|test\w+|doctest|ipython|jupyter-\w+|(?:program|command)-output"
 )
 _LINK = re.compile(r"`([^`<>]*?)\s?<([^`<>]+)>`__?")
+_INLINE = re.compile(r"(?<![^\s=:/])(?:\*\*?\w[^*]*\*|\|\w[\w-]*\||:[\w-]+:`|``)|>`_")
+_ICON = re.compile(r":(?:fa[brs]?|octicon|material-[a-z]+):`[^`]*`")
 _ROLE = re.compile(r":[\w:-]{1,40}:(?=`)")
 
 
@@ -122,6 +124,8 @@ class _Reader:
         elif name == "runthrough":
             problem = "a directive is a comment, so write `runthrough` with one colon"
             self.page.problems.append(Line.at(line.span, problem))
+        elif name == "parsed-literal" and any(_INLINE.search(each.text) for each in content):
+            self._prose([line], f"<{name}>")  # its reader does not see the text that is written
         elif name in _CODE:
             default = "bash" if name == "prompt" else self.language
             language = language or options.get("language", default)
@@ -172,7 +176,8 @@ class _Reader:
         if name.startswith("/"):  # from Sphinx's source folder
             settings = self.includes.nearest("conf.py")
             bases = [settings.parent] if settings else self.includes.folders
-        lines = selected(self.includes.read(name, bases, line, self.depth) or [], options)
+        lines = self.includes.read(name, bases, line, self.depth) or []
+        lines = self.includes.part_of(lines, options, line)
         if node.name == "literalinclude" or "literal" in options or "code" in options:
             language = options.get("language") or options.get("code") or self.language
             language = language or Path(name).suffix[1:]
@@ -204,4 +209,4 @@ def _width(text: str) -> int:
 
 
 def _as_markdown(text: str) -> str:
-    return _ROLE.sub("", _LINK.sub(r"[\1](\2)", text)).replace("``", "`")
+    return _ROLE.sub("", _LINK.sub(r"[\1](\2)", _ICON.sub("", text))).replace("``", "`")

@@ -10,6 +10,9 @@ from typing import Any
 from docutils import frontend, nodes, statemachine, utils
 from docutils.parsers.rst import Parser, states
 
+from runthrough.pages.indentation import indent_of
+
+_TAKE_ARGUMENT = ("include", "literalinclude")  # a long path may stand on the next line
 _OPTION = re.compile(r":([\w-]+):(?:\s+(.*))?$")
 
 
@@ -44,9 +47,15 @@ class _KeepsDirectives(states.RSTState):
             {},
         )
         start = 1
+        if not node.argument and node.name in _TAKE_ARGUMENT and texts[1:]:
+            node.argument, start = texts[1], 2
         while start < len(texts) and (option := _OPTION.match(texts[start])):
-            node.options[option[1].lower()] = option[2] or ""
+            value, margin = [option[2] or ""], indent_of(rows[start])
             start += 1
+            while start < len(texts) and texts[start] and indent_of(rows[start]) > margin:
+                value.append(texts[start])
+                start += 1
+            node.options[option[1].lower()] = " ".join(value).strip()
         filled = [n for n in range(start, len(texts)) if texts[n]] or [start, start - 1]
         node.content = range(node.line - 1 + filled[0], node.line + filled[-1])
         return [node], blank_finish

@@ -7,12 +7,13 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from runthrough.pages.includes import Includes, selected
+from runthrough.pages.includes import Includes
 from runthrough.pages.model import Page
 from runthrough.pages.spans import Line
 
 _SNIPPET = re.compile(r"""(\s*)-+8<-+(?:\s+(["'])(.+)\2)?\s*$""")
 _MYST = re.compile(r"(\s*)(`{3,}|:{3,})\{(include|literalinclude)\}\s+(\S+)\s*$")
+_QUOTED = re.compile(r"""^(["'])(.*)\1$""")  # MyST's options are YAML
 _MARKER = re.compile(r"-8<-+\s+\[\s*(start|end)\s*:\s*([\w-]+)\s*\]")
 _IMPORT = re.compile(r"""import (\w+)(?:, \{[^{}]*\})? from ["'](?:@site)?([./][^"']*\.mdx?)["']""")
 _PARTIAL = re.compile(r"""(\s*)<(\w+)(?: (?:src|file)=["']([^"']+\.mdx?)["'])?\s*/>\s*$""")
@@ -67,11 +68,11 @@ class Snippets:
         options = {}
         for line in takewhile(lambda line: not line.text.strip().startswith(fence), remaining):
             key, _, value = line.text.strip().removeprefix(":").partition(":")
-            options[key] = value.strip()
+            options[key] = _QUOTED.sub(r"\2", value.strip())
         if "://" in name:
             return
         lines = self.includes.read(name, [self.includes.folder_of(at), *self.bases], at, depth)
-        included = _indented(selected(lines or [], options), indent)
+        included = _indented(self.includes.part_of(lines or [], options, at), indent)
         if kind == "include":
             yield from self.expand(included, depth + 1)
         else:

@@ -122,3 +122,35 @@ def test_a_wrapped_sentence_is_no_label_and_a_comment_may_stand_for_a_body():
     assert (
         rules_broken(f"{sentence}\n\n.. code:: bash\n\n   export A=a:b\n\n{python}", "a.rst") == []
     )
+
+
+def test_an_option_or_a_path_may_go_on_below(tmp_path):
+    (tmp_path / "a.sh").write_text("b\n")
+    text = ".. code:: bash\n   :caption: One\n      two\n   :linenos:\n\n   a\n\n"
+    page = parse_page(f"{text}.. literalinclude::\n   a.sh\n", tmp_path / "a.rst")
+    assert [(each.title, each.text) for each in page.blocks] == [("One two", "a\n"), ("", "b\n")]
+
+
+@pytest.mark.parametrize(
+    ("text", "blocks"), [("a --port **1**", 0), ("a *model*", 0), ("a==|v|", 0), ("ls *.a | b", 1)]
+)
+def test_a_parsed_literal_with_markup_is_not_a_block(text, blocks):
+    assert len(rst(f".. parsed-literal::\n\n   {text}\n").blocks) == blocks
+
+
+def test_an_icon_is_no_part_of_a_label():
+    assert rst(".. tab:: :fab:`apple` Linux\n\n   a\n").tabs[0].label == "Linux"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.rst", ".. literalinclude:: a.sh\n   :start-after: # MARK\n"),
+        ("a.md", '```{literalinclude} a.sh\n:start-after: "# MARK"\n```\n'),
+    ],
+)
+def test_an_include_whose_marker_is_gone_includes_nothing(tmp_path, name, text):
+    (tmp_path / "a.sh").write_text("rm a\n# here\nb\n")
+    assert parse_page(text.replace("MARK", "here"), tmp_path / name).blocks[0].text == "b\n"
+    page = parse_page(text.replace("MARK", "gone"), tmp_path / name)
+    assert page.blocks[0].text == "" and "`# gone`" in page.problems[0].text
