@@ -167,3 +167,10 @@ def test_a_line_that_fix_joins_to_a_notebooks_command_loses_its_mark(command):
     Path("a.ipynb").write_text(notebook("!vllm serve a/b\n! --prot 1\n!ls"))
     assert command("check", "a.ipynb", "--fix")[0] == 0
     assert Path("a.ipynb").read_text() == notebook("!vllm serve a/b \\\n  --port 1\n!ls")
+
+
+def test_update_replaces_a_notebooks_coloured_output(command):
+    write = WRITERS["page.ipynb"]
+    Path("a.ipynb").write_text(write(("echo one; echo two", "\x1b[31mold\x1b[0m text")))
+    assert command("run", "a.ipynb", "--update")[0] == 0
+    assert Path("a.ipynb").read_text() == write(("echo one; echo two", "one\ntwo"))

@@ -58,6 +58,9 @@ class Row(NamedTuple):
 
     def as_source(self, new: str) -> str:
         """The cell's line that stands for `new`. A change within swapped text cannot be made."""
+        is_coloured = self.swaps and self.source.startswith("\x1b", self.swaps[0].start)
+        if is_coloured and new != self.text:  # saved output, which loses only its colours
+            return new
         start, end, text = difference(self.text, new)
         first = self.offset_of(start)
         last = max(self.offset_of(end, is_end=True), first)
