@@ -98,6 +98,8 @@ def _refuse_misuse(args: argparse.Namespace) -> None:
     is_piped = STDIN in args.paths or args.stdin_filename
     if is_piped and args.paths != [STDIN]:
         raise UsageError("standard input cannot be checked together with other pages")
+    if is_piped and sys.stdin is None:
+        raise UsageError("standard input is closed")
     if args.watch and (is_piped or args.fix or args.write_baseline):
         raise UsageError("--watch cannot go with standard input, --fix or --write-baseline")
     if args.statistics and args.format not in ("terminal", "json"):

@@ -174,3 +174,9 @@ def test_update_replaces_a_notebooks_coloured_output(command):
     Path("a.ipynb").write_text(write(("echo one; echo two", "\x1b[31mold\x1b[0m text")))
     assert command("run", "a.ipynb", "--update")[0] == 0
     assert Path("a.ipynb").read_text() == write(("echo one; echo two", "one\ntwo"))
+
+
+def test_closed_standard_input_is_refused(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    status, _, error = command("check", "-")
+    assert status == 2 and "standard input is closed" in error
