@@ -37,14 +37,14 @@ class Server(LanguageServer):
         self.documents.pop(uri, None)
         path = Path(to_fs_path(uri) or "untitled")
         if not format_of(path):
-            path = path.with_name(path.name + _SUFFIXES.get(opened.language_id or "", ""))
+            path = path.parent / (path.name + _SUFFIXES.get(opened.language_id or "", ""))
         diagnostics: list[types.Diagnostic] = []
         try:
             settings = self.configurations.of(path)
             if format_of(path) and not settings.excludes(path):
                 document = Document(uri, path, opened.source, settings, opened.position_codec)
                 self.documents[uri], diagnostics = document, document.diagnostics
-        except UsageError as error:
+        except (UsageError, OSError, ValueError) as error:  # the last two, for an impossible path
             top = types.Range(types.Position(0, 0), types.Position(0, 0))
             severity = types.DiagnosticSeverity.Error
             diagnostics = [types.Diagnostic(top, str(error), severity, source=SOURCE)]

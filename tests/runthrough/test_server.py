@@ -143,3 +143,19 @@ def test_the_manuals_lines_for_neovim_show_a_finding_in_unsaved_text(tmp_path):
     environment = {"PATH": path, "HOME": str(tmp_path)}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=120)
     assert [LINE.encode()[start:end] for start, end in json.loads(printed)] == [b"--prot"]
+
+
+def test_a_path_that_cannot_exist_keeps_no_other_page_from_being_checked(tmp_path):
+    async def session():
+        async with started() as editor:
+            for path in (
+                Path(tmp_path.anchor),
+                tmp_path / "a\0.md",
+                tmp_path / ("x" * 300) / "a.md",
+            ):
+                await editor.open(path, "")
+            await editor.open(tmp_path / "a.md", WRONG_PORT)
+            editor.text_document_did_save(types.DidSaveTextDocumentParams(editor.page))
+            return [await editor.diagnostics() for _ in range(4)][-1]
+
+    assert [each.code for each in asyncio.run(session())] == ["wrong-port"]
