@@ -8,8 +8,13 @@ dist=${DIST:-dist}
 
 build() {
     .venv/bin/uv build --system-certs --quiet --wheel --python .venv/bin/python \
-        --build-constraints requirements-dev.lock --out-dir "$dist" "$1"
+        --no-build-isolation --out-dir "$dist" "$1"
 }
+
+# Zig caches the C runtime that it compiles for a platform by its own path, which isolation would
+# change at every build. For Windows, that takes minutes.
+.venv/bin/uv pip install --system-certs --quiet --python .venv/bin/python \
+    --constraints requirements-dev.lock hatchling ziglang
 
 rm -f "$dist"/runthrough-*.whl "$dist"/specserve-*.whl
 for platform in "${@:-}"; do
