@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from specserve.errors import SpecserveError
 
 Json = dict[str, Any]
@@ -23,6 +21,9 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise SpecserveError(f"cannot read {path}: {error.strerror}") from error
+    # Imported late, so that the command starts without its dependencies, and can name one it lacks.
+    from charset_normalizer import from_bytes
+
     # Left to choose, the library would take a tokenizer's odd characters for another encoding.
     allowed = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252", "latin_1"]
     readings = from_bytes(raw, steps=1, chunk_size=32, threshold=100, cp_isolation=allowed)
