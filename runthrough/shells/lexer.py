@@ -32,7 +32,8 @@ from runthrough.shells.syntax import (
 LINE_END = r"(?P<line_end>[\\^`](?:[ \t\xa0]+(?:\#[^\n]*)?)?\n)"
 PLACEHOLDER = r"(?P<placeholder><[A-Za-z/](?:[\w ./:,'|=*()~-]{0,80}[\w./*)])?>)"
 
-_PLAIN_WORDS = re.compile(r" *+(?:[\w./:=,+-]++(?: ++|(?=\n)))++", re.ASCII)
+# The group is not possessive, which Python 3.11.2 would match wrongly.
+_PLAIN_WORDS = re.compile(r" *+(?:[\w./:=,+-]++(?: ++|(?=\n)))+", re.ASCII)
 _LONE_URL = re.compile(r" +https?://\S+")
 
 
