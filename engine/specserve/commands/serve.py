@@ -92,8 +92,6 @@ def execute(args: argparse.Namespace) -> None:
         folder, args.draft_model_path, args.speculative_config, args.draft_config_format
     )
     with claim_port(args.rest_bind_address, args.rest_port) as listener:
-        # Idle OpenMP threads would spin, on cores that others need. torch reads this on import.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from specserve.backends.choice import choose_backend
         from specserve.decoding.loading import load_engine
         from specserve.server.service import serve
