@@ -9,7 +9,7 @@ REQUIRE ?=
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 
-.PHONY: help setup venv shells browser image test-docs test mutate bench lint site dist lock clean
+.PHONY: help setup venv shells browser image test-docs test test-windows mutate bench lint site dist lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -24,6 +24,10 @@ test-docs: shells image ## Check, then run, every page on every route
 
 test: shells browser image ## Run the unit and integration tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py $(ARGS)
+
+test-windows: shells ## Run Windows builds of both programs under Wine
+	@scripts/windows/install.sh
+	@scripts/windows/test.sh
 
 mutate: shells image ## Plant faults in the demos, and count those that go unnoticed
 	$(BIN)/runthrough mutate demos --budget 300 --fail-under 95
