@@ -23,7 +23,7 @@ def pages() -> dict[str, str]:
 
 def _page(rule: Rule) -> str:
     wrong = parse_page(rule.page(right=False))
-    findings = check_page(wrong, rules=[rule.name]).findings
+    findings = [each for each in check_page(wrong).findings if each.rule == rule.name]
     report = "\n\n".join(render_finding(finding, wrong) for finding in findings)
     return "\n".join(
         [
