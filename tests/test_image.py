@@ -29,5 +29,5 @@ def test_a_client_with_a_proxy_setting_reuses_the_layers(tmp_path):
     for client in ({}, {"DOCKER_CONFIG": str(tmp_path), "DOCKER_HOST": daemon}):
         call(ROOT / "scripts/build-image.sh", env=os.environ | client | {"IMAGE": tag})
         ids.append(call("docker", "image", "inspect", "--format", "{{.Id}}", tag))
-        call("docker", "rmi", "--no-prune", tag)
+    call("docker", "rmi", "--no-prune", tag)
     assert ids[0] == ids[1]
