@@ -50,23 +50,21 @@ def _usages(analysis: PageAnalysis) -> dict[str, Description]:
     return {program: read_help(text) for program, text in texts.items()}
 
 
+@once_per_page
 def _flags(analysis: PageAnalysis, world: World) -> list[LoneFlag]:
-    if (key := (LoneFlag, world)) not in analysis.memo:
-        programs: dict[tuple[str, str], dict[str, list[Given]]] = defaultdict(dict)
-        for first, *rest in world.unknown_commands:
-            verb = rest[0].text if rest and re.fullmatch(r"[a-z][\w./-]*", rest[0].text) else ""
-            flags = programs[program_name(first.text), verb]
-            for word, following in zip(rest, [*rest[1:], None], strict=False):
-                if word.text.startswith("--") and is_flag(word.text) and len(flags) < _MOST_FLAGS:
-                    given = Given(word.text.partition("=")[0], word, following, first)
-                    flags.setdefault(given.flag, []).append(given)
-        analysis.memo[key] = [
-            LoneFlag(calls[-1], flags, _usages(analysis).get(program))
-            for (program, _), flags in programs.items()
-            for calls in flags.values()
-        ]
-    found: list[LoneFlag] = analysis.memo[key]
-    return found
+    programs: dict[tuple[str, str], dict[str, list[Given]]] = defaultdict(dict)
+    for first, *rest in world.unknown_commands:
+        verb = rest[0].text if rest and re.fullmatch(r"[a-z][\w./-]*", rest[0].text) else ""
+        flags = programs[program_name(first.text), verb]
+        for word, following in zip(rest, [*rest[1:], None], strict=False):
+            if word.text.startswith("--") and is_flag(word.text) and len(flags) < _MOST_FLAGS:
+                given = Given(word.text.partition("=")[0], word, following, first)
+                flags.setdefault(given.flag, []).append(given)
+    return [
+        LoneFlag(calls[-1], flags, _usages(analysis).get(program))
+        for (program, _), flags in programs.items()
+        for calls in flags.values()
+    ]
 
 
 def _is_lone(analysis: PageAnalysis, word: str) -> bool:

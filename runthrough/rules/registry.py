@@ -10,7 +10,7 @@ from runthrough.findings import Edit, Severity
 from runthrough.pages.spans import Located, Span
 from runthrough.programs.effects import Certainty
 from runthrough.programs.messages import listing
-from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
 from runthrough.simulation.world import World
 
 GROUPS = ("speculation", "paths", "requests", "prose", "shell", "page")
@@ -119,13 +119,13 @@ def _each_route(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
     """After a choice, a fault on every alternative is an error, and on only some a warning."""
     judged = set()
     for route, world in analysis.route_worlds:
-        for fault in _faults_in(check, analysis, world):
+        for fault in _faults_in(analysis, check, world):
             if (key := (route.name, fault.line, fault.certain)) in judged:
                 continue
             judged.add(key)
             for other in analysis.other_ways_to(fault.line, route) if route.taken else ():
                 theirs = analysis.world_of(other)
-                if all(each.line != fault.line for each in _faults_in(check, analysis, theirs)):
+                if all(each.line != fault.line for each in _faults_in(analysis, check, theirs)):
                     own = [label for label in route.alternatives if label not in other.alternatives]
                     when = f", if the reader takes {listing(own)}" if own else ""
                     is_sure = fault.certain and _fails_at(fault.line, analysis, theirs)
@@ -137,17 +137,15 @@ def _each_route(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
             yield replace(fault, routes=(route.name,))
 
 
-def _faults_in(check: RouteCheck, analysis: PageAnalysis, world: World) -> list[Fault]:
-    if (check, world) not in analysis.memo:
-        analysis.memo[check, world] = list(check(analysis, world))
-    faults: list[Fault] = analysis.memo[check, world]
-    return faults
+@once_per_page
+def _faults_in(analysis: PageAnalysis, check: RouteCheck, world: World) -> list[Fault]:
+    return list(check(analysis, world))
 
 
 def _fails_at(line: int, analysis: PageAnalysis, world: World) -> bool:
     """Whether any rule finds that the command on this line fails."""
     start = analysis.statement_starts.get
-    faults = (each for check in _ROUTE_CHECKS for each in _faults_in(check, analysis, world))
+    faults = (each for check in _ROUTE_CHECKS for each in _faults_in(analysis, check, world))
     return any(f.certain and start(f.line, f.line) == start(line, line) for f in faults)
 
 

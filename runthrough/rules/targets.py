@@ -15,12 +15,10 @@ class RequestTarget(NamedTuple):
     addressed: list[Server]  # those of them that may be listening on its port
 
 
+@once_per_page
 def request_targets(analysis: PageAnalysis, world: World) -> list[RequestTarget]:
     """One for each request of the route that is meant for a server which the route starts."""
-    if (key := (RequestTarget, world)) not in analysis.memo:
-        analysis.memo[key] = list(_targets(analysis, world))
-    targets: list[RequestTarget] = analysis.memo[key]
-    return targets
+    return list(_targets(analysis, world))
 
 
 def expects_failure(block: Block) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from itertools import islice, pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from runthrough.pages.model import Block, Page, Prose
 from runthrough.programs.description import Catalog
@@ -183,16 +183,17 @@ class PageAnalysis:
 
 
 T = TypeVar("T")
+More = TypeVarTuple("More")
 
 
-def once_per_page(derive: Callable[[PageAnalysis], T]) -> Callable[[PageAnalysis], T]:
-    """For what several rules, or several routes, work out from the same page."""
+def once_per_page(derive: Callable[[PageAnalysis, *More], T]) -> Callable[[PageAnalysis, *More], T]:
+    """For what several rules, or several routes, work out from the same page and arguments."""
 
     @wraps(derive)
-    def remembered(analysis: PageAnalysis) -> T:
-        if derive not in analysis.memo:
-            analysis.memo[derive] = derive(analysis)
-        result: T = analysis.memo[derive]
+    def remembered(analysis: PageAnalysis, *more: *More) -> T:
+        if (key := (derive, more)) not in analysis.memo:
+            analysis.memo[key] = derive(analysis, *more)
+        result: T = analysis.memo[key]
         return result
 
     return remembered
