@@ -8,6 +8,7 @@ from typing import Any
 from specserve.errors import SpecserveError
 
 Json = dict[str, Any]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1", "utf_16_le", "utf_16_be"]
 
 
 def cache_folder() -> Path:
@@ -24,13 +25,12 @@ def read_text(path: Path) -> str:
     # Imported late, so that the command starts without its dependencies, and can name one it lacks.
     from charset_normalizer import from_bytes
 
-    # Left to choose, the library would take a tokenizer's odd characters for another encoding.
-    allowed = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252", "latin_1"]
-    readings = from_bytes(raw, steps=1, chunk_size=32, threshold=100, cp_isolation=allowed)
-    reading = min(
-        readings, key=lambda each: (each.encoding == "latin_1", each.encoding == "cp1252")
+    readings = from_bytes(raw, steps=1, chunk_size=32, threshold=100, cp_isolation=ENCODINGS)
+    # The library's own rank would take a tokenizer's odd characters for another encoding.
+    texts = (
+        str(each) for each in sorted(readings, key=lambda each: ENCODINGS.index(each.encoding))
     )
-    return str(reading).replace("\r\n", "\n")
+    return min(texts, key=lambda text: ("\0" in text, "\n" not in text)).replace("\r\n", "\n")
 
 
 def read_json(path: Path) -> Json:

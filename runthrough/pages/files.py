@@ -1,17 +1,17 @@
 """Reading and writing text files, however they were saved."""
 
 import contextlib
-import json
 import os
 import re
 from pathlib import Path
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from runthrough.errors import UsageError
 
 MAX_BYTES = 5_000_000
+ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 _ROW = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -35,15 +35,20 @@ def read_stream(file: BinaryIO, name: Path, limit: int = MAX_BYTES) -> tuple[str
     data = file.read(limit + 1)
     if len(data) > limit:
         raise PageError(f"{name}: larger than the limit of {limit // 1_000_000} MB")
-    # Left to choose, the library would take a progress bar or an emoji for another encoding.
-    allowed = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
-    readings = from_bytes(data, steps=1, chunk_size=32, threshold=100, cp_isolation=allowed)
-    reading = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
+    readings = from_bytes(data, steps=1, chunk_size=32, threshold=100, cp_isolation=ENCODINGS)
+    reading = min(readings, key=_oddness, default=None)
     if reading is None or "\0" in str(reading):
         raise PageError(f"{name}: a binary file, not text")
     byte_order = "_le" if data.startswith(b"\xff") else "_be"
     encoding = reading.encoding + byte_order * (reading.encoding in ("utf_16", "utf_32"))
     return "\ufeff" * reading.bom + str(reading), encoding
+
+
+def _oddness(reading: CharsetMatch) -> tuple[float, ...]:
+    """The library's own rank would take a progress bar or an emoji for another encoding."""
+    text = str(reading)
+    lines = text.count("\n") / (len(text) + 1)
+    return -lines, "\0" in text, " " not in text, ENCODINGS.index(reading.encoding)
 
 
 def write_text(path: Path, text: str, encoding: str) -> None:

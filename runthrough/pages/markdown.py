@@ -25,6 +25,8 @@ _OPTION = re.compile(r":([\w-]+):\s*(.*)")
 _MODULE_CODE = re.compile(r"""import (?:[{*'"]|\w+(?:,| from\b))|export (?:const|function|def)""")
 _INCLUDES = ("-8<-", "include}", ".md'", '.md"', ".mdx'", '.mdx"')
 _COMMENTS = {"<!--": "-->", "{/*": "*/", "{ /*": "*/"}
+# Text, and then a comment that is not in `code`
+_OPEN_COMMENT = re.compile(r"(?:[^`{]|`[^`]*+`|\{(?! ?/\*))++(?=\{ ?/\*)")
 _RAW_HTML = re.compile(r"<(pre|script|style|textarea)(?![^\s>])", re.IGNORECASE)
 
 
@@ -111,6 +113,9 @@ class _Scanner:
         if end := self.components.closing_tag_in(line.text):
             self._read_again(line.cut(end))
             line = line.cut(0, end).stripped()
+        elif self.is_mdx and (comment := _OPEN_COMMENT.match(line.text)):
+            self._read_again(line.cut(comment.end()))
+            line = line.cut(0, comment.end()).stripped()
         self.paragraph.append(line)
         self.paragraph_tabs = self.containers.tabs
 

@@ -146,8 +146,10 @@ class _Reader:
             if "new-set" in options or "new-group" in options:
                 self.containers.previous = None
             with self._inside(_KINDS.get(name, "note"), argument, line):
-                if _NOTES.fullmatch(name):
-                    self._prose([line.cut(len(line.text) - len(argument))], argument)
+                if _NOTES.fullmatch(name) and argument:  # it is the first line of the content
+                    first = line.cut(len(line.text) - len(argument))
+                    is_apart = content and content[0].number > line.number + 1
+                    content = [first, *([first.cut(0, 0)] if is_apart else []), *content]
                 self.read(content)
 
     @contextmanager

@@ -12,7 +12,8 @@ from docutils.parsers.rst import Parser, states
 
 from runthrough.pages.indentation import indent_of
 
-_TAKE_ARGUMENT = ("include", "literalinclude")  # a long path may stand on the next line
+# For these the next line is the argument, and not content, unless it is blank or an option.
+_TAKE_ARGUMENT = ("include", "literalinclude", "code-block", "code", "sourcecode")
 _OPTION = re.compile(r":([\w-]+):(?:\s+(.*))?$")
 
 
@@ -47,7 +48,8 @@ class _KeepsDirectives(states.RSTState):
             {},
         )
         start = 1
-        if not node.argument and node.name in _TAKE_ARGUMENT and texts[1:]:
+        is_argument = re.fullmatch(r"[^\s:]\S*", "".join(texts[1:2]))
+        if not node.argument and node.name in _TAKE_ARGUMENT and is_argument:
             node.argument, start = texts[1], 2
         while start < len(texts) and (option := _OPTION.match(texts[start])):
             value, margin = [option[2] or ""], indent_of(rows[start])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runthrough.pages import find_pages, parse_page
-from runthrough.pages.files import read_text
+from runthrough.pages.files import PageError, read_text
 
 ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
 
@@ -16,7 +16,8 @@ ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
 def test_text_is_read_as_written_and_encodes_back(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.md"
     for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
-        for written in (f"# {text}", f"\ufeff# {text}"):
+        unmarked = [] if "32" in encoding else [f"# {text}", f"\u5b89\u88c5 {text}\n"]
+        for written in (f"\ufeff# {text}", *unmarked):
             path.write_bytes(written.encode(encoding))
             read, found = read_text(path)
             assert (read, read.encode(found)) == (written, path.read_bytes())
@@ -26,6 +27,13 @@ def test_text_is_read_as_written_and_encodes_back(tmp_path_factory, text):
 def test_windows_1252(tmp_path, text):
     (tmp_path / "a.md").write_bytes(text.encode("cp1252"))
     assert read_text(tmp_path / "a.md")[0] == text
+
+
+@pytest.mark.parametrize("data", [b"# A page\n\nText.\n\0", b"\x89PNG\r\n\0\1", bytes(range(256))])
+def test_a_binary_file_is_not_taken_for_utf_16(tmp_path, data):
+    (tmp_path / "a.md").write_bytes(data)
+    with pytest.raises(PageError, match="a binary file"):
+        read_text(tmp_path / "a.md")
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is the oracle")

@@ -92,3 +92,12 @@ def test_comments_that_only_highlight_are_not_in_the_block(script):
 def test_each_block_of_a_request_example_is_a_tab():
     page = parse_page(f"<RequestExample>\n{A}\n{B}\n</RequestExample>\n", "a.mdx")
     assert len({block.tabs for block in page.blocks}) == 2
+
+
+def test_a_comment_may_open_after_text():
+    text = (
+        "Run `{/*` it. {/* old:\n```sh\nhidden\n```\n*/}\n\nNow: {/* runthrough: skip no GPU */}\n"
+    )
+    page = parse_page(text + "```sh\na\n```\n", "a.mdx")
+    assert [prose.text for prose in page.prose] == ["Run `{/*` it.", "Now:"]
+    assert [(b.text, b.directive("skip").argument) for b in page.blocks] == [("a\n", "no GPU")]

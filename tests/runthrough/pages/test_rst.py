@@ -154,3 +154,16 @@ def test_an_include_whose_marker_is_gone_includes_nothing(tmp_path, name, text):
     assert parse_page(text.replace("MARK", "here"), tmp_path / name).blocks[0].text == "b\n"
     page = parse_page(text.replace("MARK", "gone"), tmp_path / name)
     assert page.blocks[0].text == "" and "`# gone`" in page.problems[0].text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ".. code-block::\n   bash\n\n   a b\n",
+        ".. highlight:: bash\n.. code-block::\n   :caption: c\n\n   a b\n",
+        ".. highlight:: bash\n.. note:: Run\n   this::\n\n      a b\n",
+        ".. highlight:: bash\n.. note:: Run this::\n\n      a b\n\n   It is quick.\n",
+    ],
+)
+def test_a_directive_may_go_on_in_its_next_line(text):
+    assert [(block.language, block.text) for block in rst(text).blocks] == [("bash", "a b\n")]
