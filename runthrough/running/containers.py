@@ -13,9 +13,9 @@ from typing import Any
 import docker
 from docker.errors import DockerException
 
-from runthrough.running.inner_shells import SHELLS
 from runthrough.running.ports import listeners
 from runthrough.running.workspace import Workspace, find_program
+from runthrough.shells.guessing import UNIX_SHELLS
 
 LOG_CHUNKS = 2000
 
@@ -223,7 +223,7 @@ def _has_mark(details: dict[str, Any], mark: str) -> bool:
 
 
 def _is_at_prompt(details: dict[str, Any]) -> bool:
-    is_shell = details["Path"].rpartition("/")[2] in SHELLS
+    is_shell = details["Path"].rpartition("/")[2] in UNIX_SHELLS
     has_script = not set(details["Args"]) <= {"-l", "-i", "--login"}
     return is_shell and not has_script and details["Config"]["AttachStdin"]
 

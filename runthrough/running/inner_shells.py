@@ -6,11 +6,10 @@ The runner cannot type there, and what the reader would type must never run on t
 import re
 
 from runthrough.running.results import CannotRun
-
-SHELLS = ("sh", "ash", "bash", "dash", "zsh")
+from runthrough.shells.guessing import UNIX_SHELLS
 
 _INTERACTIVE = r"\s(?:-[at]*i[at]*|--interactive|--stdin)(?=\s)"
-_SHELL = rf"(?:\S*/)?(?:{'|'.join(SHELLS)})(?:\s+(?:-l|-i|--login))*"
+_SHELL = rf"(?:\S*/)?(?:{'|'.join(UNIX_SHELLS)})(?:\s+(?:-l|-i|--login))*"
 _OPENS_SHELL = re.compile(
     rf"(?:^|[;&\n])[^|<;&\n]*(?:\s(?:run|exec)(?=\s)(?![^;&\n]*\s(?:-d|--detach)\s)"
     rf"[^|<;&\n]*{_INTERACTIVE}[^|<;&\n]*(?:\s{_SHELL}|--entrypoint[ =]{_SHELL}(?:\s+-\S+)*\s+\S+)"

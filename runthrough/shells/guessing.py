@@ -14,6 +14,8 @@ COMMON_PROGRAMS = frozenset(
     )
 )
 
+UNIX_SHELLS = ("sh", "ash", "bash", "dash", "zsh", "fish")
+
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=|\$[\w:]+\s*=")
 _OUTPUT = re.compile(
     r"""[{\[]\s*["\d{-] | \[[A-Za-z][^\]]*\][ :\[] | \(\w+[^()]*pid= | [=*_-]{3} | [+|][-=]{2}

@@ -4,7 +4,7 @@ import re
 
 from runthrough.pages.model import Block
 from runthrough.programs.arguments import Argument
-from runthrough.shells.guessing import program_name
+from runthrough.shells.guessing import UNIX_SHELLS, program_name
 from runthrough.simulation.containers import shell_in
 from runthrough.simulation.world import World
 
@@ -20,7 +20,6 @@ _INSIDE = re.compile(
     r"(?:in|inside|within) (?:of )?(?:the|this|your) (?:\w+ )?(?:container|pod)\b",
     re.IGNORECASE,
 )
-_SHELLS = ("sh", "bash", "zsh")
 
 
 def follow_text(world: World, block: Block) -> None:
@@ -43,5 +42,5 @@ def logs_in_elsewhere(arguments: list[Argument]) -> bool:
         return not {"-N", "-f"} & set(rest) and not any(" " in word for word in rest)
     if first in ("docker", "podman") and rest[:1] != ["compose"]:
         return False  # its containers are followed
-    asks_for_shell = bool(rest) and program_name(rest[-1]) in _SHELLS
+    asks_for_shell = bool(rest) and program_name(rest[-1]) in UNIX_SHELLS
     return rest[:1] == ["shell"] or (asks_for_shell and not {"exec", "run"}.isdisjoint(rest))

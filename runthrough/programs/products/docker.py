@@ -22,7 +22,7 @@ from runthrough.programs.effects import (
 )
 from runthrough.programs.invocation import Invocation, read_arguments
 from runthrough.programs.messages import code
-from runthrough.shells.guessing import program_name
+from runthrough.shells.guessing import UNIX_SHELLS, program_name
 from runthrough.spelling import near_miss
 
 _VOLUME = re.compile(r"(?:((?:[A-Za-z]:[\\/])?[^:]+):)?(/[^:]*)(?::([\w,]+))?")
@@ -36,7 +36,6 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 _IMAGE = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]*)?(?:@[\w:]+)?")
 _ONLY_DOCKERS = ("--publish", "--volume", "--env", "--rm", "--gpus", "--network", "--group-add")
 _DOCKERS_OWN = re.compile(r"(?:-p|--publish) \d+:\d+|(?:-v|--volume) \S+:/\w\S*|--gpus all")
-_SHELLS = ("bash", "sh", "zsh", "ash", "fish")
 _MOST_PORTS = 1000
 
 
@@ -118,7 +117,7 @@ def _opens_shell(invocation: Invocation, command: list[Argument]) -> bool:
     names = [
         program_name(each.text) for each in command if each.text not in ("-l", "-i", "--login")
     ]
-    return is_attached and (not names or (len(names) == 1 and names[0] in _SHELLS))
+    return is_attached and (not names or (len(names) == 1 and names[0] in UNIX_SHELLS))
 
 
 def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure: bool) -> Effects:
