@@ -50,7 +50,7 @@ class PageAnalysis:
         # A page with front matter says where its servers stop.
         inferred = [] if self.is_walkthrough else [*server_choices(system, self.world_of(system))]
         met: set[object] = set()
-        for stated in [*selections(stated_choices(system.all_steps))] or [{}]:
+        for stated in [*selections(stated_choices(system.all_steps, self.page.prose))] or [{}]:
             base = system.taking(stated)
             left = filter(None, (choice.left_on(base.lines_left_out) for choice in inferred))
             for route in map(base.taking, [*selections([*left])] or [{}]):

@@ -160,8 +160,11 @@ class CommandContext:
             made_by = use.absence.may_be_made_by if use.absence else use.entry and use.entry.line
             lines = [made_by, None if use.absence else use.folder_line]
             if entry := use.entry:  # a later step may have put another model there
-                lines += [entry.model.line] if entry.model else []
-                lines += (each.span.page_line for each in (entry.listed or {}).values())
+                listed = [each.span.page_line for each in (entry.listed or {}).values()]
+                lines += [*listed, entry.model.line if entry.model else None]
+                if entry.made_again:
+                    needs = ((use.line, line) for line in (entry.line, *listed))
+                    world.also_met_by |= dict.fromkeys(needs, entry.made_again)
             world.needs += [(use.line, line) for line in lines if line]
         elif container:
             use.same_name_elsewhere = world.files.same_name_elsewhere(seen)

@@ -33,6 +33,7 @@ class Entry(HasLine):
     model: Model | None = None
     text: list[Line] | None = None
     listed: dict[str, Listed] | None = None
+    made_again: int = 0  # the last line that made it, or wrote to it, once it was there
     children: dict[str, "Entry"] = field(default_factory=dict)
 
     @property
@@ -130,6 +131,8 @@ class Files:
             self.by_name[self.fold(name)].append(child)
         if beyond:
             entry.is_file, entry.opaque = is_file, False
+        else:
+            entry.made_again = span.page_line
         entry.implied = False
         entry.opaque = entry.opaque or opaque
         return entry

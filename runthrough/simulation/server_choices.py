@@ -196,7 +196,7 @@ class _Owners:
         """A step goes with the server or client that it builds on. Other steps that it builds on
         are for all, with the rest of their section."""
         everyone = set(self.servers)
-        for line, needed in self.world.needs:
+        for line, needed in [*self.world.needs, *self._models_asked_for()]:
             unit, other = at.get(line), at.get(needed)
             if unit is None or other is None or other not in self.of_unit:
                 continue
@@ -204,7 +204,21 @@ class _Owners:
             if other in self.bound:
                 self.of_unit[unit] = ours & theirs or ours
                 self.bound.add(unit)
-            elif not ours <= theirs:
+            elif not ours <= theirs and not self._is_met_within(ours, line, needed, at):
                 for each in [u for u, owners in self.of_unit.items() if owners == theirs]:
                     if each not in self.bound:
                         del self.of_unit[each]
+
+    def _is_met_within(
+        self, ours: set[Server], line: int, needed: int, at: dict[int, Unit]
+    ) -> bool:
+        again = at.get(self.world.also_met_by.get((line, needed), 0))
+        return again is not None and ours <= self.of_unit.get(again, ours)
+
+    def _models_asked_for(self) -> Iterator[tuple[int, int]]:
+        """A request needs the step that put its model on its server's list."""
+        for request in self.world.requests:
+            server = next((s for s in reversed(request.servers) if s in self.servers), None)
+            is_listed = server and server.serve.model_list
+            if server and is_listed and (listed := (server.models or {}).get(request.model or "")):
+                yield request.start_line, listed.span.page_line

@@ -80,6 +80,8 @@ class World:
     outputs: dict[Block, Block] = field(default_factory=dict)  # shown, by the block that prints it
     not_understood: set[Block] = field(default_factory=set)
     needs: list[tuple[int, int]] = field(default_factory=list)  # a line, and one that it builds on
+    # Needs that a later line meets as well, since it makes the same path again
+    also_met_by: dict[tuple[int, int], int] = field(default_factory=dict)
     installs: list[int] = field(default_factory=list)  # the lines that install programs
 
     @property

@@ -1,6 +1,7 @@
 """Alternatives of which a reader takes one, where the page itself says so."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,32 +12,12 @@ from runthrough.pages.containers import plain_label
 from runthrough.pages.model import Block, Prose, Section, Tab
 from runthrough.shells.syntax import Statement
 from runthrough.walkthrough.steps import Step
+from runthrough.walkthrough.titles import NUMBERED, alternative_sets
 
 Part = Block | Statement
 
 _LINKS_BACK = 50
 
-_NUMBERED = re.compile(
-    r"\W*(?:[\d.]+ )?(?:(option|method|alternative|approach|variant|way|choice)"
-    r"(?:\s*#?\d+|\s+(?:[a-z]|one|two|three|four|i{2,3}))\b"
-    r"|(?:方式|方法|选项)\s*[\d一二三四])",
-    re.IGNORECASE,
-)
-_BY_MEANS = re.compile(
-    r"((?:\w+ ){0,3})(?:with|without|using|via|from|in|on) (?:a |the )?"
-    r"(?:pip|uv|conda|pypi|docker|podman|source|homebrew|bare.?metal"
-    r"|(?:pre-?built )?(?:binar|wheel))\w*"
-    r"(?: \(.*\))?",
-    re.IGNORECASE,
-)
-# Headings that name different means are alternatives only if they name the same end.
-_ENDS = re.compile(r"(install|build|compil|set|get|download)|(run|deploy|start|launch|serv)")
-_STARTS_WITH_OR = re.compile(
-    r"\W*(?:alternatively\b|(?:or|alternative) ?(?:[^\w\s#]|$)"
-    r"|or (?:us|with|via|from|in|on|if|you|just|run|build|download|start|deploy|serve|launch)"
-    r"|alternative (?:way|method|approach|option|install|setup|deploy)(?!\w*s\b| ?#?\d))",
-    re.IGNORECASE,
-)
 # Tabs with such labels show the parts of one procedure.
 _PART_OF_WHOLE = re.compile(
     r"^\d+[.)] |\b(?:step|terminal|node|rank|machine|window) ?#?(?:\d|[a-c]\b)|\.[a-z]{2,4}$"
@@ -87,11 +68,10 @@ class Choice:
 Options = dict[tuple[str, int], list[Step]]
 
 
-def stated_choices(steps: Sequence[Step]) -> list[Choice]:
+def stated_choices(steps: Sequence[Step], prose: Sequence[Prose]) -> list[Choice]:
     found: dict[Hashable, Options] = defaultdict(lambda: defaultdict(list))
     sections = list(dict.fromkeys(s for step in steps for s in step.block.section.lineage()))
     of_section = _by_headings(sections) | dict(_by_directives(steps))
-    option: Prose | None = None
     marked: tuple[Hashable, Block] | None = None
     for step in steps:
         block = step.block
@@ -101,44 +81,94 @@ def stated_choices(steps: Sequence[Step]) -> list[Choice]:
         for section in block.section.lineage():
             if key := of_section.get(section):
                 found[key][plain_label(section.title), section.line].append(step)
-        option = next(filter(_is_option, reversed(block.lead_in)), option)
-        if option and (option.section, option.tabs) == (block.section, block.tabs):
-            label = plain_label(option.lines[0].text)
-            found[block.section, block.tabs][label, option.line].append(step)
         if (directive := block.directive("alternative")) and directive.line > block.section.line:
             marked = (block.section, directive.argument), block
         if marked and marked[1] in (block, step.after):
             found[marked[0]][f"line {marked[1].line}", marked[1].line].append(step)
-    return list(filter(None, map(_choice_of, _linked(found.values()))))
+    groups = sorted([*found.values(), *_by_captions(steps, prose)], key=_first_line)
+    return list(filter(None, map(_choice_of, _linked(groups))))
+
+
+def _first_line(options: Options) -> int:
+    return min(line for _, line in options)
 
 
 def _key_of_tab(tab: Tab) -> Hashable:
-    is_alternative = not tab.is_dropdown or _NUMBERED.match(tab.label)
+    is_alternative = not tab.is_dropdown or NUMBERED.match(tab.label)
     return ("tabs", tab.group) if is_alternative else None
 
 
-def _is_option(prose: Prose) -> bool:
-    return _NUMBERED.match(prose.lines[0].text[:100]) is not None and not prose.text.startswith("|")
-
-
 def _by_headings(sections: list[Section]) -> dict[Section, Hashable]:
-    keys: dict[Section, Hashable] = {}
-    latest: dict[Section | None, Section] = {}
-    aims: dict[Section | None, Hashable] = {}
+    families: dict[Section | None, list[Section]] = defaultdict(list)
     for section in sorted(sections, key=lambda section: section.line):
-        title, before = plain_label(section.title)[:200], latest.get(section.parent)
-        if _NUMBERED.match(title):
-            restarts = re.match(r"\D*\b(?:1|a|one)\b", title, re.IGNORECASE)
-            keys[section] = (not restarts and before and keys.get(before)) or section
-        elif means := _BY_MEANS.fullmatch(title):
-            end = _ENDS.match(said := means[1].lower())
-            aim = end.lastindex if end else said
-            is_same = before in aims and (not aim or aims[before] in (aim, ""))
-            keys[section], aims[section] = keys[before] if before and is_same else section, aim
-        elif before and _STARTS_WITH_OR.match(title):
-            keys[section] = keys.setdefault(before, before)
-        latest[section.parent] = section
-    return keys
+        families[section.parent].append(section)
+    return {
+        section: (parent, key)
+        for parent, family in families.items()
+        for section, key in zip(
+            family, alternative_sets(plain_label(each.title) for each in family), strict=True
+        )
+    }
+
+
+def _by_captions(steps: Sequence[Step], prose: Sequence[Prose]) -> Iterator[Options]:
+    """A caption holds the blocks up to the next one, also those in tabs below it."""
+    families: dict[tuple[Section, tuple[Tab, ...]], list[Prose]] = defaultdict(list)
+    for caption in filter(_is_caption, prose):
+        families[caption.section, caption.tabs].append(caption)
+    held: dict[Prose, list[Step]] = defaultdict(list)
+    for step in steps:
+        for depth in range(len(step.block.tabs) + 1):
+            family = families.get((step.block.section, step.block.tabs[:depth]), [])
+            if at := bisect_left(family, step.block.line, key=lambda caption: caption.line):
+                held[family[at - 1]].append(step)
+    for family in families.values():
+        # A bold line that names a note or some output is part of what it stands in.
+        family = _without_asides(family, held)
+        labels = [plain_label(caption.lines[0].text) for caption in family]
+        found: dict[Hashable, Options] = defaultdict(dict)
+        for caption, label, key in zip(family, labels, alternative_sets(labels), strict=True):
+            found[key][label, caption.line] = held[caption]
+        for options in found.values():
+            yield options if NUMBERED.match(min(options)[0]) else _without_sequel(options)
+
+
+def _is_caption(prose: Prose) -> bool:
+    first = prose.lines[0].text[:200]
+    is_bold = first.startswith("**") and first.rstrip(":").endswith("**")
+    return is_bold or (NUMBERED.match(first) is not None and not first.startswith("|"))
+
+
+def _without_asides(family: list[Prose], held: dict[Prose, list[Step]]) -> list[Prose]:
+    kept: list[Prose] = []
+    for caption in family:
+        is_numbered = NUMBERED.match(caption.lines[0].text[:200])
+        is_within = kept and NUMBERED.match(kept[-1].lines[0].text[:200])
+        if kept and not is_numbered and (is_within or not any(map(_is_to_run, held[caption]))):
+            held[kept[-1]] += held[caption]
+        else:
+            kept.append(caption)
+    return kept
+
+
+def _without_sequel(options: Options) -> Options:
+    """Nothing marks the end of the last caption, so it holds no more than the longest before it."""
+
+    def place(step: Step) -> Hashable:
+        """Tabs that start below a caption count once."""
+        below = (tab.group for tab in step.block.tabs if tab.line > min(n for _, n in options))
+        return next(below, step.block)
+
+    *earlier, last = options
+    most = max((len({place(s) for s in options[k] if _is_to_run(s)}) for k in earlier), default=0)
+    places = [*dict.fromkeys(place(step) for step in options[last] if _is_to_run(step))][:most]
+    blocks = {step.block for step in options[last] if place(step) in places}
+    kept = [step for step in options[last] if step.block in blocks or step.after in blocks]
+    return options | {last: kept} if earlier else options
+
+
+def _is_to_run(step: Step) -> bool:
+    return bool(step.is_run or step.parsed)
 
 
 def _by_directives(steps: Sequence[Step]) -> Iterator[tuple[Section, Hashable]]:
@@ -151,9 +181,7 @@ def _by_directives(steps: Sequence[Step]) -> Iterator[tuple[Section, Hashable]]:
 
 def _choice_of(found: Options) -> Choice | None:
     """An alternative has something to run. A tab that only shows a file or output is for all."""
-    options = {
-        key: steps for key, steps in found.items() if any(s.is_run or s.parsed for s in steps)
-    }
+    options = {key: steps for key, steps in found.items() if any(map(_is_to_run, steps))}
     blocks = [step.block for steps in options.values() for step in steps]
     in_order = any(block.directive("in-order") for block in blocks)
     labels = {

@@ -34,6 +34,9 @@ def ask(model, port=8000):
         ("## Install with pip\n", "## Build from source\n"),
         ("## The usual way\n", "## Alternatively\n"),
         ("**Option 1**\n\n", "**Option 2**\n\n"),
+        ("**Using the Docker image**\n", "**On bare metal (Windows or Linux):**\n"),
+        ("**CPU**\n", "**Note**\nIt is slow.\n\n**NVIDIA GPU**\nIt is quick.\n"),
+        ("## Run on CPU\n", "## Run on an AMD GPU (ROCm)\n"),
         (
             "<!-- runthrough: alternative -->\n## Red\n",
             "<!-- runthrough: alternative -->\n## Blue\n",
@@ -54,6 +57,8 @@ def test_a_reader_takes_one_alternative_and_the_steps_around_it(first, second):
         f"## Options\n{block('one')}## Methods\n{block('two')}",
         f"## Install with pip\n{block('one')}## Test from source\n{block('two')}",
         f"## Formats\n{block('one')}## Alternative output formats\n{block('two')}",
+        f"## Export on a GPU\n{block('one')}## Serve on a CPU\n{block('two')}",
+        f"**Install**\n{block('one')}**Serve**\n{block('two')}",
         tab("Terminal 1", "one") + tab("Terminal 2", "two"),
         tab("Server", "one") + tab("Client", "two"),
         f"## Option 1\n<!-- runthrough: in-order -->\n{block('one')}## Option 2\n{block('two')}",
@@ -76,6 +81,18 @@ def test_tabs_with_the_same_labels_go_together_in_any_order():
 def test_a_choice_within_an_alternative_is_followed_too():
     page = f"## Option 1\n{block('one')}## Option 2\n{tab('X', 'x')}{tab('Y', 'y')}"
     assert ways(page) == [["one"], ["x"], ["y"]]
+
+
+def test_a_bold_line_holds_the_tabs_below_it_and_not_what_follows_them():
+    page = "".join(f"**{d}**\n\n{tab('X', d + 'x')}{tab('Y', d + 'y')}\n" for d in ("cpu", "gpu"))
+    assert ways(f"{page}Then:\n{block('end')}") == [
+        [name, "end"] for name in ("cpux", "cpuy", "gpux", "gpuy")
+    ]
+
+
+def test_a_bold_line_within_an_option_does_not_end_it():
+    page = f"Option 1\n{block('a')}**Check**\n{block('b')}Option 2\n{block('c')}"
+    assert ways(page) == [["a", "b"], ["c"]]
 
 
 def test_the_released_routes_still_hold_every_block():
@@ -121,6 +138,20 @@ def test_a_later_server_keeps_what_it_builds_on():
     page = f"## Plain\n{block(download)}{block('vllm serve ./models/b')}"
     page += f"## Eager\n{block('vllm serve ./models/b --enforce-eager')}"
     assert [route[0] for route in ways(page)] == [download, download]
+    assert found(page) == []
+
+
+@pytest.mark.parametrize(("asked", "steps"), [("b", 5), ("a", 8)])
+def test_an_alternative_that_makes_everything_anew_takes_only_what_it_asks_for(asked, steps):
+    def section(name, asked):
+        export = f"python export_model.py text_generation --source_model acme/{name}"
+        to = "--model_repository_path m --config_file_path m/config.json"
+        script = f"mkdir m\ncurl -O https://example.com/export_model.py\n{export} {to}"
+        server = "ovms --config_path m/config.json --rest_port 8000"
+        return f"## With {name}\n{block(script)}{block(server)}{ask(asked).replace('/v1', '/v3')}"
+
+    page = section("a", "a") + section("b", asked)
+    assert len(ways(page)[1]) == steps
     assert found(page) == []
 
 
