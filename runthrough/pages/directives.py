@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runthrough.pages.model import Directive, Line, Page
 from runthrough.spelling import near_miss, suggestion
 
-METHODS = ("fast_draft", "eagle3", "mtp", "ngram")
+METHODS = ("fast_draft", "eagle3", "mtp", "ngram", "ngram+fast_draft", "ngram+eagle3", "ngram+mtp")
 SETTINGS = {"method": METHODS, "python": ("shared", "separate")}
 PAGE_SETTINGS = ("follows", "setup", "cleanup")  # each names another page
 

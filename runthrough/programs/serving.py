@@ -95,7 +95,7 @@ def draft_in_folder(
 
 
 def missing_head(draft: Draft | None, model: Model | None) -> Effects:
-    if not (draft and draft.method == "mtp" and model):
+    if not (draft and draft.method in ("mtp", "ngram+mtp") and model):
         return
     if model.draft.method not in ("mtp", None) if model.draft else model.lists_all_files:
         message = "this loads the model's MTP head, but the model was exported without one"

@@ -1,5 +1,6 @@
 """Drives an engine without HTTP."""
 
+import json
 import random
 
 from specserve.backends.base import Pass, Segment
@@ -7,30 +8,37 @@ from specserve.backends.choice import choose_backend
 from specserve.decoding.generation import Generation
 from specserve.decoding.loading import load_engine
 from specserve.decoding.settings import Limits
-from specserve.decoding.speculation import choose_speculation
+from specserve.decoding.speculation import VLLM_NAMES, choose_speculation
 from specserve.drafters.plan import Plan
 from specserve.models.folder import ModelFolder
 from specserve.sampling.settings import SamplingMode
 
 LEARNED = ("fast_draft", "eagle3", "mtp")
 METHODS = (*LEARNED, "ngram")
+CHAINED = tuple(f"ngram+{method}" for method in LEARNED)
 CHAIN, TREE = Plan.chain(4), Plan(tokens=10, depth=3, branching=3)
 NGRAM = '{"method": "ngram", "prompt_lookup_min": 1, "prompt_lookup_max": 3}'
 
 
-def load(target, draft=None, mode=SamplingMode.FULL, capture=True, backend=None, **limits):
+def load(
+    target, draft=None, mode=SamplingMode.FULL, capture=True, backend=None, config=None, **limits
+):
     """On the native back end unless told otherwise: a test must not fall back unnoticed."""
     folder = ModelFolder.open(target)
     if draft == "ngram":
         speculation = choose_speculation(folder, None, NGRAM)
     else:
-        speculation = choose_speculation(folder, draft and str(draft))
+        speculation = choose_speculation(folder, draft and str(draft), config)
     return load_engine(
         folder, speculation, Limits(**limits), backend or choose_backend("native"), mode, capture
     )
 
 
 def engine_for(models, method=None, **options):
+    if method in CHAINED:
+        config = {"method": VLLM_NAMES.get(method, method), "prompt_lookup_min": 2}
+        draft = getattr(models, method.removeprefix("ngram+"))
+        return load(models.target, draft, config=json.dumps(config), **options)
     return load(models.target, getattr(models, method or "", method), **options)
 
 

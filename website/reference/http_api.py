@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 
 SPECULATION_FIELDS = (
     *("num_assistant_tokens", "assistant_confidence_threshold"),
-    *("tree_depth", "branching_factor", "return_steps"),
+    *("tree_depth", "branching_factor", "speculate", "return_steps"),
 )
 _BOUNDS = {
     "minimum": "≥\xa0{}",

@@ -31,6 +31,7 @@ class Step:
     accepted: list[str]
     own: list[str]
     rejected: list[str]
+    source: str | None = None  # Only from a server that chains two methods.
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Client:
             return [Step(**step) for step in response.json()["choices"][0]["steps"]]
 
     def metrics(self) -> dict[str, float]:
-        """By name, then position or method; summed over other labels. Empty if it has none."""
+        """By name, then position, method or source; summed over other labels. May be empty."""
         address = urlsplit(self.base_url)
         totals: dict[str, float] = {}
         try:
@@ -80,7 +81,7 @@ class Client:
         except SpecserveError:
             return totals
         for sample in (sample for family in families for sample in family.samples):
-            label = sample.labels.get("position") or sample.labels.get("method")
+            label = next(filter(None, map(sample.labels.get, ("position", "method", "source"))), "")
             key = f"{sample.name} {label}" if label else sample.name
             totals[key] = totals.get(key, 0) + sample.value
         return totals

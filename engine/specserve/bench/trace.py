@@ -12,7 +12,8 @@ from specserve.bench.client import Step
 from specserve.bench.tables import aligned
 
 ACCEPTED, OWN, REJECTED = "accepted", "the model's own", "rejected"
-FILLS = {ACCEPTED: "#b9ebc8", OWN: "#cfe2ff", REJECTED: "#ffffff"}
+LOOKED_UP = "accepted from the lookup of a chain"
+FILLS = {ACCEPTED: "#b9ebc8", LOOKED_UP: "#ffe9a8", OWN: "#cfe2ff", REJECTED: "#ffffff"}
 # In pixels. Text is stretched to its cells, so the picture holds in any monospaced font.
 WIDTH, MARGIN, CELL, TOKEN_HEIGHT, GUESS_HEIGHT, GAP = 760, 20, 8.4, 24, 16, 12
 
@@ -24,22 +25,35 @@ def summary(steps: list[Step]) -> str:
     return f"{tokens} tokens in {len(steps)} steps; {accepted} of {drafted} drafted were accepted"
 
 
+def by_source(steps: list[Step]) -> list[str]:
+    """A line for each method of a chain."""
+    lines = []
+    for source in _sources(steps):
+        accepted = sum(len(step.accepted) for step in steps if step.source == source)
+        drafted = accepted + sum(len(step.rejected) for step in steps if step.source == source)
+        lines.append(f"{_visible(source)}: {accepted} of {drafted} drafted were accepted")
+    return lines
+
+
 def print_steps(steps: list[Step]) -> None:
-    rows = [("Step", "Accepted", "Model's own", "Rejected")]
+    styles = {"Accepted": "green", "Model's own": "blue", "Rejected": "red"}
+    rows = [["Step", "Source", *styles]]
     for number, step in enumerate(steps, 1):
         accepted, own, rejected = (
             " ".join(f"[{_visible(token)}]" for token in tokens)
             for tokens in (step.accepted, step.own, step.rejected)
         )
-        rows.append((str(number), accepted, own, rejected))
+        rows.append([str(number), _visible(step.source or ""), accepted, own, rejected])
+    if not _sources(steps):
+        rows = [[number, *tokens] for number, _, *tokens in rows]
     header, *lines = aligned(rows).splitlines()
     console = Console(soft_wrap=True)
     console.print(Text(header, "bold"))
     for line in map(Text, lines):
-        for column, style in zip(rows[0][1:], ("green", "blue", "red"), strict=True):
+        for column, style in styles.items():
             line.stylize(style, header.index(column))
         console.print(line)
-    console.print(Text(f"\n{summary(steps)}"))
+    console.print(Text("\n".join(["", *by_source(steps), summary(steps)])))
 
 
 def as_svg(prompt: str, steps: list[Step]) -> str:
@@ -55,9 +69,12 @@ def as_svg(prompt: str, steps: list[Step]) -> str:
         row_height = max(row_height, TOKEN_HEIGHT + GUESS_HEIGHT * len(step.rejected))
     y += row_height + 2 * GAP
     x = MARGIN
-    for kind in FILLS:
-        shapes += _box(x, y, kind, kind)
-        x += _width(kind) + GAP
+    accepted = {f"from {source}": _kind(source) for source in _sources(steps)}
+    for label, kind in (
+        (accepted or {ACCEPTED: ACCEPTED}) | {OWN: OWN, REJECTED: REJECTED}
+    ).items():
+        shapes += _box(x, y, label, kind)
+        x += _width(label) + GAP
     shapes.append(_text(MARGIN, y + 2 * TOKEN_HEIGHT, summary(steps), "summary"))
     return "\n".join(
         [
@@ -73,10 +90,18 @@ def as_svg(prompt: str, steps: list[Step]) -> str:
     )
 
 
+def _sources(steps: list[Step]) -> list[str]:
+    return sorted({step.source for step in steps if step.source})
+
+
+def _kind(source: str | None) -> str:
+    return LOOKED_UP if source == "ngram" else ACCEPTED
+
+
 def _step(step: Step, x: float, y: float) -> Iterator[str]:
     for row, token in enumerate(step.rejected, 1):
         yield _text(x + CELL / 2, y + TOKEN_HEIGHT + GUESS_HEIGHT * row, _word(token), REJECTED)
-    for kind, tokens in ((ACCEPTED, step.accepted), (OWN, step.own)):
+    for kind, tokens in ((_kind(step.source), step.accepted), (OWN, step.own)):
         for token in tokens:
             yield from _box(x, y, token, kind)
             x += _width(token)

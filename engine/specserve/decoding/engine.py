@@ -27,6 +27,8 @@ class Totals:
     drafts: int = 0
     drafted_tokens: int = 0
     accepted_at: Counter[int] = field(default_factory=Counter)
+    drafted_by: Counter[str] = field(default_factory=Counter)
+    accepted_by: Counter[str] = field(default_factory=Counter)
 
 
 class Engine:
@@ -58,8 +60,9 @@ class Engine:
             self._commit(verification, states[verification.generation])
 
     def _draft(self, generations: list[Generation]) -> dict[Generation, Draft]:
+        batch_size = len(generations)
         plans = {
-            each: plan for each in generations if (plan := self._plan(each, len(generations))).depth
+            each: plan for each in generations if (plan := self._plan(each, batch_size)).drafts
         }
         if not (self.drafter and plans):
             return {}
@@ -70,7 +73,8 @@ class Engine:
         plan = generation.request.plan.within(generation.remaining)
         if not plan.adaptive or not plan.depth:
             return plan
-        return Plan() if generation.backoff.resting else self.costs.price(plan, batch_size)
+        plan = self.costs.price(plan, batch_size)
+        return plan.rested() if generation.backoff.resting else plan
 
     def _verify(
         self, work: dict[Generation, int], drafts: dict[Generation, Draft]
@@ -108,16 +112,21 @@ class Engine:
 
     def _count(self, verification: Verification, written_before: int) -> None:
         generation, totals = verification.generation, self.totals
-        generation.note_step(verification.draft.tokens, verification.accepted, written_before)
+        draft, accepted = verification.draft, verification.accepted
+        generation.note_step(draft.tokens, accepted, written_before, draft.source)
         if written_before:
             totals.steps += 1
         else:
             totals.prompt_tokens += len(generation.request.prompt)
             totals.reused_tokens += generation.reused
         totals.generated_tokens += generation.written - written_before
-        totals.drafts += bool(verification.draft.tokens)
-        totals.drafted_tokens += len(verification.draft.tokens)
-        totals.accepted_at.update(range(len(verification.accepted)))
+        if self.drafter and draft.tokens:
+            source = draft.source or self.drafter.method
+            totals.drafts += 1
+            totals.drafted_tokens += len(draft.tokens)
+            totals.drafted_by[source] += len(draft.tokens)
+            totals.accepted_by[source] += len(accepted)
+            totals.accepted_at.update(range(len(accepted)))
 
     def _keep_states(self, generation: Generation, states: Tensor) -> None:
         if self._taps:  # A copy, or each row would keep the whole batch's states alive.

@@ -26,6 +26,7 @@ class Step:
     accepted: list[int]
     own: list[int]  # The target's token after them, unless the reply ended first.
     rejected: list[int]
+    source: str | None = None  # The method that guessed, where the drafter has two.
 
 
 @dataclass
@@ -94,7 +95,13 @@ class Generation:
         elif not self.remaining:
             self.finish_reason = "length"
 
-    def note_step(self, guesses: list[int], accepted: list[int], written_before: int) -> None:
+    def note_step(
+        self,
+        guesses: list[int],
+        accepted: list[int],
+        written_before: int,
+        source: str | None = None,
+    ) -> None:
         """`accepted` holds indices into `guesses`."""
         self.drafted += len(guesses)
         self.accepted += len(accepted)
@@ -103,7 +110,7 @@ class Generation:
         if self.request.record_steps:
             new, count = self.output[written_before:], len(accepted)
             rejected = [token for node, token in enumerate(guesses) if node not in accepted]
-            self._steps.append(Step(new[:count], new[count:], rejected))
+            self._steps.append(Step(new[:count], new[count:], rejected, source))
 
     def publish(self) -> None:
         text = self._text.take(final=self.finish_reason is not None)

@@ -8,10 +8,11 @@ from specserve.backends.base import Backend, Model, Pass, Segment
 from specserve.backends.choice import choose_backend
 from specserve.decoding.engine import Engine
 from specserve.decoding.settings import Limits
-from specserve.decoding.speculation import Speculation
+from specserve.decoding.speculation import LOOKUP_FIRST, Speculation
 from specserve.decoding.timing import find_costs
 from specserve.drafters import eagle3, fast_draft, mtp
 from specserve.drafters.base import Drafter, Target
+from specserve.drafters.chained import ChainedDrafter
 from specserve.drafters.ngram import NgramDrafter
 from specserve.models.folder import ModelFolder
 from specserve.models.network import Network
@@ -42,8 +43,10 @@ def load_engine(
     log.info("Back end: %s", backend.describe())
     network = Network.of_decoder(config, StoredWeights(folder.checkpoint, backend.device))
     target = Target(folder, backend, backend.load(network), sampler)
-    drafter = _load_drafter(speculation, target) if speculation else None
-    engine = Engine(target, drafter, limits or Limits())
+    drafter = whole = _load_drafter(speculation, target) if speculation else None
+    if drafter and speculation and speculation.config.is_chain:
+        whole = ChainedDrafter(NgramDrafter(*speculation.config.lookup), drafter)
+    engine = Engine(target, whole, limits or Limits())
     _warm_up(target.model, drafter)
     if drafter and timed:
         engine.costs = find_costs(target, drafter)
@@ -62,4 +65,4 @@ def _load_drafter(speculation: Speculation, target: Target) -> Drafter:
     if (draft := speculation.draft) is None:
         return NgramDrafter(*speculation.config.lookup)
     log.info("Loading the draft in %s, config format %s", draft.path, draft.config_format)
-    return LOADERS[speculation.method](draft, target)
+    return LOADERS[speculation.method.removeprefix(LOOKUP_FIRST)](draft, target)

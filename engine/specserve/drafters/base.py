@@ -19,6 +19,7 @@ class Draft:
 
     tokens: list[int] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
+    source: str | None = None  # The method that made it, where a drafter has two.
 
     @classmethod
     def chain(cls, tokens: list[int]) -> "Draft":

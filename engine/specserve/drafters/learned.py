@@ -18,6 +18,7 @@ from specserve.drafters.plan import Plan
 from specserve.drafters.tree import GrowingTree
 from specserve.models.cache import KVCache
 from specserve.models.network import Network
+from specserve.sampling.penalties import apply_penalties, has_penalties
 from specserve.sampling.sampler import Draw
 from specserve.sampling.settings import Sampling
 
@@ -104,7 +105,8 @@ class LearnedDrafter:
         while True:
             draws = [job.context.draw(job.tree.depth) for job in jobs for _ in job.tree.frontier]
             branching = max(job.tree.plan.branching for job in jobs)
-            guesses, confidences = self._guess(outputs.logits, draws, branching)
+            logits = self._penalised(outputs.logits, jobs, draws)
+            guesses, confidences = self._guess(logits, draws, branching)
             parents, start = [], 0
             for job in jobs:
                 rows = slice(start, start + len(job.tree.frontier))
@@ -115,6 +117,15 @@ class LearnedDrafter:
             tokens = [node.token for job in jobs for node in job.tree.frontier]
             states = outputs.states[parents] if self.taps else None
             outputs = self._model.forward(Pass(tokens, list(map(_frontier, jobs)), states=states))
+
+    def _penalised(self, logits: Tensor, jobs: list[_Job], draws: list[Draw]) -> Tensor:
+        """As the target's will be, if the guesses that lead to each row are accepted."""
+        if not any(has_penalties(draw.sampling) for draw in draws):
+            return logits
+        ids = self._token_ids
+        texts = (job.context.tokens + node.path for job in jobs for node in job.tree.frontier)
+        rows = zip(logits[:, : len(ids)], texts, draws, strict=True)
+        return torch.stack([apply_penalties(row, text, draw, ids) for row, text, draw in rows])
 
     def _guess(
         self, logits: Tensor, draws: list[Draw], count: int

@@ -21,6 +21,7 @@ class Plan:
     # The chance of being accepted that the likeliest guess needs, then the next, and so on.
     min_chances: tuple[float, ...] = (0.0,) * MAX_DRAFT_TOKENS
     min_chance_to_expand: float = 0.0
+    lookup_depth: int = 0  # How far prompt lookup follows a match, where that is not `depth`.
 
     @classmethod
     def chain(cls, tokens: int, confidence_threshold: float = 0.0) -> "Plan":
@@ -28,7 +29,16 @@ class Plan:
 
     def within(self, remaining: int) -> "Plan":
         """No guess lies past the token cap."""
-        return replace(self, depth=min(self.depth, remaining - 1))
+        room = remaining - 1
+        return replace(self, depth=min(self.depth, room), lookup_depth=min(self.lookup_depth, room))
+
+    def rested(self) -> "Plan":
+        """What goes on while a drafter rests: looking for a match, which costs nothing."""
+        return replace(self, depth=0)
+
+    @property
+    def drafts(self) -> bool:
+        return bool(self.depth or self.lookup_depth)
 
     def describe(self) -> str:
         shape = f"a tree of depth {self.depth} and branching {self.branching}"

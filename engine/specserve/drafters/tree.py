@@ -13,6 +13,11 @@ class Node:
     chance: float  # Of the whole path being accepted, as the drafter sees it.
     confidence: float  # Of this token alone.
 
+    @property
+    def path(self) -> list[int]:
+        """The guesses that lead here, with this one."""
+        return [*self.parent.path, self.token] if self.parent else []
+
 
 class GrowingTree:
     def __init__(self, plan: Plan) -> None:

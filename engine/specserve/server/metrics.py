@@ -47,6 +47,13 @@ class EngineCollector(Collector):
         for position, count in sorted(accepted_at.items()):
             by_position.add_metric([str(position)], count)
         yield by_position
+        for verb, counts in (("drafted", totals.drafted_by), ("accepted", totals.accepted_by)):
+            by_source = CounterMetricFamily(
+                f"specserve:{verb}_tokens", f"Tokens {verb}, by their source.", labels=["source"]
+            )
+            for source in drafter.method.split("+") if drafter else ():
+                by_source.add_metric([source], counts[source])
+            yield by_source
         usage = scheduler.slots_in_use / scheduler.budget
         yield GaugeMetricFamily("vllm:kv_cache_usage_perc", "Cache in use, from 0 to 1.", usage)
         yield GaugeMetricFamily("vllm:num_requests_running", "Running.", len(scheduler.running))

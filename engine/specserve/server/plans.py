@@ -37,7 +37,7 @@ def make_plan(fields: Tuning, method: str | None, built_in: Plan) -> Plan:
             raise RequestError(f"{name} needs a draft model; prompt lookup has no confidence", name)
     if count == 0 and method == "fast_draft":
         raise RequestError(
-            f"{COUNT} must be at least 1 with a fast draft; serve without the draft to turn it off",
+            f"{COUNT} must be at least 1 with a fast draft; set speculate to false to turn it off",
             COUNT,
         )
     if threshold and (count is not None or fields.tree_depth):

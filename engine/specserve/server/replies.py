@@ -5,7 +5,6 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator
-from dataclasses import asdict
 
 from specserve.decoding.generation import Logprob, Step, Update
 from specserve.errors import RequestError
@@ -85,7 +84,9 @@ class Reply:
         return {"index": index} | content | ending
 
     def _step(self, step: Step) -> Json:
-        return {kind: list(map(self._spelling, tokens)) for kind, tokens in asdict(step).items()}
+        kinds = {"accepted": step.accepted, "own": step.own, "rejected": step.rejected}
+        spelt = {kind: list(map(self._spelling, tokens)) for kind, tokens in kinds.items()}
+        return spelt | ({"source": step.source} if step.source else {})
 
     def _spelling(self, token: int) -> str:
         return self._tokenizer.token_bytes(token).decode(errors="backslashreplace")

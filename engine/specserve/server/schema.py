@@ -54,6 +54,7 @@ class Body(Tuning):
     presence_penalty: float = Field(0.0, ge=-2, le=2)
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
     logit_bias: dict[str, Annotated[float, Field(ge=-100, le=100)]] = Field({}, max_length=1024)
+    speculate: bool = True
     return_steps: bool = False
     stream: bool = False
     stream_options: StreamOptions | None = None

@@ -75,7 +75,7 @@ class Translator:
         seed = secrets.randbits(64) if body.seed is None else body.seed
         end_tokens = frozenset() if body.ignore_eos else self._end_tokens
         stop = (body.stop,) if isinstance(body.stop, str) else tuple(body.stop)
-        plan = self._plan(body)
+        plan = self._plan(body) if body.speculate else Plan()
         if plan.adaptive and body.seed is not None:  # Not even its counters may depend on timing.
             plan = replace(Costs().price(plan, batch_size=1), adaptive=False)
         samplings = [self._sampling(body, seed * MAX_CHOICES + index) for index in range(body.n)]

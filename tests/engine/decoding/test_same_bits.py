@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,7 +14,8 @@ from specserve.decoding.settings import Request
 from specserve.drafters.plan import Plan
 from specserve.models.formats import DTYPES
 from specserve.native.library import Library
-from tests.engine.driving import CHAIN, METHODS, TREE, load, prompt, run
+from specserve.sampling.settings import Sampling
+from tests.engine.driving import CHAIN, CHAINED, METHODS, TREE, engine_for, load, prompt, run
 
 PROMPTS = [prompt(0, 70), prompt(0, 41) + prompt(1, 9), prompt(2, 1), prompt(3, 23)]
 
@@ -50,3 +52,15 @@ def test_with_any_drafter_shape_batch_chunks_reuse_and_threads(
             torch.testing.assert_close(list(map(logits_of, found)), expected, atol=0, rtol=0)
         assert engine.totals.accepted_at
         assert engine.totals.reused_tokens
+
+
+@pytest.mark.parametrize("method", CHAINED)
+def test_with_lookup_and_a_drafter_together(models, logits_of, method):
+    plain, chained = engine_for(models), engine_for(models, method, prefill_tokens=32)
+    for sampling in (Sampling(), Sampling(temperature=0.3, repetition_penalty=1.05, seed=1)):
+        requests = [Request(tokens, 60, sampling) for tokens in PROMPTS]
+        expected = list(map(logits_of, run(plain, *requests)))
+        for plan in (CHAIN, TREE, chained.drafter.default_plan):
+            found = run(chained, *(replace(request, plan=plan) for request in requests))
+            torch.testing.assert_close(list(map(logits_of, found)), expected, atol=0, rtol=0)
+    assert set(+chained.totals.accepted_by) == set(method.split("+"))
