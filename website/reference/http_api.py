@@ -39,7 +39,9 @@ def metrics(written: str) -> str:
     from specserve.server.metrics import EngineCollector
 
     rows = []
-    for family in EngineCollector(MagicMock(), MagicMock()).collect():  # only names are read
+    engine = MagicMock()  # only names are read
+    engine.drafter.method = "ngram"
+    for family in EngineCollector(engine, MagicMock()).collect():
         sample = family.samples[0]
         labels = f"{{{','.join(sample.labels)}}}" if sample.labels else ""
         rows.append([f"`{sample.name}{labels}`", family.type, prose(family.documentation)])
