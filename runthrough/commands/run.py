@@ -68,7 +68,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     how = parser.add_argument_group("how to run")
     mode = how.add_mutually_exclusive_group()
     mode.add_argument("--dry-run", action="store_true", help="print each route's script instead")
-    mode.add_argument("--update", action="store_true", help="rewrite shown output that has drifted")
+    mode.add_argument(
+        "--update",
+        action="store_true",
+        help="rewrite shown output that has drifted, and refresh the values marked as varying",
+    )
+    how.add_argument(
+        "--keep-varying", action="store_true", help="with --update, rewrite only what has drifted"
+    )
     how.add_argument(
         "--stand-ins",
         action="store_true",
@@ -130,9 +137,11 @@ def execute(args: argparse.Namespace) -> int:
     usual_timeout = STAND_IN_TIMEOUT_SECONDS if args.stand_ins else DEFAULT_TIMEOUT_SECONDS
     keep = args.keep or bool(args.from_line)
     options = Options(args.timeout or usual_timeout, args.until, keep, args.share_port, secrets)
-    options = replace(options, from_line=args.from_line)
+    options = replace(options, from_line=args.from_line, keeps_varying=args.keep_varying)
     earlier = _earlier_pages(args) if args.in_order else ()
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
+    if args.keep_varying and not args.update:
+        raise UsageError("--keep-varying needs --update")
     if args.stand_ins and args.update:
         raise UsageError("--update would write a stand-in's words into the page")
     if args.stand_ins and args.from_line:

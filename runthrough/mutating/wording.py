@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from runthrough.mutating.mutant import Mutant
 from runthrough.mutating.source import Row, Source, Statement, replaced
 from runthrough.pages.model import Block
+from runthrough.running.outputs import NUMBERED_ROWS, ROWS
 from runthrough.walkthrough.steps import Kind
 from runthrough.walkthrough.trees import tree_of
 
@@ -79,6 +80,8 @@ def _output(source: Source, block: Block) -> Iterator[Mutant]:
     for row in source.rows_of(block.lines):
         key = re.match(r'\s*"(\w+)":', row.text)
         reason = "the page says that this varies"
+        if NUMBERED_ROWS in varies and ROWS.match(row.text):
+            continue
         for match in re.finditer(r"(?<![\w.])(\d{1,9})(?!\w)", row.text):
             is_free = "numbers" in varies or (key and key[1] in varies)
             other = source.other_number(match[1])

@@ -99,7 +99,8 @@ ON_OUTPUT = {
         r".+",
         "varies NAME...",
         "These JSON keys, at any depth, may have any value of the same type. With `numbers`, any "
-        "number matches any other",
+        "number matches any other. With `numbered-rows`, the rows of a table whose first column "
+        "is a number match any such rows, however many",
     ),
 }
 _RULES_AND_REASON = r"[\w,-]+:?\s+\S.*"

@@ -1,5 +1,6 @@
 """A program described as data: its flags, what they mean, and what it serves."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -20,8 +21,9 @@ READY_PATH = "/v2/health/ready"  # of the Open Inference Protocol
 ROLES = words(
     """source name more_names repository output model_path config settings port other_port bind
     draft_source draft_path draft_method draft_tokens speculative_config prompt_lookup device
-    precision task tensor_parallel data_parallel pipeline_parallel nodes url host endpoint backend
-    body requests concurrency input_length output_length context_length api_key mode"""
+    precision file_format task tensor_parallel data_parallel pipeline_parallel nodes url host
+    endpoint backend body requests concurrency input_length output_length context_length api_key
+    mode"""
 )
 
 
@@ -93,12 +95,34 @@ class Counters:
 
 
 @dataclass(frozen=True, slots=True)
+class LogPatterns:
+    """Regular expressions for the log of a server whose metrics do not show speculation."""
+
+    started: str = ""  # a line that it logs with or without a drafter
+    drafter: str = ""  # has the group `method`
+    totals: str = ""  # so far; has `drafted` and `accepted`, and may have `steps` and `method`
+
+    def __post_init__(self) -> None:
+        needed = {"started": [], "drafter": ["method"], "totals": ["drafted", "accepted"]}
+        if bool(self.started) != bool(self.totals) or (self.drafter and not self.totals):
+            raise ValueError("`log` needs both `started` and `totals`")
+        for key, groups in needed.items():
+            try:
+                pattern = re.compile(getattr(self, key))
+            except re.error as error:
+                raise ValueError(f"`{key}` is not a regular expression: {error}") from error
+            if pattern.pattern and (lacking := [g for g in groups if g not in pattern.groupindex]):
+                raise ValueError(f"`{key}` needs a group `(?P<{lacking[0]}>...)`")
+
+
+@dataclass(frozen=True, slots=True)
 class ExportTraits:
     needs_repository: bool = False  # the folder must exist beforehand
     records_draft: bool = False  # so that a server can load it untold
     files: Names = ()  # when given, everything that a model's folder holds
     head_files: Names = ()  # the same for an EAGLE3 head's folder
     mtp_file: str = ""  # an MTP head becomes this file of the model's folder
+    weights: dict[str, str] = field(default_factory=dict)  # their file, in each `file_format`
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +165,8 @@ class Description:
     server: ServerTraits = ServerTraits()
     speculation: SpeculationTraits = field(default_factory=SpeculationTraits)
     counters: Counters = Counters()
-    export: ExportTraits = ExportTraits()
+    log: LogPatterns = LogPatterns()
+    export: ExportTraits = field(default_factory=ExportTraits)
     stand_in: StandInTraits = StandInTraits()
     flags: dict[str, Takes] = field(default_factory=dict)
     endpoint: str = ""  # what a client adds to its URL, where no flag says
@@ -307,7 +332,14 @@ def _generated(path: Path) -> Description:
 
 
 T = TypeVar(
-    "T", Description, ServerTraits, SpeculationTraits, Counters, ExportTraits, StandInTraits
+    "T",
+    Description,
+    ServerTraits,
+    SpeculationTraits,
+    Counters,
+    LogPatterns,
+    ExportTraits,
+    StandInTraits,
 )
 
 

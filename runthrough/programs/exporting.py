@@ -62,7 +62,8 @@ def write_model(
         lists_all_files=bool(traits.files),
         aliases=aliases_of(invocation),
     )
-    files = traits.files or description.stand_in.files or USUAL_FILES
+    listed = _in_its_format(invocation, traits.files)
+    files = listed or description.stand_in.files or USUAL_FILES
     if description.positionals and description.positionals[-1] == "FILE...":
         files += tuple(file.text for file in invocation.positionals[1:])
     inner = None
@@ -77,7 +78,7 @@ def write_model(
         if method == "mtp" and traits.mtp_file:
             files += (traits.mtp_file,)
         elif draft.known:
-            own = traits.head_files if method == "eagle3" else traits.files
+            own = traits.head_files if method == "eagle3" else listed
             path = draft.with_text(f"{folder.text}/{draft.text.replace('/', '-')}")
             inner = WriteModel(
                 path, Model(draft.text, draft.span, lists_all_files=bool(own)), own or files
@@ -88,6 +89,14 @@ def write_model(
         model = replace(model, draft=earlier.draft, draft_recorded=False)
     yield WriteModel(folder, model, files)
     yield from filter(None, [inner])
+
+
+def _in_its_format(invocation: Invocation, files: tuple[str, ...]) -> tuple[str, ...]:
+    """The files, with the weights named as the chosen format has them."""
+    weights, chosen = invocation.description.export.weights, invocation.role("file_format")
+    if not (chosen and (name := weights.get(chosen.text.lower()))):
+        return files
+    return tuple(name if file in weights.values() else file for file in files)
 
 
 def aliases_of(invocation: Invocation) -> tuple[str, ...]:

@@ -51,7 +51,9 @@ def read_speculation(invocation: Invocation) -> Speculation | None:
         arguments[0],
         config if readable else None,
         method if _is_known_text(method) else None,
-        arguments[0].with_text(str(source)) if _is_known_text(source) else None,
+        (invocation.role("draft_source") or arguments[0]).with_text(str(source))
+        if _is_known_text(source)
+        else None,
         tokens if type(tokens) is int else None,
     )
 

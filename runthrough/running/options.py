@@ -27,6 +27,7 @@ class Options:
     values: Values = field(default_factory=Values)
     from_line: int | None = None  # in the folder that an earlier run kept
     around: Around | None = None  # by default, what the page's front matter names
+    keeps_varying: bool = False  # an update leaves the values that are marked as varying
 
 
 class Progress:

@@ -7,18 +7,23 @@ from typing import Any
 
 WILDCARD = "..."
 NUMBERS = "numbers"
+NUMBERED_ROWS = "numbered-rows"
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\.\.\.|[-+\w]+(?:\.\d[-+\w]*)?|\S')
+# A run of table rows, each with a number as its first column.
+ROWS = re.compile(r"(?:^[ \t]*\d+(?:  |\t).*(?:\n|\Z))+", re.MULTILINE)
+JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\.\.\.|[-+\w]+(?:\.\d[-+\w]*)?|\S')
 _NOT_JSON = object()
 _QUOTED_LENGTH = 120
 
 
 def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | None:
     """The first way in which the real output is not what the page shows, in words."""
-    shown_json, real_json = parse_json(_with_quoted_wildcards(shown)), parse_json(real)
+    shown_json, real_json = parse_shown_json(shown), parse_json(real)
     if is_json(shown_json) and is_json(real_json):
         return json_difference(shown_json, real_json, varies)
+    if NUMBERED_ROWS in varies:
+        shown, real = (ROWS.sub("(numbered rows)\n", text) for text in (shown, real))
     if text_matches(shown, real, varies):
         return None
     if not real.strip():
@@ -56,11 +61,15 @@ def text_matches(shown: str, real: str, varies: Collection[str] = ()) -> bool:
     return real.endswith(last) and len(real) - len(last) >= position
 
 
+def parse_shown_json(shown: str) -> Any:
+    return parse_json(_with_quoted_wildcards(shown))
+
+
 def _with_quoted_wildcards(shown: str) -> str:
     """Makes JSON of JSON with a bare `...` for keys, items or a value, with or without commas."""
     pieces: list[str] = []
     brackets: list[str] = []
-    for token in _JSON_TOKEN.findall(shown):
+    for token in JSON_TOKEN.findall(shown):
         last = pieces[-1] if pieces else ""
         if token in ("{", "["):
             brackets.append(token)

@@ -48,6 +48,7 @@ class BlockResult:
     seconds: float = 0.0
     reason: str = ""
     page: str = ""  # if it is not the route's own
+    output: str | None = None  # what it printed in its turn; None unless it was run
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,15 @@
 """The servers that a route has started, as processes or in containers."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 
 from runthrough.running import ports
 from runthrough.running.containers import Container, Containers
 from runthrough.running.processes import JOB_VARIABLE, Processes, variable_of
-from runthrough.running.terminals.base import Job
+from runthrough.running.terminals.base import Job, Log
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +17,17 @@ class Server:
     port: int
     line: int  # of the command that started it
     host: psutil.Process | Container
+    job: Job | None = field(default=None, compare=False)  # that command
+
+    def log(self) -> str:
+        """What it has printed, also where the page has sent that to a file."""
+        if isinstance(self.host, Container):
+            return self.host.log()
+        logs = [self.job.stdout, self.job.stderr] if self.job else []
+        with suppress(psutil.Error):
+            paths = {Path(file.path) for file in self.host.open_files() if file.fd in (1, 2)}
+            logs += map(Log, sorted(paths - {log.path for log in logs}))
+        return "\n".join(log.read() for log in logs)
 
 
 class Servers:
@@ -42,8 +55,9 @@ class Servers:
             return known
         host = hosts[0]
         if isinstance(host, Container):
-            return Server(port, host.line, host)
+            starts = (job for job in reversed(self._jobs) if job.command.line == host.line)
+            return Server(port, host.line, host, next(starts, None))
         name = variable_of(host, JOB_VARIABLE)
         job = next((job for job in self._jobs if job.name == name), self._jobs[-1])
         job.has_served = True
-        return Server(port, job.command.line, host)
+        return Server(port, job.command.line, host, job)

@@ -251,6 +251,12 @@ class Session:
         self.servers.running()  # after the listing, so that a port just opened is known as ours
         self._requests.hold_back(listening - self.servers.ports_used - self._shared_ports)
 
+    def description_of(self, job: Job) -> Description:
+        """Of the server that the job starts. Empty if that is not described."""
+        first, last = job.command.line, job.command.line + job.command.text.count("\n")
+        known = (each for line, each in self.described.items() if first <= line <= last)
+        return next(known, Description())
+
     def _serving(self, terminal: Terminal, job: Job, servers: list[Server]) -> list[Server]:
         """Those of the servers that the job is waiting for, if one of them is ready."""
         foreground = terminal.foreground(job) if servers else set()
@@ -261,9 +267,7 @@ class Session:
             if server.host in foreground
             or (isinstance(server.host, Container) and server.host.attached and is_docker)
         ]
-        first, last = job.command.line, job.command.line + job.command.text.count("\n")
-        known = (each for line, each in self.described.items() if first <= line <= last)
-        path = next(known, Description()).server.ready
+        path = self.description_of(job).server.ready
         return serving if any(ports.is_ready(server.port, path) for server in serving) else []
 
 

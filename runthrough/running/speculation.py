@@ -2,13 +2,14 @@
 
 import http.client
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from runthrough.pages import Page
-from runthrough.programs.description import Catalog, Counters
+from runthrough.programs.description import Catalog, Counters, Description
 from runthrough.running import ports
 from runthrough.running.results import Failure, Speculation
 from runthrough.running.servers import Server
+from runthrough.running.terminals.base import Job
 
 
 def read_speculation(server: Server, catalog: Catalog) -> Speculation | None:
@@ -43,6 +44,26 @@ def _read(server: Server, counters: Counters, metrics: str) -> Speculation:
     return Speculation(server.port, server.line, drafter[1] if drafter else None, *totals)
 
 
+def read_log(server: Server, description: Description) -> Speculation | None:
+    """None until the log shows that the server has started."""
+    patterns, log = description.log, server.log()
+    if not re.search(patterns.started, log, re.MULTILINE):
+        return None
+    rows = (found.groupdict() for found in re.finditer(patterns.totals, log, re.MULTILINE))
+    latest = {row.get("method"): row for row in rows}.values()
+    steps, drafted, accepted = (
+        sum(int(text) for row in latest if (text := row.get(name) or "").isdecimal())
+        for name in ("steps", "drafted", "accepted")
+    )
+    method = None
+    if patterns.drafter:
+        names = (
+            found["method"] or "" for found in re.finditer(patterns.drafter, log, re.MULTILINE)
+        )
+        method = "+".join(dict.fromkeys(map(description.speculation.plain, names))) or "none"
+    return Speculation(server.port, server.line, method, steps, drafted, accepted)
+
+
 class SpeculationWatch:
     """Any command may stop a server, so each is asked after every command."""
 
@@ -55,28 +76,31 @@ class SpeculationWatch:
             (n for n, text in enumerate(page.lines, 1) if text.startswith("runthrough")), 1
         )
 
-    def read(self, server: Server) -> Speculation | None:
+    def read(self, server: Server, description: Description) -> Speculation | None:
+        if description.log.totals:
+            return read_log(server, description)
         return read_speculation(server, self._catalog)
 
-    def observe(self, running: Iterable[Server]) -> None:
+    def observe(self, running: Iterable[Server], describe: Callable[[Job], Description]) -> None:
         if self._page.method is None:
             return
         running = list(running)
         for server in running:
-            if reading := self.read(server):
+            if reading := self.read(server, describe(server.job) if server.job else Description()):
                 self._check_drafter(reading)
                 self._latest[server] = reading
         for stopped in [server for server in self._latest if server not in running]:
             self.check_acceptance(self._latest.pop(stopped))
 
     def finish(self) -> None:
-        self.observe([])
+        while self._latest:
+            self.check_acceptance(self._latest.pop(next(iter(self._latest))))
         if self._page.method and not self.confirmed:
             raise Failure(
                 "speculation",
                 self._declared_at,
                 f"the page teaches {self._page.method}, but no server that it started showed "
-                "accepted draft tokens at /metrics",
+                "accepted draft tokens at /metrics or in its log",
             )
 
     def _check_drafter(self, reading: Speculation) -> None:

@@ -31,6 +31,7 @@ from runthrough.walkthrough.transcripts import transcript_of
 from runthrough.walkthrough.trees import tree_of
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
+MAX_REPORTED_CHARACTERS = 10_000
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=[/\\]|$)", re.I)
 
@@ -51,6 +52,13 @@ def _why_idle(name: str, step: Step) -> str:
     if name in ("stop-servers", "copy") and step.why_passed_over:
         return "is not run"
     return ""
+
+
+def _shortened(output: str) -> str:
+    extra, half = len(output) - MAX_REPORTED_CHARACTERS, MAX_REPORTED_CHARACTERS // 2
+    if extra <= 0:
+        return output
+    return f"{output[:half]}\n[{extra:,} characters left out]\n{output[-half:]}"
 
 
 class StepRunner:
@@ -96,6 +104,8 @@ class StepRunner:
         self._progress.block_started(block)
         started = time.monotonic()
         block.status = Status.FAILED  # unless it gets to the end
+        if step.is_run:
+            self._printed = []
         try:
             if reason := self._reason_to_skip(step):
                 self._skipped.add(step.block)
@@ -117,6 +127,8 @@ class StepRunner:
         except OSError as error:  # a full disk, or a page that removed the runner's own files
             raise Failure("runner", step.block.line, f"the runner cannot go on: {error}") from error
         finally:
+            if step.is_run and block.status in (Status.PASSED, Status.FAILED):
+                block.output = _shortened("".join(out + err for out, err in self._printed))
             block.seconds = time.monotonic() - started
             self._progress.block_finished(block)
 
@@ -145,7 +157,7 @@ class StepRunner:
     def _perform(self, step: Step) -> None:
         if step.block.directive("stop-servers"):
             self._session.stop_servers()
-            self._speculation.observe(self._session.servers.running())
+            self._observe_servers()
         if (folder := step.argument("copy")) is not None:
             self._copy(step, self._page.path.parent / folder)
         is_whole = self._options.values.fill(step.block.text) == step.block.text
@@ -167,7 +179,6 @@ class StepRunner:
         seconds = float(step.argument("timeout") or self._options.timeout)
         timeout = Timeout(seconds, accepts_server=not step.block.directive("not-a-server"))
         verdict = Verdict(step)
-        self._printed = []
         self._backend.before_block()
         fill = self._options.values.fill
         for command in terminal.split([Line(n, fill(text)) for n, text in step.lines]):
@@ -177,7 +188,7 @@ class StepRunner:
             self._backend.after_command(ran, terminal, "".join(self._printed[-1]))
             session.check_background()
             verdict.judge(ran, *self._printed[-1])
-            self._speculation.observe(session.servers.running())
+            self._observe_servers()
         verdict.close()
         if step.block.is_python and self._page.separates_python:
             session.python.end_session()
@@ -191,6 +202,9 @@ class StepRunner:
                 with suppress(NotCompared):  # the commands did run
                     self._compare_output(step, text)
 
+    def _observe_servers(self) -> None:
+        self._speculation.observe(self._session.servers.running(), self._session.description_of)
+
     def _compare_output(self, step: Step, shown: str) -> None:
         """The page may show what the whole block prints or its last command, stderr or not."""
         shown = self._options.secrets.mask(self._options.values.fill(shown))
@@ -199,12 +213,17 @@ class StepRunner:
         last = self._printed[-1] if self._printed else ()
         candidates = [stdout if stdout.strip() else both, both, *filter(str.strip, last)]
         faults = [difference(shown, real, step.varies) for real in candidates]
+        is_block = step.kind is Kind.OUTPUT
         if all(faults) and (fault := self._backend.output_fault(shown, candidates, str(faults[0]))):
-            is_block = step.kind is Kind.OUTPUT
             text = updates.refreshed(shown, candidates[0], step.varies)
             if not (is_block and self._update(step.block, text)):
                 related = (step.after.line + 1,) if step.after else ()
                 raise Failure("output", step.block.line + 1, fault, related)
+            shown, faults[0] = text, None
+        if is_block and step.varies and None in faults and not self._options.keeps_varying:
+            text = updates.with_real_values(shown, candidates[faults.index(None)], step.varies)
+            if text != shown:
+                self._update(step.block, text)
 
     def _compare_tree(self, block: Block) -> None:
         root = tree_of(block)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher, get_close_matches
 from typing import Any
 
@@ -12,23 +12,48 @@ from runthrough.pages.editing import block_changes, changed_text
 from runthrough.pages.files import write_text
 from runthrough.pages.formats import read_source
 from runthrough.running.outputs import (
+    JSON_TOKEN,
+    NUMBERED_ROWS,
+    ROWS,
     WILDCARD,
+    difference,
     is_json,
     json_difference,
     parse_json,
+    parse_shown_json,
     same_kind,
     text_matches,
 )
 
 
 def refreshed(shown: str, real: str, varies: Collection[str]) -> str:
-    shown_json, real_json = parse_json(shown), parse_json(real)
+    """With what has drifted mended. Values that are marked as varying stay."""
+    shown_json, real_json = parse_shown_json(shown), parse_json(real)
     if is_json(shown_json) and is_json(real_json):
-        indent = re.search(r"\n([ \t]+)", shown)
-        merged = _merge_json(shown_json, real_json, varies)
-        return json.dumps(merged, indent=indent[1] if indent else None, ensure_ascii=False) + "\n"
-    lines = _merge_lines(shown.splitlines(), real.strip("\n").splitlines(), varies)
-    return "".join(line.rstrip() + "\n" for line in lines)
+        return _laid_out_as(shown, _merge_json(shown_json, real_json, varies))
+    return _text_of(_merge_lines(shown.splitlines(), real.strip("\n").splitlines(), varies))
+
+
+def with_real_values(shown: str, real: str, varies: Collection[str]) -> str:
+    """`shown` matches the real output, and gets its values where it marks them as varying."""
+    if difference(shown, real) is None:
+        return shown
+    if is_json(parse_shown_json(shown)) and is_json(parse_json(real)):
+        return refreshed(shown, real, ())
+    if WILDCARD not in (text := shown.replace("…", WILDCARD)):
+        return _text_of(real.strip("\n").splitlines())
+    if NUMBERED_ROWS in varies:
+        tables = iter(ROWS.findall(real))
+        text = ROWS.sub(lambda rows: next(tables, rows[0]).rstrip("\n") + "\n", text)
+    lines, unread = [], real.splitlines()
+    for line in text.splitlines():
+        found = (n for n, each in enumerate(unread) if text_matches(line, each, varies))
+        if line.strip() not in ("", WILDCARD) and (at := next(found, None)) is not None:
+            line, unread = _merge_words(line, unread[at]), unread[at + 1 :]
+        lines.append(line)
+    keeps_wildcards = _text_of(lines).count(WILDCARD) >= text.count(WILDCARD)
+    is_right = keeps_wildcards and difference(_text_of(lines), real, varies) is None
+    return _text_of(lines) if is_right else shown
 
 
 def can_rewrite(page: Page, block: Block, text: str) -> bool:
@@ -56,6 +81,35 @@ def rewrite(page: Page, updates: Mapping[int, str]) -> None:
         write_text(page.path, changed_text(page, changes), encoding)
     except UnicodeEncodeError as error:
         raise UsageError(f"{page.path} was not updated: {error}") from error
+
+
+def _text_of(lines: list[str]) -> str:
+    return "".join(line.rstrip() + "\n" for line in lines)
+
+
+def _laid_out_as(shown: str, value: Any) -> str:
+    """In the page's own layout, if only keys and values have changed and not their number."""
+    pairs = zip(_scalars(parse_shown_json(shown)), _scalars(value), strict=False)
+
+    def replaced(token: re.Match[str]) -> str:
+        if token[0].strip('"') in (WILDCARD, "…") or token[0] in "{}[],:":
+            return token[0]
+        old, new = next(pairs, (None, None))
+        is_same = old == new and same_kind(old, new)
+        return token[0] if is_same else json.dumps(new, ensure_ascii=False)
+
+    if parse_shown_json(text := JSON_TOKEN.sub(replaced, shown)) == value:
+        return _text_of(text.splitlines())
+    indent = re.search(r"\n([ \t]+)", shown)
+    return json.dumps(value, indent=indent[1] if indent else None, ensure_ascii=False) + "\n"
+
+
+def _scalars(value: Any) -> Iterator[Any]:
+    if is_json(value):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _scalars(list(item) if isinstance(item, tuple) else item)
+    elif value != WILDCARD:
+        yield value
 
 
 def _merge_json(shown: Any, real: Any, varies: Collection[str]) -> Any:

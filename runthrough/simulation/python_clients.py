@@ -124,7 +124,8 @@ class _Reader(Evaluator):
         """Code may write files or start a server in ways that are not followed."""
         world, folder = self.world, self.world.terminal[0].folder
         if re.search(
-            r"save|write|download|export|mkdir|makedirs|system|subprocess|dump$", function
+            r"save|write|download|export|mkdir|makedirs|system|subprocess|dump$|shutil\.(?:copy|move)",
+            function,
         ):
             world.files.mark_unknown(resolve(".", folder, world.windows), self.block.line)
             for value in values:

@@ -2,6 +2,7 @@
 
 import http.client
 
+from runthrough.programs.description import Description
 from runthrough.running import ports
 from runthrough.running.results import Speculation
 from runthrough.running.servers import Server
@@ -12,7 +13,7 @@ from runthrough.standins.programs.api import DRAFTER_PATH
 class DrafterWatch(SpeculationWatch):
     """A stand-in knows which drafter it was given. No token is drafted, so none is counted."""
 
-    def read(self, server: Server) -> Speculation | None:
+    def read(self, server: Server, description: Description) -> Speculation | None:
         try:
             status, method = ports.get(server.port, DRAFTER_PATH)
         except (OSError, http.client.HTTPException):

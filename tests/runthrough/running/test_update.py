@@ -56,7 +56,7 @@ def test_only_what_drifted_is_rewritten(tmp_path, encoding, newline):
     page = tmp_path / "page.md"
     page.write_text(DRIFTED, encoding, newline=newline)
     page.chmod(0o640)
-    assert main(["run", str(page), "--update"]) == 0
+    assert main(["run", str(page), "--update", "--keep-varying"]) == 0
     assert page.read_bytes() == UPDATED.replace("\n", newline).encode(encoding)
     assert page.stat().st_mode & 0o777 == 0o640
     assert list(tmp_path.iterdir()) == [page]
@@ -75,6 +75,36 @@ def test_the_page_is_left_alone_when(write, text):
     page = write(text)
     assert main(["run", str(page), "--update"]) == 1
     assert page.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("varies", "printed", "before", "after"),
+    [
+        ("numbers", "took 2.5 s", "took 1 s", "took 2.5 s"),
+        ("numbers", "a 7 x\\nnoise\\nb 8", "a 1 ...\n...\nb 2", "a 7 ...\n...\nb 8"),
+        ("numbers", "new 2", "old 1", "new 2"),
+        ("numbers", "a\\nb\\nc 2", "a ... c 1", "a ... c 1"),
+        ("numbered-rows", "N  W\\n1  x\\n2  y", "N  W\n1  z", "N  W\n1  x\n2  y"),
+        ("numbered-rows", "log\\n1  x\\n2  y", "...\n1  z", "...\n1  x\n2  y"),
+        (
+            "id n",
+            '{"id": "b", "u": {"n": 2, "m": 1.0}, "more": 0}',
+            '{\n  "id": "a",\n  "u": {"n": 1, "m": 1.00}, ...\n}',
+            '{\n  "id": "b",\n  "u": {"n": 2, "m": 1.00}, ...\n}',
+        ),
+        ("ids", '{"ids": [3, 4]}', '{"ids": [1]}', '{"ids": [3, 4]}'),
+    ],
+)
+def test_values_marked_as_varying_are_refreshed(write, varies, printed, before, after):
+    page = write(bash(f"printf '{printed}\\n'"), shown(before, f"varies {varies}"))
+    assert main(["run", str(page), "--update"]) == 0
+    assert page.read_text().endswith(shown(after, f"varies {varies}"))
+
+
+@pytest.mark.parametrize("printed", ["N  W\\n\\n2 rows", "N  W\\n1  x\\n\\n2 lines"])
+def test_varying_rows_excuse_neither_an_empty_table_nor_other_lines(write, printed):
+    page = write(bash(f"printf '{printed}'"), shown("N  W\n1  z\n\n2 rows", "varies numbered-rows"))
+    assert main(["run", str(page)]) == 1
 
 
 def test_an_edit_during_the_run_is_not_lost(write, tmp_path):
