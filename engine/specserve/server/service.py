@@ -33,9 +33,16 @@ def serve(
     )
     worker = Worker(engine)
     app = create_app(name, worker, translator, api_key)
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=GRACE_SECONDS + 3)
+    config = uvicorn.Config(
+        app,
+        # Named, or uvicorn would choose by which other packages happen to be installed.
+        loop="asyncio",
+        http="h11",
+        ws="none",
+        log_config=None,
+        timeout_graceful_shutdown=GRACE_SECONDS + 3,
     )
+    server = uvicorn.Server(config)
     deadline = threading.Timer(GRACE_SECONDS, worker.stop)
     deadline.daemon = True
 
