@@ -35,13 +35,14 @@ class Verification:
 def accept(verifications: Sequence[Verification], sampler: Sampler) -> None:
     """Appends at least one token to each generation, and records the nodes accepted.
 
-    Tokens are appended one by one, so penalties, stop strings and caps need no special case.
+    Tokens are appended one by one, so penalties, grammars, stop strings and caps need no
+    special case.
     """
     while verifications:
         generations = [each.generation for each in verifications]
         logits = [each.logits[each.node + 1] for each in verifications]
-        penalised = torch.stack(list(map(penalise, logits, generations)))
-        tokens = sampler.sample(penalised, [generation.draw() for generation in generations])
+        adjusted = torch.stack(list(map(_adjusted, logits, generations)))
+        tokens = sampler.sample(adjusted, [generation.draw() for generation in generations])
         going_on = []
         for each, token, row in zip(verifications, tokens, logits, strict=True):
             each.generation.append(token, row)
@@ -50,3 +51,8 @@ def accept(verifications: Sequence[Verification], sampler: Sampler) -> None:
                 if each.generation.finish_reason is None:
                     going_on.append(each)
         verifications = going_on
+
+
+def _adjusted(logits: Tensor, generation: Generation) -> Tensor:
+    penalised = penalise(logits, generation)
+    return generation.constraint.mask(penalised) if generation.constraint else penalised

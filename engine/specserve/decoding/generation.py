@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from specserve.decoding.backoff import Backoff
+from specserve.decoding.grammar import Constraint
 from specserve.decoding.settings import Request
 from specserve.decoding.text import TextStream
 from specserve.errors import RequestError
@@ -29,6 +30,16 @@ class Step:
     source: str | None = None  # The method that guessed, where the drafter has two.
 
 
+@dataclass(frozen=True)
+class Counts:
+    """A reply's tokens so far."""
+
+    written: int = 0
+    drafted: int = 0
+    accepted: int = 0
+    reused: int = 0
+
+
 @dataclass
 class Update:
     """What one step added. The last one has a finish reason or an error."""
@@ -38,6 +49,7 @@ class Update:
     finish_reason: str | None = None
     error: RequestError | None = None
     steps: list[Step] = field(default_factory=list)
+    counts: Counts = Counts()
 
 
 class Generation:
@@ -55,7 +67,9 @@ class Generation:
         self.reused = 0  # Prompt tokens that an earlier request had computed.
         self.backoff = Backoff()
         self._steps: list[Step] = []
-        self._text = TextStream(tokenizer, request.prompt, request.stop)
+        self.constraint = request.grammar and Constraint(request.grammar, request.end_tokens)
+        # A grammar allows a special token only where its text is wanted.
+        self._text = TextStream(tokenizer, request.prompt, request.stop, not self.constraint)
         self._logprobs: list[Logprob] = []
         self._listener = listener
 
@@ -79,6 +93,9 @@ class Generation:
     def draw(self, ahead: int = 0) -> Draw:
         return Draw(self.request.sampling, self.written + ahead)
 
+    def forbidden_after(self, guesses: list[int]) -> Tensor | None:
+        return self.constraint.forbidden_after(guesses) if self.constraint else None
+
     def append(self, token: int, logits: Tensor) -> None:
         self.tokens.append(token)
         if token in self.request.end_tokens:
@@ -90,7 +107,11 @@ class Generation:
             top = list(zip(best.indices.tolist(), best.values.tolist(), strict=True))
             self._logprobs.append(Logprob(token, values[token].item(), top))
         self._text.add(token)
-        if self._text.stopped:
+        if self.constraint:
+            self.constraint.advance(token)
+        if self.constraint and self.constraint.error:
+            self.finish_reason = "error"
+        elif self._text.stopped or (self.constraint and self.constraint.finished):
             self.finish_reason = "stop"
         elif not self.remaining:
             self.finish_reason = "length"
@@ -113,11 +134,15 @@ class Generation:
             self._steps.append(Step(new[:count], new[count:], rejected, source))
 
     def publish(self) -> None:
+        if self.constraint and self.constraint.error:
+            self.fail(self.constraint.error)
+            return
         text = self._text.take(final=self.finish_reason is not None)
         if text or self.finish_reason:
             logprobs, self._logprobs = self._logprobs, []
             steps, self._steps = self._steps, []
-            self._listener(Update(text, logprobs, self.finish_reason, steps=steps))
+            counts = Counts(self.written, self.drafted, self.accepted, self.reused)
+            self._listener(Update(text, logprobs, self.finish_reason, steps=steps, counts=counts))
 
     def fail(self, error: RequestError) -> None:
         self.finish_reason = "error"

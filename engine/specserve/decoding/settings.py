@@ -1,9 +1,13 @@
 """What a request asks of decoding, and what a deployment fixes."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from specserve.drafters.plan import Plan
 from specserve.sampling.settings import Sampling
+
+if TYPE_CHECKING:
+    from specserve.decoding.grammar import Grammar
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,7 @@ class Request:
     stop: tuple[str, ...] = ()
     top_logprobs: int | None = None  # None asks for no log probabilities at all.
     record_steps: bool = False
+    grammar: "Grammar | None" = None
 
 
 @dataclass(frozen=True)

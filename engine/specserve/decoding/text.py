@@ -1,6 +1,7 @@
 """Tokens to text as they come, holding back whatever the next token could still change."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from specserve.models.tokenizer import Tokenizer
 
@@ -9,12 +10,18 @@ CONTEXT_TOKENS = 4
 
 
 class TextStream:
-    def __init__(self, tokenizer: Tokenizer, prompt: list[int], stop: Sequence[str]) -> None:
-        self._tokenizer = tokenizer
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        prompt: list[int],
+        stop: Sequence[str],
+        skip_special_tokens: bool = True,
+    ) -> None:
+        self._decode = partial(tokenizer.decode, skip_special_tokens=skip_special_tokens)
         self._stop = stop
         # Some tokenizers drop a leading space, so new tokens are decoded after a few old ones.
         context = prompt[-CONTEXT_TOKENS:]
-        self._context = [] if tokenizer.decode(context).endswith(INCOMPLETE) else context
+        self._context = [] if self._decode(context).endswith(INCOMPLETE) else context
         self._undecoded: list[int] = []
         self._unsent = ""
         self.stopped = False
@@ -40,8 +47,7 @@ class TextStream:
         return text
 
     def _new_text(self) -> str:
-        decode = self._tokenizer.decode
-        return decode(self._context + self._undecoded)[len(decode(self._context)) :]
+        return self._decode(self._context + self._undecoded)[len(self._decode(self._context)) :]
 
     def _start_of_possible_stop(self) -> int:
         text = self._unsent

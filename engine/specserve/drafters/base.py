@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from torch import Tensor
+
 from specserve.backends.base import Backend, Model
 from specserve.drafters.plan import Plan
 from specserve.models.cache import SequenceCache
@@ -45,6 +47,9 @@ class Context(Protocol):
     cache: SequenceCache
 
     def draw(self, ahead: int = 0) -> Draw: ...
+
+    def forbidden_after(self, guesses: list[int]) -> Tensor | None:
+        """Which tokens the reply's grammar, if it has one, rules out after these guesses."""
 
 
 class Drafter(Protocol):

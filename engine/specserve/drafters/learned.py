@@ -105,7 +105,7 @@ class LearnedDrafter:
         while True:
             draws = [job.context.draw(job.tree.depth) for job in jobs for _ in job.tree.frontier]
             branching = max(job.tree.plan.branching for job in jobs)
-            logits = self._penalised(outputs.logits, jobs, draws)
+            logits = self._masked(self._penalised(outputs.logits, jobs, draws), jobs)
             guesses, confidences = self._guess(logits, draws, branching)
             parents, start = [], 0
             for job in jobs:
@@ -126,6 +126,17 @@ class LearnedDrafter:
         texts = (job.context.tokens + node.path for job in jobs for node in job.tree.frontier)
         rows = zip(logits[:, : len(ids)], texts, draws, strict=True)
         return torch.stack([apply_penalties(row, text, draw, ids) for row, text, draw in rows])
+
+    def _masked(self, logits: Tensor, jobs: list[_Job]) -> Tensor:
+        """No guess is spent on a token that a reply's grammar forbids."""
+        if all(job.context.forbidden_after([]) is None for job in jobs):
+            return logits
+        ids = self._token_ids
+        masks = (job.context.forbidden_after(n.path) for job in jobs for n in job.tree.frontier)
+        for row, forbidden in zip(logits[:, : len(ids)], masks, strict=True):
+            if forbidden is not None:  # Finite, since a head may have none of the allowed tokens.
+                row.masked_fill_(forbidden.to(ids.device)[ids], -1e4)
+        return logits
 
     def _guess(
         self, logits: Tensor, draws: list[Draw], count: int

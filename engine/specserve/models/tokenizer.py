@@ -42,6 +42,12 @@ class Tokenizer:
         self.size = max(self.vocabulary.values()) + 1
         self.end_token = self.vocabulary.get(self._special.get("eos_token", ""))
 
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        """Those that `decode` skips."""
+        added = self._inner.get_added_tokens_decoder()
+        return {token.content: number for number, token in added.items() if token.special}
+
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         # The batch form lets other threads run meanwhile.
         (encoding,) = self._inner.encode_batch([text], add_special_tokens=add_special_tokens)
@@ -62,15 +68,19 @@ class Tokenizer:
         return piece.replace("\u2581", " ").encode()
 
     def encode_chat(self, messages: list[Json], variables: Json | None = None) -> list[int]:
+        return self.encode(self.render_chat(messages, variables), add_special_tokens=False)
+
+    def render_chat(self, messages: list[Json], variables: Json | None = None) -> str:
         """The conversation, up to the point where the assistant's reply starts."""
         if self._template is None:
-            raise RequestError("this model has no chat template; use /v1/completions", "messages")
+            problem = "messages cannot be used, as this model has no chat template"
+            raise RequestError(f"{problem}; use /v1/completions", "messages")
         given = {"messages": messages, "add_generation_prompt": True}
         try:
-            text = self._template.render(self._special | (variables or {}) | given)
+            return self._template.render(self._special | (variables or {}) | given)
         except Exception as error:  # A template is a program, and can fail in any way.
-            raise RequestError(f"the chat template failed: {error}", "messages") from error
-        return self.encode(text, add_special_tokens=False)
+            problem = f"the chat template failed: {error}; send messages in a form that it takes"
+            raise RequestError(problem, "messages") from error
 
 
 def _chat_template(folder: Path, settings: Json) -> jinja2.Template | None:

@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
@@ -11,6 +14,7 @@ from starlette.exceptions import HTTPException
 from specserve.decoding import settings
 from specserve.errors import RequestError
 from specserve.files import Json
+from specserve.server.calls import AllowedCalls
 from specserve.server.exchange import Exchange
 from specserve.server.intake import check_key, read_body
 from specserve.server.metrics import EngineCollector
@@ -18,6 +22,8 @@ from specserve.server.replies import Reply, error_body
 from specserve.server.schema import Body, ChatBody, CompletionBody, TokenizeBody
 from specserve.server.translation import Translator
 from specserve.server.worker import Worker
+
+AnyBody = TypeVar("AnyBody", bound=Body)
 
 
 class _JsonResponse(JSONResponse):
@@ -58,20 +64,21 @@ class _Routes:
         self._translator = translator
         self._started = int(time.time())
         self._watchers: set[asyncio.Task[None]] = set()
+        # Threads of their own, so that no other request waits behind slow schemas.
+        self._for_grammars = ThreadPoolExecutor(2)
         self._registry = CollectorRegistry()
         self._registry.register(EngineCollector(worker.engine, translator.default_plan))
 
     async def chat(self, request: Request) -> Response:
         body = await read_body(request, ChatBody)
         self._check_name(body.model)
-        return await self._reply(
-            request, body, await asyncio.to_thread(self._translator.chat, body)
-        )
+        wanted = await self._translate(self._translator.chat, body)
+        return await self._reply(request, body, wanted, self._translator.allowed_calls(body))
 
     async def completion(self, request: Request) -> Response:
         body = await read_body(request, CompletionBody)
         self._check_name(body.model)
-        wanted = await asyncio.to_thread(self._translator.completion, body)
+        wanted = await self._translate(self._translator.completion, body)
         return await self._reply(request, body, wanted)
 
     async def tokenize(self, request: Request) -> Json:
@@ -115,16 +122,26 @@ class _Routes:
     def _check_name(self, name: str) -> None:
         if name != self._name:
             message = f"there is no model {name[:200]!r}; this server has {self._name!r}"
-            raise RequestError(message, "model", 404, "model_not_found")
+            raise RequestError(f"{message}, so send that as model", "model", 404, "model_not_found")
+
+    async def _translate(
+        self, translate: Callable[[AnyBody], list[settings.Request]], body: AnyBody
+    ) -> list[settings.Request]:
+        threads = self._for_grammars if body.may_need_grammar else None
+        return await asyncio.get_running_loop().run_in_executor(threads, translate, body)
 
     async def _reply(
-        self, request: Request, body: Body, wanted: list[settings.Request]
+        self,
+        request: Request,
+        body: Body,
+        wanted: list[settings.Request],
+        calls: AllowedCalls | None = None,
     ) -> Response:
         exchange = Exchange(self._worker, wanted)
         watcher = asyncio.create_task(_cancel_on_disconnect(request, exchange))
         self._watchers.add(watcher)  # The loop holds its tasks only weakly.
         watcher.add_done_callback(self._watchers.discard)
-        reply = Reply(body, exchange, self._worker.engine.target.folder.tokenizer)
+        reply = Reply(body, exchange, self._worker.engine.target.folder.tokenizer, calls)
         if body.stream:
             return StreamingResponse(reply.events(), media_type="text/event-stream")
         return _JsonResponse(await reply.whole())
@@ -140,6 +157,8 @@ async def _cancel_on_disconnect(request: Request, exchange: Exchange) -> None:
 async def _refuse(request: Request, error: Exception) -> Response:
     if not isinstance(error, RequestError):
         status = error.status_code if isinstance(error, HTTPException) else 500
-        error = RequestError(f"there is no route {request.method} {request.url.path}", None, status)
+        advice = "POST to /v1/chat/completions or /v1/completions, or GET /v1/models"
+        message = f"there is no route {request.method} {request.url.path}; {advice}"
+        error = RequestError(message, None, status)
     headers = {"Retry-After": "1"} if error.status == 429 else None
     return _JsonResponse(error_body(error), error.status, headers)

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 
-from specserve.errors import RequestError, first_problem
+from specserve.errors import RequestError
+from specserve.server.refusals import explain
 
 MAX_BODY_BYTES = 8 * 2**20
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -21,7 +22,9 @@ def check_key(request: Request, api_key: str | None) -> None:
         scheme.lower() == "bearer"
         and hmac.compare_digest(given.encode("latin-1"), api_key.encode())
     ):
-        raise RequestError("the API key is missing or wrong", None, 401, "invalid_api_key")
+        advice = "send the server's key in the header Authorization: Bearer KEY"
+        message = f"the API key is missing or wrong; {advice}"
+        raise RequestError(message, None, 401, "invalid_api_key")
 
 
 async def read_body(request: Request, shape: type[Shape]) -> Shape:
@@ -30,7 +33,8 @@ async def read_body(request: Request, shape: type[Shape]) -> Shape:
         async for chunk in request.stream():
             raw += chunk
             if len(raw) > MAX_BODY_BYTES:
-                raise RequestError(f"the body is larger than {MAX_BODY_BYTES} bytes", status=413)
+                message = f"the body is larger than {MAX_BODY_BYTES} bytes; send a smaller one"
+                raise RequestError(message, status=413)
     except ClientDisconnect as error:
         raise RequestError("the client left", status=499) from error
     try:
@@ -38,11 +42,11 @@ async def read_body(request: Request, shape: type[Shape]) -> Shape:
         text = raw.decode(json.detect_encoding(raw))
         body = from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        raise RequestError(f"the body is not valid JSON: {error}") from error
+        advice = "send a JSON object, and check that your shell keeps its double quotes"
+        raise RequestError(f"the body is not valid JSON: {error}; {advice}") from error
     if not isinstance(body, dict):
-        raise RequestError("the body must be a JSON object")
+        raise RequestError('the body must be a JSON object; send {"model": ...}')
     try:
         return shape.model_validate(body)
     except ValidationError as error:
-        field, message = first_problem(error)
-        raise RequestError(message, field) from error
+        raise explain(error, shape, body) from error

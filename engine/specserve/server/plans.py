@@ -32,9 +32,11 @@ def make_plan(fields: Tuning, method: str | None, built_in: Plan) -> Plan:
     count, threshold = fields.num_assistant_tokens, fields.assistant_confidence_threshold
     for name in (COUNT, THRESHOLD, *TREE):
         if getattr(fields, name) and method is None:
-            raise RequestError(f"{name} needs a drafter, and this server has no draft loaded", name)
+            problem = f"{name} needs a drafter, and this server has no draft loaded"
+            raise RequestError(f"{problem}; leave it out, or serve with --draft_model_path", name)
         if getattr(fields, name) and method == "ngram" and name != COUNT:
-            raise RequestError(f"{name} needs a draft model; prompt lookup has no confidence", name)
+            problem = f"{name} needs a draft model, and this server has prompt lookup"
+            raise RequestError(f"{problem}; send {COUNT} alone", name)
     if count == 0 and method == "fast_draft":
         raise RequestError(
             f"{COUNT} must be at least 1 with a fast draft; set speculate to false to turn it off",
@@ -42,11 +44,13 @@ def make_plan(fields: Tuning, method: str | None, built_in: Plan) -> Plan:
         )
     if threshold and (count is not None or fields.tree_depth):
         other = "tree_depth" if fields.tree_depth else COUNT
-        raise RequestError(f"{THRESHOLD} cannot be combined with {other}", THRESHOLD)
+        message = f"{THRESHOLD} cannot be combined with {other}; send only one of them"
+        raise RequestError(message, THRESHOLD)
     if fields.tree_depth:
         return _tree(count, fields.tree_depth, fields.branching_factor or DEFAULT_BRANCHING)
     if fields.branching_factor:
-        raise RequestError("branching_factor needs a tree_depth above 0", "branching_factor")
+        message = "branching_factor needs a tree_depth above 0; send both, or neither"
+        raise RequestError(message, "branching_factor")
     if threshold:
         return Plan.chain(TOKENS_UNDER_THRESHOLD, threshold)
     if count is not None:

@@ -6,12 +6,13 @@ import uuid
 from collections import Counter
 from collections.abc import AsyncIterator
 
-from specserve.decoding.generation import Logprob, Step, Update
+from specserve.decoding.generation import Counts, Logprob, Step, Update
 from specserve.errors import RequestError
 from specserve.files import Json
 from specserve.models.tokenizer import Tokenizer
+from specserve.server.calls import AllowedCalls, CallReader
 from specserve.server.exchange import Exchange
-from specserve.server.schema import Body, ChatBody
+from specserve.server.schema import Body, ChatBody, StreamOptions
 
 ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
 LOWEST_LOGPROB = -9999.0  # JSON has no infinity.
@@ -24,7 +25,13 @@ def error_body(error: RequestError) -> Json:
 
 
 class Reply:
-    def __init__(self, body: Body, exchange: Exchange, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self,
+        body: Body,
+        exchange: Exchange,
+        tokenizer: Tokenizer,
+        calls: AllowedCalls | None = None,
+    ) -> None:
         self._body = body
         self._exchange = exchange
         self._tokenizer = tokenizer
@@ -32,10 +39,14 @@ class Reply:
         self._id = f"{'chatcmpl' if self._chat else 'cmpl'}-{uuid.uuid4().hex}"
         self._created = int(time.time())
         self._offsets: Counter[int] = Counter()
+        self._readers = [CallReader(calls) if calls else None for _ in exchange.generations]
+        # As of the updates seen. The generations themselves may be further on.
+        self._counts = [Counts() for _ in exchange.generations]
 
     async def whole(self) -> Json:
         totals = [Update() for _ in self._exchange.generations]
         async for index, update in self._exchange.updates():
+            self._counts[index] = update.counts
             totals[index].text += update.text
             totals[index].logprobs += update.logprobs
             totals[index].steps += update.steps
@@ -46,14 +57,21 @@ class Reply:
     async def events(self) -> AsyncIterator[str]:
         """One event for each step. The role waits for the first text, so timings are honest."""
         started: set[int] = set()
+        options = self._body.stream_options or StreamOptions.model_validate({})
         try:
             async for index, update in self._exchange.updates():
-                yield _event(self._envelope([self._choice(index, update, index not in started)]))
+                self._counts[index] = update.counts
+                chunk = self._envelope([self._choice(index, update, index not in started)])
+                if options.continuous_usage_stats:
+                    chunk["usage"] = self._usage()
+                elif options.include_usage:
+                    chunk["usage"] = None
+                yield _event(chunk)
                 started.add(index)
         except RequestError as error:
             yield _event(error_body(error))
         else:
-            if self._body.stream_options and self._body.stream_options.include_usage:
+            if options.include_usage:
                 yield _event(self._envelope([]) | {"usage": self._usage()})
         yield "data: [DONE]\n\n"
 
@@ -70,7 +88,7 @@ class Reply:
     def _choice(self, index: int, update: Update, first: bool) -> Json:
         content: Json = {"text": update.text}
         if self._chat:
-            message = ({"role": "assistant"} if first else {}) | {"content": update.text}
+            message = ({"role": "assistant"} if first else {}) | self._message(index, update)
             content = {"delta" if self._body.stream else "message": message}
         logprobs = None
         if self._exchange.generations[index].request.top_logprobs is not None:
@@ -79,9 +97,22 @@ class Reply:
                 self._chat_logprobs(found) if self._chat else self._text_logprobs(index, found)
             )
         ending = {"logprobs": logprobs, "finish_reason": update.finish_reason}
+        reader = self._readers[index]
+        if update.finish_reason == "stop" and reader and reader.has_whole_calls:
+            ending["finish_reason"] = "tool_calls"
         if self._body.return_steps:
             content["steps"] = [self._step(step) for step in update.steps]
         return {"index": index} | content | ending
+
+    def _message(self, index: int, update: Update) -> Json:
+        if (reader := self._readers[index]) is None:
+            return {"content": update.text}
+        text, calls = reader.read(update.text, final=update.finish_reason is not None)
+        if not self._body.stream:
+            calls = [{key: call[key] for key in ("id", "type", "function")} for call in calls]
+        if calls:
+            return {"content": text or None, "tool_calls": calls}
+        return {"content": text or None if self._body.stream else text}
 
     def _step(self, step: Step) -> Json:
         kinds = {"accepted": step.accepted, "own": step.own, "rejected": step.rejected}
@@ -120,19 +151,18 @@ class Reply:
         return {"token": text, "logprob": max(LOWEST_LOGPROB, value), "bytes": list(raw)}
 
     def _usage(self) -> Json:
-        generations = self._exchange.generations
-        one_per_prompt = generations[:: self._body.n]
-        prompt = sum(len(each.request.prompt) for each in one_per_prompt)
-        completion = sum(each.written for each in generations)
-        accepted = sum(each.accepted for each in generations)
+        counts, n = self._counts, self._body.n
+        prompt = sum(len(each.request.prompt) for each in self._exchange.generations[::n])
+        completion = sum(each.written for each in counts)
+        accepted = sum(each.accepted for each in counts)
         return {
             "prompt_tokens": prompt,
             "completion_tokens": completion,
             "total_tokens": prompt + completion,
-            "prompt_tokens_details": {"cached_tokens": sum(each.reused for each in one_per_prompt)},
+            "prompt_tokens_details": {"cached_tokens": sum(each.reused for each in counts[::n])},
             "completion_tokens_details": {
                 "accepted_prediction_tokens": accepted,
-                "rejected_prediction_tokens": sum(each.drafted for each in generations) - accepted,
+                "rejected_prediction_tokens": sum(each.drafted for each in counts) - accepted,
             },
         }
 

@@ -8,7 +8,10 @@ from specserve.drafters.plan import MAX_BRANCHING, MAX_DRAFT_TOKENS, MAX_TREE_DE
 
 MAX_CHOICES = 64
 MAX_TOP_LOGPROBS = 20
+MAX_TOOLS = 128
 Stop = Annotated[str, Field(min_length=1, max_length=1000)]
+NAME_RULE = "a name of 1 to 128 letters, digits and the signs _ - . : /"
+FunctionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:/-]{1,128}$", description=NAME_RULE)]
 
 
 class Strict(BaseModel):
@@ -38,10 +41,24 @@ class Tuning(Strict):
 
 class StreamOptions(Strict):
     include_usage: bool = False
+    continuous_usage_stats: bool = False
+    include_obfuscation: bool = False
 
 
 class PlainText(Strict):
     type: Literal["text"]
+
+
+class JsonSchema(Strict):
+    definition: dict[str, Any] = Field(alias="schema")
+    name: str = ""
+    description: str = ""
+    strict: bool | None = None
+
+
+class ResponseFormat(Strict):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: JsonSchema | None = None
 
 
 class Body(Tuning):
@@ -58,20 +75,72 @@ class Body(Tuning):
     return_steps: bool = False
     stream: bool = False
     stream_options: StreamOptions | None = None
+    response_format: ResponseFormat | None = None
+    # These five say nothing about the reply.
     user: str = ""
+    metadata: dict[str, Any] = {}
+    service_tier: str = ""
+    safety_identifier: str = ""
+    prompt_cache_key: str = ""
+
+    @property
+    def wants_json(self) -> bool:
+        return self.response_format is not None and self.response_format.type != "text"
+
+    @property
+    def may_need_grammar(self) -> bool:
+        return self.wants_json
 
 
 class TextPart(PlainText):
     text: str
 
 
+class Function(Strict):
+    name: FunctionName
+    description: str = ""
+    parameters: dict[str, Any] = {}
+    strict: bool = False
+
+
+class Tool(Strict):
+    type: Literal["function"]
+    function: Function
+
+
+class NamedFunction(Strict):
+    name: FunctionName
+
+
+class NamedTool(Strict):
+    type: Literal["function"]
+    function: NamedFunction
+
+
+class FunctionCall(Strict):
+    name: str
+    arguments: str = Field(description="the arguments as a string that holds JSON")
+    parsed_arguments: Any = None  # The `openai` client's own addition.
+
+
+class ToolCall(Strict):
+    id: str = ""
+    type: Literal["function"] = "function"
+    function: FunctionCall
+    index: int = 0  # Left over from a stream.
+
+
 class Message(Strict):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[TextPart]
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[TextPart] | None = None
     name: str | None = None
-    # Clients send our own replies back with these, empty.
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+    reasoning_content: str | None = None
+    # Clients send our own replies back with these added.
     annotations: list[Any] = Field([], max_length=0)
-    tool_calls: list[Any] = Field([], max_length=0)
+    parsed: Any = None
+    provider_specific_fields: dict[str, Any] = {}
 
 
 class ChatBody(Body):
@@ -80,11 +149,14 @@ class ChatBody(Body):
     logprobs: bool = False
     top_logprobs: int | None = Field(None, ge=0, le=MAX_TOP_LOGPROBS)
     chat_template_kwargs: dict[str, bool | str] = {}
-    # Only the values that ask for nothing.
-    response_format: PlainText | None = None
-    tools: list[Any] = Field([], max_length=0)
-    tool_choice: Literal["none"] = "none"
+    tools: list[Tool] = Field([], max_length=MAX_TOOLS)
+    tool_choice: Literal["auto", "none", "required"] | NamedTool = "auto"
+    parallel_tool_calls: bool = True
     store: Literal[False] = False
+
+    @property
+    def may_need_grammar(self) -> bool:
+        return self.wants_json or bool(self.tools)
 
 
 class CompletionBody(Body):

@@ -7,14 +7,18 @@ from pydantic import ValidationError
 
 from specserve.decoding.costs import Costs
 from specserve.decoding.engine import Engine
+from specserve.decoding.grammar import Grammar
 from specserve.decoding.settings import Request
 from specserve.drafters.plan import Plan
 from specserve.errors import RequestError, SpecserveError, first_problem
-from specserve.files import Json
 from specserve.models.folder import GENERATION_FILE
 from specserve.sampling.settings import Sampling
+from specserve.server.call_format import ToolSupport
+from specserve.server.calls import AllowedCalls, allowed_calls
+from specserve.server.conversation import template_input
+from specserve.server.grammars import Grammars
 from specserve.server.plans import make_plan, merge_plan_fields
-from specserve.server.schema import MAX_CHOICES, Body, ChatBody, CompletionBody, Message, Tuning
+from specserve.server.schema import MAX_CHOICES, Body, ChatBody, CompletionBody, Tuning
 
 DEFAULT_COMPLETION_TOKENS = 16  # As at OpenAI. A chat reply may fill the context.
 
@@ -25,6 +29,7 @@ class Translator:
         self._engine = engine
         self._folder = folder = engine.target.folder
         self._end_tokens = folder.end_tokens
+        self._grammars = Grammars(folder)
         self._longest_token = max(map(len, folder.tokenizer.vocabulary))
         known = {k: v for k, v in folder.generation_config.items() if k in Tuning.model_fields}
         try:
@@ -38,40 +43,64 @@ class Translator:
 
     def chat(self, body: ChatBody) -> list[Request]:
         if body.top_logprobs is not None and not body.logprobs:
-            raise RequestError("top_logprobs needs logprobs to be true", "top_logprobs")
+            message = "top_logprobs needs logprobs to be true; send both, or neither"
+            raise RequestError(message, "top_logprobs")
         if body.max_tokens and body.max_completion_tokens not in (None, body.max_tokens):
-            raise RequestError("max_tokens and max_completion_tokens differ", "max_tokens")
-        messages = [_plain(message) for message in body.messages]
-        self._check_size(sum(len(message["content"]) for message in messages), "messages")
-        prompt = self._folder.tokenizer.encode_chat(messages, body.chat_template_kwargs)
-        self._check_prompt(prompt, "messages")
+            message = "max_tokens and max_completion_tokens differ; send only one of them"
+            raise RequestError(message, "max_tokens")
+        calls = self.allowed_calls(body)
+        grammar = self._grammars.compile(body, calls)
+        prompt = self._chat_prompt(body, with_tools=calls is not None)
         field = "max_completion_tokens" if body.max_completion_tokens else "max_tokens"
         cap = self._cap(prompt, getattr(body, field), field, self._engine.context)
-        return self._requests(
-            body, prompt, cap, (body.top_logprobs or 0) if body.logprobs else None
-        )
+        top_logprobs = (body.top_logprobs or 0) if body.logprobs else None
+        return self._requests(body, prompt, cap, top_logprobs, grammar)
+
+    def allowed_calls(self, body: ChatBody) -> AllowedCalls | None:
+        return allowed_calls(body, self._tool_support(body).call_format)
 
     def completion(self, body: CompletionBody) -> list[Request]:
         prompts = _prompts(body)
         if len(prompts) * body.n > MAX_CHOICES:
-            raise RequestError(f"prompt and n ask for more than {MAX_CHOICES} choices", "prompt")
-        requests = []
+            problem = f"prompt and n ask for more than {MAX_CHOICES} choices"
+            raise RequestError(f"{problem}; send fewer prompts, or a smaller n", "prompt")
+        requests, grammar = [], self._grammars.compile(body)
         for given in prompts:
             prompt = self.tokenize(given) if isinstance(given, str) else given
             self._check_prompt(prompt, "prompt")
             cap = self._cap(prompt, body.max_tokens, "max_tokens", DEFAULT_COMPLETION_TOKENS)
-            requests += self._requests(body, prompt, cap, body.logprobs)
+            requests += self._requests(body, prompt, cap, body.logprobs, grammar)
         return requests
 
     def tokenize(self, text: str, add_special_tokens: bool = True) -> list[int]:
         self._check_size(len(text), "prompt")
         return self._folder.tokenizer.encode(text, add_special_tokens)
 
+    def _tool_support(self, body: ChatBody) -> ToolSupport:
+        used = body.tools or any(each.tool_calls or each.role == "tool" for each in body.messages)
+        return self._grammars.tool_support if used else ToolSupport()
+
+    def _chat_prompt(self, body: ChatBody, with_tools: bool) -> list[int]:
+        tools = body.tools if with_tools else []
+        messages, variables = template_input(body.messages, tools, self._tool_support(body))
+        text = self._folder.tokenizer.render_chat(messages, body.chat_template_kwargs | variables)
+        named = "messages with tools" if tools else "messages"
+        self._check_size(len(text), "messages", named)
+        prompt = self._folder.tokenizer.encode(text, add_special_tokens=False)
+        self._check_prompt(prompt, "messages", named)
+        return prompt
+
     def _requests(
-        self, body: Body, prompt: list[int], max_tokens: int, top_logprobs: int | None
+        self,
+        body: Body,
+        prompt: list[int],
+        max_tokens: int,
+        top_logprobs: int | None,
+        grammar: Grammar | None,
     ) -> list[Request]:
         if body.stream_options and not body.stream:
-            raise RequestError("stream_options needs stream to be true", "stream_options")
+            message = "stream_options needs stream to be true; send both, or neither"
+            raise RequestError(message, "stream_options")
         seed = secrets.randbits(64) if body.seed is None else body.seed
         end_tokens = frozenset() if body.ignore_eos else self._end_tokens
         stop = (body.stop,) if isinstance(body.stop, str) else tuple(body.stop)
@@ -89,6 +118,7 @@ class Translator:
                 stop,
                 top_logprobs,
                 body.return_steps,
+                grammar,
             )
             for sampling in samplings
         ]
@@ -98,14 +128,15 @@ class Translator:
             update=body.model_dump(include=set(Tuning.model_fields), exclude_unset=True)
         )
         mode = self._engine.target.sampler.mode
-        for field, dropped in (
-            ("top_k", tuned.top_k > 0 and not mode.has_top_k),
-            ("top_p", tuned.top_p < 1 and not mode.has_top_p),
+        for field, dropped, off in (
+            ("top_k", tuned.top_k > 0 and not mode.has_top_k, 0),
+            ("top_p", tuned.top_p < 1 and not mode.has_top_p, 1),
         ):
             given = field in body.model_fields_set
             if dropped and (given or tuned.temperature):
                 named = field if given else f"{field} (from {GENERATION_FILE})"
-                raise RequestError(f"{named} cannot be used in sampling mode {mode}", field)
+                problem = f"{named} cannot be used in sampling mode {mode}"
+                raise RequestError(f"{problem}; send {off} to turn it off", field)
         return Sampling(
             temperature=tuned.temperature,
             top_k=max(tuned.top_k, 0),
@@ -134,38 +165,37 @@ class Translator:
 
     def _token_id(self, key: str) -> int:
         if not (key.isdecimal() and len(key) < 10 and int(key) < self._folder.vocab_size):
-            raise RequestError(f"logit_bias: {key[:20]!r} is not a token id", "logit_bias")
+            message = f"logit_bias: {key[:20]!r} is not a token id; {self._send_ids()}"
+            raise RequestError(message, "logit_bias")
         return int(key)
 
-    def _check_size(self, characters: int, field: str) -> None:
+    def _send_ids(self) -> str:
+        return f"send ids from 0 to {self._folder.vocab_size - 1}, as /tokenize gives them"
+
+    def _check_size(self, characters: int, field: str, named: str = "prompt") -> None:
         """Refuses what cannot fit, without the time that tokenizing it would take."""
         if characters > self._engine.context * self._longest_token:
-            raise self._too_long(f"{field} has {characters} characters", field)
+            raise self._too_long(f"{named} has {characters} characters", field, "send less text")
 
-    def _check_prompt(self, prompt: list[int], field: str) -> None:
+    def _check_prompt(self, prompt: list[int], field: str, named: str = "prompt") -> None:
         if not prompt:
-            raise RequestError(f"{field} is empty", field)
+            raise RequestError(f"{field} is empty; send some text", field)
         if len(prompt) >= self._engine.context:
-            raise self._too_long(f"{field} has {len(prompt)} tokens", field)
+            raise self._too_long(f"{named} has {len(prompt)} tokens", field, "send less text")
         if min(prompt) < 0 or max(prompt) >= self._folder.vocab_size:
-            raise RequestError(f"{field} has a token outside the vocabulary", field)
+            message = f"{field} has a token outside the vocabulary; {self._send_ids()}"
+            raise RequestError(message, field)
 
     def _cap(self, prompt: list[int], asked: int | None, field: str, default: int) -> int:
         room = self._engine.context - len(prompt)
         if asked and asked > room:
-            raise self._too_long(f"{field} is too large after {len(prompt)} prompt tokens", field)
+            problem = f"{field} is too large after {len(prompt)} prompt tokens"
+            raise self._too_long(problem, field, f"send at most {room}")
         return asked or min(default, room)
 
-    def _too_long(self, what: str, field: str) -> RequestError:
-        message = f"{what}; the context holds {self._engine.context} tokens"
+    def _too_long(self, what: str, field: str, advice: str) -> RequestError:
+        message = f"{what}; the context holds {self._engine.context} tokens, so {advice}"
         return RequestError(message, field, code="context_length_exceeded")
-
-
-def _plain(message: Message) -> Json:
-    content = message.content
-    text = content if isinstance(content, str) else "\n".join(part.text for part in content)
-    role = "system" if message.role == "developer" else message.role
-    return {"role": role, "content": text} | ({"name": message.name} if message.name else {})
 
 
 def _prompts(body: CompletionBody) -> list[str | list[int]]:

@@ -25,9 +25,8 @@ class Worker:
         """Takes all of them or none."""
         room = self.engine.limits.max_running + self.engine.limits.max_waiting
         if len(generations) > room:
-            raise RequestError(
-                f"n asks for {len(generations)} choices; this server holds {room}", "n"
-            )
+            problem = f"n asks for {len(generations)} choices; this server holds {room}"
+            raise RequestError(f"{problem}, so send a smaller n or fewer prompts", "n")
         with self._changed:
             if self._stopped:
                 raise _stopping()
@@ -82,4 +81,4 @@ class Worker:
 
 
 def _stopping() -> RequestError:
-    return RequestError("the server is stopping", status=503)
+    return RequestError("the server is stopping; try again once it is back", status=503)

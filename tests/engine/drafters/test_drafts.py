@@ -1,6 +1,7 @@
 """The shape of drafts, and that nothing earlier leaves a trace in them."""
 
 import shutil
+from copy import copy
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -43,7 +44,8 @@ def audit(engine):
             cache.states += read(model, generation.tokens[:-1], cache.target, engine.drafter.taps)[
                 1
             ]
-            fresh = SimpleNamespace(tokens=generation.tokens, draw=generation.draw, cache=cache)
+            fresh = copy(generation)
+            fresh.cache = cache
             assert propose([fresh], [plan]) == [draft]
             kept, rows = generation.cache.draft, cache.draft.length
             assert kept.length == rows

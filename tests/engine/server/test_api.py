@@ -245,7 +245,7 @@ BAD_FIELDS = [
     {"messages": [{"role": "user", "content": "x" * 2_000_000}]},
     {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]},
     {"tools": [{"type": "function"}]},
-    {"response_format": {"type": "json_object"}},
+    {"response_format": {"type": "xml"}},
     {"num_asistant_tokens": 3},
     {"num_assistant_tokens": -1},
     {"num_assistant_tokens": 33},

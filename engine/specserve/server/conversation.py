@@ -1,0 +1,97 @@
+"""A request's messages and tools, as the chat template takes them."""
+
+import hashlib
+import json
+import re
+
+from specserve.errors import RequestError
+from specserve.files import Json
+from specserve.server.call_format import COMMON_FORMAT, ToolSupport
+from specserve.server.schema import Message, Tool, ToolCall
+
+EXAMPLE_CALL = COMMON_FORMAT.write([("function name", '{"argument name": "value"}')])
+
+
+def template_input(
+    messages: list[Message], tools: list[Tool], support: ToolSupport
+) -> tuple[list[Json], Json]:
+    """The messages, and the template's other variables."""
+    names = {call.id: call.function.name for each in messages for call in each.tool_calls}
+    turns: list[Json] = []
+    for index, message in enumerate(messages):
+        _check(message, f"messages[{index}]")
+        turn = _turn(message, names.get(message.tool_call_id or ""), support)
+        if (
+            index
+            and messages[index - 1].role == "tool"
+            and turns[-1]["role"] == turn["role"] == "user"
+        ):
+            turns[-1]["content"] += f"\n{turn['content']}"  # Some templates demand alternation.
+        else:
+            turns.append(turn)
+    described = [
+        tool.model_dump(exclude_unset=True, exclude={"function": {"strict"}}) for tool in tools
+    ]
+    if not tools or support.lists_tools:
+        return turns, {"tools": described} if tools else {}
+    # Into the first message, whichever it is: some templates refuse a system message.
+    first, instructions = turns[0], _instructions(described)
+    parts = [first["content"], instructions]
+    first["content"] = "\n\n".join(parts if first["role"] == "system" else reversed(parts))
+    return turns, {}
+
+
+def _check(message: Message, place: str) -> None:
+    if message.content is None and message.role != "assistant":
+        raise RequestError(f"{place}.content is missing; send the message's text", "messages")
+    if message.tool_calls and message.role != "assistant":
+        problem = f"{place} has tool_calls and the role {message.role}"
+        raise RequestError(f"{problem}; send them with the role assistant", "messages")
+
+
+def _turn(message: Message, answered: str | None, support: ToolSupport) -> Json:
+    content = message.content or ""
+    text = content if isinstance(content, str) else "\n".join(part.text for part in content)
+    if message.role == "tool" and not support.writes_results:
+        return {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"}
+    turn: Json = {
+        "role": "system" if message.role == "developer" else message.role,
+        "content": text,
+    }
+    if name := message.name or answered:
+        turn["name"] = name
+    if message.reasoning_content:
+        turn["reasoning_content"] = message.reasoning_content
+    if message.role == "tool":
+        turn["tool_call_id"] = _short_id(message.tool_call_id or "")
+    if message.tool_calls and support.writes_calls:
+        turn["tool_calls"] = list(map(_call, message.tool_calls))
+    elif message.tool_calls:
+        calls = [(call.function.name, call.function.arguments) for call in message.tool_calls]
+        turn["content"] = f"{text}\n{support.call_format.write(calls)}".lstrip("\n")
+    return turn
+
+
+def _call(call: ToolCall) -> Json:
+    try:
+        arguments = json.loads(call.function.arguments or "{}")
+    except (ValueError, RecursionError):  # Cut short by the token cap, say.
+        arguments = call.function.arguments
+    function = {"name": call.function.name, "arguments": arguments}
+    return {"id": _short_id(call.id), "type": "function", "function": function}
+
+
+def _short_id(given: str) -> str:
+    """Nine letters and digits: Mistral's templates take no other."""
+    if re.fullmatch("[A-Za-z0-9]{9}", given):
+        return given
+    return hashlib.blake2b(given.encode()).hexdigest()[:9]
+
+
+def _instructions(tools: list[Json]) -> str:
+    listed = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in tools)
+    return (
+        f"You can call these functions:\n<tools>\n{listed}\n</tools>\n"
+        f"To call one, reply in this form:\n{EXAMPLE_CALL}\n"
+        "If none of them is needed, answer in plain text."
+    )
