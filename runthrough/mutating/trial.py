@@ -1,13 +1,17 @@
 """Tries mutants: `check` first, and `run` only for those that get past it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runthrough.checking import check_page
 from runthrough.configuration import Configuration
 from runthrough.findings import Finding, Severity, new_findings
 from runthrough.mutating.mutant import Mutant
 from runthrough.pages import Page, Route, parse_page, routes_of
+from runthrough.running.options import Options
+from runthrough.running.results import RouteResult, Status
+from runthrough.running.secrets import Secrets
+from runthrough.running.values import read_values
 
 # A mutant may wait for a server that never comes. It gets this much longer than the sound page.
 TIME_FACTOR, GRACE_SECONDS = 2, 15
@@ -28,6 +32,7 @@ class Trial:
     def __init__(self, page: Page, configuration: Configuration) -> None:
         self.page = page
         self.catalog, self.rules = configuration.catalog, configuration.rules_for(page.path)
+        self.configuration = configuration
         self.known_errors = self._errors(page)
         self.time_limits: dict[str, float] = {}
         self.reasons: dict[str, str] = {}
@@ -47,9 +52,6 @@ class Trial:
 
     def run(self, mutant: Mutant, chosen: Collection[str]) -> Outcome:
         """Runs the routes that pass through the change, until one fails."""
-        from runthrough.running.options import Options  # `--static` has no need of the runner
-        from runthrough.running.route import run_route
-
         mutated = self.mutated(mutant)
         routes = {route.name: route for route in routes_of(mutated)}
         was_run, reason = False, "no chosen route passes through it"
@@ -59,15 +61,24 @@ class Trial:
             if not self._passes(sound):
                 reason = self.reasons[sound.name]
                 continue
-            options = Options(timeout=self.time_limits[sound.name], catalog=self.catalog)
-            result = run_route(mutated, routes[sound.name], options)
+            result = self._run(mutated, routes[sound.name], self.time_limits[sound.name])
             if result.failure:
                 detail = f"{sound.name}, {result.reason}"
                 return Outcome(self.page, mutant, "run", detail, was_run=True)
+            if result.is_prevented:
+                reason = f"{sound.name}, {result.reason}"
+                continue
             was_run = True
             if not self._is_in_commands(mutant):
                 break  # Python, output and prose fare the same on every route
         return Outcome(self.page, mutant, None, "" if was_run else reason, was_run)
+
+    def _run(self, page: Page, route: Route, timeout: float | None = None) -> RouteResult:
+        from runthrough.running.route import run_route  # `--static` has no need of the runner
+
+        values = read_values(self.configuration.placeholders, self.configuration.variables)
+        options = Options(catalog=self.catalog, values=values, secrets=Secrets(given=values.secret))
+        return run_route(page, route, replace(options, timeout=timeout or options.timeout))
 
     def _is_in_commands(self, mutant: Mutant) -> bool:
         return any(block.is_commands and mutant.touches(block) for block in self.page.blocks)
@@ -78,12 +89,8 @@ class Trial:
 
     def _passes(self, route: Route) -> bool:
         """A failure proves nothing on a route that fails without the fault."""
-        from runthrough.running.options import Options
-        from runthrough.running.results import Status
-        from runthrough.running.route import run_route
-
         if route.name not in self.time_limits and route.name not in self.reasons:
-            result = run_route(self.page, route, Options(catalog=self.catalog))
+            result = self._run(self.page, route)
             if result.status is Status.PASSED:
                 slowest = max(block.seconds for block in result.blocks)
                 self.time_limits[route.name] = TIME_FACTOR * slowest + GRACE_SECONDS

@@ -125,3 +125,11 @@ def test_a_fault_is_planted_in_every_tab():
     mutant = next(mutant for mutant in mutants_of(page) if mutant.kind == "change-draft")
     added = [row for row in mutant.diff(page) if row.startswith("+")]
     assert len(added) == 4 and len({row.split()[2] for row in added}) == 1
+
+
+@needs_bash
+def test_without_check_the_run_alone_judges_with_the_settings_values(mutate, tmp_path):
+    (tmp_path / "runthrough.toml").write_text('set = ["NUMBER=3"]')
+    _, report = mutate(COUNTING.replace("echo 3", "echo NUMBER"), "--no-check", "--budget=3")
+    assert all(mutant["was_run"] for mutant in report["mutants"])
+    assert {mutant["caught_by"] for mutant in report["mutants"]} - {None} == {"run"}
