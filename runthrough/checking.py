@@ -11,6 +11,7 @@ from runthrough.pages.spans import Span
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.rules import RULES, Fault
 from runthrough.simulation.analysis import PageAnalysis, analyse_page
+from runthrough.simulation.earlier_pages import naming_line
 
 UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED = "understood", "not_understood", "skipped"
 
@@ -41,8 +42,11 @@ def check_page(
 ) -> Checked:
     analysis = analyse_page(page, catalog or load_catalog())
     faults: dict[tuple[int, int, str], Fault] = {}
+    of_earlier_pages = naming_line(page)  # which are checked by themselves
     for name, rule in RULES.items():
         for fault in rule.check(analysis) if rules is None or name in rules else ():
+            if fault.line == of_earlier_pages and name != "directive":
+                continue
             key = fault.line, fault.span.line if fault.span else fault.line, name
             faults[key] = _merge(faults.get(key), fault)
     found = [(key[2], faults[key]) for key in sorted(faults)]

@@ -19,9 +19,9 @@ from runthrough.running.results import RouteResult
 from runthrough.running.route import run_route
 from runthrough.running.secrets import Secrets
 from runthrough.running.selection import Chosen, affected_since, choose, runnable_routes, shard
-from runthrough.running.tutorials import Part, around
 from runthrough.running.values import read_values
 from runthrough.standins.outside import require_sandbox, run_with_stand_ins
+from runthrough.walkthrough.tutorials import Part, around
 
 EXAMPLES = """examples:
   runthrough run docs/ --require all --report results.xml
@@ -130,10 +130,6 @@ def execute(args: argparse.Namespace) -> int:
     settings = Configurations()
     chosen = _choose(args, settings)
     secrets = Secrets(args.secret)
-    if args.dry_run:
-        scripts = (as_script(page, route, args.until) for page, route in chosen)
-        print(secrets.mask("\n".join(scripts)), end="")
-        return 0
     usual_timeout = STAND_IN_TIMEOUT_SECONDS if args.stand_ins else DEFAULT_TIMEOUT_SECONDS
     keep = args.keep or bool(args.from_line)
     options = Options(args.timeout or usual_timeout, args.until, keep, args.share_port, secrets)
@@ -163,6 +159,10 @@ def execute(args: argparse.Namespace) -> int:
             return run_with_stand_ins(page, route, own.catalog, own, progress)
         return run_route(page, route, own, progress)
 
+    if args.dry_run:
+        scripts = (as_script(page, route, args.until, options_for(page)) for page, route in chosen)
+        print("\n".join(scripts), end="")
+        return 0
     if args.stand_ins:
         require_sandbox()
     results = update_all(chosen, options_for, progress) if args.update else starmap(run, chosen)

@@ -1,23 +1,66 @@
 """`--dry-run`: a route as the script that it would execute."""
 
+import shlex
+from collections.abc import Iterator
+
 from runthrough.pages import Page, Route, Shell
+from runthrough.running.options import Options
+from runthrough.running.selection import same_route_on
 from runthrough.walkthrough.steps import Kind, Step
+from runthrough.walkthrough.tutorials import Around, Part
 
 _NOT_STEPS = ("skip", "file", "ignore", "ignore-page")
 
 
-def as_script(page: Page, route: Route, until_line: int | None = None) -> str:
-    """Commands stand as written. Whatever the shell itself would not do is a comment."""
-    comment = "rem" if route.shell is Shell.CMD else "#"
-    rows = [" ".join(f"{comment} {page.path}, route {route.title}".splitlines())]
+def as_script(
+    page: Page, route: Route, until_line: int | None = None, options: Options | None = None
+) -> str:
+    """Commands stand as they are pasted. Whatever the shell itself would not do is a comment."""
+    options = options or Options()
+    pages, shell = options.around or Around(), route.shell
+    rows = [_comment(f"{page.path}, route {route.title}", shell)]
+    for name, value in options.values.variables.items():
+        rows.append(_assignment(name, options.secrets.mask(value), shell))
+    for part in () if options.from_line else pages.before:
+        rows += _other_page(part, route, options)
+    if pages.before and not options.from_line:
+        rows += ["", _comment(str(page.path), shell)]
     for step in route.all_steps:
         if until_line is not None and step.block.line > until_line:
             break
-        rows += ["", f"{comment} line {step.block.line}{_remark(step, route.shell)}"]
-        if (step.is_run or step.saved_as) and not step.block.directive("skip"):
-            margin = "" if step.kind is Kind.COMMANDS and not step.saved_as else f"{comment}   "
-            rows += [(margin + line.text).rstrip("\n") for line in step.lines]
-    return "\n".join(rows) + "\n"
+        if step.block.end_line >= (options.from_line or 0):
+            rows += _step(step, shell, options)
+    for part in () if options.keep else pages.after:
+        rows += _other_page(part, route, options)
+    return options.secrets.mask("\n".join(rows) + "\n")
+
+
+def _other_page(part: Part, route: Route, options: Options) -> Iterator[str]:
+    same = same_route_on(part.page, route, options.catalog)
+    lack = "" if same else f", which has no {route.name} route"
+    yield from ["", _comment(f"{part.role} {part.page.path}{lack}", route.shell)]
+    for step in same.all_steps if same else ():
+        yield from _step(step, route.shell, options)
+
+
+def _step(step: Step, shell: Shell, options: Options) -> Iterator[str]:
+    yield from ["", _comment(f"line {step.block.line}{_remark(step, shell)}", shell)]
+    if (step.is_run or step.saved_as) and not step.block.directive("skip"):
+        is_pasted = step.kind is Kind.COMMANDS and not step.saved_as
+        for text in (options.values.fill(line.text) for line in step.lines):
+            yield text if is_pasted else _comment(f"  {options.secrets.mask(text)}", shell)
+
+
+def _comment(text: str, shell: Shell) -> str:
+    return " ".join(["rem" if shell is Shell.CMD else "#", *text.splitlines()])
+
+
+def _assignment(name: str, value: str, shell: Shell) -> str:
+    if shell is Shell.CMD:
+        return f'set "{name}={value}"'
+    if shell is Shell.POWERSHELL:
+        return "$env:{} = '{}'".format(name, value.replace("'", "''"))
+    return f"export {name}={shlex.quote(value)}"
 
 
 def _remark(step: Step, shell: Shell) -> str:

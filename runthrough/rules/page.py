@@ -10,6 +10,7 @@ from runthrough.pages.model import Block, Shell
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, rule, system_rule
 from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.earlier_pages import naming_line, why_unreadable
 from runthrough.simulation.world import World
 from runthrough.walkthrough.labels import routes_named
 
@@ -175,6 +176,8 @@ def directive(analysis: PageAnalysis) -> Iterator[Fault]:
     for problem in analysis.page.problems:
         is_sure = "included file" not in problem.text or analysis.is_walkthrough
         yield Fault.at(problem, problem.text, certain=is_sure)
+    if cause := why_unreadable(analysis.page):
+        yield Fault(naming_line(analysis.page), cause)
     for marked in (each for each in analysis.page.directives if each.name == "alternative"):
         block = next((block for block in analysis.page.blocks if marked in block.directives), None)
         if block and block not in analysis.blocks_in_choices:

@@ -38,11 +38,12 @@ class Container:
     id: str
     name: str
     line: int  # of the command that created it
-    attached: bool
     binds: dict[str, Path]  # folders of the host, by where they appear inside
     page: str = ""
     started: float = field(default_factory=time.monotonic)
     is_at_prompt: bool = False  # its own command is a shell that reads the terminal
+    # A client has attached to it. Its settings say so even after `create` or `compose up -d`.
+    attached: bool = False
     was_stopped: bool = False
     exit_status: int | None = None
     chunks: deque[bytes] = field(default_factory=lambda: deque(maxlen=LOG_CHUNKS))
@@ -155,11 +156,13 @@ class Containers:
         with suppress(*_DAEMON_ERRORS):
             for event in self._events:
                 action, actor = event["Action"], event["Actor"]
-                if action not in ("create", "start", "kill", "die"):
+                if action not in ("create", "attach", "start", "kill", "die"):
                     continue
                 if (container := self._adopt(actor["ID"])) is None:
                     continue
-                if action == "start":
+                if action == "attach":
+                    container.attached = True
+                elif action == "start" and not container.crashed:  # else `--restart` hides it
                     container.exit_status, container.was_stopped = None, False
                     container.follower = threading.Thread(
                         target=self._follow_log, args=(container,), daemon=True
@@ -189,7 +192,6 @@ class Containers:
                     container_id,
                     details["Name"].lstrip("/"),
                     self.line,
-                    attached=details["Config"]["AttachStdout"],
                     binds={mount["Destination"]: Path(mount["Source"]) for mount in binds},
                     page=self.page,
                     is_at_prompt=_is_at_prompt(details),

@@ -7,8 +7,8 @@ from pathlib import Path
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.running.results import BlockResult, RouteResult
 from runthrough.running.secrets import Secrets
-from runthrough.running.tutorials import Around
 from runthrough.running.values import Values
+from runthrough.walkthrough.tutorials import Around
 
 DEFAULT_TIMEOUT_SECONDS = 900.0
 STAND_IN_TIMEOUT_SECONDS = 120.0

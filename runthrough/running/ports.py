@@ -25,13 +25,13 @@ _SETTING = re.compile(
 )
 
 
-def ports_in(steps: Iterable[Step]) -> dict[int, int]:
+def ports_in(steps: Iterable[Step], fill: Callable[[str], str] = str) -> dict[int, int]:
     """The ports that the steps use, each with the first line that names it."""
     first_lines: dict[int, int] = {}
     for step in steps:
         if (step.is_run or step.kind is Kind.FILE) and not step.block.directive("skip"):
-            for port in ports_named(step.script):
-                line = next(line for line in step.lines if str(port) in line.text)
+            for port in ports_named(fill(step.script)):
+                line = next(line for line in step.lines if str(port) in fill(line.text))
                 first_lines.setdefault(port, line.number)
     return first_lines
 

@@ -36,6 +36,7 @@ class RequestLog:
         self._held_back: set[int] = set()
         workspace.environment["RUNTHROUGH_REQUESTS"] = str(self._folder)
         startup = str(Path(traffic.__file__).with_name("startup"))
+        workspace.environment["RUNTHROUGH_STARTUP"] = startup  # for when a page sets the path anew
         paths = filter(None, [startup, workspace.environment.get("PYTHONPATH")])
         workspace.environment["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(paths))
         # For a curl that no script stands in front of: on Windows, or by its path from a script.

@@ -20,13 +20,14 @@ from runthrough.running.results import (
     Status,
     worst_of,
 )
+from runthrough.running.selection import same_route_on
 from runthrough.running.session import Session
 from runthrough.running.steps import AFTER_A_SKIP, StepRunner, idle_directives
-from runthrough.running.tutorials import Part, around
 from runthrough.running.workspace import Workspace
 from runthrough.simulation.analysis import analyse_page
 from runthrough.simulation.steps import build_world
 from runthrough.walkthrough.steps import Step
+from runthrough.walkthrough.tutorials import Part, around
 
 _STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
@@ -75,7 +76,7 @@ def _run_in_fresh_workspace(
 ) -> None:
     pages = options.around or around(page)
     before, after = (
-        [_Visit(part, part.route_for(route, options.catalog), options) for part in parts]
+        [_Visit(part, same_route_on(part.page, route, options.catalog), options) for part in parts]
         for parts in (() if options.from_line else pages.before, pages.after)
     )
     own = _Visit(Part("", page), route, options, result.blocks)
@@ -86,8 +87,9 @@ def _run_in_fresh_workspace(
     shells = {shell for visit in before + after if visit.route for shell in visit.route.shells}
     until = options.until_line
     due = [step for step in steps if until is None or step.block.line <= until]
-    named = ports.ports_in(due)
-    named |= dict.fromkeys(ports.ports_in(s for v in before for s in v.steps).keys() - named, 1)
+    named = ports.ports_in(due, options.values.fill)
+    earlier = ports.ports_in((step for each in before for step in each.steps), options.values.fill)
+    named |= dict.fromkeys(earlier.keys() - named, 1)
     with _cleaning_up() as stack:
         reservation = stack.enter_context(ports.reserved(named, progress.waiting_for_port))
         started = time.monotonic()
@@ -95,11 +97,12 @@ def _run_in_fresh_workspace(
         root, kept = resuming.latest_kept(page, route) if options.from_line else (None, {})
         workspace = Workspace(options.keep, root, kept.get("id", ""))
         stack.callback(workspace.close)
-        workspace.environment |= {**options.values.variables, **reservation}
+        given = {**options.values.variables, **reservation}
+        workspace.environment |= given
         try:
             backend.set_up(workspace, result, stack)
             session = Session(workspace, route, options.shared_ports, stack, shells)
-            session.resume(kept.get("shells", {}))
+            session.resume(kept.get("shells", {}), given)
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return

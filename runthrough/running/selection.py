@@ -13,6 +13,7 @@ from runthrough.pages.formats import format_of
 from runthrough.pages.search import search
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.simulation.analysis import analyse_page
+from runthrough.walkthrough.systems import SAME_SYSTEM
 
 
 class Chosen(NamedTuple):
@@ -27,6 +28,13 @@ def runnable_routes(page: Page, catalog: Catalog | None = None) -> list[Route]:
     different = {(route.name, *route.plan): route for route in reversed(routes) if route.steps}
     runnable = [route for route in routes if route in different.values()]
     return runnable or (routes[:1] if page.problems else [])
+
+
+def same_route_on(page: Page, route: Route, catalog: Catalog) -> Route | None:
+    """Another page's route for the same reader, who takes the first alternative of each choice."""
+    routes = [each for each in analyse_page(page, catalog).routes if each.steps]
+    names = (route.name, SAME_SYSTEM.get(route.name))
+    return next((each for name in names for each in routes if each.name == name), None)
 
 
 def choose(

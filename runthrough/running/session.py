@@ -17,7 +17,7 @@ from runthrough.running.background import Background
 from runthrough.running.containers import Container, Containers
 from runthrough.running.inner_shells import cannot_type, opens_shell
 from runthrough.running.processes import JOB_VARIABLE, Processes, end, interrupt, variable_of
-from runthrough.running.request_log import RequestLog
+from runthrough.running.request_log import RequestLog, refusals
 from runthrough.running.results import Failure
 from runthrough.running.servers import Server, Servers
 from runthrough.running.terminals.base import Command, Job, Outcome, Terminal
@@ -25,7 +25,7 @@ from runthrough.running.terminals.bash import Bash
 from runthrough.running.terminals.cmd import Cmd
 from runthrough.running.terminals.powershell import PowerShell
 from runthrough.running.terminals.python import Python
-from runthrough.running.verdicts import Ran
+from runthrough.running.verdicts import Ran, unannounced
 from runthrough.running.wine.terminal import WineCmd
 from runthrough.running.workspace import Workspace
 
@@ -34,6 +34,8 @@ LOOK_EVERY_SECONDS = 0.4
 SETTLE_SECONDS = 1.0
 # How long a job or a container that no later command has used gets to show that it works.
 GRACE_SECONDS = 5.0
+# The last request may be the one that a server does not survive.
+LAST_LOOK_SECONDS = 0.5
 MAX_PRINTED_BYTES = 500_000_000
 
 
@@ -87,10 +89,10 @@ class Session:
         shells = sorted(self._shells.items(), key=lambda item: item[1] is self.shell)
         return {shell: each.last_finished.name for shell, each in shells if each.last_finished}
 
-    def resume(self, last_jobs: Mapping[str, str]) -> None:
+    def resume(self, last_jobs: Mapping[str, str], variables: Mapping[str, str]) -> None:
         for shell, name in last_jobs.items():
             if terminal := self._shells.get(Shell(shell)):
-                terminal.resume_after(name)
+                terminal.resume_after(name, variables)
                 self.shell = self.python.beside = terminal
 
     def forget_background(self) -> None:
@@ -164,6 +166,8 @@ class Session:
 
     def finish(self) -> None:
         """After the last command: whatever it left running must not be about to fail."""
+        if self.servers.running():
+            time.sleep(LAST_LOOK_SECONDS)
         while any(time.monotonic() - started < GRACE_SECONDS for started in self._unproven()):
             time.sleep(0.1)
             self.check_background()
@@ -172,15 +176,33 @@ class Session:
         self._collect_behind_servers()
         self._containers.refresh()
         self.check_background()
+        for request in refusals(self._requests.take()):  # sent from the background
+            if not request.noticed:
+                raise unannounced(request, self.jobs[-1].command.line, None, "")
 
     def _unproven(self) -> list[float]:
-        """When each job and container started that still runs, and has answered no request."""
-        used = [server for server in self.servers.running() if server.port in self._asked]
+        """When each job and container started that still runs, and is not known to work."""
+        used = list(filter(self._has_answered, self.servers.running()))
         names = {variable_of(each, JOB_VARIABLE) for each in self._processes.alive()}
-        jobs = [job for job in self.jobs if job.name in names or _still_runs(job)]
+        jobs = [job for job in self.jobs if job.name in names or self._still_runs(job)]
         starts = [(job.command.line, job.started) for job in jobs]
         starts += [(each.line, each.started) for each in self._containers.running()]
         return [started for line, started in starts if all(line != each.line for each in used)]
+
+    def _has_answered(self, server: Server) -> bool:
+        """The page; or the runner, if it is a described server and not, say, a test suite."""
+        if server.port not in self._asked:
+            own = (self.description_of(job) for job in self.jobs if job.command.line == server.line)
+            known = (each for each in own if each in self.described.values())
+            if any(ports.is_ready(server.port, each.server.ready) for each in known):
+                self._asked.add(server.port)
+        return server.port in self._asked
+
+    def _still_runs(self, job: Job) -> bool:
+        """A subshell or a Python session does not show its job's name in its environment."""
+        is_serving = job.holds_terminal and job.shell is not None and job.shell.poll() is None
+        own = (each for each in self._terminals if each.suffix == job.script.suffix)
+        return is_serving or next(own).left_running(job)
 
     def _collect_behind_servers(self) -> None:
         """A shell that waits for a server says how its other jobs ended only once that has."""
@@ -269,12 +291,6 @@ class Session:
         ]
         path = self.description_of(job).server.ready
         return serving if any(ports.is_ready(server.port, path) for server in serving) else []
-
-
-def _still_runs(job: Job) -> bool:
-    """A subshell or a Python session does not show its job's name in its environment."""
-    is_serving = job.holds_terminal and job.shell is not None and job.shell.poll() is None
-    return is_serving or any(psutil.pid_exists(int(pid)) for pid in job.rows(".pids"))
 
 
 def _terminal_for(shell: Shell) -> type[Terminal]:

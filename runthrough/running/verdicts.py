@@ -11,8 +11,14 @@ from runthrough.walkthrough.steps import Step
 from runthrough.walkthrough.transcripts import transcript_of
 
 _CAUSE_LENGTH = 300
-_POWERSHELLS_REMARK = re.compile(r'^Program ".*" ended with non-zero exit code.*', re.MULTILINE)
-_TESTS_SOMETHING = re.compile(r"\b(?:if|case|test|while|until|grep|findstr|switch)\b|\[\[? ")
+_POWERSHELLS_REMARK = re.compile(
+    r'^(?:Program ".*" ended with non-zero exit code|Check the spelling of the name).*', re.M
+)
+_TESTS_SOMETHING = re.compile(
+    r"(?:^|[;&|({!]|\b(?:do|then|else))\s*"
+    r"(?:(?:if|case|test|while|until|grep|findstr|switch|Select-String)[\s(]|\[\[? )",
+    re.MULTILINE | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +51,10 @@ class Verdict:
         for request in refusals(ran.requests):
             if str(request.status) == self._http_error:
                 self._got_http_error = is_announced = True
-            elif not self._is_handled(request) or (status and self._exit_status is None):
-                announced = f"HTTP {self._http_error}" if self._http_error else "no error"
-                raise Failure(
-                    "http-error",
-                    line,
-                    f"{request.url} answered HTTP {request.status}, where the page announces "
-                    f"{announced}{last_words(stdout)}",
-                )
+            elif not self._is_handled(request, command.line) or (
+                status and self._exit_status is None
+            ):
+                raise unannounced(request, line, self._http_error, stdout)
         if status and self._exit_status in ("", str(status)):
             self._got_failure = True
         elif status and not is_announced:
@@ -62,10 +64,11 @@ class Verdict:
             )
             raise Failure("command-failed", line, message)
 
-    def _is_handled(self, request: Request) -> bool:
+    def _is_handled(self, request: Request, line: int) -> bool:
         """The client fails on it, the page tests the status, or the output shown has it."""
         step = self._step
-        if request.noticed or (request.hands_on_status and _TESTS_SOMETHING.search(step.script)):
+        onward = "\n".join(text for number, text in step.lines if number >= line)
+        if request.noticed or (request.hands_on_status and _TESTS_SOMETHING.search(onward)):
             return True
         shown = step.output.lines if step.output else transcript_of(step.block).output
         status = re.compile(rf"(?<![\w/.-]){request.status}(?![\w/-]|\.\d)")
@@ -79,6 +82,12 @@ class Verdict:
             raise Failure("announced-error", line, message)
         if self._exit_status is not None and not self._got_failure:
             raise Failure("announced-error", line, "the page says this fails, but it succeeded")
+
+
+def unannounced(request: Request, line: int, announced: str | None, output: str) -> Failure:
+    instead = f"HTTP {announced}" if announced else "no error"
+    message = f"{request.url} answered HTTP {request.status}, where the page announces {instead}"
+    return Failure("http-error", line, message + last_words(output))
 
 
 def last_words(output: str) -> str:

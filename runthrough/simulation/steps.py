@@ -2,9 +2,11 @@
 
 import re
 
+from runthrough.errors import UsageError
 from runthrough.pages.model import Page
 from runthrough.programs.description import Catalog
 from runthrough.simulation.checkout import Checkout
+from runthrough.simulation.earlier_pages import earlier_steps
 from runthrough.simulation.facts import Server
 from runthrough.simulation.files import Files, resolve
 from runthrough.simulation.interpreter import run_commands
@@ -24,7 +26,11 @@ _FILE_NAME = re.compile(
 def build_world(page: Page, route: Route, catalog: Catalog) -> World:
     windows = route.name in WINDOWS
     world = World(page, windows, catalog, Files(ignore_case=windows), Checkout.of(page))
-    for step in route.all_steps:
+    try:
+        earlier = list(earlier_steps(page, route.name, catalog))
+    except UsageError:  # which the rule `directive` reports
+        earlier = []
+    for step in (*earlier, *route.all_steps):
         block = step.block
         _prepare(world, step)
         if step.parsed:

@@ -17,11 +17,11 @@ from runthrough.running.availability import why_no_shell
 from runthrough.running.options import STAND_IN_TIMEOUT_SECONDS, Options, Progress
 from runthrough.running.records import block_from_record, from_record
 from runthrough.running.results import Failure, RouteResult, Status, worst_of
-from runthrough.running.tutorials import around
 from runthrough.running.wine.prefix import cached_template
 from runthrough.simulation.analysis import analyse_page
 from runthrough.standins import limits, sandbox
 from runthrough.standins.sandbox_setup import python_running
+from runthrough.walkthrough.tutorials import around
 
 
 def require_sandbox() -> None:

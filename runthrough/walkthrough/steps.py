@@ -33,6 +33,15 @@ _TO_WRITE = re.compile(
 _THEN_OUTPUT = re.compile(r"\b(?:output|response|prints|returns|you(?:'ll| \w+)? (?:see|get))\b")
 _DRAWN = ("mermaid", "math", "diff", "tree")
 _FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|Dockerfile|Makefile|\.env)"
+_ABOUT_A_FILE = re.compile(
+    rf"(?:`{_FILE}`|\b(?:file|config|configuration|settings))(?: \w+){{0,3}} (?:looks?|shown)\b",
+    re.IGNORECASE,
+)
+_PRINTS_A_FILE = re.compile(
+    r"(?:^|[;&|]) *(?:cat|type|more|head|tail|tee|jq|yq|Get-Content)\b(?! *(?:>|<<.*>))"
+    r"|json\.tool|\bconfig\b(?![./\\])",
+    re.IGNORECASE | re.MULTILINE,
+)
 _SAVED_AS = re.compile(
     r"(?:^|[.!,] |\b(?:then|and|now) )(?:(?:save|put|paste|write|copy) (?:this|it|the following)"
     r"(?: \w+){0,2} (?:as|in|into|to)|create)(?: an?| the)?(?: new)?(?: file)?(?: named| called)? "
@@ -172,7 +181,8 @@ def shows_output_of(command: Block, block: Block) -> bool:
     said = _said_of(command, block)
     if said is None or re.fullmatch(_FILE, block.title):
         return False
-    if _TO_WRITE.search(said) and not _THEN_OUTPUT.search(said):
+    is_file = _ABOUT_A_FILE.search(said) and not _PRINTS_A_FILE.search(command.text)
+    if (is_file or _TO_WRITE.search(said)) and not _THEN_OUTPUT.search(said):
         return False
     if block.language not in PLAIN_LANGUAGES and not block.language.startswith("json"):
         return block.language not in _DRAWN and _IS_OUTPUT.search(said) is not None

@@ -13,28 +13,30 @@ if ($PSVersionTable.PSVersion.Major -le 5) {
 # One that looks at the result of the statement before it shares that one's row.
 function Split-RunthroughBlock {
     $file = Join-Path $RunthroughJobs 'block.txt'
-    $tree = [scriptblock]::Create([IO.File]::ReadAllText($file)).Ast
+    $script:RunthroughBlock = [IO.File]::ReadAllText($file)
+    $block = [scriptblock]::Create($RunthroughBlock).Ast.EndBlock
     $rows = @()
-    foreach ($statement in $tree.EndBlock.Statements) {
-        $extent = $statement.Extent
-        if ($rows -and (Test-RunthroughReadsStatus $statement)) {
-            $rows[-1] = $rows[-1] -replace '\d+$', $extent.EndOffset
+    for ($n = 0; $n -lt $block.Statements.Count; $n++) {
+        $extent = $block.Statements[$n].Extent
+        # The extent of a command that is sent to the background may stop short of its &.
+        $end = $extent.EndOffset + [regex]::Match($RunthroughBlock.Substring($extent.EndOffset), '^[ \t]*&').Length
+        if ($n -and (Test-RunthroughIsRead $block ($n - 1))) {
+            $rows[-1] = $rows[-1] -replace '\d+$', $end
         } else {
-            $rows += "$($extent.StartLineNumber) $($extent.StartOffset) $($extent.EndOffset)"
+            $rows += "$($extent.StartLineNumber) $($extent.StartOffset) $end"
         }
     }
     [IO.File]::WriteAllText($file, ($rows -join "`n"))
 }
 
 function Save-RunthroughState {
-    $variables = @(Get-ChildItem env: | ForEach-Object { "$($_.Name)=$($_.Value)" })
+    $variables = @(foreach ($each in Get-ChildItem env:) { "$($each.Name)=$($each.Value)" })
     [IO.File]::WriteAllText("$RunthroughJob.env", (@($PWD.ProviderPath) + $variables) -join "`0")
-    $isNew = { $_.Name -notin $RunthroughBuiltIn -and $_.Name -notlike 'Runthrough*' }
     $state = @{ Variables = @{}; Functions = @{} }
-    Get-Variable -Scope Script | Where-Object $isNew |
-        ForEach-Object { $state.Variables[$_.Name] = $_.Value }
-    Get-ChildItem function: | Where-Object $isNew | Where-Object { -not $_.Module } |
-        ForEach-Object { $state.Functions[$_.Name] = $_.Definition }
+    foreach ($each in @(Get-Variable -Scope Script) + @(Get-ChildItem function:)) {
+        if ($each.Name -in $RunthroughBuiltIn -or $each.Name -like 'Runthrough*' -or $each.Module) { continue }
+        if ($each.CommandType) { $state.Functions[$each.Name] = $each.Definition } else { $state.Variables[$each.Name] = $each.Value }
+    }
     $state | Export-Clixml -Depth 4 -LiteralPath "$RunthroughJob.state"
 }
 
@@ -66,6 +68,11 @@ function Read-RunthroughJob {
 
 $RunthroughReader = New-Object IO.StreamReader ([IO.File]::Open($RunthroughQueue, 'Open', 'Read', 'ReadWrite'))
 . (Join-Path $PSScriptRoot 'probes.ps1')
+. (Join-Path $PSScriptRoot 'background.ps1')
+# Changing PATH must not hide curl's answers.
+foreach ($RunthroughCurl in Get-Item "$RunthroughJobs/../shims/curl*" -ErrorAction Ignore) {
+    Set-Alias $RunthroughCurl.Name $RunthroughCurl.FullName
+}
 if ($env:RUNTHROUGH_PRELUDE) { . $env:RUNTHROUGH_PRELUDE }
 
 $RunthroughBuiltIn = @(Get-Variable; Get-ChildItem function:).Name +
@@ -75,17 +82,18 @@ if ($RunthroughResume) { Restore-RunthroughState (Join-Path $RunthroughJobs $Run
 while ($env:RUNTHROUGH_JOB = Read-RunthroughJob) {
     $RunthroughJob = Join-Path $RunthroughJobs $env:RUNTHROUGH_JOB
     $RunthroughCode = [IO.File]::ReadAllText("$RunthroughJob.ps1")
-    if ($RunthroughProbed = Add-RunthroughProbes $RunthroughCode) {
-        [IO.File]::WriteAllText("$RunthroughJob.ps1", $RunthroughProbed, [Text.Encoding]::UTF8)
-    }
+    if ($RunthroughCode -match 'PSNativeCommandUseErrorActionPreference') { $RunthroughCatchesPrograms = $true }
+    [IO.File]::WriteAllText("$RunthroughJob.ps1", (Add-RunthroughProbes $RunthroughCode), [Text.Encoding]::UTF8)
     $PSNativeCommandUseErrorActionPreference = $true
     # In 5.1, a program's redirected stderr counts as errors. Its exit code is judged instead.
     $RunthroughRedirects = $PSVersionTable.PSVersion.Major -le 5 -and $RunthroughCode -match '[2*]>'
     $ErrorActionPreference = if ($RunthroughRedirects) { 'Continue' } else { 'Stop' }
     $global:LASTEXITCODE = 0
+    $global:RunthroughTested = $false
     try {
         . "$RunthroughJob.ps1" | Out-Default
-        $RunthroughStatus = if ($RunthroughProbed) { 0 } else { $global:LASTEXITCODE }
+        # Only `exit` with a code makes $? false here.
+        $RunthroughStatus = if ($? -and $global:RunthroughTested) { 0 } else { $global:LASTEXITCODE }
     } catch {
         Show-RunthroughError $_
         $RunthroughStatus = if ($global:LASTEXITCODE) { $global:LASTEXITCODE } else { 1 }

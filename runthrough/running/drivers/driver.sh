@@ -9,7 +9,8 @@ runthrough_tty=$2
 runthrough_shims=$3
 runthrough_resume=$4
 runthrough_last=0
-runthrough_running=() # by process id: a background job's kind, line and files
+runthrough_disowned=" "
+runthrough_running=() # by process id: a background job's parent, kind, line and files
 set --
 exec 97<&0 </dev/null
 
@@ -37,18 +38,32 @@ runthrough_judge() {
     local runthrough_all=("$?" "${PIPESTATUS[@]}") runthrough_n runthrough_one
     runthrough_last=${runthrough_all[0]}
     [[ ${RUNTHROUGH_TESTED-} ]] && return 0
+    # After a loop or an `if`, PIPESTATUS is of the last thing that it ran, which may be its condition.
+    ((${#2} > 1)) || runthrough_all=("$runthrough_last" "$runthrough_last")
     for ((runthrough_n = 1; runthrough_n < ${#runthrough_all[@]}; runthrough_n++)); do
         runthrough_one=${runthrough_all[runthrough_n]}
         runthrough_counts "$runthrough_one" "${2:runthrough_n-1:1}" || continue
         if ((runthrough_n + 1 < ${#runthrough_all[@]})); then
-            # Not every writer dies of SIGPIPE: curl exits with 23, Python with 120 or a message.
-            [[ $runthrough_one == 23 || $runthrough_one == 120 ]] && continue
-            [[ $(<"$RUNTHROUGH_FILES.err") == *[Bb]roken\ [Pp]ipe* ]] && continue
+            runthrough_lost_reader "$runthrough_one" && continue
         fi
         runthrough_fail "$runthrough_one" "$1"
     done
     runthrough_watch_curl
+    # So that a loop does not wait for ever for a server that has died.
+    [[ ${runthrough_running[*]-} && ! ${runthrough_awaited-} ]] && runthrough_collect
     [[ ! -e $RUNTHROUGH_FILES.failed ]]
+}
+
+# Usage: runthrough_lost_reader STATUS. Not every writer dies of SIGPIPE when `head` has enough.
+runthrough_lost_reader() {
+    case $1 in
+    23 | 120) return ;;                                   # curl's and Python's
+    1) [[ -e $RUNTHROUGH_FILES.piped ]] && return ;; # see sitecustomize.py
+    esac
+    case $(<"$RUNTHROUGH_FILES.err") in
+    *[Bb]roken\ [Pp]ipe* | *EPIPE* | *"by signal 13"*) return 0 ;;
+    esac
+    return 1
 }
 
 # After a condition that does not hold.
@@ -67,16 +82,20 @@ runthrough_watch_curl() {
 
 # Usage: runthrough_started LINE KIND, after a command with `&`.
 runthrough_started() {
-    runthrough_running[$!]="$2 $1 $RUNTHROUGH_FILES"
+    runthrough_running[$!]="$BASHPID $2 $1 $RUNTHROUGH_FILES"
     builtin echo $! >>"$RUNTHROUGH_FILES.pids"
 }
 
 # Notes how the background jobs have ended. With an argument, it waits for them all.
 runthrough_collect() {
-    local IFS=' ' runthrough_pid runthrough_kind runthrough_line runthrough_one RUNTHROUGH_FILES
+    local IFS=' ' runthrough_pid runthrough_one RUNTHROUGH_FILES
+    local runthrough_parent runthrough_kind runthrough_line
     for runthrough_pid in "${!runthrough_running[@]}"; do
-        (($# == 0)) && builtin kill -0 "$runthrough_pid" && continue
-        builtin read -r runthrough_kind runthrough_line RUNTHROUGH_FILES <<<"${runthrough_running[runthrough_pid]}"
+        if [[ $# == 0 || ${runthrough_disowned-} == *" $runthrough_pid "* ]]; then
+            builtin kill -0 "$runthrough_pid" && continue
+        fi
+        builtin read -r runthrough_{parent,kind,line} RUNTHROUGH_FILES <<<"${runthrough_running[runthrough_pid]}"
+        ((runthrough_parent == BASHPID)) || continue # a subshell cannot wait for its parent's jobs
         unset "runthrough_running[runthrough_pid]"
         builtin wait "$runthrough_pid" && continue
         runthrough_one=$?
@@ -89,7 +108,8 @@ runthrough_collect() {
 # A job that the page waits for by name is judged by that `wait`. A bare one forgets every status.
 wait() {
     local runthrough_name
-    ((BASHPID != $$ || $#)) || runthrough_collect all
+    (($#)) || runthrough_collect all
+    [[ $# == 0 && $runthrough_disowned != " " ]] && return 0
     for runthrough_name; do
         [[ $runthrough_name != %* ]] || runthrough_name=$(jobs -p "$runthrough_name" 2>/dev/null) || :
         [[ $runthrough_name != +([0-9]) ]] || unset "runthrough_running[runthrough_name]"
@@ -97,12 +117,17 @@ wait() {
     builtin wait "$@"
 }
 
-# bash keeps no status of a job that it has let go.
+# bash keeps no status of a job that it has let go, so the job is only kept from `wait`.
 disown() {
-    builtin disown "$@" || return
-    local runthrough_pid runthrough_kept=$'\n'$(jobs -p)$'\n'
-    for runthrough_pid in "${!runthrough_running[@]}"; do
-        [[ $runthrough_kept == *$'\n'$runthrough_pid$'\n'* ]] || unset "runthrough_running[runthrough_pid]"
+    local runthrough_name
+    builtin disown -h "$@" || return
+    for runthrough_name in "${@:-%+}"; do
+        case $runthrough_name in
+        -*h*) return 0 ;;
+        -*) runthrough_name=$(jobs -p) ;;
+        %*) runthrough_name=$(jobs -p "$runthrough_name") ;;
+        esac
+        runthrough_disowned+="${runthrough_name//$'\n'/ } "
     done
 }
 
@@ -131,7 +156,7 @@ runthrough_save_state() {
 }
 
 # The probes in a function that the page exports need these.
-export -f runthrough_{counts,fail,judge,answered,restore,watch_curl}
+export -f runthrough_{counts,fail,judge,lost_reader,answered,restore,watch_curl}
 
 if [[ $runthrough_resume ]]; then
     unset $(compgen -e)
@@ -143,15 +168,17 @@ else
     done
 fi
 
-while IFS=' ' builtin read -r -u 97 RUNTHROUGH_JOB runthrough_wants_tty; do
+while IFS=' ' builtin read -r -u 97 RUNTHROUGH_JOB runthrough_wishes; do
+    # The page is going to wait for a job by name, and may handle its status then.
+    [[ $runthrough_wishes == *awaited* ]] && runthrough_awaited=1 || runthrough_awaited=
     runthrough_job=$runthrough_jobs/$RUNTHROUGH_JOB
     export RUNTHROUGH_JOB RUNTHROUGH_FILES=$runthrough_job
-    if [[ $runthrough_wants_tty ]]; then exec <&"$runthrough_tty"; else exec </dev/null; fi
+    if [[ $runthrough_wishes == *tty* ]]; then exec <&"$runthrough_tty"; else exec </dev/null; fi
     runthrough_watch_curl
     runthrough_restore && :
     builtin source "$runthrough_job.sh" >>"$runthrough_job.out" 2>>"$runthrough_job.err"
     runthrough_status=$?
-    runthrough_collect
+    [[ $runthrough_awaited ]] || runthrough_collect
     runthrough_save_state || :
     builtin echo "$runthrough_status" >|"$runthrough_job.status"
 done

@@ -4,6 +4,7 @@
 @if "%RUNTHROUGH_NO%"=="0" set RUNTHROUGH_NO=%RUNTHROUGH_BAD%
 @set RUNTHROUGH_BAD=
 @set RUNTHROUGH_PIPED=
+@if defined RUNTHROUGH_STARTED >>"%~dp0%RUNTHROUGH_JOB%.started" echo %1
 @set RUNTHROUGH_STARTED=
 @if not defined RUNTHROUGH_NO exit /b 0
 @if "%1"=="tested" exit /b 0

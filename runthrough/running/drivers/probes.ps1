@@ -1,92 +1,126 @@
 # Learning how each of a page's commands ended. Every error stops a job, except in a statement whose
-# result the page looks at.
+# result the page looks at. What is put into the code also has to work in a background job's process.
 
 $RunthroughStrict = '$ErrorActionPreference = ''Stop''; $PSNativeCommandUseErrorActionPreference = $true; '
-$RunthroughLenient = '$ErrorActionPreference = ''Continue''; $PSNativeCommandUseErrorActionPreference = $false; '
-$RunthroughStarted = New-Object Collections.ArrayList
+$RunthroughLenient = '$ErrorActionPreference = ''Continue''; $PSNativeCommandUseErrorActionPreference = $false; ' +
+    '$global:RunthroughTested = $true; '
+$RunthroughTests = '\|\||\$\?|LASTEXITCODE'
+# Their status is an answer, so before && they are a condition. So is any whose errors are thrown away.
+$RunthroughQuestion = '(^|\|)\s*(where\.exe|which|findstr|grep|test|git\s+diff\s[^|]*--(quiet|exit-code))(\s[^|]*)?$|[2*]>\s*\$null'
+$RunthroughIsCommand = { $args[0] -is [Management.Automation.Language.CommandAst] }
 
-# Whether the statement starts by looking at $? or $LASTEXITCODE.
-function Test-RunthroughReadsStatus($statement) {
+# Whether the statement starts by looking at one of these variables.
+function Test-RunthroughReads($statement, $names) {
     if ($statement.Clauses) { $statement = if ($statement.Condition) { $statement.Condition } else { $statement.Clauses[0].Item1 } }
+    elseif ($statement.GetType().Name -eq 'WhileStatementAst') { $statement = $statement.Condition }
     elseif ($statement.Body) { return $false }
-    $isStatus = { $args[0].VariablePath.UserPath -in '?', 'LASTEXITCODE', 'global:LASTEXITCODE' }
-    [bool]($statement -and $statement.Find($isStatus, $false))
+    [bool]$statement.Find({ $args[0].VariablePath.UserPath -in $names }, $false)
 }
 
-# The code with a mode set before each statement, or nothing if it tests no result.
+# Whether what follows statement N of the block looks at its result.
+function Test-RunthroughIsRead($block, $n) {
+    $names = '?', 'LASTEXITCODE', 'global:LASTEXITCODE'
+    for ($n++; $n -lt $block.Statements.Count; $n++) {
+        if (Test-RunthroughReads $block.Statements[$n] $names) { return $true }
+        if ($block.Statements[$n].Extent.Text -notmatch '^((Start-Sleep|sleep|Write-\w+|echo)\b[^|&]*|\$\w+\+\+)$') { return $false }
+        $names = 'LASTEXITCODE', 'global:LASTEXITCODE'  # which a cmdlet leaves alone
+    }
+    $block.Parent -is [Management.Automation.Language.LoopStatementAst] -and
+        $block.Parent.Condition -and (Test-RunthroughReads $block.Parent.Condition $names)
+}
+
+# Whether it calls a script that tests results itself. Only that script's exit code is judged.
+function Test-RunthroughCallsCarefulScript($statement) {
+    foreach ($command in $statement.FindAll($RunthroughIsCommand, $false)) {
+        $name = $command.GetCommandName()
+        if ($name -like '*.ps1' -and (Get-Content -Raw -LiteralPath $name -ErrorAction Ignore) -match $RunthroughTests) { return $true }
+    }
+    $false
+}
+
+# Adds to $probes, by offset, what goes around statement N of the block.
+function Add-RunthroughStatementProbes($probes, $block, $n) {
+    $statement = $block.Statements[$n]
+    $start, $end = $statement.Extent.StartOffset, $statement.Extent.EndOffset
+    $chain = if ($statement.Right) { $statement.Right } else { $statement }
+    $first = $chain
+    $isHandled = $false
+    $handled = @()
+    while ($first.LhsPipelineChain) {
+        if ($isHandled) { $handled += $first.RhsPipeline }
+        $isHandled = $isHandled -or "$($first.Operator)" -eq 'OrOr'
+        $first = $first.LhsPipelineChain
+    }
+    if ($isHandled) { $handled += $first }
+    $isRead = Test-RunthroughIsRead $block $n
+    $asks = $first -ne $chain -and -not $isHandled -and $first.Extent.Text -match $RunthroughQuestion
+    $callsScript = $statement.Extent.Text -match '\.ps1'
+    $isLenient = $isRead -or $isHandled -or $asks -or ($callsScript -and (Test-RunthroughCallsCarefulScript $statement))
+    if (-not (Test-RunthroughReads $statement '?')) {  # which setting a mode would change
+        $probes[$start] += if ($isLenient) { $RunthroughLenient } else { $RunthroughStrict }
+    }
+    # At the prompt, an error such as an unknown command ends only its own pipeline.
+    for ($pagesTry = $block; $pagesTry -and -not $pagesTry.CatchClauses; $pagesTry = $pagesTry.Parent) { }
+    $goOn = ' } catch { Write-Error -ErrorRecord $_ -ErrorAction Continue }'
+    if ($isRead) {
+        if ($pagesTry) { return }
+        $probes[$start] += 'try { '
+        $probes[$end] += $goOn
+    } elseif ($asks) {
+        $probes[$first.Extent.EndOffset] += ' && $(' + $RunthroughStrict + ')'
+    } elseif ($isHandled -and -not $chain.Background) {
+        foreach ($each in $handled | Where-Object { -not $pagesTry }) {
+            $probes[$each.Extent.StartOffset] += '$(try { '
+            $probes[$each.Extent.EndOffset] += $goOn + ')'
+        }
+        $probes[$end] += '; if (-not $?) { throw ''The last command of the list failed.'' }'
+    } elseif ($callsScript) {
+        $probes[$end] += '; if (-not $? -and $LASTEXITCODE) { throw "The script exited with $LASTEXITCODE." }'
+    }
+}
+
+# The code with a mode set before each statement. Most code needs none.
 function Add-RunthroughProbes([string]$code) {
-    if ($code -notmatch '\|\||&&|\$\?|LASTEXITCODE') { return }
+    if ($code -notmatch "$RunthroughTests|&&|\b(if|while|until|catch)\b|\.ps1") { return $code }
     $errors = $null
     $tree = [Management.Automation.Language.Parser]::ParseInput($code, [ref]$null, [ref]$errors)
-    if ($errors) { return }
-    $isBlock = { $args[0].GetType().Name -in 'NamedBlockAst', 'StatementBlockAst' }
+    if ($errors) { return $code }
     $probes = @{}
-    $testsAny = $false
-    foreach ($block in $tree.FindAll($isBlock, $true)) {
-        $statements = @($block.Statements)
-        for ($n = 0; $n -lt $statements.Count; $n++) {
-            $statement = $statements[$n]
-            $kind = $statement.GetType().Name
-            if ($kind -notin 'PipelineAst', 'PipelineChainAst', 'AssignmentStatementAst') { continue }
-            if (-not $statement.Find({ $args[0].GetType().Name -eq 'CommandAst' }, $false)) { continue }
-            $isRead = Test-RunthroughReadsStatus $statements[$n + 1]
-            $isHandled = [bool]$statement.Find({ "$($args[0].Operator)" -eq 'OrOr' }, $false)
-            $chain = if ($statement.Right) { $statement.Right } else { $statement }
-            $first = $chain
-            while ($first.LhsPipelineChain) { $first = $first.LhsPipelineChain }
-            # A command whose errors are thrown away is run only to learn whether it works.
-            $asks = $first -ne $chain -and -not $isHandled -and $first.Extent.Text -match '[2*]>\s*\$null'
-            $testsAny = $testsAny -or $isRead -or $isHandled -or $asks
-            if (-not (Test-RunthroughReadsStatus $statement) -or $statement.Extent.Text -notmatch '\$\?') {
-                $mode = if ($isRead -or $isHandled -or $asks) { $RunthroughLenient } else { $RunthroughStrict }
-                $probes[$statement.Extent.StartOffset] += $mode
-            }
-            if ($asks -and -not $isRead) {
-                $probes[$first.Extent.EndOffset] += ' && (Set-RunthroughStrict)'
-            } elseif ($isHandled -and -not $isRead -and $chain.LhsPipelineChain -and -not $chain.Background) {
-                $probes[$statement.Extent.EndOffset] += '; if (-not $?) { throw ''The last command of the list failed.'' }'
+    foreach ($node in $tree.FindAll({ $true }, $true)) {
+        $kind = $node.GetType().Name
+        $conditions = if ($kind -eq 'IfStatementAst') { $node.Clauses.Item1 } elseif ($kind -match 'While|Until') { $node.Condition }
+        foreach ($each in $conditions) {
+            if (-not $each.Find($RunthroughIsCommand, $false) -or (Test-RunthroughReads $each '?')) { continue }
+            $probes[$each.Extent.StartOffset] += '$(' + $RunthroughLenient
+            $probes[$each.Extent.EndOffset] = ')' + $probes[$each.Extent.EndOffset]
+        }
+        if ($kind -eq 'CatchClauseAst') {
+            # A reader's `catch` does not see a program's exit code, unless the page has asked for that.
+            $unseen = 'if ($_.FullyQualifiedErrorId -like ''ProgramExited*'') { throw }; '
+            $probes[$node.Body.Extent.StartOffset + 1] += $(if (-not $RunthroughCatchesPrograms) { $unseen }) + '$global:RunthroughTested = $true; '
+        }
+        if ($kind -notin 'NamedBlockAst', 'StatementBlockAst') { continue }
+        # In "$(one command)", the mode of the statement around it holds.
+        if ($node.Parent.SubExpression -and $node.Extent.Text -notmatch $RunthroughTests) { continue }
+        for ($n = 0; $n -lt $node.Statements.Count; $n++) {
+            $statement = $node.Statements[$n]
+            if (-not $statement.Find($RunthroughIsCommand, $false)) { continue }
+            if ($statement.GetType().Name -in 'PipelineAst', 'PipelineChainAst', 'AssignmentStatementAst') {
+                Add-RunthroughStatementProbes $probes $node $n
+            } elseif ($statement.GetType().Name -in 'ForEachStatementAst', 'ReturnStatementAst' -and -not (Test-RunthroughReads $statement '?')) {
+                $probes[$statement.Extent.StartOffset] += $RunthroughStrict
             }
         }
     }
-    if (-not $testsAny) { return }
-    foreach ($offset in $probes.Keys | Sort-Object -Descending) { $code = $code.Insert($offset, $probes[$offset]) }
+    $offsets = [int[]]@($probes.Keys)
+    [Array]::Sort($offsets)
+    [Array]::Reverse($offsets)
+    foreach ($offset in $offsets) { $code = $code.Insert($offset, $probes[$offset]) }
     $code
 }
 
-function Set-RunthroughStrict {
-    Set-Variable ErrorActionPreference Stop -Scope 1
-    Set-Variable PSNativeCommandUseErrorActionPreference $true -Scope 1
-}
-
-# As the cmdlet, but it keeps the process, unless the page asks for that itself.
-function Start-Process {
-    if ($args -like '-Pass*') { return Microsoft.PowerShell.Management\Start-Process @args }
-    $process = Microsoft.PowerShell.Management\Start-Process @args -PassThru
-    $null = $process.Handle  # without it, Windows forgets the exit code
-    $null = $RunthroughStarted.Add(@{ Process = $process; Files = $RunthroughJob })
-}
-
-$PSDefaultParameterValues['Start-Job:InitializationScript'] = { $PSNativeCommandUseErrorActionPreference = $true }
-
-# Writes N.background for each job N that started something which has since failed.
-function Save-RunthroughBackground {
-    foreach ($job in Get-Job | Where-Object { $_ -notin $RunthroughStarted.Job }) {
-        $null = $RunthroughStarted.Add(@{ Job = $job; Files = $RunthroughJob })
-    }
-    foreach ($each in $RunthroughStarted | Where-Object { -not $_.IsDone }) {
-        $status = 0
-        if ($each.Process.HasExited) {
-            $status = $each.Process.ExitCode
-        } elseif ($each.Job.State -in 'Completed', 'Failed') {
-            # What a program writes to stderr arrives as errors too.
-            $errors = @($each.Job.ChildJobs.Error | Where-Object { $_ -and $_.FullyQualifiedErrorId -notlike 'NativeCommandError*' })
-            if ($errors -or $each.Job.State -eq 'Failed') {
-                $cause = "$($errors[0])$($each.Job.ChildJobs[0].JobStateInfo.Reason.Message)"
-                $status = if ($cause -match 'exit code: (\d+)') { $Matches[1] } else { 1 }
-                [IO.File]::WriteAllText("$($each.Files).cause", $cause)
-            }
-        } else { continue }
-        $each.IsDone = $true
-        if ($status) { [IO.File]::AppendAllText("$($each.Files).background", "$status`n") }
-    }
+# "Press Enter to go on" keeps no answer, so the lack of one is no failure.
+function Read-Host {
+    if ($MyInvocation.Line -match '^\s*(\$null\s*=\s*)?Read-Host\b') { return }
+    Microsoft.PowerShell.Utility\Read-Host @args
 }

@@ -12,6 +12,7 @@ import json
 import os
 import runpy
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -82,6 +83,19 @@ def run_job(run: Runner, script: Path, names: Namespace) -> str:
     return "0"
 
 
+def note_failures_of_threads(jobs_folder: str) -> None:
+    """A thread that dies prints its traceback, and the block goes on."""
+    show = threading.excepthook
+
+    def note(death: threading.ExceptHookArgs) -> None:
+        show(death)
+        if death.exc_type is not SystemExit:
+            with Path(jobs_folder, os.environ["RUNTHROUGH_JOB"] + ".background").open("a") as file:
+                file.write("1\n")
+
+    threading.excepthook = note
+
+
 def main(jobs_folder: str, library: str) -> None:
     jobs = os.fdopen(os.dup(0), "rb")
     redirect(0, os.devnull, "rb")
@@ -90,6 +104,7 @@ def main(jobs_folder: str, library: str) -> None:
     run = load_runner(library)
     if "sitecustomize" not in sys.modules or str(_BESIDE) not in os.environ.get("PYTHONPATH", ""):
         runpy.run_path(str(_BESIDE / "traffic.py"))["watch_sockets"]()
+    note_failures_of_threads(jobs_folder)
     names: Namespace = {}
     shell_folder, shell_variables = "", dict(os.environ)
     for request in jobs:

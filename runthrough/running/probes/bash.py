@@ -9,14 +9,18 @@ READS_STATUS = re.compile(r"\$\{?(?:\?|PIPESTATUS)")
 
 # Their status is an answer, so before `&&` they are a condition.
 _QUESTION = re.compile(
-    r"(?:test|\[|which|type|hash|[ef]?grep|rg|pgrep|pidof|cmp|diff|id|getent|mountpoint|lsof"
-    r"|command -[vV]|kill -0|nc -\w*z\w*|\S+ is-\w+|.* --(?:quiet --)?(?:exit-code|is-[\w-]+)"
+    r"(?:sudo )?(?:\S*/bin/)?"
+    r"(?:test|\[|which|type|hash|[ef]?grep|rg|pgrep|pidof|cmp|diff|id|getent|mountpoint|lsof|expr"
+    r"|command -[vV]|kill -0|nc -\w*z\w*|jq -\w*e\w*|\S+ is-\w+|.* --(?:exit-code|is-[\w-]+)"
+    r"|git (?:diff|show-ref|rev-parse|grep)\S*(?: .*)? (?:-q|--quiet)"
     r"|\"?\$\{?\w+\}?\"?$)(?: |$)"
 )
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<(?!<)")
 _ASSIGNS = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
 # Functions that the command calls, and curl, see this.
 _TESTED = "RUNTHROUGH_TESTED=1 "
+_STARTS_PYTHON = re.compile(r"(?:^|[/ ])(?:python[\d.]*|uv|\S+\.py)(?: |$)")
+_WATCH_PYTHON = "PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}${RUNTHROUGH_STARTUP-} "
 _NOTE_ANSWER = '; } && : "$_" || { runthrough_answered && :; } 2>/dev/null; }'
 
 
@@ -27,12 +31,15 @@ class BashProbes:
         self._function_kinds: dict[str, str] = {}
         self._questions: set[str] = set()  # functions that only ask something
         self._wait_kind = "w"  # `wait` passes on the status of the latest job
+        self._sets_python_path = False
+        self._loses_semicolons = False
         self._text = ""
         self._insertions: dict[int, list[str]] = {}
 
     def added_to(self, text: str) -> str:
         """Every command stays on its line. Raises NotUnderstood."""
         self._text, self._insertions = text, defaultdict(list)
+        self._sets_python_path |= "PYTHONPATH" in text
         self._body(parse(text), is_tested=False, in_subshell=False)
         return "".join("".join(self._insertions.get(n, ())) + c for n, c in enumerate(text))
 
@@ -80,21 +87,30 @@ class BashProbes:
                 continue
             if tested and node.words:
                 self._insertions[node.start].append(_TESTED)
+            if self._sets_python_path and _STARTS_PYTHON.search(" ".join(node.words)):
+                self._insertions[node.words_start].append(_WATCH_PYTHON)
             apart = in_subshell or node.keyword == "(" or not is_alone or pipeline.operator == "&"
             for body in node.conditions:
                 self._body(body, True, apart)
             for body in node.bodies:
                 self._body(body, tested, apart)
-            # bash 5.2 prints a substitution and reads it again, and loses a `;` after one of these.
-            has_here_document = _HERE_DOCUMENT.search(self._text, node.start, node.end)
-            for body in () if has_here_document else node.substitutions:
-                self._body(body, tested, True)
+            self._substitutions(node, tested)
         if probed:
             kinds = "".join(map(self._kind, pipeline.nodes))
             self._insertions[pipeline.end].append(
-                f'; }}; {{ runthrough_judge {self._line(pipeline)} {kinds} "$_" || return 0; '
+                f"; }}{' 2>&2' * self._loses_semicolons}; "
+                f'{{ runthrough_judge {self._line(pipeline)} {kinds} "$_" || return 0; '
                 'runthrough_restore "$_" && : "$_"; } 2>/dev/null; }'
             )
+
+    def _substitutions(self, node: Node, is_tested: bool) -> None:
+        """bash 5.2 prints each and reads it again. After a here-document it loses the next `;`,
+        unless a redirection comes first."""
+        outside = self._loses_semicolons
+        self._loses_semicolons |= bool(_HERE_DOCUMENT.search(self._text, node.start, node.end))
+        for body in node.substitutions:
+            self._body(body, is_tested, True)
+        self._loses_semicolons = outside
 
     def _define(self, name: str, node: Node) -> None:
         for body in node.conditions:
@@ -139,7 +155,8 @@ class BashProbes:
         if name == "wait":
             return self._wait_kind
         if name == "read":  # with -d '' it reads to the end, and says so
-            return "n" if any(re.match(r"-[a-z]*d", word) for word in node.words) else "a"
+            to_the_end = any(re.match(r"-[a-z]*d", word) for word in node.words)
+            return "n" if to_the_end or _only_pauses(node) else "a"
         if name == "let" or node.keyword == "((":
             return "n" if _ASSIGNS.search(self._text, node.start, node.end) else "a"
         if name:
@@ -160,6 +177,13 @@ class BashProbes:
 
 def _last_or(chain: Chain) -> int:
     return max((n for n, each in enumerate(chain) if each.operator == "||"), default=-1)
+
+
+def _only_pauses(read: Node) -> bool:
+    """`read -p "Press Enter"` keeps no answer, so the lack of one is no failure."""
+    options = " ".join("text" if word[0] in "'\"" else word for word in read.words[1:])
+    is_bare = re.fullmatch(r"(?:(?:-[ers]*[npt] ?\S+|-[ers]+) ?)*", options)
+    return bool(is_bare) and not read.redirections
 
 
 def _needs_no_probe(node: Node) -> bool:

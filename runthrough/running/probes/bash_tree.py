@@ -28,6 +28,7 @@ class Node:
     end: int = 0
     keyword: str = ""  # that opens it; none for a simple command
     words: list[str] = field(default_factory=list)  # after any assignments; a function's name
+    words_start: int = 0
     redirections: list[str] = field(default_factory=list)
     conditions: list["Body"] = field(default_factory=list)
     bodies: list["Body"] = field(default_factory=list)
@@ -156,6 +157,7 @@ class _Parser:
     def argument(self, node: Node) -> bool:
         word = self.word(node)
         if word and (node.words or not _ASSIGNMENT.match(word)):
+            node.words_start = node.words_start if node.words else self.at - len(word)
             node.words.append(word)
         return bool(word)
 

@@ -5,7 +5,7 @@ Windows under Wine 8 too, which runs both sides whatever the first returns.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 READS_STATUS = re.compile(r"\bif\s+(?:not\s+)?errorlevel\b|[%!]errorlevel[%!]", re.IGNORECASE)
 # Set to a line's number while a program runs whose status cmd will not see.
@@ -23,9 +23,10 @@ _BLANKS = r"(?:[ \t]|\^\n(?=[ \t]))*"
 _LINE_ENDS = r"(?:\s|@?(?:rem\b|::)[^\n]*)*"
 _PIECE = re.compile(rf"{_LITERAL}|\d?[<>]&\d|\|(?!\|)|[^&|\n]", re.DOTALL)
 _REDIRECTION = re.compile(rf"{_LITERAL}|(\d?>>?|<)[ \t]*({_WORD})", re.DOTALL)
+_OVERWRITES = re.compile(rf"(?<!>)>[ \t]*({_WORD})")
 _QUESTION = re.compile(r"(?:^|\|)\s*@?(?:where|find|findstr|fc)\b[^|]*$|2>(?:\s*nul|&1.*>\s*nul)")
 _HIDES_ERRORS = re.compile(r"2>\s*nul|>\s*nul.*2>&1")
-_NOT_A_COMMAND = re.compile(r"^@?(?:if|for)\s|^\||\|\s*\(", re.IGNORECASE)
+_READS_OUTPUT = re.compile(r"\sin\s*\(\s*['`](.*)['`]\s*\)")  # of a command, in `for /f`
 # These leave the error level alone when they fail.
 _TAKES_AWAY = re.compile(rf"@?(rd|rmdir|move|ren|rename)(?:\s*/[-\w]+)*\s+({_WORD})", re.IGNORECASE)
 _TIDIES = re.compile(r"@?(?:rd|rmdir|md|mkdir|del|erase)\b")
@@ -43,7 +44,7 @@ class _Node:
     line: int = 0
 
 
-def with_probes(text: str, first_line: int, probe: str) -> str:
+def with_probes(text: str, first_line: int, probe: str, is_wine: bool = False) -> str:
     """`text` is as a batch file needs it. Raises NotUnderstood."""
     parser = _Parser(text, first_line)
     lines = parser.lines()
@@ -51,7 +52,7 @@ def with_probes(text: str, first_line: int, probe: str) -> str:
         raise NotUnderstood
     rows = []
     for node, is_read in _with_readers(lines):
-        inner = _Layout(probe).rows(node, False, is_read)
+        inner = _Layout(probe, is_wine).rows(node, False, is_read)
         # One block, so that every variable is expanded before the first command runs.
         rows += ["(", *inner, ")"] if node.kind else inner
         rows.append("if defined RUNTHROUGH_STOP exit /b 1")
@@ -94,7 +95,7 @@ class _Parser:
             parts = [self.joined()]
             return _Node("if", head, [*parts, self.joined()] if self.take(r"else\b") else parts)
         if head := self.take(_FOR):
-            return _Node("for", head, [self.joined()])
+            return _Node("for", head, [self.joined()], line)
         text = ""
         while (piece := _PIECE.match(self.text, self.at)) and not (piece[0] == ")" and self.depth):
             text += "^)" if piece[0] == ")" else piece[0]
@@ -116,28 +117,25 @@ class _Parser:
 @dataclass
 class _Layout:
     probe: str
+    is_wine: bool
+    outputs: str = ""  # the redirections of the groups around
 
     def rows(self, node: _Node, is_tested: bool, is_read: bool = False) -> list[str]:
         """`is_read`: the next command looks at the error level, which a probe would change."""
         match node.kind:
             case "":
-                return [node.text] if is_read else self._command(node, is_tested)
+                return [self._redirected(node.text)] if is_read else self._command(node, is_tested)
             case "&":
                 return self._sequence(node.parts, is_tested, is_read)
             case "(":
-                rows = ["(", *self._sequence(node.parts, is_tested, is_read), f") {node.text}"]
-                if checks := _checks_before(node.text):
-                    opening = [*checks, "type nul", self._call(node, is_tested)]
-                    return [*opening, *_block("if not defined RUNTHROUGH_NO", rows)]
-                return rows
+                return self._group(node, is_tested, is_read)
             case "for":
-                body = self.rows(node.parts[0], is_tested)
-                return _block(node.text, _block("if not defined RUNTHROUGH_STOP", body))
+                return self._loop(node, is_tested)
             case "if":
                 then, *other = (self.rows(part, is_tested) for part in node.parts)
                 otherwise = other[0] if other else ["set RUNTHROUGH_NO="]
                 return [f"{node.text} (", *then, ") else (", *otherwise, ")"]
-        rows = []
+        rows: list[str] = []
         for part in node.parts:
             is_last = part is node.parts[-1]
             asks = not is_last and (node.kind == "||" or _QUESTION.search(part.text.lower()))
@@ -145,6 +143,25 @@ class _Layout:
             guard = "if defined" if node.kind == "||" else "if not defined"
             rows += _block(f"{guard} RUNTHROUGH_NO", own) if rows else own
         return rows
+
+    def _group(self, node: _Node, is_tested: bool, is_read: bool) -> list[str]:
+        rows = ["(", *self._sequence(node.parts, is_tested, is_read), f") {node.text}"]
+        if self.is_wine and ">" in node.text:  # it ignores that, so each command appends by itself
+            inner = replace(self, outputs=self.outputs + _OVERWRITES.sub(r">>\1", node.text) + " ")
+            rows = [f"type nul >{target}" for target in _OVERWRITES.findall(node.text)]
+            rows += inner._sequence(node.parts, is_tested, is_read)
+        if checks := _checks_before(node.text):
+            opening = [*checks, "type nul", self._call(node, is_tested)]
+            return [*opening, *_block("if not defined RUNTHROUGH_NO", rows)]
+        return rows
+
+    def _loop(self, node: _Node, is_tested: bool) -> list[str]:
+        body = _block("if not defined RUNTHROUGH_STOP", self.rows(node.parts[0], is_tested))
+        source = _READS_OUTPUT.search(node.text.lower().replace("^", ""))
+        if is_tested or not source or _QUESTION.search(source[1]):
+            return _block(node.text, body)
+        unset = f"set {PIPED_VARIABLE}="
+        return [f"{unset}{node.line}", *_block(node.text, [unset, *body]), unset]
 
     def _sequence(self, nodes: list[_Node], is_tested: bool, is_read: bool) -> list[str]:
         rows: list[str] = []
@@ -166,7 +183,16 @@ class _Layout:
         elif "|" in syntax and not is_tested:
             before.append(f"set {PIPED_VARIABLE}={node.line}")
         clearing = [] if _reads_status(node) else ["type nul"]
-        return [*before, *clearing, text, *after, self._call(node, is_tested)]
+        return [*before, *clearing, self._redirected(text), *after, self._call(node, is_tested)]
+
+    def _redirected(self, text: str) -> str:
+        """After `echo` a space would be printed, and before it Wine misreads `2>&1`."""
+        syntax = re.sub(_LITERAL, "_", text).lower()
+        if not self.outputs or re.search(r"(?<!\s2)(?<!>)>", syntax):
+            return text
+        if re.fullmatch(r"@?(?:echo|set)\b[^|]*", syntax):
+            return re.sub(r"\d?>&\d", "", self.outputs) + text.lstrip("@")
+        return f"{text} {self.outputs}"
 
     def _call(self, node: _Node, is_tested: bool) -> str:
         return f'call "{self.probe}" {"tested" if is_tested else node.line}'

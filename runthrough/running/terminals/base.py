@@ -5,7 +5,7 @@ import re
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -151,10 +151,16 @@ class Terminal(ABC):
                 self.leave_to_server()
             self.first_folder, self.last_finished = folder, None
 
-    def resume_after(self, name: str) -> None:
-        """Takes the folder and variables that a job of an earlier run left."""
+    def resume_after(self, name: str, variables: Mapping[str, str]) -> None:
+        """Takes the folder and variables that a job of an earlier run left, and then these."""
         script = self.jobs_folder / f"{name}{self.suffix}"
         self.last_finished = Job(Command(0, ""), script, Log(script), Log(script))
+        self.add_variables(self.last_finished, variables)
+
+    def add_variables(self, job: Job, variables: Mapping[str, str]) -> None:
+        """To those that the job left."""
+        with job.file(".env").open("ab") as listing:
+            listing.write(os.fsencode("".join(f"\0{n}={value}" for n, value in variables.items())))
 
     def locate(self, path: str) -> Path:
         """Where a path on the page leads, from the shell's current folder."""
@@ -226,6 +232,10 @@ class Terminal(ABC):
         ending = self.outcome_of(job) if job.holds_terminal else None
         failures = job.failures(".failed") + job.failures(".background")
         return [*failures, ending] if ending and ending.status else failures
+
+    def left_running(self, job: Job) -> bool:
+        """Whether something that the job started goes on, without its name in the environment."""
+        return any(psutil.pid_exists(int(pid)) for pid in job.rows(".pids"))
 
     def note_return(self, job: Job) -> None:
         job.printed_in_turn = job.printed()

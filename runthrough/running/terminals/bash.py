@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 
@@ -28,6 +28,7 @@ from runthrough.running.workspace import Workspace, find_program
 OLDEST_VERSION = (4, 4)
 
 _SYNTAX_ERROR = "syntax error"
+_WAITS_BY_NAME = re.compile(r"""(?<![\w-])wait +["$%-]""")
 _DOCKER_WITH_TERMINAL = re.compile(r"\b(?:docker|podman)\s.*\s(?:-[di]*t[di]*|--tty)\s", re.DOTALL)
 
 
@@ -41,12 +42,16 @@ class Bash(Terminal):
         self._keyboard, self._tty = os.openpty()
         self.descriptors = [self._tty]
         self._probes = BashProbes()
+        self._before_a_wait: list[Command] = []  # of the latest block
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
         commands = commands_of(
             lines, lambda text: text.strip()[:1] in ("", "#"), lambda c: not _what_is_open(c.text)
         )
-        return joined_with_readers(commands, READS_STATUS.search)
+        commands = joined_with_readers(commands, READS_STATUS.search)
+        waits = [n for n, each in enumerate(commands) if _WAITS_BY_NAME.search(each.text)]
+        self._before_a_wait = commands[: waits[-1] + 1] if waits else []
+        return commands
 
     def launch_command(self) -> list[str]:
         resume = self.last_finished.name if self.last_finished else ""
@@ -65,8 +70,15 @@ class Bash(Terminal):
 
     def request(self, job: Job) -> bytes:
         """Input is empty, so that no question hangs; but `docker run -it` insists on a terminal."""
-        wants_terminal = _DOCKER_WITH_TERMINAL.search(job.command.text)
-        return f"{job.name} {'tty' if wants_terminal else ''}\n".encode()
+        wishes = ["tty"] if _DOCKER_WITH_TERMINAL.search(job.command.text) else []
+        wishes += ["awaited"] if job.command in self._before_a_wait else []
+        return f"{job.name} {' '.join(wishes)}\n".encode()
+
+    def add_variables(self, job: Job, variables: Mapping[str, str]) -> None:
+        super().add_variables(job, variables)
+        with job.file(".state").open("ab") as state:
+            for name, value in variables.items():
+                state.write(os.fsencode(f"export {name}={shlex.quote(value)}\n"))
 
     def close(self) -> None:
         super().close()

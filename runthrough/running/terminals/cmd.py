@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,6 +30,8 @@ class Cmd(Terminal):
     description = "cmd.exe"
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
+        if self.last_finished is None:
+            self.ask("type nul")  # only cmd knows which variables it starts with
         commands = commands_of(lines, _COMMENT.match, _is_complete)
         return joined_with_readers(commands, READS_STATUS.search)
 
@@ -52,11 +54,15 @@ class Cmd(Terminal):
         text = as_if_typed(command.text, defined)
         with suppress(NotUnderstood):  # then it is judged by its last status alone
             probe = self.windows_path(self.jobs_folder / "probe.bat").replace("%", "%%")
-            text = with_probes(text, command.line, probe)
+            text = with_probes(text, command.line, probe, is_wine=os.name != "nt")
         return (text + "\n").replace("\n", "\r\n").encode()
 
     def request(self, job: Job) -> bytes:
         return f"{job.name}\r\n".encode()
+
+    def add_variables(self, job: Job, variables: Mapping[str, str]) -> None:
+        with job.file(".vars").open("ab") as listing:
+            listing.write("".join(f"{n}={value}\r\n" for n, value in variables.items()).encode())
 
     def variables(self) -> dict[str, str]:
         if self.last_finished is None:

@@ -13,12 +13,13 @@ from runthrough.running.workspace import Workspace, user_cache
 
 COMPILER = "x86_64-w64-mingw32-gcc"
 BRIDGE_SOURCE = Path(__file__).with_name("bridge.c")
-# Wine names the profile folder after USER. The overrides keep Mono and Gecko out.
+# Wine names the profile folder after USER. The overrides keep Mono and Gecko out, and
+# Wine's own versions of the commands that the runner supplies.
 WINE_VARIABLES = {
     "USER": "reader",
     "LC_ALL": "C.UTF-8",
     "WINEDEBUG": "-all",
-    "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
+    "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;findstr.exe,timeout.exe,where.exe=n",
     "DISPLAY": "",
     "WAYLAND_DISPLAY": "",
 }

@@ -1,5 +1,6 @@
 """Wine's cmd, with the bridge to the programs that a Windows reader has."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from runthrough.running.workspace import Workspace
 
 # With the Python environment's own commands. Not `ls`, `rm` or `grep`: Windows has none of them.
 BRIDGED = ("curl", "docker", "git", "node", "npm", "npx", "pip", "python", "tar", "uv")
+# Commands of Windows that Wine 8 lacks, or has only in name. Each is a script in this folder.
+SUPPLIED = ("findstr", "timeout", "where")
 
 
 class WineCmd(Cmd):
@@ -33,7 +36,9 @@ class WineCmd(Cmd):
         for name in {*BRIDGED, *scripts, *workspace.windows_programs}:
             if self._find(name):
                 prefix.share(template / "bridge.exe", self._bridged / f"{name}.exe")
-        prefix.share(template / "bridge.exe", self._bridged / "timeout.exe")
+        for name in SUPPLIED:
+            (workspace.drive / "windows" / "system32" / f"{name}.exe").unlink(missing_ok=True)
+            prefix.share(template / "bridge.exe", self._bridged / f"{name}.exe")
         self._bridge = Bridge(self._start_program)
 
     def interpreter(self) -> list[str]:
@@ -57,8 +62,8 @@ class WineCmd(Cmd):
             return super().state()
         return self._on_linux(read_folder(self.last_finished), self.variables())
 
-    def resume_after(self, name: str) -> None:
-        super().resume_after(name)
+    def resume_after(self, name: str, variables: Mapping[str, str]) -> None:
+        super().resume_after(name, variables)
         listing = self.jobs_folder / f"{name}.vars"  # which must not bring the old bridge back
         rows = listing.read_bytes().splitlines(keepends=True)
         listing.write_bytes(b"".join(r for r in rows if not r.startswith(b"RUNTHROUGH_BRIDGE")))
@@ -77,12 +82,18 @@ class WineCmd(Cmd):
     def late_failures(self, job: Job) -> list[Outcome]:
         return super().late_failures(job) + self._failures(job, STARTED_VARIABLE)
 
+    def left_running(self, job: Job) -> bool:
+        """`start` returns before its program has reached the bridge."""
+        return len(job.rows(".started")) > len(self._exits(job, STARTED_VARIABLE))
+
     def _failures(self, job: Job, line_variable: str) -> list[Outcome]:
+        return [each for each in self._exits(job, line_variable) if each.status]
+
+    def _exits(self, job: Job, line_variable: str) -> list[Outcome]:
         return [
             Outcome(status, int(call.variables[line_variable]))
             for call, status in self._bridge.exits
-            if status and line_variable in call.variables
-            if call.variables.get(JOB_VARIABLE) == job.name
+            if line_variable in call.variables and call.variables.get(JOB_VARIABLE) == job.name
         ]
 
     def close(self) -> None:
@@ -96,9 +107,17 @@ class WineCmd(Cmd):
         folder, environment = self._on_linux(call.folder, call.variables)
         arguments = [self._drives.map_argument(_as_written(a), folder) for a in call.arguments]
         command = [self._find(call.program) or call.program, *arguments]
-        if call.program.lower() == "timeout":
-            command[:1] = [sys.executable, "-I", "-S", str(Path(__file__).with_name("timeout.py"))]
+        if (name := call.program.lower()) in SUPPLIED:
+            script = Path(__file__).with_name(f"{name}.py")
+            folders = [json.dumps(self._searched(call, folder))] if name == "where" else []
+            command[:1] = [sys.executable, "-I", "-S", str(script), *folders]
         return self.processes.start(command, folder, environment, subprocess.PIPE, subprocess.PIPE)
+
+    def _searched(self, call: Call, folder: Path) -> dict[str, str]:
+        """The folders in which cmd looks for a program, each with its path on Linux."""
+        path = next((text for name, text in call.variables.items() if name.upper() == "PATH"), "")
+        names = filter(None, [call.folder, *path.split(";")])
+        return {name: str(here) for name in names if (here := self._drives.to_linux(name, folder))}
 
     def _on_linux(self, windows_folder: str, variables: Mapping[str, str]) -> ShellState:
         """The route's Linux environment, with the changes that the page has made in cmd."""

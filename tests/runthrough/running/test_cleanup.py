@@ -14,6 +14,7 @@ from runthrough.running import ports
 from runthrough.running.processes import is_alive
 from tests.runthrough.running.support import (
     IMAGE,
+    LANGUAGES,
     assert_passed,
     bash,
     block,
@@ -88,3 +89,48 @@ def test_someone_elses_process_is_left_alone(run):
         assert_passed(run(bash("sleep 300 &")))
         assert bystander.poll() is None
         bystander.kill()
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    (folder := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("route", "command"),
+    [
+        on("linux", "mktemp"),
+        on("windows", "echo a>%TEMP%\\a"),
+        on("powershell", "New-TemporaryFile"),
+    ],
+)
+def test_no_temporary_file_remains(run, temporary, route, command):
+    assert_passed(run(block(LANGUAGES[route], command)))
+    assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize("route", [on(route) for route in STARTS])
+def test_the_next_run_clears_up_after_one_that_was_killed(
+    run, write, port, tmp_path, temporary, monkeypatch, route
+):
+    name, flag = f"runthrough-test-{uuid.uuid4().hex}", tmp_path / "hanging"
+    monkeypatch.setenv("STARTED_BY", name)
+    language, start = STARTS[route]
+    start = start.replace("PORT", str(port)).replace("NAME", name)
+    hang = HANG.replace("FLAG", str(flag)).replace("SECONDS", "300")
+    page = write(server_file(), block(language, start), block(language, hang), name="killed.md")
+    with subprocess.Popen([sys.executable, "-m", "runthrough", "run", page]) as runner:
+        while runner.poll() is None and not flag.exists():
+            time.sleep(0.05)
+        assert_passed(run(bash("true")))  # which must leave a living runner's things alone
+        assert runner.poll() is None
+        runner.kill()
+    assert processes_with("STARTED_BY", name) and not ports.is_free(port)
+    assert_passed(run(bash("true")))
+    assert not processes_with("STARTED_BY", name) and ports.is_free(port)
+    assert [path.name for path in temporary.iterdir()] == [f"runthrough-port-{port}.lock"]
+    if route == "docker":
+        assert subprocess.run(["docker", "inspect", name], capture_output=True).returncode

@@ -53,3 +53,21 @@ def test_a_refused_web_request_can_be_announced(run, port):
     )
     assert_failed(result, "http-error", "HTTP 404")
     assert [block.status for block in result.blocks] == ["passed"] * 4 + ["failed"]
+
+
+def test_what_the_page_tests_or_stops_is_no_failure(run):
+    sound = """
+        if (git rev-parse --git-dir 2>$null) { nosuch }
+        which nosuch && nosuch
+        $p = Start-Process python '-c exit(3)' -Wait -PassThru
+        if ($p.ExitCode -ne 3) { nosuch }
+        Stop-Process -Id (Start-Process sleep 100 -PassThru).Id
+        Start-ThreadJob { sh -c 'echo log >&2' } | Receive-Job -Wait
+    """
+    result = run(
+        powershell(sound),
+        powershell("sh -c 'exit 3'\nif ($LASTEXITCODE) { exit 5 }", "fails 5"),
+        powershell("try { sh -c 'exit 3' } catch { 'a reader never gets here' }", "fails 3"),
+        powershell("'exit 2' >bad.ps1; ./bad.ps1; 'on'", "fails 2"),
+    )
+    assert_passed(result)

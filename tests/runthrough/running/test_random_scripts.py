@@ -3,6 +3,7 @@
 RANDOM_SCRIPTS=5000 sets how many each shell runs, and RANDOM_SCRIPTS_FROM the first seed.
 """
 
+import itertools
 import os
 import re
 import time
@@ -19,6 +20,7 @@ from tests.runthrough.running.support import on
 
 # In a form, <run> is a part that is reached and whose status nothing tests, and <leaf> one such
 # command. <dead> is never reached, and <bad> fails but is handled. <f> and <v> are new names.
+# The "slow" forms start a whole program, and "seldom" is how often one is drawn.
 BASH = {
     "good": [
         "true", "echo 'a || b && c; d' >/dev/null", "x=$(echo 1)", "cd .", "n=0; ((n++))",
@@ -41,6 +43,8 @@ BASH = {
         "case a in b) <dead>;; a | c) <run>;; esac", "( <run> )", "echo \"$( <run> )\"",
         "v=$( <run> )", "<f>() { <run>; }; <f>", "<f>() { <run>; echo x; }; <f> && echo ok",
         "<f>() { <bad>; }; if <f>; then <dead>; fi", "<bad>; [ $? = 0 ] && echo no",
+        "while read -r l; do <run>; done <<< 1", "if <bad>; then <dead>; fi >log",
+        "while read -r l; do <run>; done < <(echo 1)", "{ <run>; } 2>>log",
         "{ <run>; } & wait", "{ <run>; } & wait $!", "<leaf> & wait",
     ],
 }  # fmt: skip
@@ -60,6 +64,13 @@ CMD = {
         "for %<v> in (1) do <leaf> && echo a",
         "if exist nofile (<dead>) else (<run>)", "if not exist nofile (<run>)", "if a==b (<dead>)",
     ],
+    "slow": [
+        "start /b python -IS -c <status>", 'start "" /b python -IS -c <status> & echo a',
+        "start /wait /b python -IS -c <status>", "python -IS -c <status> | python -IS -c 0",
+        "where /q nosuch && (<dead>) || (<run>)", "findstr exit good.bat && (<run>)",
+    ],
+    "seldom": 0.05,
+    "statuses": ["1/1", "1/0"],
 }  # fmt: skip
 POWERSHELL = {
     "good": [
@@ -74,16 +85,26 @@ POWERSHELL = {
         "if (Test-Path nofile) { <dead> } else { <run> }", "function <f> { <run> }; <f>",
         "sh -c 'exit 3'; if ($LASTEXITCODE -ne 0) { <run> }", "<bad>\nif (-not $?) { <run> }",
         "try { Get-Item nofile -ErrorAction Stop } catch { <run> }", "& { <run> }",
+        "Start-ThreadJob { <run> } | Wait-Job | Remove-Job",
+        "Start-Process sh '-c \"exit <status>\"' -Wait",
+        "(Start-Process sh '-c \"exit <status>\"' -PassThru).WaitForExit()",
     ],
+    "slow": ["Start-Job { <run> } | Receive-Job -Wait -AutoRemoveJob", "Wait-Job (<leaf> &)"],
+    "seldom": 0.004,
+    "statuses": ["0", "3"],
 }  # fmt: skip
 
+# A failing question before `&&` is a condition. A PowerShell job's own jobs are not watched.
+NO_KNOWN_VERDICT = re.compile(r"test -f nofile[; })]*&&|(?s:^Start-\w*Job .*(?:Start-| &\)))")
 
-def build(grammar, random, fails, depth):
-    places = ("<run>", "<leaf>")
-    forms = [form for form in grammar["forms"] if not fails or any(p in form for p in places)]
+
+def build(grammar, random, fails, depth, names):
+    places = ("<run>", "<leaf>", "<status>")
+    forms = grammar["slow" if random.random() < grammar.get("seldom", 0) else "forms"]
+    forms = [form for form in forms if not fails or any(p in form for p in places)]
     if depth == 0:
         return random.choice(grammar["bad" if fails else "good"])
-    form = random.choice(forms).replace("<f>", f"f{random.randrange(10**9)}")
+    form = random.choice(forms).replace("<f>", f"f{next(names)}")
     form = form.replace("<v>", "abcd"[depth])
     planted = random.choice([*re.finditer("|".join(places), form)]).start() if fails else None
 
@@ -91,13 +112,15 @@ def build(grammar, random, fails, depth):
         here, below = place.start() == planted, random.randrange(depth)
         if place[0] == "<leaf>":  # one plain command
             return random.choice(grammar["bad"] if here else grammar["good"][:1])
+        if place[0] == "<status>":  # of a program
+            return grammar["statuses"][here]
         if place[0] == "<bad>":
             return random.choice(grammar["bad"][:6])
-        return build(grammar, random, here or place[0] == "<dead>", below)
+        return build(grammar, random, here or place[0] == "<dead>", below, names)
 
-    for _ in range(20):  # a failing question before `&&` is a condition, and no fault
-        text = re.sub("<(?:run|leaf|bad|dead)>", fill, form)
-        if not re.search(r"test -f nofile[; })]*&&", text):
+    for _ in range(20):
+        text = re.sub("<(?:run|leaf|bad|dead|status)>", fill, form)
+        if not NO_KNOWN_VERDICT.search(text):
             break
     return text
 
@@ -106,7 +129,7 @@ def verdict_on(shell, text):
     lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
     for command in shell.split(lines):
         job, deadline = shell.start(command), time.monotonic() + 120
-        while (outcome := shell.poll(job)) is None:
+        while (outcome := shell.poll(job)) is None or shell.left_running(job):
             assert time.monotonic() < deadline, text
             time.sleep(0.002)
         if outcome.status or shell.late_failures(job):
@@ -130,7 +153,7 @@ def test_the_verdict_is_the_known_one(route, grammar, share):
         session = Session(workspace, Route(route, ROUTE_SHELLS[route], ()), (), stack)
         for seed in range(first, first + int(os.environ.get("RANDOM_SCRIPTS", share))):
             fails = seed % 2 == 1
-            text = build(grammar, Random(seed), fails, depth=3)
+            text = build(grammar, Random(seed), fails, 3, itertools.count())
             if bool(said := verdict_on(session.shell, text)) != fails:
                 wrong.append(f"seed {seed}, {said or 'passed'}:\n{text}")
     assert not wrong, f"{len(wrong)} wrong\n" + "\n\n".join(sorted(wrong, key=len)[:8])

@@ -1,10 +1,8 @@
 """What a careful reader would call a failure, and what not, beyond a command's own status."""
 
 import json
-import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -15,12 +13,13 @@ from runthrough.running.inner_shells import opens_shell
 from runthrough.running.outputs import difference
 from tests.runthrough.running.support import (
     IMAGE,
+    LANGUAGES,
     assert_failed,
     assert_passed,
     bash,
     block,
     needs,
-    processes_with,
+    on,
     server_file,
     shown,
 )
@@ -36,8 +35,20 @@ def test_a_here_document_that_never_closes_fails(run):
     assert_failed(run(bash("cat <<END\na\n END")), "command-failed", "never closes", "`END`")
 
 
-def test_a_job_that_fails_after_the_last_command_fails_the_route(run):
-    assert_failed(run(bash("sh -c 'sleep 1; exit 4' &")), "server-exited", "status 4")
+@pytest.mark.parametrize(
+    ("route", "start"),
+    [
+        on("linux", "python late.py &"),
+        on("linux", "python late.py & disown; wait"),
+        on("windows", "start /b python late.py"),
+        on("powershell", "Start-Job { python late.py; 'more' }"),
+        on("powershell", "python late.py &"),
+        on("powershell", "$job = Start-Process python late.py -PassThru"),
+    ],
+)
+def test_a_job_that_fails_after_the_last_command_fails_the_route(run, route, start):
+    late = block("text", "import time; time.sleep(0.5); exit(4)", "file late.py")
+    assert_failed(run(late, block(LANGUAGES[route], start)), "server-exited", "status 4")
 
 
 def test_http_errors_count_unless_the_page_handles_them(run, port):
@@ -67,6 +78,7 @@ def test_http_errors_count_unless_the_page_handles_them(run, port):
         ("To see the output, run:", "console", "b"),
         ("Put this in `a.json`, as shown:", "json", "(save a.json)"),
         ("Add this to your settings, as shown:", "json", "(json)"),
+        ("Your `a.json` should look like this:", "json", "(json)"),
         ("Next:", "sh-session", "b"),
     ],
 )
@@ -158,20 +170,3 @@ def test_commands_for_a_container_never_run_on_the_host(run, tmp_path, directive
 def test_a_container_with_its_own_proxy_settings_is_watched(run):
     start = f"docker run -d -e NO_PROXY=a -e no_proxy=a --entrypoint sh {IMAGE} -c 'exit 5'"
     assert_failed(run(bash(start)), "server-exited", "status 5")
-
-
-def test_the_next_run_clears_up_after_one_that_was_killed(run, write, tmp_path, monkeypatch):
-    (temporary := tmp_path / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(temporary))
-    monkeypatch.setattr("tempfile.tempdir", str(temporary))
-    monkeypatch.setenv("STARTED_BY", str(tmp_path))
-    page = write(bash(f"mktemp\ntouch {tmp_path}/up\nsleep 300"), name="killed.md")
-    with subprocess.Popen([sys.executable, "-m", "runthrough", "run", page]) as runner:
-        while runner.poll() is None and not (tmp_path / "up").exists():
-            time.sleep(0.05)
-        assert_passed(run(bash("true")))
-        assert runner.poll() is None and list(temporary.iterdir())
-        runner.send_signal(signal.SIGKILL)
-    assert processes_with("STARTED_BY", str(tmp_path))
-    assert_passed(run(bash("true")))
-    assert not processes_with("STARTED_BY", str(tmp_path)) and not list(temporary.iterdir())

@@ -108,3 +108,20 @@ def test_percent_signs_mean_what_they_do_at_the_prompt(typed, in_batch):
 )
 def test_only_paths_are_mapped(argument, mapped):
     assert Drives({"c:": Path("/drive")}).map_argument(argument, Path("/drive/work")) == mapped
+
+
+@needs("windows")
+def test_what_wine_lacks_works_as_on_windows(run):
+    result = run(
+        bat("where curl\nwhere /q nosuch || echo none"),
+        shown("r:\\bin\\curl.exe\nnone"),
+        bat('(echo One two& echo three)>a.txt\nfindstr /i /n "one nine" a.txt'),
+        shown("1:One two"),
+        bat('type a.txt | findstr /v /c:"e t"'),
+        shown("three"),
+        bat("(\nfor %n in (1 2) do @echo %n\necho 3| findstr 3\n) >> a.txt 2>&1\ntype a.txt"),
+        shown("One two\nthree\n1\n2\n3"),
+        bat("findstr nine a.txt", "fails 1"),
+        bat("for /f %n in ('python nofile.py') do echo %n", "fails 2"),
+    )
+    assert_passed(result)

@@ -5,21 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.errors import UsageError
-from runthrough.pages import Page, Route, read_page
-from runthrough.programs.description import Catalog
-from runthrough.simulation.analysis import analyse_page
-from runthrough.walkthrough.systems import SAME_SYSTEM
+from runthrough.pages import Page, read_page
 
 
 class Part(NamedTuple):
     role: str  # as reports name it
     page: Page
-
-    def route_for(self, route: Route, catalog: Catalog) -> Route | None:
-        """For the same reader, who takes the first alternative of each choice."""
-        routes = [each for each in analyse_page(self.page, catalog).routes if each.steps]
-        names = (route.name, SAME_SYSTEM.get(route.name))
-        return next((each for name in names for each in routes if each.name == name), None)
 
 
 @dataclass(frozen=True, slots=True)
