@@ -8,12 +8,19 @@ from typing import NoReturn
 
 import jinja2
 import tokenizers
+from jinja2.ext import Extension
+from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from specserve.errors import RequestError, SpecserveError
 from specserve.files import Json, read_optional_json, read_text
 
-TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+TOKENIZER_FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+)
 # Byte-level BPE spells printable bytes as themselves, and the others as letters from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 BYTE_OF_LETTER = {chr(byte): byte for byte in _PRINTABLE} | {
@@ -83,15 +90,28 @@ class Tokenizer:
             raise RequestError(problem, "messages") from error
 
 
+class _GenerationTag(Extension):
+    """`{% generation %}` marks the assistant's text for training. Here it changes nothing."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> jinja2.nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return jinja2.nodes.Scope(body, lineno=line)
+
+
 def _chat_template(folder: Path, settings: Json) -> jinja2.Template | None:
     file = folder / "chat_template.jinja"
     source = read_text(file) if file.exists() else settings.get("chat_template")
+    if source is None:  # Where a multimodal model may keep it
+        source = read_optional_json(folder / "chat_template.json").get("chat_template")
     if isinstance(source, list):
         source = next((each["template"] for each in source if each["name"] == "default"), None)
     if source is None:
         return None
     sandbox = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag]
     )
     sandbox.globals["raise_exception"] = _raise
     sandbox.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)

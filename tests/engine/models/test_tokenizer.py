@@ -30,6 +30,21 @@ def test_a_message_stays_text_and_a_template_file_wins(tmp_path):
     assert tokenizer.decode(tokenizer.encode_chat(HELLO)) == "[{{ 7 * 7 }}]"
 
 
+def test_the_generation_tag_renders_as_in_transformers(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    template = """{% set end = "." %}{% for m in messages %}
+      {% generation %}
+      {% set end = "!" %}{{ loop.index }} {{ m.content }}{{ end }}
+      {%- endgeneration %}
+    {{ end }}{% endfor %}"""
+    tiny.write_tokenizer(tmp_path, template)
+    reference = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path)
+    tokenizer = Tokenizer(tmp_path)
+    expected = reference.apply_chat_template(HELLO * 2, tokenize=False)
+    assert "2 {{ 7 * 7 }}!" in expected
+    assert tokenizer.decode(tokenizer.encode_chat(HELLO * 2)) == expected
+
+
 def test_the_bytes_of_tokens_join_up_to_the_text(models):
     tokenizer, text = Tokenizer(models.target), "a \u00e9\n\u4e16\U0001f600<|end|>"
     assert b"".join(map(tokenizer.token_bytes, tokenizer.encode(text))).decode() == text
