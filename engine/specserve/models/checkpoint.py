@@ -1,11 +1,14 @@
-"""Tensors on disk, mapped into memory. Only safetensors: no pickle is ever opened."""
+"""Tensors on disk, mapped into memory: safetensors, or a pickle that holds nothing but tensors."""
 
 import json
 import math
 import mmap
+import pickle
+import re
 import warnings
+import zipfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,14 +16,14 @@ from typing import TYPE_CHECKING
 from safetensors import SafetensorError, safe_open
 
 from specserve.errors import SpecserveError
-from specserve.files import Json, read_json
+from specserve.files import Json, read_optional_json
 
 if TYPE_CHECKING:  # A repeated export reads only headers, and is quicker without torch.
     from torch import Tensor
 
 WEIGHTS_FILE = "model.safetensors"
 MTP_FILE = "mtp.safetensors"
-PICKLES = ("*.bin", "*.pt", "*.pth", "*.ckpt")
+PICKLE_FILE = "pytorch_model.bin"
 WEIGHT_FORMATS = {"F32": "fp32", "F16": "fp16", "BF16": "bf16", "I8": "int8"}
 TORCH_NAMES = {"F16": "float16", "BF16": "bfloat16", "F32": "float32", "F64": "float64"}
 TORCH_NAMES |= {f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
@@ -68,30 +71,74 @@ class _File:
             return mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+class _PickledFile:
+    """`weights_only` builds tensors and plain containers, and runs no code that the file names."""
+
+    def __init__(self, path: Path) -> None:
+        import torch
+
+        problem = f"cannot read the pickled weights in {path}"
+        if path.exists() and not zipfile.is_zipfile(path):
+            reason = "the file is incomplete, or in the unsafe format of PyTorch before 1.6"
+            raise SpecserveError(f"{problem}: {reason}")
+        try:
+            found = torch.load(path, "cpu", weights_only=True, mmap=True)
+        except pickle.UnpicklingError as error:  # Its own message says how to turn the guard off.
+            reason = "the file is damaged, or holds more than tensors and so could run code"
+            raise SpecserveError(f"{problem}: {reason}") from error
+        except Exception as error:  # A damaged pickle can fail in any way.
+            raise SpecserveError(f"{problem}: {error}") from error
+        if not isinstance(found, dict) or not all(
+            isinstance(name, str) and torch.is_tensor(x) and x.is_cpu and x.layout == torch.strided
+            for name, x in found.items()
+        ):
+            raise SpecserveError(f"{problem}: it must hold only dense tensors, by name")
+        self._tensors: dict[str, Tensor] = found
+        codes = {getattr(torch, name): code for code, name in TORCH_NAMES.items()}
+        self.entries: dict[str, Json] = {
+            name: {"shape": x.shape, "dtype": codes.get(x.dtype)} for name, x in found.items()
+        }
+        self.metadata: dict[str, str] = {}
+
+    def view(self, name: str) -> "Tensor":
+        return self._tensors[name].detach().contiguous()
+
+
+def _usual_names(stored: Collection[str]) -> dict[str, str]:
+    """The stored name for each usual one. A multimodal model's vision tensors are left out."""
+    # Some EAGLE3 heads put their tensors under `model.`, as a whole model does.
+    prefix = "model." if "model.fc.weight" in stored else ""
+    names = {}
+    for name in stored:
+        usual = re.sub(r"^(model\.)?language_model\.(model\.)?", "model.", name)
+        usual = usual.replace("model.lm_head.", "lm_head.").removeprefix(prefix)
+        if not re.match(r"(model\.)?(vision_tower|multi_modal_projector)\.", name):
+            names[usual] = name
+    return names
+
+
 class Checkpoint:
     def __init__(self, files: Iterable[Path]) -> None:
         self.files = list(files)
         self.folder = self.files[0].parent
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.metadata: dict[str, str] = {}
-        self._file_of: dict[str, _File] = {}
-        for file in map(_File, self.files):
+        self._stored: dict[str, tuple[_File | _PickledFile, str]] = {}
+        for path in self.files:
+            file = _PickledFile(path) if path.suffix == ".bin" else _File(path)
             self.metadata |= file.metadata
-            for name, entry in file.entries.items():
-                self.shapes[name], self._file_of[name] = tuple(entry["shape"]), file
+            for name, stored in _usual_names(file.entries).items():
+                self.shapes[name] = tuple(file.entries[stored]["shape"])
+                self._stored[name] = file, stored
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Checkpoint":
-        index = folder / f"{WEIGHTS_FILE}.index.json"
-        if (folder / WEIGHTS_FILE).exists():
-            return cls([folder / WEIGHTS_FILE])
-        if index.exists() and (shards := read_json(index).get("weight_map")):
-            return cls(folder / Path(name).name for name in sorted(set(shards.values())))
-        if files := sorted(set(folder.glob("*.safetensors")) - {folder / MTP_FILE}):
+        others = sorted(set(folder.glob("*.safetensors")) - {folder / MTP_FILE})
+        if files := _whole_or_shards(folder / WEIGHTS_FILE) or others:
             return cls(files)
-        pickled = any(any(folder.glob(pattern)) for pattern in PICKLES)
-        reason = "; its pickled weights could run code, so convert them first" if pickled else ""
-        raise SpecserveError(f"{folder} has no {WEIGHTS_FILE}{reason}")
+        if files := _whole_or_shards(folder / PICKLE_FILE):
+            return cls(files)
+        raise SpecserveError(f"{folder} has no {WEIGHTS_FILE} or {PICKLE_FILE}")
 
     @property
     def exported_format(self) -> str | None:
@@ -101,9 +148,9 @@ class Checkpoint:
     def weight_format(self) -> str:
         """The one that most of its weights are in."""
         sizes: Counter[str] = Counter(fp32=0)
-        for name, file in self._file_of.items():
-            stored = WEIGHT_FORMATS.get(file.entries[name]["dtype"], "fp32")
-            sizes[stored] += math.prod(self.shapes[name])
+        for name, (file, stored) in self._stored.items():
+            weight_format = WEIGHT_FORMATS.get(file.entries[stored]["dtype"], "fp32")
+            sizes[weight_format] += math.prod(self.shapes[name])
         return sizes.most_common(1)[0][0]
 
     def __contains__(self, name: str) -> bool:
@@ -116,4 +163,12 @@ class Checkpoint:
         """The tensor where it lies, which must not be written to. It keeps the file mapped."""
         if name not in self:
             raise SpecserveError(f"the weights in {self.folder} have no tensor {name}")
-        return self._file_of[name].view(name)
+        file, stored = self._stored[name]
+        return file.view(stored)
+
+
+def _whole_or_shards(file: Path) -> list[Path]:
+    if file.exists():
+        return [file]
+    shards = read_optional_json(file.with_name(f"{file.name}.index.json")).get("weight_map") or {}
+    return [file.with_name(Path(name).name) for name in sorted(set(shards.values()))]

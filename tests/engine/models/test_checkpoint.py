@@ -1,6 +1,7 @@
 """Weights are used where they lie, and a bad file gets an error."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from specserve.errors import SpecserveError
 from specserve.models import formats
-from specserve.models.checkpoint import Checkpoint
+from specserve.models.checkpoint import PICKLE_FILE, Checkpoint
 from tests.engine import tiny
 from tests.engine.driving import load, prompt, read
 
@@ -53,6 +54,48 @@ def test_tensors_are_those_that_the_library_reads_even_at_odd_addresses(tmp_path
     found = {name: Checkpoint([file]).view(name) for name in tensors}
     torch.testing.assert_close(found, tensors, atol=0, rtol=0)
     assert all(x.data_ptr() % x.itemsize == 0 for x in found.values())
+
+
+@pytest.mark.parametrize("form", ["whole", "shards"])
+def test_pickled_weights_give_the_same_logits(file, form):
+    expected = read(load(file.parent).target.model, prompt(0)).logits
+    # Pickles keep strides, and may hold parameters.
+    tensors = {k: torch.nn.Parameter(x.t().contiguous().t()) for k, x in load_file(file).items()}
+    file.rename(file.with_suffix(".old"))
+    names = [f"pytorch_model-{n}.bin" for n in (1, 2)] if form == "shards" else [PICKLE_FILE]
+    index = {tensor: names[n % len(names)] for n, tensor in enumerate(tensors)}
+    for name in names:
+        part = {key: x for key, x in tensors.items() if index[key] == name}
+        torch.save(part, file.with_name(name))
+    if form == "shards":
+        file.with_name(f"{PICKLE_FILE}.index.json").write_text(json.dumps({"weight_map": index}))
+    assert torch.equal(read(load(file.parent).target.model, prompt(0)).logits, expected)
+
+
+def test_a_pickle_runs_no_code(tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    torch.save({"fc.weight": MakesFolder()}, tmp_path / PICKLE_FILE)
+    with pytest.raises(SpecserveError, match="could run code"):
+        Checkpoint.in_folder(tmp_path)
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_pickle_in_the_old_format_is_refused(tmp_path):
+    tensors = {"fc.weight": torch.ones(9)}
+    torch.save(tensors, tmp_path / PICKLE_FILE, _use_new_zipfile_serialization=False)
+    with pytest.raises(SpecserveError, match=r"PyTorch before 1\.6"):
+        Checkpoint.in_folder(tmp_path)
+
+
+@pytest.mark.parametrize("kept", [0, 100, None])
+def test_a_pickle_that_is_cut_or_is_not_weights_is_refused(tmp_path, kept):
+    torch.save({"epoch": 3, "model": {"fc.weight": torch.ones(9)}}, file := tmp_path / PICKLE_FILE)
+    file.write_bytes(file.read_bytes()[:kept])
+    with pytest.raises(SpecserveError, match=r"cannot read the pickled weights in \S+ \S"):
+        Checkpoint.in_folder(tmp_path)
 
 
 @pytest.mark.parametrize("kept", [0, 4, 100, -1])
