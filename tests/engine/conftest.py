@@ -1,4 +1,5 @@
 import shutil
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ import torch
 
 from specserve.backends.choice import choose_backend
 from specserve.cli import main
+from specserve.decoding.generation import Generation
 from tests.engine import tiny
 
 # On matrices this small, threads only wait for each other.
@@ -40,6 +42,19 @@ def models(tmp_path_factory):
 @pytest.fixture(params=["native", "torch"])
 def backend(request):
     return choose_backend(request.param)
+
+
+@pytest.fixture
+def logits_of(monkeypatch):
+    """For each generation, the logits that its tokens were drawn from."""
+    seen, append = defaultdict(list), Generation.append
+
+    def recorded(generation, token, logits):
+        seen[generation].append(logits.clone())
+        append(generation, token, logits)
+
+    monkeypatch.setattr(Generation, "append", recorded)
+    return lambda generation: torch.stack(seen[generation])
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_a_draft_made_for_another_target(refused_serve, models, tmp_path):
     ("changes", "message"),
     [
         ({"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}, "GPT2LMHeadModel"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, "yarn is not supported"),
+        ({"rope_scaling": {"rope_type": "dynamic"}}, "dynamic is not supported"),
         ({"hidden_size": None}, "needs hidden_size"),
         ({"intermediate_size": 16}, "but the config calls for"),
         ({"num_hidden_layers": 7}, "no tensor model.layers.6"),

@@ -19,6 +19,12 @@ MTP_NAMES = {
         "token_layernorm hidden_layernorm final_layernorm",
     ),
     "deepseek": (f"model.layers.{LAYERS}.", "eh_proj", "enorm hnorm shared_head.norm"),
+    "qwen": ("mtp.", "fc", "pre_fc_norm_embedding pre_fc_norm_hidden norm"),
+    "speculators": (
+        "mtp_layers.0.",
+        "input_proj",
+        "token_layernorm hidden_layernorm final_layernorm",
+    ),
 }
 
 
@@ -73,14 +79,20 @@ def write_eagle3(folder, layout="specforge", hidden=HIDDEN, **changes):
     torch.manual_seed(2)
     layer = config(num_hidden_layers=1, hidden_size=hidden)
     prefix = "midlayer." if layout == "specforge" else "layers.0."
+    options = changes | changes.get("eagle_config", {})
+    taps = len(options.get("eagle_aux_hidden_state_layer_ids", range(3)))
     ids = torch.arange(VOCAB)[torch.arange(VOCAB) % 5 > 0]
     tensors = _layer(prefix, layer, 2 * hidden) | {
-        "fc.weight": _matrix(hidden, 3 * hidden),
+        "fc.weight": _matrix(hidden, taps * hidden),
         f"{prefix}hidden_norm.weight": _norm(hidden),
         "norm.weight": _norm(hidden),
         "lm_head.weight": _matrix(len(ids), hidden, 3),
         "d2t": ids - torch.arange(len(ids)),
     }
+    if options.get("norm_before_fc"):
+        tensors["input_norm.weight"] = _norm(taps * hidden)
+    if options.get("fc_norm"):
+        tensors |= {f"fc_norm.{tap}.weight": _norm(hidden) for tap in range(taps)}
     if layout == "speculators":
         layer = {"speculators_model_type": "eagle3", "transformer_layer_config": layer}
         tensors["embed_tokens.weight"] = _matrix(VOCAB, hidden, 4)
@@ -95,7 +107,7 @@ def write_mtp(folder, layout="mimo"):
     if (folder / "config.json").exists():
         settings = json.loads((folder / "config.json").read_text())
         tensors = {k: v.clone() for k, v in load_file(folder / "model.safetensors").items()}
-    tensors |= _layer(prefix, settings, HIDDEN)
+    tensors |= _layer("mtp.layers.0." if layout == "qwen" else prefix, settings, HIDDEN)
     tensors |= {f"{prefix}{name}.weight": _norm(HIDDEN) for name in norms.split()}
     tensors[f"{prefix}{projection}.weight"] = _matrix(HIDDEN, 2 * HIDDEN)
     if layout == "deepseek":

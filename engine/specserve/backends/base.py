@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from specserve.models.cache import KVCache
+from specserve.models.config import LAST_OUTPUT
 from specserve.models.network import Network
 
 
@@ -33,7 +34,7 @@ class Pass:
     tokens: Sequence[int]
     segments: Sequence[Segment]
     # For a decoder: the layers whose inputs are wanted. One past the last layer is the final
-    # state, as in transformers' `hidden_states`.
+    # state, as in transformers' `hidden_states`. LAST_OUTPUT is that state before its norm.
     taps: Sequence[int] = ()
     # For a head: a state for each token, either the target's tapped ones or the head's own.
     states: Tensor | None = None
@@ -74,7 +75,7 @@ class Model(ABC):
             raise ValueError("the segments must hold all of the tokens, and at least one")
         if min(tokens) < 0 or max(tokens) >= self.network.embedding.rows:
             raise ValueError("a token lies outside the vocabulary")
-        if not all(0 <= tap <= config.layers for tap in work.taps):
+        if not all(LAST_OUTPUT <= tap <= config.layers for tap in work.taps):
             raise ValueError("a tap names no layer")
         if len({id(segment.cache) for segment in work.segments}) < len(work.segments):
             raise ValueError("two segments share a cache")

@@ -8,7 +8,7 @@ from torch import Tensor
 from specserve.backends.base import Model, Outputs, Pass, Segment
 from specserve.errors import SpecserveError
 from specserve.models.heads import Eagle3Head, Head, MtpHead
-from specserve.models.layers import Layer
+from specserve.models.layers import Layer, Norm
 from specserve.models.network import Network
 from specserve.models.weights import Linear, Matrix
 from specserve.native import interface as c
@@ -84,28 +84,32 @@ class _Description:
     def __init__(self, network: Network) -> None:
         config, head, hidden = network.config, network.head, network.config.hidden_size
         self._config, self._pointers = config, c.Pointers()
-        frequencies = self._vector(network.rope.frequencies, config.head_dim // 2)
         inputs = 2 * hidden if isinstance(head, Eagle3Head) else hidden
-        layers = [self._layer(layer, inputs, frequencies) for layer in network.layers]
+        layers = [self._layer(layer, inputs) for layer in network.layers]
         model = c.Model(
             embedding=self._matrix(network.embedding, network.embedding.rows, hidden),
             output=self._matrix(network.output, network.output.rows, hidden),
             layers=self._pointers.to_array(c.Layer, layers),
             head=self._pointers.to(self._head(head)) if head else None,
-            final_norm=self._vector(network.norm.weight, hidden),
+            final_norm=self._norm(network.norm, hidden),
             layer_count=len(layers),
             hidden=hidden,
             heads=config.heads,
             kv_heads=config.kv_heads,
             head_dim=config.head_dim,
+            activation=c.ACTIVATIONS[config.activation],
             norm_eps=config.norm_eps,
+            embedding_scale=config.embedding_scale,
+            logit_cap=config.logit_cap or 0,
         )
         self.address = self._pointers.to(model)
 
-    def _layer(self, layer: Layer, inputs: int, frequencies: int | None) -> c.Layer:
+    def _layer(self, layer: Layer, inputs: int) -> c.Layer:
         config, attention = self._config, layer.attention
         hidden, inner, size = config.hidden_size, config.intermediate_size, config.head_dim
-        query_norm, key_norm = [norm.weight for norm in attention.head_norms] or (None, None)
+        query_norm, key_norm = attention.head_norms or (None, None)
+        if layer.window is not None and layer.window < 1:
+            raise SpecserveError("a sliding window must hold at least one token")
         return c.Layer(
             query=self._matrix(attention.query, config.heads * size, inputs),
             key=self._matrix(attention.key, config.kv_heads * size, inputs),
@@ -114,26 +118,34 @@ class _Description:
             gate=self._matrix(layer.gate, inner, hidden),
             up=self._matrix(layer.up, inner, hidden),
             down=self._matrix(layer.down, hidden, inner),
-            input_norm=self._vector(layer.input_norm.weight, hidden),
-            mlp_norm=self._vector(layer.mlp_norm.weight, hidden),
-            query_norm=self._vector(query_norm, size),
-            key_norm=self._vector(key_norm, size),
-            frequencies=frequencies,
+            input_norm=self._norm(layer.input_norm, hidden),
+            mlp_norm=self._norm(layer.mlp_norm, hidden),
+            attention_output_norm=self._norm(layer.attention_output_norm, hidden),
+            mlp_output_norm=self._norm(layer.mlp_output_norm, hidden),
+            query_norm=self._norm(query_norm, size),
+            key_norm=self._norm(key_norm, size),
+            frequencies=self._vector(layer.rope.frequencies, size // 2),
+            score_scale=attention.query_scale / size**0.5,
+            window=min(layer.window or LARGEST_SIZE, LARGEST_SIZE),
         )
 
     def _head(self, head: Head) -> c.Head:
         hidden = self._config.hidden_size
         described = c.Head(
-            token_norm=self._vector(head.token_norm.weight, hidden),
-            state_norm=self._vector(head.state_norm.weight, hidden),
+            token_norm=self._norm(head.token_norm, hidden),
+            state_norm=self._norm(head.state_norm, hidden),
+            feeds_back_normed=head.feeds_back_normed,
         )
         if isinstance(head, Eagle3Head):
             described.fuse = self._matrix(head.fc, hidden, head.target_size)
             described.norm_before_residual = head.norm_before_residual
+            if head.fc_norms:
+                weights = torch.stack([norm.weight for norm in head.fc_norms])
+                described.fuse_norms = self._vector(weights.flatten(), head.target_size)
+                described.fuse_norm_size = weights.shape[1]
         elif isinstance(head, MtpHead):
             described.projection = self._matrix(head.projection, hidden, 2 * hidden)
             described.state_first = head.layout.state_first
-            described.feeds_back_normed = head.layout.feeds_back_normed
         else:
             raise TypeError(f"the native back end has no {type(head).__name__}")
         return described
@@ -152,6 +164,9 @@ class _Description:
             columns=columns,
             format=c.FORMATS[matrix.values.dtype],
         )
+
+    def _norm(self, norm: Norm | None, size: int) -> int | None:
+        return self._vector(norm.weight, size) if norm else None
 
     def _vector(self, vector: Tensor | None, size: int) -> int | None:
         if vector is None:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.backends.base import Model, Outputs, Pass, Segment
-from specserve.models.layers import Rotate
+from specserve.models.config import LAST_OUTPUT
 from specserve.models.network import Network
 
 
@@ -28,24 +28,27 @@ class TorchBackend:
 class TorchModel(Model):
     def _run(self, work: Pass) -> Outputs:
         network, batch = self.network, _Batch(work.segments)
-        rotate = network.rope.at(batch.positions)
         x = network.embedding.look_up(torch.tensor(work.tokens, device=self.device))
         if (head := network.head) and work.states is not None:
             states = head.fuse(work.states) if work.from_target else work.states
-            states = head.step(x, states, rotate, partial(batch.attend, 0))
+            attend = partial(batch.attend, 0, head.layer.window)
+            states = head.step(x, states, head.rope.at(batch.positions), attend)
             final = head.features(states)
         else:
-            final, states = self._decode(x, rotate, batch, work.taps)
-        return Outputs(network.output(final[batch.output_rows]), states)
+            final, states = self._decode(x * self.config.embedding_scale, batch, work.taps)
+        logits = network.output(final[batch.output_rows])
+        if cap := self.config.logit_cap:
+            logits = cap * (logits / cap).tanh()
+        return Outputs(logits, states)
 
-    def _decode(
-        self, x: Tensor, rotate: Rotate, batch: "_Batch", taps: Sequence[int]
-    ) -> tuple[Tensor, Tensor]:
-        tapped = {}
-        for index, layer in enumerate(self.network.layers):
+    def _decode(self, x: Tensor, batch: "_Batch", taps: Sequence[int]) -> tuple[Tensor, Tensor]:
+        layers, tapped = self.network.layers, {}
+        rotations = {rope: rope.at(batch.positions) for rope in {layer.rope for layer in layers}}
+        for index, layer in enumerate(layers):
             if index in taps:
                 tapped[index] = x
-            x = layer(x, rotate, partial(batch.attend, index))
+            x = layer(x, rotations[layer.rope], partial(batch.attend, index, layer.window))
+        tapped[LAST_OUTPUT] = x
         x = tapped[self.config.layers] = self.network.norm(x)
         return x, torch.cat([tapped[tap] for tap in taps], -1) if taps else x[:, :0]
 
@@ -54,40 +57,48 @@ class _Batch:
     """Matrix products see the tokens of all segments at once; attention does not."""
 
     def __init__(self, segments: Sequence[Segment]) -> None:
-        self._windows = [_Window(segment) for segment in segments]
-        self._sizes = [len(window.positions) for window in self._windows]
-        self.positions = torch.cat([window.positions for window in self._windows])
-        self.output_rows = torch.cat([window.is_output for window in self._windows])
+        self._sequences = [_Sequence(segment) for segment in segments]
+        self._sizes = [len(sequence.positions) for sequence in self._sequences]
+        self.positions = torch.cat([sequence.positions for sequence in self._sequences])
+        self.output_rows = torch.cat([sequence.is_output for sequence in self._sequences])
 
-    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def attend(self, layer: int, window: int | None, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         parts = (x.split_with_sizes(self._sizes) for x in (q, k, v))
-        return torch.cat(
-            [window.attend(layer, *qkv) for window, *qkv in zip(self._windows, *parts, strict=True)]
-        )
+        each = zip(self._sequences, *parts, strict=True)
+        return torch.cat([sequence.attend(layer, window, *qkv) for sequence, *qkv in each])
 
 
-class _Window:
+class _Sequence:
     """One segment's part of its cache."""
 
     def __init__(self, segment: Segment) -> None:
         cache, count = segment.cache, segment.count
         self._keys, self._values = cache.data[..., : cache.length, :]
         self._shape = (cache.rows, count)
-        self._visible = _visibility(segment).to(cache.data.device)
-        self.positions = (self._visible.sum(1) - 1).repeat(cache.rows)
+        visible = _visibility(segment).to(cache.data.device)
+        self._visible: dict[int | None, Tensor] = {None: visible}  # For each size of window
+        self.positions = (visible.sum(1) - 1).repeat(cache.rows)
         self.is_output = (torch.arange(count) >= count - segment.outputs).repeat(cache.rows)
 
-    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def attend(self, layer: int, window: int | None, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         (rows, count), keys, values = self._shape, self._keys[layer], self._values[layer]
         q, k, v = (x.view(rows, count, *x.shape[1:]).transpose(1, 2) for x in (q, k, v))
         keys[:, :, -count:], values[:, :, -count:] = k, v
+        visible = self._within(window)
         if count == 1:
             # The query heads that share a key head pose as its tokens, so keys are read once.
             grouped = q.reshape(rows, keys.shape[1], -1, keys.shape[-1])
-            mixed = F.scaled_dot_product_attention(grouped, keys, values, self._visible)
-            return mixed.reshape(rows, -1)
-        mixed = F.scaled_dot_product_attention(q, keys, values, self._visible, enable_gqa=True)
+            return F.scaled_dot_product_attention(grouped, keys, values, visible).reshape(rows, -1)
+        mixed = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
         return mixed.transpose(1, 2).reshape(rows * count, -1)
+
+    def _within(self, window: int | None) -> Tensor:
+        """The last `window` of the slots that each token would otherwise see."""
+        if window and window not in self._visible:
+            visible = self._visible[None]
+            later = visible.sum(1, keepdim=True) - visible.cumsum(1)
+            self._visible[window] = visible & (later < min(window, visible.shape[1]))
+        return self._visible[window]
 
 
 def _visibility(segment: Segment) -> Tensor:

@@ -1,12 +1,13 @@
 """Multi-token prediction: one more layer after the target's last, sharing its output layer."""
 
 from specserve.drafters.base import Drafter, Target
-from specserve.drafters.identify import mtp_checkpoint, mtp_projection
+from specserve.drafters.identify import mtp_checkpoint
 from specserve.drafters.learned import LearnedDrafter
 from specserve.drafters.plan import Plan
 from specserve.errors import SpecserveError
 from specserve.models.folder import ModelFolder
-from specserve.models.heads import DEEPSEEK, MIMO, MtpHead
+from specserve.models.heads import MtpHead
+from specserve.models.mtp_layouts import find_mtp_layer
 from specserve.models.network import Network
 from specserve.models.weights import StoredWeights
 
@@ -16,13 +17,11 @@ SHORTLIST = "draft_token_ids"
 
 
 def load(draft: ModelFolder, target: Target) -> Drafter:
-    """The layer has the shape of the target's own, and the first is reused at every depth."""
+    """The layer has the sizes of the target's own, and the first is reused at every depth."""
     shared, checkpoint = target.model.network, mtp_checkpoint(draft)
-    projection = mtp_projection(checkpoint)
-    if projection is None:
+    if not (found := find_mtp_layer(checkpoint.shapes)):
         raise SpecserveError(f"{checkpoint.files[0]} holds no MTP layer")
-    layout = MIMO if MIMO.projection in projection else DEEPSEEK
-    prefix = projection.removesuffix(f"{layout.projection}.weight")
+    prefix, layout = found
     weights, config = StoredWeights(checkpoint, target.backend.device), shared.config
     head, shape = MtpHead(weights, config, prefix, layout), (config.vocab_size, config.hidden_size)
     embedding, output, token_ids = shared.embedding, shared.output, None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from specserve.errors import SpecserveError
 from specserve.files import Json, read_optional_json
+from specserve.models.architectures import section
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.config import DecoderConfig
 from specserve.models.config_formats import AUTO, read_config
@@ -50,9 +51,7 @@ class ModelFolder:
 
     @cached_property
     def config(self) -> DecoderConfig:
-        # Heads in the speculators layout nest their layer's config.
-        layer = self.raw_config.get("transformer_layer_config", self.raw_config)
-        return DecoderConfig.parse(layer, self.path)
+        return DecoderConfig.parse(self.raw_config, self.path)
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -74,7 +73,8 @@ class ModelFolder:
     @property
     def end_tokens(self) -> frozenset[int]:
         found = [self.tokenizer.end_token]
-        for config in (self.generation_config, self.raw_config):
+        text_config = section(self.raw_config, "text_config", self.path)
+        for config in (self.generation_config, self.raw_config, text_config):
             value = config.get("eos_token_id")
             found += value if isinstance(value, list) else [value]
         return frozenset(token for token in found if token is not None)

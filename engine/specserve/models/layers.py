@@ -1,51 +1,38 @@
 """The parts of a Llama-family layer. Tokens of all sequences lie along one axis."""
 
-import math
 from collections.abc import Callable
+from functools import partial
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.models.config import DecoderConfig
+from specserve.models.rope import Rope, Rotate
 from specserve.models.weights import Weights
 
-Rotate = Callable[[Tensor], Tensor]
 # Queries, keys and values as [tokens, heads, head_dim] -> [tokens, heads * head_dim].
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "silu": F.silu,
+    "gelu_pytorch_tanh": partial(F.gelu, approximate="tanh"),
+}
 
 
 class Norm:
     def __init__(self, weights: Weights, name: str, config: DecoderConfig, size: int = 0) -> None:
         self.weight = weights.vector(f"{name}.weight", size or config.hidden_size)
+        if config.norm_offset:
+            self.weight = self.weight + config.norm_offset
         self._eps = config.norm_eps
 
     def __call__(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, self.weight.shape, self.weight, self._eps)
 
 
-class Rope:
-    def __init__(self, config: DecoderConfig) -> None:
-        rope, size = config.rope, config.head_dim
-        frequencies = 1.0 / rope["rope_theta"] ** (torch.arange(0, size, 2) / size)
-        if rope["rope_type"] == "linear":
-            frequencies /= rope["factor"]
-        elif rope["rope_type"] == "llama3":
-            turns = rope["original_max_position_embeddings"] * frequencies / (2 * math.pi)
-            low, high = rope["low_freq_factor"], rope["high_freq_factor"]
-            kept = ((turns - low) / (high - low)).clamp(0, 1)
-            frequencies *= kept + (1 - kept) / rope["factor"]
-        self.frequencies: Tensor = frequencies
-
-    def at(self, positions: Tensor) -> Rotate:
-        signed = torch.cat([-self.frequencies, self.frequencies]).to(positions.device)
-        angles = positions[:, None, None] * signed
-        cos, sin, half = angles.cos(), angles.sin(), angles.shape[-1] // 2
-        return lambda x: torch.addcmul(x * cos, x.roll(half, -1), sin)
-
-
 class Attention:
-    def __init__(self, weights: Weights, prefix: str, config: DecoderConfig, inputs: int) -> None:
+    def __init__(
+        self, weights: Weights, prefix: str, config: DecoderConfig, inputs: int, query_scale: float
+    ) -> None:
         queries, keys = config.heads * config.head_dim, config.kv_heads * config.head_dim
         self.query = weights.linear(f"{prefix}q_proj", queries, inputs)
         self.key = weights.linear(f"{prefix}k_proj", keys, inputs)
@@ -56,6 +43,7 @@ class Attention:
             for name in ("q_norm", "k_norm")
             if f"{prefix}q_norm.weight" in weights
         ]
+        self.query_scale = query_scale  # On top of the usual 1 / sqrt(head_dim)
         self._head_dim = config.head_dim
 
     def __call__(self, x: Tensor, rotate: Rotate, attend: Attend) -> Tensor:
@@ -64,19 +52,34 @@ class Attention:
         if self.head_norms:
             q_norm, k_norm = self.head_norms
             q, k = q_norm(q), k_norm(k)
-        return self.output(attend(rotate(q), rotate(k), v))
+        return self.output(attend(rotate(q) * self.query_scale, rotate(k), v))
 
 
 class Layer:
+    """Whoever calls it rotates with its `rope`, and attends within its `window`."""
+
     def __init__(
-        self, weights: Weights, prefix: str, config: DecoderConfig, attention_inputs: int = 0
+        self,
+        weights: Weights,
+        prefix: str,
+        config: DecoderConfig,
+        rope: Rope,
+        window: int | None,
+        attention_inputs: int = 0,
     ) -> None:
         hidden, inner = config.hidden_size, config.intermediate_size
+        self.rope, self.window = rope, window
         self.input_norm = Norm(weights, f"{prefix}input_layernorm", config)
-        self.attention = Attention(
-            weights, f"{prefix}self_attn.", config, attention_inputs or hidden
-        )
+        inputs, query_scale = attention_inputs or hidden, config.query_scale * rope.score_scale
+        self.attention = Attention(weights, f"{prefix}self_attn.", config, inputs, query_scale)
         self.mlp_norm = Norm(weights, f"{prefix}post_attention_layernorm", config)
+        self.attention_output_norm: Norm | None = None
+        self.mlp_output_norm: Norm | None = None
+        if config.output_norms:  # There, the same name stands for the norm of attention's output.
+            self.attention_output_norm = self.mlp_norm
+            self.mlp_norm = Norm(weights, f"{prefix}pre_feedforward_layernorm", config)
+            self.mlp_output_norm = Norm(weights, f"{prefix}post_feedforward_layernorm", config)
+        self._activation = ACTIVATIONS[config.activation]
         self.gate = weights.linear(f"{prefix}mlp.gate_proj", inner, hidden)
         self.up = weights.linear(f"{prefix}mlp.up_proj", inner, hidden)
         self.down = weights.linear(f"{prefix}mlp.down_proj", hidden, inner)
@@ -86,6 +89,11 @@ class Layer:
 
     def update(self, residual: Tensor, inputs: Tensor, rotate: Rotate, attend: Attend) -> Tensor:
         """The layer after its first norm, since EAGLE3 attends to more than its residual."""
-        x = residual + self.attention(inputs, rotate, attend)
+        x = residual + _normed(self.attention_output_norm, self.attention(inputs, rotate, attend))
         normed = self.mlp_norm(x)
-        return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
+        change = self.down(self._activation(self.gate(normed)) * self.up(normed))
+        return x + _normed(self.mlp_output_norm, change)
+
+
+def _normed(norm: Norm | None, x: Tensor) -> Tensor:
+    return norm(x) if norm else x

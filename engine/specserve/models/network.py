@@ -1,11 +1,12 @@
-"""The weights of a Llama, Qwen2 or Qwen3 model, or of a draft head. A back end runs them."""
+"""The weights of a decoder, or of a draft head. A back end runs them."""
 
 from dataclasses import dataclass, replace
 
 from specserve.errors import SpecserveError
 from specserve.models.config import DecoderConfig
 from specserve.models.heads import Head
-from specserve.models.layers import Layer, Norm, Rope
+from specserve.models.layers import Layer, Norm
+from specserve.models.rope import Rope
 from specserve.models.weights import Matrix, StoredWeights
 
 EMBEDDING = "model.embed_tokens"
@@ -19,7 +20,6 @@ def output_layer_name(config: DecoderConfig) -> str:
 class Network:
     config: DecoderConfig
     embedding: Matrix
-    rope: Rope
     layers: list[Layer]
     norm: Norm
     output: Matrix
@@ -30,18 +30,23 @@ class Network:
         shape = (config.vocab_size, config.hidden_size)
         embedding = weights.linear(EMBEDDING, *shape)
         output = embedding if config.tied_embeddings else weights.linear("lm_head", *shape)
-        layers = [Layer(weights, f"model.layers.{n}.", config) for n in range(config.layers)]
-        norm = Norm(weights, "model.norm", config)
-        return cls(config, embedding, Rope(config), layers, norm, output)
+        layers, ropes = [], dict[str, Rope]()
+        for index in range(config.layers):
+            attention = config.attention_of(index)
+            # Layers that turn alike share one, so that its angles are not computed again.
+            rope = ropes.setdefault(str(attention.rope), Rope(config.head_dim, attention.rope))
+            layers.append(Layer(weights, f"model.layers.{index}.", config, rope, attention.window))
+        return cls(config, embedding, layers, Norm(weights, "model.norm", config), output)
 
     @classmethod
     def of_head(cls, head: Head, embedding: Matrix, output: Matrix) -> "Network":
-        if (width := embedding.values.shape[1]) != head.config.hidden_size:
-            raise SpecserveError(
-                f"the head has a hidden size of {head.config.hidden_size} and no embedding of "
-                f"its own, and the model's has {width}"
-            )
-        return cls(head.config, embedding, head.rope, [head.layer], head.norm, output, head)
+        for name, matrix in (("embedding", embedding), ("output layer", output)):
+            if (width := matrix.values.shape[1]) != head.config.hidden_size:
+                raise SpecserveError(
+                    f"the head has a hidden size of {head.config.hidden_size} and no {name} of "
+                    f"its own, and the model's has {width}"
+                )
+        return cls(head.config, embedding, [head.layer], head.norm, output, head)
 
     def part(self, start: int, count: int) -> "Network":
         """Some of the layers alone, for timing."""

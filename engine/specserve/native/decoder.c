@@ -87,8 +87,9 @@ static void for_each_token(const Run *run, TokenStep *step) {
 
 static void embed(const Run *run, int token) {
     const Model *m = run->model;
-    run->kernels->read_row(&m->embedding, run->pass->tokens[token],
-                           row_of(run->x, token, m->hidden));
+    float *x = row_of(run->x, token, m->hidden);
+    run->kernels->read_row(&m->embedding, run->pass->tokens[token], x);
+    for (int i = 0; i < m->hidden; i++) x[i] *= m->embedding_scale;
 }
 
 static void norm_for_attention(const Run *run, int token) {
@@ -97,22 +98,28 @@ static void norm_for_attention(const Run *run, int token) {
     norm(run, row_of(run->x, token, size), weight, size, row_of(run->normed, token, size));
 }
 
-static void add_change(const Run *run, int token) {
+static void add_change(const Run *run, int token, const float *norm_weight) {
     const int size = run->model->hidden;
     float *x = row_of(run->x, token, size), *change = row_of(run->change, token, size);
+    if (norm_weight) norm(run, change, norm_weight, size, change);
     for (int i = 0; i < size; i++) x[i] += change[i];
 }
 
-static void add_change_and_norm_for_mlp(const Run *run, int token) {
+static void add_attention_and_norm_for_mlp(const Run *run, int token) {
     const int size = run->model->hidden;
-    const float *weight = run->model->layers[run->layer].mlp_norm;
-    add_change(run, token);
-    norm(run, row_of(run->x, token, size), weight, size, row_of(run->normed, token, size));
+    const Layer *layer = &run->model->layers[run->layer];
+    add_change(run, token, layer->attention_output_norm);
+    norm(run, row_of(run->x, token, size), layer->mlp_norm, size, row_of(run->normed, token, size));
+}
+
+static void add_mlp(const Run *run, int token) {
+    add_change(run, token, run->model->layers[run->layer].mlp_output_norm);
 }
 
 static void apply_gate(const Run *run, int token) {
     const int size = run->model->layers[run->layer].gate.rows;
-    run->kernels->gate(row_of(run->gates, token, size), row_of(run->ups, token, size), size);
+    run->kernels->gate(run->model->activation, row_of(run->gates, token, size),
+                       row_of(run->ups, token, size), size);
 }
 
 static void compute_turns(const Run *run, int token) {
@@ -218,14 +225,22 @@ static void multiply(const Run *run, const float *x, int tokens, int count,
 
 // Attention
 
-// A token sees the slots before the tree, its ancestors in the tree, and itself.
-static void hide_others(const Place *place, float *scores, int slots) {
+static int oldest_position_seen(const Run *run, const Place *place) {
+    return larger(place->position - run->model->layers[run->layer].window + 1, 0);
+}
+
+// A token sees the slots before the tree, its ancestors in the tree, and itself, as far back as
+// its window goes. `scores` are for the slots from `first` up to `end`.
+static void hide_others(const Run *run, const Place *place, float *scores, int first, int end) {
     const Segment *segment = place->segment;
-    const int start = segment->length - segment->nodes;
-    for (int slot = place->slot + 1; slot < slots; slot++) scores[slot] = -INFINITY;
-    for (int node = place->slot - start, ancestor = node; node >= 0; node--) {
-        if (node == ancestor) ancestor = segment->parents[node];
-        else scores[start + node] = -INFINITY;
+    const int start = segment->length - segment->nodes, oldest = oldest_position_seen(run, place);
+    for (int slot = first; slot < smaller(oldest, start); slot++) scores[slot - first] = -INFINITY;
+    for (int slot = place->slot + 1; slot < end; slot++) scores[slot - first] = -INFINITY;
+    int ancestor = place->slot, position = place->position;
+    for (int slot = place->slot; slot >= larger(start, first); slot--) {
+        if (slot == ancestor && position-- >= oldest)
+            ancestor = start + segment->parents[slot - start];
+        else scores[slot - first] = -INFINITY;
     }
 }
 
@@ -239,7 +254,7 @@ static void attention_task(const void *argument, int item, int thread) {
 
     const Place *places[CHUNK_QUERIES];
     size_t offsets[CHUNK_QUERIES];
-    const float factor = 1 / sqrtf((float)size);
+    const float factor = m->layers[run->layer].score_scale;
     for (int q = 0; q < count; q++) {
         int token = chunk->first_token + (chunk->first + q) / group;
         int head = chunk->kv_head * group + (chunk->first + q) % group;
@@ -249,15 +264,19 @@ static void attention_task(const void *argument, int item, int thread) {
             row_of(rows, q, size)[i] = run->queries[offsets[q] + i] * factor;
     }
     const Segment *segment = places[count - 1]->segment;
-    const int slots = places[count - 1]->slot + 1;
-    const Matrix keys = {cached(run, segment, KEYS, chunk->kv_head), NULL, NULL, slots, size, FP32};
-    run->kernels->multiply(&keys, &(Inputs){.values = rows, .count = count}, 0, slots, scores);
+    // No slot holds a later position than its own index, so those before `first` are never seen.
+    int end = places[count - 1]->slot + 1, first = end;
+    for (int q = 0; q < count; q++) first = smaller(first, oldest_position_seen(run, places[q]));
+    const int slots = end - first;
+    const float *keys = row_of(cached(run, segment, KEYS, chunk->kv_head), first, size);
+    const float *values = row_of(cached(run, segment, VALUES, chunk->kv_head), first, size);
+    run->kernels->multiply(&(Matrix){keys, NULL, NULL, slots, size, FP32},
+                           &(Inputs){.values = rows, .count = count}, 0, slots, scores);
     for (int q = 0; q < count; q++) {
-        hide_others(places[q], row_of(scores, q, slots), slots);
+        hide_others(run, places[q], row_of(scores, q, slots), first, end);
         run->kernels->softmax(row_of(scores, q, slots), slots);
     }
-    run->kernels->mix(scores, cached(run, segment, VALUES, chunk->kv_head), count, slots, size,
-                      rows);
+    run->kernels->mix(scores, values, count, slots, size, rows);
     for (int q = 0; q < count; q++) copy(run->mixed + offsets[q], row_of(rows, q, size), size);
 }
 
@@ -268,7 +287,8 @@ static bool needs_final_state(const Run *run) {
     const Pass *pass = run->pass;
     bool needed = run->model->head;
     for (int i = 0; i < pass->segment_count; i++) needed |= pass->segments[i].outputs > 0;
-    for (int i = 0; i < pass->tap_count; i++) needed |= pass->taps[i] == run->model->layer_count;
+    for (int i = 0; i < pass->tap_count; i++)
+        needed |= pass->taps[i] == run->model->layer_count || pass->taps[i] == LAST_OUTPUT;
     return needed;
 }
 
@@ -287,13 +307,13 @@ static void run_layer(const Run *run) {
     if (run->layer == run->model->layer_count - 1 && !needs_final_state(run)) return;
     run_parallel(run->pool, attention_task, run, run->chunk_count);
     multiply(run, run->mixed, tokens, 1, &(Product){&layer->output, run->change});
-    for_each_token(run, add_change_and_norm_for_mlp);
+    for_each_token(run, add_attention_and_norm_for_mlp);
 
     multiply(run, run->normed, tokens, 2,
              (Product[]){{&layer->gate, run->gates}, {&layer->up, run->ups}});
     for_each_token(run, apply_gate);
     multiply(run, run->gates, tokens, 1, &(Product){&layer->down, run->change});
-    for_each_token(run, add_change);
+    for_each_token(run, add_mlp);
 }
 
 // Takes the embedding in `x` and the state in `change`. Leaves both, normed, side by side in
@@ -314,13 +334,23 @@ static void norm_final_state(const Run *run, int token) {
     norm(run, x, run->model->final_norm, run->model->hidden, x);
 }
 
+static void norm_for_fusing(const Run *run, int token) {
+    const Head *head = run->model->head;
+    const int width = head->fuse.columns, size = head->fuse_norm_size;
+    for (int i = 0; i < width; i += size)
+        norm(run, row_of(run->pass->states, token, width) + i, head->fuse_norms + i, size,
+             row_of(run->normed, token, width) + i);
+}
+
 static void run_head(const Run *run) {
     const Head *head = run->model->head;
     const Pass *pass = run->pass;
     const size_t all = (size_t)pass->token_count * run->model->hidden;
-    if (pass->from_target && head->fuse.values)
-        multiply(run, pass->states, pass->token_count, 1, &(Product){&head->fuse, run->change});
-    else copy(run->change, pass->states, all);
+    if (pass->from_target && head->fuse.values) {
+        if (head->fuse_norms) for_each_token(run, norm_for_fusing);
+        multiply(run, head->fuse_norms ? run->normed : pass->states, pass->token_count, 1,
+                 &(Product){&head->fuse, run->change});
+    } else copy(run->change, pass->states, all);
     for_each_token(run, join_token_and_state);
     if (head->projection.values) {
         multiply(run, run->normed, pass->token_count, 1, &(Product){&head->projection, run->x});
@@ -332,23 +362,24 @@ static void run_head(const Run *run) {
     if (head->feeds_back_normed) copy(pass->new_states, run->x, all);
 }
 
-static void keep_if_tapped(const Run *run) {
+static void keep_if_tapped(const Run *run, int layer) {
     const Pass *pass = run->pass;
     const size_t size = run->model->hidden;
     for (int tap = 0; tap < pass->tap_count; tap++)
-        for (int token = 0; token < pass->token_count && pass->taps[tap] == run->layer; token++)
+        for (int token = 0; token < pass->token_count && pass->taps[tap] == layer; token++)
             copy(row_of(pass->new_states, token, pass->tap_count * size) + tap * size,
                  run->x + token * size, size);
 }
 
 static void run_decoder(Run *run) {
     for (; run->layer < run->model->layer_count; run->layer++) {
-        keep_if_tapped(run);
+        keep_if_tapped(run, run->layer);
         for_each_token(run, norm_for_attention);
         run_layer(run);
     }
+    keep_if_tapped(run, LAST_OUTPUT);
     for_each_token(run, norm_final_state);
-    keep_if_tapped(run);
+    keep_if_tapped(run, run->model->layer_count);
 }
 
 static void compute_logits(const Run *run) {
@@ -362,6 +393,9 @@ static void compute_logits(const Run *run) {
         rows += s->outputs;
     }
     if (rows) multiply(run, run->normed, rows, 1, &(Product){&run->model->output, pass->logits});
+    const float cap = run->model->logit_cap;
+    for (size_t i = 0; cap && i < (size_t)rows * run->model->output.rows; i++)
+        pass->logits[i] = cap * tanhf(pass->logits[i] / cap);
 }
 
 // Setting up
@@ -393,8 +427,7 @@ static void allocate_buffers(Run *run) {
     int inner = 0, slots = 0;
     for (int i = 0; i < m->layer_count; i++) inner = larger(inner, m->layers[i].gate.rows);
     for (int i = 0; i < pass->segment_count; i++) slots = larger(slots, pass->segments[i].length);
-    const int normed = m->head ? 2 * m->hidden : m->hidden,
-              fused = m->head ? m->head->fuse.columns : 0;
+    const int normed = m->head ? larger(2 * m->hidden, m->head->fuse.columns) : m->hidden;
 
     run->places = allocate(run, tokens, sizeof(Place));
     run->chunks = allocate(run, tokens * m->heads, sizeof(QueryChunk));
@@ -408,8 +441,8 @@ static void allocate_buffers(Run *run) {
     run->gates = allocate(run, inner, floats);
     run->ups = allocate(run, inner, floats);
     run->turns = allocate(run, m->head_dim, floats);
-    run->integers = allocate(run, larger(larger(normed, fused), larger(queries, inner)),
-                             tokens * sizeof(int16_t));
+    run->integers =
+        allocate(run, larger(normed, larger(queries, inner)), tokens * sizeof(int16_t));
     run->scales = allocate(run, 1, floats);
     run->scratch_size = ((size_t)m->head_dim + slots + 15) / 16 * 16 * CHUNK_QUERIES;
     run->scratch = allocate(run, pool_size(run->pool), run->scratch_size * sizeof(float));

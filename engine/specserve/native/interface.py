@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 FORMATS = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 2, torch.int8: 3}
+ACTIVATIONS = {"silu": 0, "gelu_pytorch_tanh": 1}
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -21,15 +22,18 @@ class Matrix(ctypes.Structure):
 class Layer(ctypes.Structure):
     _fields_ = (
         *_fields(Matrix, "query key value output gate up down"),
-        *_fields(c_void_p, "input_norm mlp_norm query_norm key_norm frequencies"),
+        *_fields(c_void_p, "input_norm mlp_norm attention_output_norm mlp_output_norm"),
+        *_fields(c_void_p, "query_norm key_norm frequencies"),
+        *_fields(c_float, "score_scale"),
+        *_fields(c_int, "window"),
     )
 
 
 class Head(ctypes.Structure):
     _fields_ = (
         *_fields(Matrix, "fuse projection"),
-        *_fields(c_void_p, "token_norm state_norm"),
-        *_fields(c_int, "state_first norm_before_residual feeds_back_normed"),
+        *_fields(c_void_p, "token_norm state_norm fuse_norms"),
+        *_fields(c_int, "fuse_norm_size state_first norm_before_residual feeds_back_normed"),
     )
 
 
@@ -37,8 +41,8 @@ class Model(ctypes.Structure):
     _fields_ = (
         *_fields(Matrix, "embedding output"),
         *_fields(c_void_p, "layers head final_norm"),
-        *_fields(c_int, "layer_count hidden heads kv_heads head_dim"),
-        *_fields(c_float, "norm_eps"),
+        *_fields(c_int, "layer_count hidden heads kv_heads head_dim activation"),
+        *_fields(c_float, "norm_eps embedding_scale logit_cap"),
     )
 
 

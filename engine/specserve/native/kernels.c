@@ -306,10 +306,12 @@ static void norm(const float *x, const float *weight, float eps, int size, float
     for (int i = 0; i < size; i++) out[i] = x[i] * factor * weight[i];
 }
 
-static void gate(float *gates, const float *up, int size) {
+// Both activations are g * sigmoid(z), since (1 + tanh(y)) / 2 = sigmoid(2y).
+static void gate(int activation, float *gates, const float *up, int size) {
     for (int i = 0; i < size; i += LANES) {
         Floats g = load(gates + i, size - i);
-        store(gates + i, size - i, g / (1 + exponential(-g)) * load(up + i, size - i));
+        Floats z = activation == GELU_TANH ? 1.59576912f * g * (1 + 0.044715f * g * g) : g;
+        store(gates + i, size - i, g / (1 + exponential(-z)) * load(up + i, size - i));
     }
 }
 

@@ -25,7 +25,8 @@ struct Kernels {
     float (*quantize)(const float *x, int size, int16_t *out); // Returns the scale.
     void (*norm)(const float *x, const float *weight, float eps, int size, float *out);
     void (*softmax)(float *x, int size);
-    void (*gate)(float *gate, const float *up, int size); // gate = silu(gate) * up
+    // gate = activation(gate) * up
+    void (*gate)(int activation, float *gate, const float *up, int size);
 };
 
 extern const Kernels kernels_avx512_vnni, kernels_avx512, kernels_avx2, kernels_neon,

@@ -10,6 +10,8 @@
 #endif
 
 enum { FP32, FP16, BF16, INT8 };
+enum { SILU, GELU_TANH };
+enum { LAST_OUTPUT = -1 }; // A tap: the last layer's output, before the final norm
 
 typedef struct {
     const void *values; // [rows, columns], as they lie in the file. NULL if there is no matrix.
@@ -20,9 +22,12 @@ typedef struct {
 
 typedef struct {
     Matrix query, key, value, output, gate, up, down;
-    const float *input_norm, *mlp_norm; // [hidden]
-    const float *query_norm, *key_norm; // [head_dim], or NULL
-    const float *frequencies;           // [head_dim / 2]: RoPE's angles at position 1
+    const float *input_norm, *mlp_norm;                   // [hidden]
+    const float *attention_output_norm, *mlp_output_norm; // [hidden], or NULL
+    const float *query_norm, *key_norm;                   // [head_dim], or NULL
+    const float *frequencies; // [head_dim / 2]: RoPE's angles at position 1. Zeros turn nothing.
+    float score_scale;        // What attention multiplies query . key by
+    int window;               // A token sees this many tokens, itself among them.
 } Layer;
 
 // What makes a one-layer model a draft head: it reads a state beside each token.
@@ -30,6 +35,8 @@ typedef struct {
     Matrix fuse;       // EAGLE3: the target's tapped states -> one state
     Matrix projection; // MTP: token and state -> the layer's input. Else attention reads both.
     const float *token_norm, *state_norm;
+    const float *fuse_norms; // [fuse.columns], or NULL: norms for what `fuse` reads, side by side
+    int fuse_norm_size;      // The size of each
     int state_first, norm_before_residual, feeds_back_normed;
 } Head;
 
@@ -38,8 +45,9 @@ typedef struct {
     const Layer *layers;
     const Head *head; // NULL for a whole decoder
     const float *final_norm;
-    int layer_count, hidden, heads, kv_heads, head_dim;
-    float norm_eps;
+    int layer_count, hidden, heads, kv_heads, head_dim, activation;
+    float norm_eps, embedding_scale;
+    float logit_cap; // If not 0, logits are squeezed between it and its negative.
 } Model;
 
 // New tokens for one sequence. They take the last `count` of the cache's `length` slots.

@@ -9,7 +9,8 @@ from specserve.drafters.identify import default_taps
 from specserve.files import Json
 from specserve.models.config import DecoderConfig
 from specserve.models.folder import ModelFolder
-from specserve.models.heads import MIMO, MIMO_PREFIX, Eagle3Head, Head, MtpHead
+from specserve.models.heads import Eagle3Head, Head, MtpHead
+from specserve.models.mtp_layouts import MIMO, MIMO_PREFIX
 from specserve.training.dataset import TrainingBatch
 from specserve.training.parameters import TrainableWeights
 
@@ -80,7 +81,7 @@ def _layer_config(shape: DecoderConfig) -> Json:
         "num_attention_heads": shape.heads,
         "num_key_value_heads": shape.kv_heads,
         "head_dim": shape.head_dim,
-        "hidden_act": "silu",
+        "hidden_act": shape.activation,
         "max_position_embeddings": shape.context,
         "rms_norm_eps": shape.norm_eps,
         "rope_theta": shape.rope["rope_theta"],

@@ -6,8 +6,9 @@ import torch
 
 from specserve.backends.base import Pass, Segment
 from specserve.backends.reference import TorchModel
-from specserve.models.config import DecoderConfig
-from specserve.models.heads import DEEPSEEK, MIMO, Eagle3Head, MtpHead
+from specserve.models.config import LAST_OUTPUT, DecoderConfig
+from specserve.models.heads import Eagle3Head, MtpHead
+from specserve.models.mtp_layouts import DEEPSEEK, MIMO
 from specserve.models.network import Network
 from specserve.models.weights import Matrix
 from tests.engine import tiny
@@ -19,10 +20,23 @@ SHAPES = {
     "odd": (37, 53, 3, 1, 6, ("bias",)),
     "several blocks": (70, 2101, 2, 2, 74, ("q_norm.weight",)),
     "many heads": (32, 64, 26, 2, 16, ()),
+    "gemma": (19, 35, 2, 1, 10, ("q_norm.weight",)),
+    "one-token window": (5, 7, 1, 1, 2, ()),
+}
+ARCHITECTURES = {
+    # The window is shorter than the tree is deep.
+    "gemma": {"model_type": "gemma3_text", "sliding_window": 3, "sliding_window_pattern": 2}
+    | {"query_pre_attn_scalar": 40, "final_logit_softcapping": 3.0},
+    "one-token window": {"model_type": "smollm3", "use_sliding_window": True, "sliding_window": 1}
+    | {"no_rope_layers": [1, 0]},
 }
 HEADS = {
     "eagle3": lambda weights, config: Eagle3Head(weights, config, 41),
     "eagle3, normed": lambda weights, config: Eagle3Head(weights, config, 41, "", True),
+    "eagle3.1": lambda weights, config: Eagle3Head(
+        weights, config, 41, taps=5, fc_norm=True, norm_output=True
+    ),
+    "eagle3, one norm": lambda weights, config: Eagle3Head(weights, config, 9, norm_before_fc=True),
     "mimo": lambda weights, config: MtpHead(weights, config, "", MIMO),
     "deepseek": lambda weights, config: MtpHead(weights, config, "", DEEPSEEK),
 }
@@ -49,7 +63,7 @@ class RandomWeights:
 def network(shape, weight_format, head=None):
     *sizes, optional = SHAPES[shape]
     keys = "hidden_size intermediate_size num_attention_heads num_key_value_heads head_dim"
-    changes = dict(zip(keys.split(), sizes, strict=True))
+    changes = dict(zip(keys.split(), sizes, strict=True)) | ARCHITECTURES.get(shape, {})
     config = DecoderConfig.parse(tiny.config(vocab_size=VOCAB, num_hidden_layers=2, **changes), "")
     weights = RandomWeights(weight_format, optional)
     decoder = Network.of_decoder(config, weights)
@@ -73,7 +87,7 @@ def exercise(model):
     found, head, generator = [], model.network.head, torch.Generator().manual_seed(1)
     for number, segments in enumerate(passes):
         count = sum(segment.count for segment in segments)
-        work = Pass(tokens(number, count), segments, () if head else (2, 0, 1, 1))
+        work = Pass(tokens(number, count), segments, () if head else (2, 0, 1, 1, LAST_OUTPUT))
         if head:
             work.from_target = number < 2
             width = head.target_size if work.from_target else model.config.hidden_size

@@ -96,6 +96,7 @@ def spoil_cache(work):
         (lambda work: setattr(work, "tokens", [1, -1]), "outside the vocabulary"),
         (lambda work: setattr(work, "tokens", [1, scenarios.VOCAB]), "outside the vocabulary"),
         (lambda work: setattr(work, "taps", [2]), "no layer"),
+        (lambda work: setattr(work, "taps", [-2]), "no layer"),
         (lambda work: setattr(work, "states", None), "needs states"),
         (lambda work: setattr(work, "from_target", True), "needs states"),
         (lambda work: setattr(work, "states", work.states.half()), "fp32 tensors"),
@@ -121,6 +122,9 @@ def test_a_network_that_disagrees_with_its_config_never_reaches_the_c():
             NativeModel(replace(odd, config=config), library=None)
     with pytest.raises(SpecserveError, match="needs a scale"):
         NativeModel(replace(odd, output=Matrix(odd.output.values)), library=None)
+    odd.layers[0].window = -1
+    with pytest.raises(SpecserveError, match="at least one token"):
+        NativeModel(odd, library=None)
 
 
 @pytest.mark.parametrize("weight_format", DTYPES)

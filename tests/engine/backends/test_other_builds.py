@@ -66,7 +66,8 @@ def library(command, monkeypatch):
 
 @pytest.mark.parametrize("weight_format", DTYPES)
 def test_decoders_match_torch_and_keep_their_bits(library, weight_format):
-    scenarios.assert_same_bits(NativeModel(network("odd", weight_format), library))
+    for shape in ("odd", "gemma"):
+        scenarios.assert_same_bits(NativeModel(network(shape, weight_format), library))
     for shape in SHAPES:
         scenarios.assert_matches_torch(NativeModel(network(shape, weight_format), library))
 

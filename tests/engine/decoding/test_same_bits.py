@@ -1,7 +1,6 @@
 """A token's logits depend on the text before it, and on nothing else."""
 
 import random
-from collections import defaultdict
 from dataclasses import replace
 
 import pytest
@@ -9,7 +8,6 @@ import torch
 
 from specserve.backends.native import NativeBackend
 from specserve.cli import main
-from specserve.decoding.generation import Generation
 from specserve.decoding.settings import Request
 from specserve.drafters.plan import Plan
 from specserve.models.formats import DTYPES
@@ -18,19 +16,6 @@ from specserve.sampling.settings import Sampling
 from tests.engine.driving import CHAIN, CHAINED, METHODS, TREE, engine_for, load, prompt, run
 
 PROMPTS = [prompt(0, 70), prompt(0, 41) + prompt(1, 9), prompt(2, 1), prompt(3, 23)]
-
-
-@pytest.fixture
-def logits_of(monkeypatch):
-    """For each generation, the logits that its tokens were drawn from."""
-    seen, append = defaultdict(list), Generation.append
-
-    def recorded(generation, token, logits):
-        seen[generation].append(logits.clone())
-        append(generation, token, logits)
-
-    monkeypatch.setattr(Generation, "append", recorded)
-    return lambda generation: torch.stack(seen[generation])
 
 
 @pytest.mark.parametrize("weight_format", DTYPES)
