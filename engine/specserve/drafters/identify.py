@@ -3,33 +3,43 @@
 import logging
 
 from specserve.errors import SpecserveError
+from specserve.files import Json
+from specserve.models.architectures import section, unsupported_method
 from specserve.models.checkpoint import MTP_FILE, Checkpoint
+from specserve.models.config import LAST_OUTPUT
 from specserve.models.folder import ModelFolder
+from specserve.models.mtp_layouts import find_mtp_layer
 
 log = logging.getLogger(__name__)
-MTP_PROJECTIONS = (".input_proj.weight", ".eh_proj.weight")
+TAPS_KEY = "eagle_aux_hidden_state_layer_ids"
+EAGLE3_PREFIXES = ("midlayer.", "layers.0.")
+# What a tensor's name gives away about an MTP layer
+UNSUPPORTED_MTP = {".experts.": "is a mixture of experts", ".kv_b_proj.": "has latent attention"}
 
 
 def identify(draft: ModelFolder, target: ModelFolder) -> str:
-    """Returns the method, or raises if the draft was made for another target."""
-    checkpoint = draft.checkpoint
+    """Returns the method, or raises if the draft was made for another method or target."""
     if draft is target:
-        mtp_checkpoint(target)
+        _check_mtp(mtp_checkpoint(target))
         return "mtp"
-    if "fc.weight" in checkpoint:
-        _check_head(draft, target, checkpoint.shapes["fc.weight"][1] // 3)
-        eagle3_taps(draft, target)
+    config, checkpoint = draft.config, draft.checkpoint  # The config may refuse it by name.
+    if "fc.weight" in checkpoint or eagle3_prefix(checkpoint):
+        _check_eagle3(draft, target)
         return "eagle3"
     if "model.norm.weight" not in checkpoint and mtp_projection(checkpoint):
-        _check_head(draft, target, draft.config.hidden_size)
+        _check_mtp(checkpoint)
+        _check_head(draft, target, config.hidden_size)
         return "mtp"
     _check_vocabulary(draft, target)
+    if config.context < target.config.context:
+        log.warning("The draft's context is %d tokens: longer texts get no draft.", config.context)
     return "fast_draft"
 
 
 def mtp_projection(checkpoint: Checkpoint) -> str | None:
     """The name of the first MTP layer's projection."""
-    return min((name for name in checkpoint.shapes if name.endswith(MTP_PROJECTIONS)), default=None)
+    found = find_mtp_layer(checkpoint.shapes)
+    return f"{found[0]}{found[1].projection}.weight" if found else None
 
 
 def mtp_checkpoint(folder: ModelFolder) -> Checkpoint:
@@ -46,12 +56,53 @@ def default_taps(layers: int) -> tuple[int, ...]:
     return (min(2, layers - 1), layers // 2, max(layers - 3, 0))
 
 
+def eagle3_prefix(checkpoint: Checkpoint) -> str | None:
+    return next((p for p in EAGLE3_PREFIXES if f"{p}hidden_norm.weight" in checkpoint), None)
+
+
+def eagle3_options(draft: ModelFolder) -> Json:
+    return draft.raw_config | section(draft.raw_config, "eagle_config", draft.path)
+
+
 def eagle3_taps(draft: ModelFolder, target: ModelFolder) -> tuple[int, ...]:
-    key, layers = "eagle_aux_hidden_state_layer_ids", target.config.layers
-    taps = draft.raw_config.get(key) or (draft.raw_config.get("eagle_config") or {}).get(key)
-    if taps and (len(taps) != 3 or not all(0 <= tap <= layers for tap in taps)):
-        raise _misfit(draft, target, f"it reads layers {taps}, and the model has {layers}")
-    return tuple(taps or default_taps(layers))
+    """vLLM's top-level ids name layers by their inputs. SGLang's, in `eagle_config`, by outputs."""
+    layers, ids, shift = target.config.layers, draft.raw_config.get(TAPS_KEY), 0
+    if not ids:
+        ids, shift = eagle3_options(draft).get(TAPS_KEY), 1
+    if not ids:
+        return default_taps(layers)
+    if not isinstance(ids, list) or not all(isinstance(each, int) for each in ids):
+        raise SpecserveError(f"{draft.path}: the config needs {TAPS_KEY} as a list of integers")
+    taps = [each + shift for each in ids]
+    if min(taps) < 0 or max(taps) > layers:
+        raise _misfit(draft, target, f"it reads layers {ids}, and the model has {layers}")
+    return tuple(LAST_OUTPUT if tap == layers else tap for tap in taps)
+
+
+def _check_eagle3(draft: ModelFolder, target: ModelFolder) -> None:
+    checkpoint, options = draft.checkpoint, eagle3_options(draft)
+    if not eagle3_prefix(checkpoint):  # Both of these have an `fc` too, and may pose as a Llama.
+        method = "DFlash" if "hidden_norm.weight" in checkpoint else "EAGLE-1"
+        raise unsupported_method(method, draft.path)
+    unsupported = {
+        "more than one layer": any(name.startswith("layers.1.") for name in checkpoint.shapes),
+        "a mixture of experts": any(".experts." in name for name in checkpoint.shapes),
+        "use_aux_hidden_state off": options.get("use_aux_hidden_state") is False,
+        "both fc_norm and norm_before_fc": options.get("fc_norm") and options.get("norm_before_fc"),
+    }
+    if feature := next(filter(unsupported.get, unsupported), None):
+        raise SpecserveError(f"{draft.path}: EAGLE3 heads with {feature} are not supported")
+    if len(shape := checkpoint.shapes.get("fc.weight", ())) != 2:
+        raise SpecserveError(f"the weights in {draft.path} have no matrix fc.weight")
+    _check_head(draft, target, shape[1] // len(eagle3_taps(draft, target)))
+
+
+def _check_mtp(checkpoint: Checkpoint) -> None:
+    for part, feature in UNSUPPORTED_MTP.items():
+        if any(part in name for name in checkpoint.shapes):
+            raise SpecserveError(
+                f"{checkpoint.folder}: the MTP layer {feature}, which is not supported"
+            )
 
 
 def _check_head(draft: ModelFolder, target: ModelFolder, width: int) -> None:
