@@ -41,14 +41,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     from specserve.drafters.identify import mtp_projection
     from specserve.exporting.repository import Part, export
-    from specserve.exporting.sources import fetch, folder_name
+    from specserve.exporting.sources import check_before_download, fetch, folder_name
     from specserve.models.folder import ModelFolder
 
-    source = ModelFolder.open(fetch(args.source_model), args.config_format)
+    draft_format = args.draft_config_format or args.config_format
+    if args.draft_source_model:
+        check_before_download(args.draft_source_model, draft_format)
+    source = ModelFolder.open(fetch(args.source_model, args.config_format), args.config_format)
     source.name = folder_name(args.source_model)
     target, draft = Part(source, args.weight_format), None
     if args.draft_source_model:
-        folder = source.open_draft(fetch(args.draft_source_model), args.draft_config_format)
+        path = fetch(args.draft_source_model, draft_format)
+        folder = source.open_draft(path, args.draft_config_format)
         if folder is source and not mtp_projection(source.checkpoint):
             folder = replace(source)  # With no MTP layer to be meant, it is its own fast draft.
         folder.name = folder_name(args.draft_source_model)

@@ -2,17 +2,45 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from specserve.errors import SpecserveError
+from specserve.files import read_json
+from specserve.models.config import DecoderConfig
+from specserve.models.config_formats import AUTO
 
 BUNDLED_PREFIX = "bundled/"
 BUNDLED_HEADS = Path(__file__).parents[1] / "heads"
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-HUB_FILES = ["*.json", "*.jinja", "model*.safetensors"]
+HUB_FILES = ["*.json", "*.jinja", "model*.safetensors", "mtp.safetensors"]
+PICKLED_FILES = ["pytorch_model*.bin"]
 
 
-def fetch(source: str) -> Path:
+def fetch(source: str, config_format: str = AUTO) -> Path:
+    """Downloads no weights that the config shows to be of no use."""
+    if folder := _find_here(source):
+        return folder
+    check_before_download(source, config_format)
+    folder = _download(source, HUB_FILES)
+    return folder if any(folder.glob("model*.safetensors")) else _download(source, PICKLED_FILES)
+
+
+def check_before_download(source: str, config_format: str = AUTO) -> None:
+    """Refuses a model on the Hub by its config.json. A plugin's format is left to the plugin."""
+    if _find_here(source) or config_format not in (AUTO, "hf"):
+        return
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    # Without the file, the download that follows finds another format's config, or says why not.
+    with _hub_errors(source), suppress(EntryNotFoundError):
+        DecoderConfig.parse(read_json(Path(hf_hub_download(source, "config.json"))), source)
+
+
+def _find_here(source: str) -> Path | None:
+    """None for a model on the Hub."""
     local = Path(source).expanduser()
     if local.is_dir() and any(each.is_file() for each in local.iterdir()):
         return local
@@ -26,7 +54,7 @@ def fetch(source: str) -> Path:
         return heads[source]
     if not HUB_ID.fullmatch(source):
         raise SpecserveError(f"there is no model in the folder {local.absolute()}")
-    return _download(source)
+    return None
 
 
 def folder_name(source: str) -> str:
@@ -36,13 +64,30 @@ def folder_name(source: str) -> str:
     return Path(os.path.normpath(Path(source).expanduser().absolute())).name
 
 
-def _download(model_id: str) -> Path:
+def _download(model_id: str, files: list[str]) -> Path:
     from huggingface_hub import snapshot_download
 
+    with _hub_errors(model_id):
+        return Path(snapshot_download(model_id, allow_patterns=files, ignore_patterns=["*/*"]))
+
+
+@contextmanager
+def _hub_errors(model_id: str) -> Iterator[None]:
     try:
-        return Path(snapshot_download(model_id, allow_patterns=HUB_FILES, ignore_patterns=["*/*"]))
+        yield
+    except SpecserveError:
+        raise
     except Exception as error:  # The Hub's errors, and those of whichever HTTP client it uses.
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise SpecserveError(
-            f"{model_id} is not a folder here, and cannot be downloaded: {reason}"
+            f"{model_id} is not a folder here, and cannot be downloaded: {_reason(error)}"
         ) from error
+
+
+def _reason(error: BaseException) -> str:
+    """All that the Hub said. The library wraps some refusals in advice to check the connection."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, HfHubHTTPError):
+        cause = cause.__cause__
+    return " ".join(str(cause or error).split()) or type(error).__name__

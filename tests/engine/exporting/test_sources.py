@@ -1,0 +1,106 @@
+"""Downloads, with the real client, from a hub of the test's own."""
+
+import hashlib
+import json
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlparse
+
+import huggingface_hub
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from specserve.cli import main
+from tests.engine import tiny
+from tests.engine.driving import load
+
+COMMIT = "c" * 40
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves each folder under `server.root` as the repository org/FOLDER."""
+
+    def do_GET(self):
+        parts = urlparse(self.path).path.removeprefix("/api/models").strip("/").split("/")
+        _, name, *rest = parts
+        files = sorted((self.server.root / name).glob("*"))
+        status, headers, body = 200, {"X-Repo-Commit": COMMIT}, b""
+        if self.server.refusal:
+            status, headers = self.server.refusal
+        elif rest[:1] == ["resolve"]:
+            self.server.asked.add(f"{name}/{rest[-1]}")
+            body = (self.server.root / name / rest[-1]).read_bytes()
+            headers["ETag"] = hashlib.sha1(body).hexdigest()
+        elif rest[:1] == ["tree"]:
+            sizes = ({"path": file.name, "size": file.stat().st_size} for file in files)
+            body = json.dumps([size | {"type": "file", "oid": COMMIT} for size in sizes]).encode()
+        else:
+            siblings = [{"rfilename": file.name} for file in files]
+            body = json.dumps({"id": f"org/{name}", "sha": COMMIT, "siblings": siblings}).encode()
+        self.send_response(status)
+        for key, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(key, value)
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.root, server.asked, server.refusal = tmp_path / "hub", set(), None
+    own = {"endpoint": f"http://127.0.0.1:{server.server_port}", "cache_dir": tmp_path / "cache"}
+    for name in ("snapshot_download", "hf_hub_download"):
+        download = partial(getattr(huggingface_hub, name), **own, token=False)
+        monkeypatch.setattr(huggingface_hub, name, download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.chdir(tmp_path)
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+EXPORT = ["export", "--source_model", "org/big", "--model_repository_path", "models"]
+
+
+def test_an_unsupported_model_is_refused_by_its_config_alone(hub, refusal):
+    tiny.write_target(hub.root / "big", "qwen3_moe", num_experts=64)
+    assert "org/big: the architecture qwen3_moe (model_type qwen3_moe) is a mixture" in refusal(
+        *EXPORT
+    )
+    assert hub.asked == {"big/config.json"}
+
+
+def test_an_unsupported_draft_is_refused_before_either_download(hub, refusal):
+    tiny.write_target(hub.root / "big")
+    tiny.write_eagle3(hub.root / "head", architectures=["DFlashDraftModel"])
+    assert "org/head is a draft for DFlash" in refusal(*EXPORT, "--draft_source_model", "org/head")
+    assert hub.asked == {"head/config.json"}
+
+
+def test_a_pickle_is_downloaded_only_where_there_is_nothing_else(hub, tmp_path):
+    for folder in (tiny.write_target(hub.root / "big"), tiny.write_eagle3(hub.root / "head")):
+        torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (hub.root / "head/model.safetensors").unlink()
+    assert main([*EXPORT, "--draft_source_model", "org/head"]) == 0
+    assert {name for name in hub.asked if ".bin" in name} == {"head/pytorch_model.bin"}
+    assert load(tmp_path / "models/org/big", "org-head").drafter.method == "eagle3"
+
+
+@pytest.mark.parametrize(
+    ("status", "code"), [(401, "GatedRepo"), (403, "GatedRepo"), (403, ""), (404, "RepoNotFound")]
+)
+def test_the_hubs_reason_is_kept(hub, refusal, status, code):
+    hub.refusal = status, {"X-Error-Code": code, "X-Error-Message": "Accept the licence first"}
+    message = refusal(*EXPORT)
+    assert "org/big is not a folder here, and cannot be downloaded" in message
+    assert str(status) in message
+    assert "Accept the licence first" in message
+    assert "internet connection" not in message
