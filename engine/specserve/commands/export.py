@@ -22,6 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the model goes to DIR/ID",
     )
     add(
+        "--format",
+        default="safetensors",
+        type=str.lower,
+        choices=("safetensors", "gguf"),
+        help="safetensors for specserve serve (default), or gguf for llama.cpp",
+    )
+    add(
         "--weight-format",
         default="fp16",
         type=str.lower,
@@ -40,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from specserve.drafters.identify import mtp_projection
-    from specserve.exporting.repository import Part, export
+    from specserve.exporting.repository import GGUF_FILE, Part, export
     from specserve.exporting.sources import check_before_download, fetch, folder_name
     from specserve.models.folder import ModelFolder
 
@@ -49,15 +56,18 @@ def execute(args: argparse.Namespace) -> None:
         check_before_download(args.draft_source_model, draft_format)
     source = ModelFolder.open(fetch(args.source_model, args.config_format), args.config_format)
     source.name = folder_name(args.source_model)
-    target, draft = Part(source, args.weight_format), None
+    as_gguf = args.format == "gguf"
+    target, draft = Part(source, args.weight_format, as_gguf), None
     if args.draft_source_model:
         path = fetch(args.draft_source_model, draft_format)
         folder = source.open_draft(path, args.draft_config_format)
         if folder is source and not mtp_projection(source.checkpoint):
             folder = replace(source)  # With no MTP layer to be meant, it is its own fast draft.
         folder.name = folder_name(args.draft_source_model)
-        draft = Part(folder, args.draft_weight_format)
+        draft = Part(folder, args.draft_weight_format, as_gguf)
     destination, draft_path = export(target, draft, args.model_repository_path)
-    print(f"Exported {target.name} to {destination}")
-    if draft:
+    print(f"Exported {target.name} to {destination / GGUF_FILE if as_gguf else destination}")
+    if draft and draft_path and as_gguf:
+        print(f"Exported its draft, {draft.name}, to {destination / draft_path / GGUF_FILE}")
+    elif draft:
         print(f"Serve its draft, {draft.name}, with: --draft_model_path {draft_path}")

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 from rich.console import Console
@@ -10,19 +12,46 @@ from rich.progress import track
 from specserve.errors import SpecserveError
 from specserve.files import cache_folder
 from specserve.models.checkpoint import Checkpoint
+from specserve.models.folder import ModelFolder
+from specserve.models.tokenizer import TOKENIZER_FILES
 
 
 def converted(checkpoint: Checkpoint, weight_format: str, label: str) -> Path:
     if checkpoint.exported_format == weight_format and len(checkpoint.files) == 1:
         return checkpoint.files[0].resolve()
-    identity = [weight_format, *(f"{file.resolve()} {_stamp(file)}" for file in checkpoint.files)]
+    return _cached(
+        [weight_format, *map(_identity, checkpoint.files)],
+        ".safetensors",
+        lambda file: _convert(checkpoint, weight_format, file, label),
+    )
+
+
+def converted_to_gguf(folder: ModelFolder, weight_format: str) -> Path:
+    from specserve.exporting.gguf_file import write_gguf
+
+    def write(file: Path) -> None:
+        Console(stderr=True).print(f"Converting {folder.name} to GGUF", markup=False)
+        partial = file.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            write_gguf(folder, weight_format, partial)
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    # The file holds the config and the tokenizer too.
+    files = [*folder.checkpoint.files, *(folder.path / name for name in TOKENIZER_FILES)]
+    identity = ["gguf", weight_format, folder.name, str(folder.raw_config)]
+    return _cached([*identity, *map(_identity, filter(Path.exists, files))], ".gguf", write)
+
+
+def _cached(identity: list[str], suffix: str, write: Callable[[Path], None]) -> Path:
     key = hashlib.sha256(os.fsencode("\n".join(identity))).hexdigest()[:24]
-    weights = cache_folder() / f"{key}.safetensors"
+    weights = cache_folder() / f"{key}{suffix}"
     # Exports are hard links to this file, so a write to one of them changes it too.
     stamp = weights.with_suffix(".stamp")
     if not (weights.exists() and stamp.exists() and stamp.read_text() == _stamp(weights)):
         weights.parent.mkdir(parents=True, exist_ok=True)
-        _convert(checkpoint, weight_format, weights, label)
+        write(weights)
         stamp.write_text(_stamp(weights))
     return weights
 
@@ -39,6 +68,10 @@ def _convert(checkpoint: Checkpoint, weight_format: str, file: Path, label: str)
     for name in track(checkpoint.shapes, description, console=Console(stderr=True)):
         tensors |= formats.convert(name, checkpoint.read(name), weight_format)
     formats.save(tensors, file, {"weight_format": weight_format})
+
+
+def _identity(file: Path) -> str:
+    return f"{file.resolve()} {_stamp(file)}"
 
 
 def _stamp(file: Path) -> str:

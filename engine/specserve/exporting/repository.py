@@ -10,7 +10,7 @@ from pathlib import Path
 
 from specserve.drafters.identify import identify
 from specserve.errors import SpecserveError
-from specserve.exporting.conversion import converted
+from specserve.exporting.conversion import converted, converted_to_gguf
 from specserve.files import write_json
 from specserve.models.checkpoint import MTP_FILE, WEIGHTS_FILE
 from specserve.models.folder import (
@@ -22,17 +22,22 @@ from specserve.models.folder import (
 )
 from specserve.models.tokenizer import TOKENIZER_FILES
 
+GGUF_FILE = "model.gguf"
+
 
 @dataclass
 class Part:
     folder: ModelFolder
     weight_format: str
+    as_gguf: bool = False
 
     @property
     def name(self) -> str:
         return self.folder.name
 
     def weights(self) -> Path:
+        if self.as_gguf:
+            return converted_to_gguf(self.folder, self.weight_format)
         return converted(self.folder.checkpoint, self.weight_format, self.name)
 
 
@@ -46,7 +51,9 @@ def export(target: Part, draft: Part | None, repository: Path) -> tuple[Path, st
         )
     _ = target.folder.config, target.folder.end_tokens  # Refuse before the slow part.
     draft_path = None
-    method = draft and identify(draft.folder, target.folder)
+    method = identify(draft.folder, target.folder) if draft else None
+    if target.as_gguf:
+        _check_gguf(target, draft, method)
     with _staged(destination) as staging:
         _write(target, staging)
         if draft and method == "mtp":
@@ -59,9 +66,21 @@ def export(target: Part, draft: Part | None, repository: Path) -> tuple[Path, st
     return destination, draft_path
 
 
+def _check_gguf(target: Part, draft: Part | None, method: str | None) -> None:
+    from specserve.exporting.gguf_file import check_convertible
+
+    if draft and method != "fast_draft":
+        raise SpecserveError(
+            f"the draft {draft.name} is a head for {method}; "
+            "only a whole model can be written as GGUF"
+        )
+    for part in filter(None, (target, draft)):
+        check_convertible(part.folder)
+
+
 def _write(part: Part, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    _link(part.weights(), folder / WEIGHTS_FILE)
+    _link(part.weights(), folder / (GGUF_FILE if part.as_gguf else WEIGHTS_FILE))
     write_json(_vacant(folder / "config.json"), part.folder.raw_config)
     manifest = {"source_model": part.name, "weight_format": part.weight_format}
     write_json(_vacant(folder / MANIFEST_FILE), {"format_version": MANIFEST_VERSION} | manifest)
