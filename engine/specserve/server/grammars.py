@@ -59,12 +59,14 @@ def _answer_source(body: Body) -> str | None:
         raise RequestError(f'{problem}; send the type "json_schema"', "response_format")
     if given is None:
         return _source(_prepared({"type": "object"}, False)) if body.wants_json else None
+    _check_size(given.definition, f"{place}.schema", "response_format")
     source = _source(_prepared(given.definition, lenient=given.strict is False))
     _check(source, f"{place}.schema", "response_format")
     return source
 
 
 def _calls_source(calls: AllowedCalls) -> str:
+    _check_size([function.parameters for function in calls.functions.values()], "tools", "tools")
     schemas = {index: _arguments(function, index) for index, function in calls.functions.items()}
     named = [{"name": f"arguments{index}"} | schema for index, schema in schemas.items()]
     source = _source({"lark_grammar": _calls_rules(calls)}, *named)
@@ -145,10 +147,13 @@ def _check(source: str, place: str, field: str) -> None:
     raise RequestError(f"{place} cannot be used ({reason}); {advice}", field, code="invalid_schema")
 
 
-def _complaint(source: str, place: str, field: str) -> str:
-    if len(source) > MAX_SCHEMA_CHARACTERS:
+def _check_size(schemas: Json | list[Json], place: str, field: str) -> None:
+    if len(json.dumps(schemas, ensure_ascii=False, separators=(",", ":"))) > MAX_SCHEMA_CHARACTERS:
         problem = f"{place} is too large; send at most {MAX_SCHEMA_CHARACTERS} characters of schema"
         raise RequestError(problem, field)
+
+
+def _complaint(source: str, place: str, field: str) -> str:
     try:
         return problem_with(source)
     except TooComplexError as error:

@@ -3,6 +3,7 @@
 import difflib
 import json
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -11,6 +12,7 @@ from specserve.errors import RequestError
 from specserve.files import Json
 
 Path = list[str | int]
+MAX_PROBLEMS = 8  # A long list may have one for each item.
 
 # Fields of other routes, of older versions of the API, and of other servers.
 INSTEAD = {
@@ -42,9 +44,8 @@ def explain(error: ValidationError, shape: type[BaseModel], body: Json) -> Reque
     unknown = (p for p in problems if p["type"] == "extra_forbidden" and len(p["loc"]) == 1)
     field = next(unknown, problems[0])["loc"][0]
     # Each alternative of a union complains; the one that got furthest is the one that was meant.
-    found = (
-        _locate(_schema(shape), body, list(p["loc"])) for p in problems if p["loc"][0] == field
-    )
+    places = islice((p["loc"] for p in problems if p["loc"][0] == field), MAX_PROBLEMS)
+    found = (_locate(_schema(shape), body, list(place)) for place in places)
     _, message = max(found, key=lambda each: each[0])
     return RequestError(message, str(field)[:200])
 
