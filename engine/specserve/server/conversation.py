@@ -7,28 +7,17 @@ import re
 from specserve.errors import RequestError
 from specserve.files import Json
 from specserve.server.call_format import COMMON_FORMAT, ToolSupport
-from specserve.server.schema import Message, Tool, ToolCall
+from specserve.server.schema import FunctionCall, Message, Tool, ToolCall
 
 EXAMPLE_CALL = COMMON_FORMAT.write([("function name", '{"argument name": "value"}')])
+RESULT = "{call} was called, and gave this result:\n{text}\nAnswer with the help of this result."
 
 
 def template_input(
     messages: list[Message], tools: list[Tool], support: ToolSupport
 ) -> tuple[list[Json], Json]:
     """The messages, and the template's other variables."""
-    names = {call.id: call.function.name for each in messages for call in each.tool_calls}
-    turns: list[Json] = []
-    for index, message in enumerate(messages):
-        _check(message, f"messages[{index}]")
-        turn = _turn(message, names.get(message.tool_call_id or ""), support)
-        if (
-            index
-            and messages[index - 1].role == "tool"
-            and turns[-1]["role"] == turn["role"] == "user"
-        ):
-            turns[-1]["content"] += f"\n{turn['content']}"  # Some templates demand alternation.
-        else:
-            turns.append(turn)
+    turns = _turns(messages, support)
     described = [
         tool.model_dump(exclude_unset=True, exclude={"function": {"strict"}}) for tool in tools
     ]
@@ -41,6 +30,27 @@ def template_input(
     return turns, {}
 
 
+def _turns(messages: list[Message], support: ToolSupport) -> list[Json]:
+    turns: list[Json] = []
+    calls: dict[str | None, FunctionCall] = {}
+    roles = [None, *(message.role for message in messages), None]
+    for index, message in enumerate(messages):
+        _check(message, f"messages[{index}]")
+        before, role, after = roles[index : index + 3]
+        calls |= {call.id: call.function for call in message.tool_calls}
+        if message.tool_calls and after == "tool" and not support.lists_tools:
+            # A model that knows no tools would copy its last call, so the result tells of it.
+            if not message.content:
+                continue
+            message = message.model_copy(update={"tool_calls": []})
+        turn = _turn(message, calls.get(message.tool_call_id), support)
+        if "tool" in (before, role) and turns and turns[-1]["role"] == turn["role"] == "user":
+            turns[-1]["content"] += f"\n\n{turn['content']}"  # Some templates demand alternation.
+        else:
+            turns.append(turn)
+    return turns
+
+
 def _check(message: Message, place: str) -> None:
     if message.content is None and message.role != "assistant":
         raise RequestError(f"{place}.content is missing; send the message's text", "messages")
@@ -49,16 +59,19 @@ def _check(message: Message, place: str) -> None:
         raise RequestError(f"{problem}; send them with the role assistant", "messages")
 
 
-def _turn(message: Message, answered: str | None, support: ToolSupport) -> Json:
+def _turn(message: Message, answered: FunctionCall | None, support: ToolSupport) -> Json:
     content = message.content or ""
     text = content if isinstance(content, str) else "\n".join(part.text for part in content)
+    if message.role == "tool" and not support.lists_tools:
+        call = f"{answered.name}({answered.arguments})" if answered else "A function"
+        return {"role": "user", "content": RESULT.format(call=call, text=text)}
     if message.role == "tool" and not support.writes_results:
         return {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"}
     turn: Json = {
         "role": "system" if message.role == "developer" else message.role,
         "content": text,
     }
-    if name := message.name or answered:
+    if name := message.name or (answered and answered.name):
         turn["name"] = name
     if message.reasoning_content:
         turn["reasoning_content"] = message.reasoning_content

@@ -140,7 +140,9 @@ def test_the_model_sees_its_tools_its_own_call_and_the_results(model):
     called = {"role": "assistant", "tool_calls": [{"id": "call_1", "function": function}]}
     results = [{"role": "tool", "tool_call_id": "call_1", "content": c} for c in ("rain", "wind")]
     prompt = model.prompt(messages=[ASK, called, *results])
-    order = [prompt.index(each) for each in ("get_time", model.call(*function.values()), "rain")]
+    told = 'get({"city": "Oslo"}) was called'
+    call = told if "You can call" in prompt else model.call(*function.values())
+    order = [prompt.index(each) for each in ("get_time", call, "rain")]
     assert order == sorted(order)
     assert "wind" in prompt
     assert model.prompt(tool_choice="none") == model.prompt(tools=[])

@@ -123,7 +123,7 @@ def test_litellm(server, litellm, provider):
         assert choice.finish_reason == "tool_calls"
         places.append(Place.model_validate_json(choice.message.tool_calls[0].function.arguments))
         after = litellm.completion(**chat | CALL | with_result(choice.message))
-        assert after.usage.prompt_tokens > whole.usage.total_tokens
+        assert after.usage.prompt_tokens > whole.usage.prompt_tokens
     assert places[0] == places[1]
 
     with pytest.raises(litellm.BadRequestError, match="top_p is 7; send a number from 0 to 1"):
