@@ -11,7 +11,7 @@
 
 enum {
     CHUNK_WEIGHTS = 32768, // About the least work worth handing to a thread
-    CHUNK_ROWS = 64,       // With many tokens: enough rows to repay fetching their inputs
+    CHUNK_PANELS = 16,     // With many tokens: enough rows to repay fetching their inputs
     CHUNK_TOKENS = 8,
     CHUNK_QUERIES = 12, // They share one reading of the keys and values.
     ALIGNMENT = 64,
@@ -181,7 +181,7 @@ typedef struct {
     const Run *run;
     const Product *products;
     Inputs inputs;
-    int chunk_rows;
+    int chunk_panels;
 } ProductJob;
 
 static void quantize_task(const void *argument, int item, int thread) {
@@ -199,23 +199,23 @@ static void product_task(const void *argument, int item, int thread) {
     (void)thread;
     const ProductJob *job = argument;
     const Product *product = job->products;
-    for (int chunks; item >= (chunks = divide_up(product->matrix->rows, job->chunk_rows));
+    for (int chunks; item >= (chunks = divide_up(panel_count(product->matrix), job->chunk_panels));
          product++)
         item -= chunks;
-    int first = item * job->chunk_rows,
-        end = first + smaller(job->chunk_rows, product->matrix->rows - first);
+    int first = item * job->chunk_panels,
+        end = smaller(first + job->chunk_panels, panel_count(product->matrix));
     job->run->kernels->multiply(product->matrix, &job->inputs, first, end, product->out);
 }
 
 // Multiplies the same `tokens` rows of `x` by each of `count` matrices.
 static void multiply(const Run *run, const float *x, int tokens, int count,
                      const Product *products) {
-    int rows = divide_up(CHUNK_WEIGHTS / 16, products->matrix->columns) * 16, items = 0;
-    if (tokens > CHUNK_TOKENS) rows = larger(rows, CHUNK_ROWS);
-    ProductJob job = {run, products, {x, run->integers, run->scales, tokens}, rows};
+    int panels = divide_up(CHUNK_WEIGHTS / PANEL, products->matrix->columns), items = 0;
+    if (tokens > CHUNK_TOKENS) panels = larger(panels, CHUNK_PANELS);
+    ProductJob job = {run, products, {x, run->integers, run->scales, tokens}, panels};
     bool needs_integers = false;
     for (int i = 0; i < count; i++) {
-        items += divide_up(products[i].matrix->rows, rows);
+        items += divide_up(panel_count(products[i].matrix), panels);
         needs_integers |= products[i].matrix->format == INT8;
     }
     if (needs_integers)
@@ -270,8 +270,9 @@ static void attention_task(const void *argument, int item, int thread) {
     const int slots = end - first;
     const float *keys = row_of(cached(run, segment, KEYS, chunk->kv_head), first, size);
     const float *values = row_of(cached(run, segment, VALUES, chunk->kv_head), first, size);
-    run->kernels->multiply(&(Matrix){keys, NULL, NULL, slots, size, FP32},
-                           &(Inputs){.values = rows, .count = count}, 0, slots, scores);
+    const Matrix key_matrix = {keys, NULL, NULL, slots, size, FP32};
+    run->kernels->multiply(&key_matrix, &(Inputs){.values = rows, .count = count}, 0,
+                           panel_count(&key_matrix), scores);
     for (int q = 0; q < count; q++) {
         hide_others(run, places[q], row_of(scores, q, slots), first, end);
         run->kernels->softmax(row_of(scores, q, slots), slots);

@@ -6,6 +6,7 @@
 #include "kernels.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 #include "simd.h"
 
@@ -26,15 +27,22 @@
         CASE(5, __VA_ARGS__) \
         CASE(6, __VA_ARGS__) \
     }
+#define WITH_FORMAT(format, function, ...) \
+    switch (format) { \
+    case FP32: function(FP32, __VA_ARGS__); break; \
+    case FP16: function(FP16, __VA_ARGS__); break; \
+    case BF16: function(BF16, __VA_ARGS__); break; \
+    case INT8: function(INT8, __VA_ARGS__); break; \
+    }
 
 enum {
-    PANEL = 4, // Rows of a matrix that are multiplied together
     // A block of a panel stays in the first cache while each token passes over it.
     BLOCK_STEPS = 1024 / LANES,
     // A group of tokens stays in the second cache while each panel passes over it.
     GROUP_BYTES = 200000,
     MAX_GROUP = 60,
     PREFETCH_BYTES = 4096, // How far past the next panel
+    STREAM_PREFETCH_BYTES = 1024,
     CACHE_LINE = 64,
     SLOT_BLOCK = 64, // Values that attention mixes at a time
 };
@@ -76,6 +84,10 @@ INLINE Floats add_weighted(int format, Floats sum, Floats weights, Floats inputs
 //
 // A result is the sum of its blocks, in order. Within a block each lane adds up its own columns,
 // in order, and then the lanes are added by `sum_lanes`.
+//
+// With one tile of tokens, the product waits for memory, which delivers four streams faster than
+// one. So a panel then takes a row from each quarter of the matrix. With more tokens its rows are
+// neighbours, which suits the caches.
 
 // Some columns of a panel of rows, and of the tokens that it multiplies
 typedef struct {
@@ -84,6 +96,7 @@ typedef struct {
     // The weights that come next are fetched a little with each step. So memory and arithmetic
     // work at the same time, and the first few tokens of a pass cost no more than one.
     uintptr_t prefetch, prefetch_step;
+    size_t stream_gap; // Bytes from one stream to the next, or 0 if there is only one
 } Block;
 
 INLINE size_t step_columns(int format) { return sizeof(Floats) / input_bytes(format); }
@@ -96,8 +109,11 @@ INLINE void multiply_tile(int tokens, int format, Block *b, int first, Four *tot
     UNROLL (t, tokens)
         UNROLL (r, PANEL) sums[t][r] = splat(0);
     for (size_t step = 0; step < b->steps; step++, b->prefetch += b->prefetch_step) {
-        UNROLL (line, lines)
-            __builtin_prefetch((const void *)(b->prefetch + line * CACHE_LINE), 0, 2);
+        UNROLL (line, lines) {
+            const size_t stream = (step * lines + line) % PANEL;
+            const size_t offset = b->stream_gap ? stream * b->stream_gap : line * CACHE_LINE;
+            __builtin_prefetch((const void *)(b->prefetch + offset), 0, 2);
+        }
         const char *inputs = b->inputs + first * b->input_stride + step * sizeof(Floats);
         UNROLL (r, PANEL) {
             const Floats w = load_weights(format, b->rows[r] + step * step_bytes(format));
@@ -154,7 +170,7 @@ INLINE void finish_panel(int count, const Matrix *m, int row, const Inputs *x, c
     }
 }
 
-INLINE void multiply_group(int format, Matrix m, Inputs x, int first, int end, float *out) {
+INLINE void multiply_neighbours(int format, Matrix m, Inputs x, int first, int end, float *out) {
     m.format = format; // As a constant
     const size_t row_bytes = (size_t)m.columns * weight_bytes(format);
     Block b = {
@@ -162,7 +178,8 @@ INLINE void multiply_group(int format, Matrix m, Inputs x, int first, int end, f
         .input_stride = (size_t)m.columns * input_bytes(format),
         .prefetch_step = divide_up(PANEL * step_bytes(format), divide_up(x.count, TILE_TOKENS)),
     };
-    for (int row = first; row < end; row += PANEL) {
+    end = smaller(end * PANEL, m.rows);
+    for (int row = first * PANEL; row < end; row += PANEL) {
         UNROLL (r, PANEL) // A short panel repeats its last row.
             b.rows[r] = (const char *)m.values + smaller(row + r, end - 1) * row_bytes;
         b.prefetch = (uintptr_t)b.rows[0] + PANEL * row_bytes + PREFETCH_BYTES;
@@ -170,6 +187,31 @@ INLINE void multiply_group(int format, Matrix m, Inputs x, int first, int end, f
         multiply_panel(format, b, m.columns, x.count, totals);
         if (row + PANEL <= end) finish_panel(PANEL, &m, row, &x, totals, out);
         else finish_panel(end - row, &m, row, &x, totals, out);
+    }
+}
+
+INLINE void multiply_streams(int format, Matrix m, Inputs x, int first, int end, float *out) {
+    m.format = format;
+    const int gap = panel_count(&m);
+    const size_t row_bytes = (size_t)m.columns * weight_bytes(format);
+    Block b = {
+        .inputs = format == INT8 ? (const char *)x.integers : (const char *)x.values,
+        .input_stride = (size_t)m.columns * input_bytes(format),
+        .prefetch_step = step_bytes(format),
+        .stream_gap = gap * row_bytes,
+    };
+    if (!b.stream_gap || x.count > TILE_TOKENS) __builtin_unreachable(); // So the loops get simpler.
+    for (int row = first; row < end; row++) {
+        UNROLL (r, PANEL)
+            b.rows[r] = (const char *)m.values + smaller(row + r * gap, m.rows - 1) * row_bytes;
+        b.prefetch = (uintptr_t)b.rows[0] + STREAM_PREFETCH_BYTES;
+        Four totals[TILE_TOKENS];
+        multiply_panel(format, b, m.columns, x.count, totals);
+        for (int r = 0; r < PANEL && row + r * gap < m.rows; r++) {
+            Four one[TILE_TOKENS];
+            for (int t = 0; t < x.count; t++) one[t] = (Four){totals[t][r]};
+            finish_panel(1, &m, row + r * gap, &x, one, out);
+        }
     }
 }
 
@@ -187,10 +229,9 @@ static void multiply(const Matrix *m, const Inputs *inputs, int first, int end, 
             x.scales = inputs->scales + t;
         }
         float *results = out + (size_t)t * m->rows;
-        if (m->format == FP32) multiply_group(FP32, *m, x, first, end, results);
-        if (m->format == FP16) multiply_group(FP16, *m, x, first, end, results);
-        if (m->format == BF16) multiply_group(BF16, *m, x, first, end, results);
-        if (m->format == INT8) multiply_group(INT8, *m, x, first, end, results);
+        if (inputs->count <= TILE_TOKENS)
+            WITH_FORMAT(m->format, multiply_streams, *m, x, first, end, results)
+        else WITH_FORMAT(m->format, multiply_neighbours, *m, x, first, end, results)
     }
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 
 struct Kernels {
     const char *name;
-    // out[token, row] = inputs[token] . matrix[row], for rows from `first` up to `end`
+    // out[token, row] = inputs[token] . matrix[row], for the panels from `first` up to `end`
     void (*multiply)(const Matrix *matrix, const Inputs *inputs, int first, int end, float *out);
     // out[query] = the sum over slots of weights[query, slot] * values[slot]
     void (*mix)(const float *weights, const float *values, int queries, int slots, int size,
@@ -35,3 +35,6 @@ extern const Kernels kernels_avx512_vnni, kernels_avx512, kernels_avx2, kernels_
 static inline int smaller(int a, int b) { return a < b ? a : b; }
 static inline int larger(int a, int b) { return a > b ? a : b; }
 static inline int divide_up(int a, int b) { return a / b + (a % b > 0); }
+
+enum { PANEL = 4 }; // Rows of a matrix that are multiplied together
+static inline int panel_count(const Matrix *matrix) { return divide_up(matrix->rows, PANEL); }
