@@ -14,7 +14,7 @@ from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder
 
 DEFAULT_LOOKUP = (2, 16)
-CHAINED_LOOKUP = (4, 16)  # On a shorter match, the other drafter guesses better.
+CHAINED_LOOKUP = (3, 16)  # On a shorter match, the other drafter guesses better.
 LOOKUP_FIRST = "ngram+"
 VLLM_NAMES = {"fast_draft": "draft_model", "ngram+fast_draft": "ngram+draft_model"}
 Method = Literal[

@@ -71,7 +71,7 @@ def choose(models, method, draft):
 )
 def test_either_order_means_lookup_first(models, method):
     speculation = choose(models, method, "fast_draft")
-    assert (speculation.method, speculation.config.lookup) == ("ngram+fast_draft", (4, 16))
+    assert (speculation.method, speculation.config.lookup) == ("ngram+fast_draft", (3, 16))
     assert json.loads(speculation.as_json())["method"] == "ngram+draft_model"
 
 
