@@ -14,6 +14,7 @@ nav:
       - OVMS and vLLM: guides/ovms-and-vllm.md
       - performance.md
   - Go further:
+      - guides/your-own-model.md
       - guides/see-the-drafts.md
       - guides/tree-drafting.md
       - guides/prompt-lookup.md

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from specserve.commands import bench, export, serve, sweep, trace, train
+from specserve.commands import bench, export, serve, sweep, trace, train, tune
 from specserve.errors import SpecserveError
 
 COMMANDS = {
@@ -16,6 +16,7 @@ COMMANDS = {
     "trace": trace,
     "bench": bench,
     "sweep": sweep,
+    "tune": tune,
     "train": train,
 }
 

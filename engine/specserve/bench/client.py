@@ -15,6 +15,8 @@ from specserve.files import Json
 
 SILENCE_SECONDS = 600
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# Where else a server puts the tokens that it has written.
+OTHER_OUTPUT = ("reasoning_content", "reasoning", "tool_calls")
 
 
 @dataclass
@@ -44,9 +46,11 @@ class Client:
             return str(response.json()["data"][0]["id"])
 
     def chat(self, body: Json) -> Timing:
+        """Or a text completion, for a body with a `prompt`."""
+        route = "completions" if "prompt" in body else "chat/completions"
         body = body | {"stream": True, "stream_options": {"include_usage": True}}
         times, text, usage, sent = [], "", None, time.perf_counter()
-        with self._open("POST", f"{self.base_url}/chat/completions", body) as response:
+        with self._open("POST", f"{self.base_url}/{route}", body) as response:
             for line in response.iter_lines():
                 if not line.startswith(b"data:") or line.endswith(b"[DONE]"):
                     continue
@@ -55,8 +59,10 @@ class Client:
                     raise SpecserveError(f"the server failed mid-reply: {event['error']}")
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or []:
+                    delta = choice.get("delta") or {}
+                    piece = delta.get("content") or choice.get("text")
                     # Some servers send the role at once, before they have any token.
-                    if (piece := choice["delta"].get("content")) or choice.get("finish_reason"):
+                    if piece or any(map(delta.get, OTHER_OUTPUT)) or choice.get("finish_reason"):
                         times.append(time.perf_counter() - sent)
                         text += piece or ""
             if not (usage and times):

@@ -1,5 +1,6 @@
 """Starts the server that a config describes, and asks it whether the config took effect."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from specserve.bench.recipes import Config
 from specserve.decoding.speculation import VLLM_NAMES
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import folder_name
+from specserve.files import cache_folder
 
 MODEL_NAME = "swept"
 STOP_SECONDS = 15
@@ -30,14 +32,12 @@ class Deployment:
 
 @contextmanager
 def deployed(config: Config) -> Iterator[Deployment]:
-    with tempfile.TemporaryDirectory(prefix="specserve-", ignore_cleanup_errors=True) as scratch:
+    with _scratch_folder() as scratch:
         folder, log = export(config, scratch), Path(scratch, "server.log")
         port = free_port()
         command = [*SPECSERVE, "serve", "--model_path", str(folder), "--model_name", MODEL_NAME]
         command += ["--rest_port", str(port), "--rest_bind_address", "127.0.0.1", "--api_key", ""]
-        command += ["--target_device", config.device]
-        if speculation := exported_speculation(config):
-            command += ["--speculative-config", speculation]
+        command += server_flags(config)
         with log.open("wb") as output:
             server = subprocess.Popen(command, stdout=output, stderr=output)
         try:
@@ -48,7 +48,7 @@ def deployed(config: Config) -> Iterator[Deployment]:
                     raise SpecserveError(f"the server stopped: {_last_line(said)}")
                 time.sleep(0.25)
             confirm(config, metrics)
-            warm_up(client, MODEL_NAME)
+            warm_up(client, MODEL_NAME, chat=False)  # A base model has no chat template.
             yield Deployment(client, server.pid)
         finally:
             server.terminate()
@@ -57,6 +57,34 @@ def deployed(config: Config) -> Iterator[Deployment]:
             except subprocess.TimeoutExpired:
                 server.kill()
                 server.wait()
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """On the cache's disk an export is a link, so servers of one model share its weights."""
+    try:
+        (cache := cache_folder()).mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(prefix="sweep-", dir=cache, ignore_cleanup_errors=True)
+    except OSError:  # The cache may be read-only.
+        return tempfile.TemporaryDirectory(prefix="specserve-", ignore_cleanup_errors=True)
+
+
+def server_flags(config: Config) -> list[str]:
+    flags = [] if config.device == "CPU" else ["--target_device", config.device]
+    if not config.prefix_caching:
+        flags += ["--enable_prefix_caching", "false"]
+    if speculation := exported_speculation(config):
+        flags += ["--speculative-config", speculation]
+    return flags
+
+
+@contextmanager
+def stopping_on_sigterm() -> Iterator[None]:
+    """As on Ctrl+C. By default Python would exit at once, and leave its servers running."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def free_port() -> int:
@@ -93,7 +121,7 @@ def exported_speculation(config: Config) -> str | None:
     """The config's `--speculative-config`, for the folder that `export` makes."""
     if not (speculation := config.speculative_config):
         return None
-    is_beside = speculation.model and speculation.method != "mtp"
+    is_beside = speculation.model and "mtp" not in speculation.sources
     exported = {"model": folder_name(speculation.model or "") if is_beside else None}
     return speculation.model_copy(update=exported).model_dump_json(exclude_none=True)
 

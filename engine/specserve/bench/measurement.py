@@ -3,15 +3,20 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
+from statistics import fmean
 
 import numpy as np
 from pydantic import BaseModel
 
 from specserve.bench.client import Client, Timing
-from specserve.bench.workload import Workload
+from specserve.bench.prompt_files import Prompt
+from specserve.bench.workload import BUILT_IN, Workload
+from specserve.errors import SpecserveError
 from specserve.files import Json
 
 COUNTER = "vllm:spec_decode_num_{}_total"
+BY_SOURCE = "specserve:accepted_tokens_total "
 
 
 class Spread(BaseModel):
@@ -32,6 +37,7 @@ class Acceptance(BaseModel):
     accepted: int
     by_position: list[float]  # The share of drafts that were accepted at least that deep.
     tokens_per_step: float
+    accepted_by_source: dict[str, int] = {}
 
 
 class Measurement(BaseModel):
@@ -49,19 +55,26 @@ class Measurement(BaseModel):
 def measure(
     client: Client, model: str, workload: Workload, extra: Json | None = None
 ) -> Measurement:
-    body = {"model": model, "max_tokens": workload.max_tokens, "temperature": workload.temperature}
-    body |= ({"ignore_eos": True} if workload.ignore_eos else {}) | (extra or {})
-    bodies = [body | {"messages": [{"role": "user", "content": p}]} for p in workload.prompts()]
+    def send(prompt: Prompt) -> Timing:
+        try:
+            return client.chat({"model": model} | prompt.body | (extra or {}))
+        except SpecserveError as error:
+            if prompt.place.startswith(str(BUILT_IN)):
+                raise
+            raise SpecserveError(f"{prompt.place}: {error}") from error
+
+    prompts = workload.to_send()
     before, started = client.metrics(), time.perf_counter()
     with ThreadPoolExecutor(workload.concurrency) as pool:
-        timings = list(pool.map(client.chat, bodies))
+        timings = list(pool.map(send, prompts))
     seconds = time.perf_counter() - started
     grown = {name: value - before.get(name, 0) for name, value in client.metrics().items()}
     return summarise(timings, seconds, workload.concurrency, grown)
 
 
-def warm_up(client: Client, model: str) -> None:
-    client.chat({"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 8})
+def warm_up(client: Client, model: str, chat: bool = True) -> None:
+    greeting = {"messages": [{"role": "user", "content": "Hi"}]} if chat else {"prompt": "Hi"}
+    client.chat({"model": model, "max_tokens": 8} | greeting)
 
 
 def summarise(
@@ -86,6 +99,13 @@ def summarise(
     )
 
 
+def accepted_by_position(rounds: Sequence[Measurement]) -> list[float]:
+    """Over all the drafts of several rounds."""
+    seen = [each.acceptance for each in rounds if each.acceptance]
+    columns = zip_longest(*(each.by_position for each in seen), fillvalue=0.0)
+    return [fmean(column, [each.drafts for each in seen]) for column in columns]
+
+
 def _acceptance(counters: dict[str, float]) -> Acceptance | None:
     drafts, drafted, accepted = (
         int(counters.get(COUNTER.format(name), 0))
@@ -104,4 +124,9 @@ def _acceptance(counters: dict[str, float]) -> Acceptance | None:
         accepted=accepted,
         by_position=by_position,
         tokens_per_step=1 + accepted / steps,
+        accepted_by_source={
+            name.removeprefix(BY_SOURCE): int(count)
+            for name, count in counters.items()
+            if name.startswith(BY_SOURCE)
+        },
     )

@@ -53,8 +53,8 @@ class SearchSpace(Entry):
 
 
 class Lengths(Entry):
-    isl: int = Field(ge=1, le=10**6)
-    osl: int = Field(ge=2, le=10**6)
+    isl: int = Field(0, ge=1, le=10**6)
+    osl: int = Field(0, ge=2, le=10**6)  # Left out, each request's own cap holds.
     search_space: list[SearchSpace] = Field(min_length=1)
 
 
@@ -65,6 +65,7 @@ class Config(Entry):
     model: str
     precision: Literal["fp32", "fp16", "bf16", "int8"] = "fp16"
     device: str = "CPU"
+    prefix_caching: bool = True
     speculative_config: SpeculativeConfig | None = None
     seq_len_configs: list[Lengths] = Field(min_length=1)
 
@@ -125,7 +126,7 @@ def _check_header(comment: str, config: Config) -> None:
     actual = speculation.model_dump() | {"precision": config.precision}
     for setting, pattern in CLAIMS.items():
         stated = ["".join(match) for match in re.findall(pattern, comment.lower())]
-        if stated and str(actual[setting]) not in stated:
+        if stated and set(str(actual[setting]).split("+")).isdisjoint(stated):
             raise SpecserveError(
                 f"its comment gives {setting} as {stated[0]}, but its config has "
                 f"{actual[setting] or 'none'}"

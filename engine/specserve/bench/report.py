@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from specserve.bench.recipes import Point
 from specserve.bench.sweep import Series
 from specserve.bench.tables import aligned
 from specserve.bench.verdict import Ratio, overall
@@ -13,7 +14,7 @@ def summary(series: Series) -> str:
         for point, rounds in points.items():
             speed = fmean(each.tokens_per_second for each in rounds)
             step = fmean(m.acceptance.tokens_per_step if m.acceptance else 1 for m in rounds)
-            rows.append((key, *point, f"{speed:.1f}", f"{step:.2f}"))
+            rows.append((key, *_cells(point), f"{speed:.1f}", f"{step:.2f}"))
     return aligned(rows)
 
 
@@ -24,5 +25,10 @@ def comparison(series: Series, baseline: str, candidate: str) -> str:
         old, new = ([m.tokens_per_second for m in series[k][point]] for k in (baseline, candidate))
         ratios.append(ratio := Ratio.of(old, new))
         interval = f"{ratio.low:.2f} to {ratio.high:.2f}"
-        rows.append((*point, f"{ratio.value:.2f}", interval, ratio.verdict))
+        rows.append((*_cells(point), f"{ratio.value:.2f}", interval, ratio.verdict))
     return f"{aligned(rows)}\n\n{candidate} against {baseline}: {overall(ratios)}"
+
+
+def _cells(point: Point) -> list[object]:
+    """A length of 0 is each request's own."""
+    return [number or "-" for number in point]

@@ -18,7 +18,13 @@ class Round(BaseModel):
     point: Point
     number: int
     requests: int
+    prompts: str | None = None  # A fingerprint of its requests, if they are the user's own.
     measurements: dict[str, Measurement]
+
+    def covers(self, other: "Round") -> bool:
+        fields = ("point", "number", "requests", "prompts")
+        same_requests = all(getattr(self, name) == getattr(other, name) for name in fields)
+        return same_requests and self.fingerprints.items() >= other.fingerprints.items()
 
 
 class Results(BaseModel):
@@ -32,6 +38,10 @@ class Results(BaseModel):
             return cls.model_validate(read_json(file)) if file.exists() else cls()
         except ValidationError as error:
             raise SpecserveError(f"cannot resume from {file}: {first_problem(error)[1]}") from error
+
+    def find(self, wanted: Round) -> Round | None:
+        """A round in which these configs took turns on the same requests."""
+        return next((each for each in self.rounds if each.covers(wanted)), None)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

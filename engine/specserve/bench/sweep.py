@@ -1,19 +1,26 @@
 """Measures configs at each point that they share, taking turns round by round."""
 
+import hashlib
+import json
 import logging
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from specserve.bench.deployment import MODEL_NAME, Deployment, deployed
 from specserve.bench.measurement import Measurement, measure
+from specserve.bench.prompt_files import Prompt
 from specserve.bench.recipes import Config, Point
 from specserve.bench.results import Results, Round
 from specserve.bench.workload import Workload
 from specserve.errors import SpecserveError
 
 log = logging.getLogger(__name__)
+Rounds = dict[str, list[Measurement]]  # By config key, then round.
 Series = dict[str, dict[Point, list[Measurement]]]  # By config key, then point, then round.
+# After each round: from all rounds so far at its point, which of its configs go on.
+Selection = Callable[[Rounds], Collection[str]]
 
 
 @dataclass
@@ -21,50 +28,84 @@ class Sweep:
     folder: Path
     rounds: int
     requests_per_user: int
+    prompts: Sequence[Prompt] = ()  # In place of the built-in ones. They are never padded.
 
-    def run(self, configs: dict[str, Config]) -> Series:
-        """Servers start only if a round is still missing, and then all stay up together."""
-        first, *others = configs.values()
-        points = [point for point in first.points if all(point in c.points for c in others)]
-        if not points:
-            raise SpecserveError(f"{' and '.join(configs)} share no lengths and concurrency")
+    def run(self, configs: dict[str, Config], select: Selection = list) -> Series:
+        """Servers start only if a round is still missing, and then stay up together."""
         results, series = Results.load(self.folder), Series({key: {} for key in configs})
-        fingerprints = {key: config.fingerprint for key, config in configs.items()}
-        done = {
-            (each.point, each.number, each.requests): each
-            for each in results.rounds
-            if each.fingerprints == fingerprints
-        }
-        with ExitStack() as stack:
-            servers: dict[str, Deployment] = {}
-            sent = 0  # Each round has new prompts, since a repeated one would be cached.
-            for point, number in ((point, n) for point in points for n in range(self.rounds)):
-                requests = self.requests_per_user * point[2]
-                if (found := done.get((point, number, requests))) is None:
-                    for key in [key for key in configs if key not in servers]:
-                        log.info("Starting %s", key)
-                        servers[key] = stack.enter_context(deployed(configs[key]))
-                    log.info("isl %d, osl %d, concurrency %d: round %d", *point, number + 1)
-                    found = Round(
-                        fingerprints=fingerprints,
+        sent = 0  # Each round has new prompts, since a repeated one would be cached.
+        with _Servers(configs) as servers:
+            for point in self._shared_points(configs):
+                isl, osl, concurrency = point
+                keys, requests = list(configs), self.requests_per_user * concurrency
+                for number in range(self.rounds):
+                    workload = Workload(
+                        requests, concurrency, osl or None, isl, first=sent, pool=self.prompts
+                    )
+                    wanted = Round(
+                        fingerprints={key: configs[key].fingerprint for key in keys},
                         point=point,
                         number=number,
                         requests=requests,
-                        measurements=_take_turns(servers, point, number, requests, sent),
+                        prompts=_fingerprint(workload) if self.prompts else None,
+                        measurements={},
                     )
-                    results.rounds.append(found)
-                    results.save(self.folder)
-                sent += requests
-                for key, measurement in found.measurements.items():
-                    series[key].setdefault(point, []).append(measurement)
+                    if found := results.find(wanted):
+                        log.info("Round %d of %d was measured earlier", number + 1, self.rounds)
+                    else:
+                        found = self._measure(wanted, workload, servers)
+                        results.rounds.append(found)
+                        results.save(self.folder)
+                    sent += requests
+                    for key in keys:
+                        series[key].setdefault(point, []).append(found.measurements[key])
+                    going_on = select({key: each[point] for key, each in series.items()})
+                    if not (keys := [key for key in keys if key in going_on]):
+                        break
         return series
 
+    def _shared_points(self, configs: dict[str, Config]) -> list[Point]:
+        first, *others = (
+            [(0 if self.prompts else isl, osl, users) for isl, osl, users in config.points]
+            for config in configs.values()
+        )
+        points = [point for point in dict.fromkeys(first) if all(point in each for each in others)]
+        if not points:
+            raise SpecserveError(f"{' and '.join(configs)} share no lengths and concurrency")
+        return points
 
-def _take_turns(
-    servers: dict[str, Deployment], point: Point, number: int, requests: int, first_prompt: int
-) -> dict[str, Measurement]:
-    """The order alternates, so that a drift in the machine's speed favours no config."""
-    isl, osl, concurrency = point
-    workload = Workload(requests, concurrency, osl, isl, first=first_prompt)
-    order = list(servers)[:: -1 if number % 2 else 1]
-    return {key: measure(servers[key].client, MODEL_NAME, workload) for key in order}
+    def _measure(self, turn: Round, workload: Workload, servers: "_Servers") -> Round:
+        """The order alternates, so that a drift in the machine's speed favours no config."""
+        running = servers.only(turn.fingerprints)
+        for key in list(turn.fingerprints)[:: -1 if turn.number % 2 else 1]:
+            turn.measurements[key] = measure(running[key].client, MODEL_NAME, workload)
+        speeds = (
+            f"{key} {turn.measurements[key].tokens_per_second:.1f}" for key in turn.fingerprints
+        )
+        log.info(
+            "Round %d of %d, %d at a time, in tokens a second: %s",
+            *(turn.number + 1, self.rounds, workload.concurrency, ", ".join(speeds)),
+        )
+        return turn
+
+
+class _Servers(ExitStack):
+    def __init__(self, configs: dict[str, Config]) -> None:
+        super().__init__()
+        self._configs = configs
+        self._running: dict[str, tuple[ExitStack, Deployment]] = {}
+
+    def only(self, keys: Collection[str]) -> dict[str, Deployment]:
+        """Stops the others. Starts them one by one, since a first start times its drafter."""
+        for key in self._running.keys() - keys:
+            self._running.pop(key)[0].close()
+        for key in [key for key in keys if key not in self._running]:
+            log.info("Starting %s", key)
+            own = self.enter_context(ExitStack())
+            self._running[key] = own, own.enter_context(deployed(self._configs[key]))
+        return {key: deployment for key, (_, deployment) in self._running.items()}
+
+
+def _fingerprint(workload: Workload) -> str:
+    bodies = json.dumps([each.body for each in workload.to_send()], sort_keys=True)
+    return hashlib.sha256(bodies.encode()).hexdigest()[:16]

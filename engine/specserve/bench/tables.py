@@ -24,9 +24,10 @@ def describe(found: Measurement) -> str:
     rows += [
         ("Accepted", f"{acceptance.accepted} of {acceptance.drafted} drafted tokens"),
         ("Accepted by position", " ".join(f"{share:.0%}" for share in acceptance.by_position)),
-        ("Tokens per step", f"{acceptance.tokens_per_step:.2f}"),
     ]
-    return aligned(rows)
+    if len(sources := acceptance.accepted_by_source) > 1:
+        rows.append(("Accepted by source", ", ".join(f"{s} {n}" for s, n in sources.items())))
+    return aligned([*rows, ("Tokens per step", f"{acceptance.tokens_per_step:.2f}")])
 
 
 def _spread(spread: Spread | None) -> str:

@@ -10,6 +10,7 @@ EXAMPLE = "--base_url http://127.0.0.1:8000/v1 --concurrency 4 --num_prompts 16"
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_request(parser)
+    options.add_reply(parser, max_tokens="its own, else 64", temperature="its own, else 0")
     for flag, default, low, high, meaning in (
         ("--num_prompts", 8, 1, 10**6, "requests in all"),
         ("--concurrency", 1, 1, 1024, "requests at once"),
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         kind = options.between(low, high)
         add(flag, default=default, type=kind, metavar="N", help=f"{meaning} (default: {default})")
-    add("--prompts", type=options.path, metavar="FILE", help="your own prompts, one on each line")
+    options.add_prompts(parser)
     add("--ignore_eos", action="store_true", help="make every reply as long as the cap")
     add("--output_path", type=options.path, metavar="FILE", help="also write the result as JSON")
 
@@ -25,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     from specserve.bench.client import Client
     from specserve.bench.measurement import measure, warm_up
+    from specserve.bench.prompt_files import read_requests
     from specserve.bench.tables import describe
     from specserve.bench.workload import BUILT_IN, Workload
     from specserve.files import write_json
@@ -36,11 +38,11 @@ def execute(args: argparse.Namespace) -> None:
         input_tokens=args.input_tokens,
         temperature=args.temperature,
         ignore_eos=args.ignore_eos,
-        prompts_file=args.prompts or BUILT_IN,
+        pool=read_requests(args.prompts or BUILT_IN),
     )
     client = Client(args.base_url.rstrip("/"), args.api_key)
     model = args.model_name or client.first_model()
-    warm_up(client, model)
+    warm_up(client, model, chat="messages" in workload.pool[0].body)
     found = measure(client, model, workload, args.extra_body)
     print(describe(found))
     if args.output_path:

@@ -49,18 +49,35 @@ def add_config_formats(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_prompts(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--prompts",
+        required=required,
+        type=path,
+        metavar="FILE",
+        help="your own: chat requests in JSONL, an OpenAI batch file, or a prompt on each line",
+    )
+
+
+def add_reply(parser: argparse.ArgumentParser, max_tokens: str, temperature: str) -> None:
+    """The arguments say what the defaults are."""
+    parser.add_argument(
+        "--max_tokens",
+        type=between(1, 10**6),
+        metavar="N",
+        help=f"the cap on each reply (default: {max_tokens})",
+    )
+    parser.add_argument(
+        "--temperature",
+        type=between(0.0, 2.0),
+        help=f"of each request; 0 is greedy (default: {temperature})",
+    )
+
+
 def add_request(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--base_url", required=True, metavar="URL", help="the server, with its /v1 or /v3")
     add("--model_name", metavar="NAME", help="default: the first that the server lists")
-    add(
-        "--max_tokens",
-        default=64,
-        type=between(1, 10**6),
-        metavar="N",
-        help="the cap on each reply (default: %(default)s)",
-    )
-    add("--temperature", default=0.0, type=between(0.0, 2.0), help="default: 0, which is greedy")
     add("--extra_body", type=_json_object, metavar="JSON", help="more fields for each request")
     add(
         "--api_key",

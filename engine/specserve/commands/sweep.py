@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from specserve.commands import options
 from specserve.errors import SpecserveError
 
+log = logging.getLogger(__name__)
 EXAMPLE = "--recipe recipes.yaml --baseline mtp-1 --candidate mtp-2 --output_path results"
 
 
@@ -43,29 +44,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="in each round (default: 2)",
     )
+    options.add_prompts(parser)
     add("--validate", action="store_true", help="check the files, and start nothing")
 
 
 def execute(args: argparse.Namespace) -> None:
     from specserve.bench import report
+    from specserve.bench.deployment import stopping_on_sigterm
+    from specserve.bench.prompt_files import read_requests
     from specserve.bench.recipes import read_recipe
     from specserve.bench.sweep import Series, Sweep
     from specserve.bench.verdict import implausibility
 
     configs = read_recipe(args.recipe)
     selected = _select(args, configs)
+    prompts = read_requests(args.prompts) if args.prompts else []
     if args.validate:
         print(f"Valid. Selected: {', '.join(selected)}")
         return
-    sweep, series = Sweep(args.output_path, args.rounds, args.requests_per_user), Series()
+    sweep, series = Sweep(args.output_path, args.rounds, args.requests_per_user, prompts), Series()
     for key in selected:
         keys = [args.baseline, key] if args.baseline else [key]
-        series |= (found := sweep.run({each: configs[each] for each in keys}))
+        with stopping_on_sigterm():
+            series |= (found := sweep.run({each: configs[each] for each in keys}))
         print(report.summary(found), end="\n\n")
         for each in keys:
             rounds = [one for many in found[each].values() for one in many]
             if configs[each].speculative_config and (problem := implausibility(rounds)):
-                raise SpecserveError(f"the acceptance of {each} is not plausible: {problem}")
+                if not prompts:
+                    raise SpecserveError(f"the acceptance of {each} is not plausible: {problem}")
+                # A user's own prompts may well be all copying, or all beyond the drafter.
+                log.warning("The acceptance of %s is unusual: %s", each, problem)
         if args.baseline:
             print(report.comparison(found, args.baseline, key), end="\n\n", flush=True)
     if find_spec("matplotlib"):
@@ -73,7 +82,7 @@ def execute(args: argparse.Namespace) -> None:
 
         draw(series, args.output_path)
     else:
-        logging.getLogger(__name__).info("No plots; for them: pip install matplotlib")
+        log.info("No plots; for them: pip install matplotlib")
 
 
 def _select(args: argparse.Namespace, known: Collection[str]) -> list[str]:

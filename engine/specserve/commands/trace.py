@@ -11,6 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--prompt", required=True, metavar="TEXT", help="the question to ask")
     options.add_request(parser)
+    options.add_reply(parser, max_tokens="64", temperature="0")
+    parser.set_defaults(max_tokens=64, temperature=0.0)
     add("--output_path", type=options.path, metavar="FILE", help="also draw it, as SVG")
 
 

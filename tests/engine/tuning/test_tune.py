@@ -1,0 +1,88 @@
+import json
+import shlex
+import shutil
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from specserve.bench import sweep
+from specserve.cli import build_parser, main
+from specserve.decoding.speculation import choose_speculation
+from specserve.errors import SpecserveError
+from specserve.exporting import sources
+from specserve.models.folder import ModelFolder
+from specserve.tuning import candidates
+from specserve.tuning.candidates import find_candidates
+from tests.engine import tiny
+
+
+def test_the_candidates_are_lookup_the_drafts_that_fit_and_their_chains(
+    models, tmp_path, monkeypatch
+):
+    shutil.copytree(models.eagle3, tmp_path / "heads/fits")
+    tiny.write_eagle3(tmp_path / "heads/too-wide", hidden=2 * tiny.HIDDEN)
+    for module in (sources, candidates):
+        monkeypatch.setattr(module, "BUNDLED_HEADS", tmp_path / "heads")
+    drafts = [str(each) for each in (models.fast_draft, models.eagle3, models.fast_draft)]
+    singles = ["draft_model", f"eagle3 ({models.eagle3})", "eagle3 (bundled/fits)"]
+    found = find_candidates(str(models.target), drafts)
+    assert list(found) == ["none", "ngram", *singles, *(f"ngram+{each}" for each in singles)]
+    with pytest.raises(SpecserveError, match="was made for another target"):
+        find_candidates(str(models.target), ["bundled/too-wide"])
+
+
+def test_bad_prompts_are_refused_before_any_download(tmp_path, refusal):
+    (file := tmp_path / "p.jsonl").write_text("Hello\n")
+    words = ["--source_model", tmp_path / "no/model", "--output_path", tmp_path / "out"]
+    assert "line 1: not valid JSON" in refusal("tune", *words, "--prompts", file)
+
+
+def test_tune_resumes_and_gives_a_command_that_serves(models, tmp_path, monkeypatch, capsys):
+    requests = [
+        {"prompt": "a", "max_tokens": 9000, "ignore_eos": True},
+        {"prompt": "b", "max_tokens": 30, "num_assistant_tokens": 2},
+        {"prompt": "c"},
+    ]
+    (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, requests)))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    words = ["tune", "--source_model", str(models.target), "--prompts", "p.jsonl", "--rounds", "3"]
+    words += ["--draft_source_model", str(models.mtp), "--output_path", "my results"]
+    children, sent, measure = psutil.Process().children(), [], sweep.measure
+
+    def measure_and_favour_the_chain(client, model, workload):
+        """On a tiny model, real speeds are noise."""
+        sent.extend(each.body for each in workload.to_send())
+        if len(sent) == 9:
+            raise KeyboardInterrupt
+        found = measure(client, model, workload)
+        found.tokens_per_second = (
+            20 if "specserve:drafter_info ngram+mtp" in client.metrics() else 10
+        )
+        return found
+
+    monkeypatch.setattr(sweep, "measure", measure_and_favour_the_chain)
+    assert main(words) == 130
+    assert psutil.Process().children() == children
+    assert main(words) == 0
+    assert len(sent) == 9 + 2  # The last round, between no drafter and the chain.
+    assert {body["max_tokens"] for body in sent} == {256, 30, 128}
+
+    text, report = (
+        capsys.readouterr().out,
+        json.loads((tmp_path / "my results/tune.json").read_text()),
+    )
+    assert (report["best"]["method"], report["best"]["speed_up"]) == ("ngram+mtp", pytest.approx(2))
+    intervals = {each["method"]: each["interval"] for each in report["candidates"]}
+    assert (set(intervals), intervals["none"]) == ({"none", "ngram", "mtp", "ngram+mtp"}, [1, 1])
+    assert report["best"]["command"] in text
+    serve = build_parser().parse_args(shlex.split(report["best"]["command"])[1:])
+    folder = ModelFolder.open(serve.model_path)
+    assert choose_speculation(folder, None, serve.speculative_config).method == "ngram+mtp"
+    for picture in ("speed-up.svg", "acceptance.svg"):
+        assert ElementTree.parse(tmp_path / "my results" / picture).getroot().tag.endswith("svg")
+
+    monkeypatch.delattr(sweep, "deployed")
+    assert main(words) == 0
+    assert capsys.readouterr().out == text
