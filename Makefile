@@ -34,6 +34,7 @@ mutate: shells image ## Plant faults in the demos, and count those that go unnot
 
 bench: shells image ## Measure the figures of docs/performance.md, on a quiet machine
 	$(BIN)/python benchmarks/engine_speed.py $(if $(EARLIER),--earlier $(EARLIER))
+	$(BIN)/python benchmarks/engine_chain.py
 	$(BIN)/python benchmarks/engine_start.py
 	$(BIN)/python benchmarks/engine_profile.py
 	$(BIN)/python benchmarks/engine_load.py

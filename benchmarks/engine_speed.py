@@ -33,7 +33,7 @@ CASES = {
     "reading 128": [Workload(1, 1, 1, 128, first=at) for at in range(100, 108)],
     "reading 2000": [Workload(1, 1, 1, 2000, first=at) for at in range(200, 204)],
 }
-# Drafters know nothing of penalties, so this one makes the reply hard to guess.
+# The penalty keeps the reply from repeating itself, which any drafter would guess.
 EXTRA_FIELDS = {"hard text": {"repetition_penalty": 2.0}}
 
 
