@@ -1,6 +1,7 @@
 """What a guess costs, and so how likely it has to be to pay."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 from specserve.drafters.plan import Plan
 
@@ -19,19 +20,24 @@ class Costs:
     late_row: float = 0.11
     draft_pass: float = 0.08
     early_rows: int = 4
+    # Timed passes over 1, 2, 3... tokens. They rise in stairs, since kernels take tokens in tiles.
+    passes: tuple[float, ...] = ()
 
     def price(self, plan: Plan, batch_size: int) -> Plan:
         """The plan, with the chances at which a guess, and a deeper level, repay their time."""
-        step = 1 + self.early_row * (min(batch_size, self.early_rows) - 1)
-        step += self.late_row * max(batch_size - self.early_rows, 0)
-        tokens_a_step = (batch_size + USUAL_GAIN) / step
-        rows = (batch_size * (2 + rank) for rank in range(plan.tokens))
-        costs = (self.early_row if count <= self.early_rows else self.late_row for count in rows)
+        steps = [self._pass(batch_size * (1 + guesses)) for guesses in range(plan.tokens + 1)]
+        tokens_a_step = (batch_size + USUAL_GAIN) / steps[0]
+        costs = ((after - before) / batch_size for before, after in pairwise(steps))
         bars = tuple(max(tokens_a_step * cost, LOWEST_BAR) for cost in costs)
-        if batch_size > 1 and bars[0] > HIGHEST_FIRST_BAR:
+        cheapest = min((total / n for n, total in enumerate(accumulate(bars), 1)), default=0.0)
+        if batch_size > 1 and cheapest > HIGHEST_FIRST_BAR:
             return Plan()
-        expand = (bars[0] + tokens_a_step * self.draft_pass / batch_size) / BEST_CHILD
+        expand = (cheapest + tokens_a_step * self.draft_pass / batch_size) / BEST_CHILD
         return replace(plan, min_chances=bars, min_chance_to_expand=expand)
+
+    def _pass(self, rows: int) -> float:
+        known = self.passes or [1 + self.early_row * more for more in range(self.early_rows)]
+        return known[min(rows, len(known)) - 1] + self.late_row * max(rows - len(known), 0)
 
     def describe(self) -> str:
         return (

@@ -22,11 +22,10 @@ from specserve.models.network import Network
 from specserve.native.build import library_name
 
 log = logging.getLogger(__name__)
-# The first few rows of a pass ride along with the weights. How many depends on the CPU.
-FEW, MANY = (3, 4, 6, 8), 16
+# Every size that one user's draft can have, and then one that gives the slope for batches.
+SIZES = (*range(1, 10), 16)
 TURNS = 8
 TIMED_WEIGHTS = 60_000_000  # A part of the model is enough, if each timing takes another part.
-DEAREST_EARLY_ROW = 0.25  # More than this means that the timing was upset.
 
 
 def find_costs(target: Target, drafter: Drafter) -> Costs:
@@ -51,15 +50,14 @@ def measure_costs(target: Target, drafter: Drafter) -> Costs:
     layer_weights = config.hidden_size * (3 * config.intermediate_size + attention)
     layers = min(max(TIMED_WEIGHTS // layer_weights, 1), config.layers)
     starts = itertools.count(0, layers)
-    seconds, level = dict.fromkeys((1, *FEW, MANY), math.inf), math.inf
+    seconds, level = dict.fromkeys(SIZES, math.inf), math.inf
     for _ in range(TURNS):
         for rows in seconds:
             part = network.part(next(starts), layers)
             seconds[rows] = min(seconds[rows], _time_pass(target, part, rows))
         level = min(level, drafter.time_one_level())
     all_layers = config.layers + network.output.values.numel() / layer_weights
-    shares = {rows: each / seconds[1] for rows, each in seconds.items()}
-    return _fit(shares, level / (seconds[1] * all_layers / layers))
+    return _fit(list(seconds.values()), level / (seconds[1] * all_layers / layers))
 
 
 def _time_pass(target: Target, network: Network, rows: int) -> float:
@@ -70,13 +68,15 @@ def _time_pass(target: Target, network: Network, rows: int) -> float:
     return time.perf_counter() - started
 
 
-def _fit(shares: dict[int, float], draft_pass: float) -> Costs:
-    """Two slopes, which meet where a pass is cheapest beside the line from one row to many."""
-    slope = (shares[MANY] - 1) / (MANY - 1)
-    knee = max(FEW, key=lambda rows: slope * rows - shares[rows])
-    early = min(max(shares[knee] - 1, 0) / (knee - 1), DEAREST_EARLY_ROW)
-    late = max((shares[MANY] - shares[knee]) / (MANY - knee), early)
-    return Costs(early, late, draft_pass, knee)
+def _fit(seconds: list[float], draft_pass: float) -> Costs:
+    """A pass that seems slower than a larger one was disturbed."""
+    *passes, many = (min(seconds[at:]) / min(seconds) for at in range(len(seconds)))
+    knee = Costs.early_rows
+    early, late = (
+        (passes[knee - 1] - 1) / (knee - 1),
+        (many - passes[knee - 1]) / (SIZES[-1] - knee),
+    )
+    return Costs(early, late, draft_pass, knee, tuple(passes))
 
 
 def _key(target: Target, drafter: Drafter) -> str:

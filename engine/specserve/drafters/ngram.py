@@ -48,7 +48,7 @@ class NgramDrafter:
         chances = lengths / (lengths + DOUBT)
         if plan.adaptive:
             chances *= _outlasting_penalties(context, guesses)
-        return guesses[: (np.cumprod(chances) >= plan.min_chances[:depth]).sum()]
+        return guesses[: plan.worth_verifying(np.cumprod(chances))]
 
     def _match(self, tokens: list[int]) -> tuple[int, int]:
         """The length of the longest suffix that occurred before, and where it last ended."""

@@ -1,6 +1,8 @@
 """How much a drafter is asked to guess."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 MAX_DRAFT_TOKENS = 32
 MAX_BRANCHING = 8
@@ -18,7 +20,7 @@ class Plan:
     branching: int = 1
     confidence_threshold: float = 0.0  # A less likely token ends its branch.
     adaptive: bool = False  # The chances below are set anew for each step, by cost and load.
-    # The chance of being accepted that the likeliest guess needs, then the next, and so on.
+    # The chance of being accepted that repays the likeliest guess, then the next, and so on.
     min_chances: tuple[float, ...] = (0.0,) * MAX_DRAFT_TOKENS
     min_chance_to_expand: float = 0.0
     lookup_depth: int = 0  # How far prompt lookup follows a match, where that is not `depth`.
@@ -31,6 +33,11 @@ class Plan:
         """No guess lies past the token cap."""
         room = remaining - 1
         return replace(self, depth=min(self.depth, room), lookup_depth=min(self.lookup_depth, room))
+
+    def worth_verifying(self, chances: Iterable[float]) -> int:
+        """How many of the likeliest guesses gain most. Cheap ones may pay for a dear one."""
+        gains = (chance - bar for chance, bar in zip(chances, self.min_chances, strict=False))
+        return max((total, count) for count, total in enumerate(accumulate(gains, initial=0.0)))[1]
 
     def rested(self) -> "Plan":
         """What goes on while a drafter rests: looking for a match, which costs nothing."""

@@ -25,6 +25,7 @@ class GrowingTree:
         self.depth = 0
         self.frontier = [Node(ROOT, None, 1.0, 1.0)]  # The nodes whose children come next.
         self.expanded: list[Node] = []  # In the order of their slots in the drafter's cache.
+        self._ranked: list[Node] = []
         self._best: list[Node] = []
 
     def grow(self, tokens: list[list[int]], confidences: list[list[float]]) -> list[int]:
@@ -36,9 +37,8 @@ class GrowingTree:
             for token, confidence in zip(guesses[: plan.branching], odds, strict=False)
         ]
         # The sort is stable and no child beats its parent, so the best always form a tree.
-        ranked = sorted(self._best + children, key=lambda node: -node.chance)[: plan.tokens]
-        pairs = zip(ranked, plan.min_chances, strict=False)
-        self._best = [node for node, bar in pairs if node.chance >= bar]
+        self._ranked = sorted(self._ranked + children, key=lambda node: -node.chance)[: plan.tokens]
+        self._best = self._ranked[: plan.worth_verifying(node.chance for node in self._ranked)]
         self.depth += 1
         promising = [node for node in self._best if node in children and self._promising(node)]
         self.frontier = promising[: plan.branching] if self.depth < plan.depth else []

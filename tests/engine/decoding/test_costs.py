@@ -34,7 +34,16 @@ def test_more_long_shots_are_made_where_more_rows_are_cheap():
     dear_from = [
         Costs(early_rows=rows).price(Plan(7, 4, 3, adaptive=True), 1).min_chances for rows in (4, 6)
     ]
-    assert [bars.count(bars[0]) for bars in dear_from] == [3, 5]
+    assert [bars.count(pytest.approx(bars[0])) for bars in dear_from] == [3, 5]
+
+
+@pytest.mark.parametrize(
+    ("chances", "count"),
+    [([0.9, 0.8, 0.7, 0.1], 3), ([0.5, 0.5, 0.5, 0.5, 0.5], 5), ([0.5, 0.4, 0.2, 0.1, 0.1], 2)],
+)
+def test_a_draft_climbs_a_stair_of_the_costs_only_if_the_guesses_on_it_pay(chances, count):
+    stairs = Costs(passes=(1, 1, 1.1, 1.5, 1.6, 1.6, 2))
+    assert stairs.price(Plan(7, 4, 3, adaptive=True), 1).worth_verifying(chances) == count
 
 
 def test_rests_grow_with_the_misses_and_end_with_a_hit():

@@ -31,22 +31,16 @@ def timings(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize(
-    ("seconds", "expected"),
-    [
-        ((1, 1.1, 1.15, 1.35, 1.55, 2.35), (0.05, 0.1, 4)),
-        ((1, 1.08, 1.12, 1.2, 1.9, 2.7), (0.04, 0.15, 6)),
-        ((1, 1, 0.9, 1, 0.95, 1.75), (0, 0.1, 8)),
-    ],
-)
-def test_costs_are_shares_of_a_plain_step(models, seconds, expected, monkeypatch):
+def test_costs_are_shares_of_a_plain_step(models, monkeypatch):
+    seconds = (1, 1, 1.1, 1.45, 1.9, 1.6, 2, 2.1, 2.2, 3.85)  # The fifth was always disturbed.
     disturbed = [3 * each for each in seconds] * (timing.TURNS - 1)
     durations = iter([*disturbed, *seconds])
     monkeypatch.setattr(timing, "_time_pass", lambda *_: next(durations))
     engine = engine_for(models, "mtp")
     engine.drafter.time_one_level = lambda: 0.2
-    early, late, level, knee = astuple(timing.measure_costs(engine.target, engine.drafter))
-    assert (early, late, knee) == pytest.approx(expected)
+    early, late, level, knee, passes = astuple(timing.measure_costs(engine.target, engine.drafter))
+    assert (early, late, knee) == pytest.approx((0.15, 0.2, 4))
+    assert passes == (1, 1, 1.1, 1.45, 1.6, 1.6, 2, 2.1, 2.2)
     layers, output_layer = 6 * 7680, 258 * 32
     assert level == pytest.approx(0.2 * layers / (layers + output_layer))
 
