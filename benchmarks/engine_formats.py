@@ -5,8 +5,8 @@ import tempfile
 import time
 from statistics import median
 
-import numpy as np
 import torch
+from bandwidth import Memory
 
 from specserve.backends.base import Model, Pass, Segment
 from specserve.backends.choice import choose_backend
@@ -45,24 +45,12 @@ def milliseconds(model: Model) -> list[float]:
     return [median(each) for each in times.values()]
 
 
-def bandwidth(block: torch.Tensor) -> float:
-    """Bytes a second, by the quicker of two ways to read a block on all cores."""
-    speeds = []
-    for read in (block.sum, block.amax):
-        started = time.perf_counter()
-        for _ in range(3):
-            read()
-        speeds.append(3 * block.nbytes / (time.perf_counter() - started))
-    return max(speeds)
-
-
 def share_of_bandwidth(config: Config, weight_bytes: int) -> tuple[float, Ratio]:
     """Each token after the first reads every weight once. The two measures take turns."""
-    block = torch.from_numpy(np.ones(2**28, np.float32))  # NumPy asks for huge pages.
-    limits, speeds = [], []
+    memory, limits, speeds = Memory(), [], []
     with deployed(config) as server:
         for at in range(TURNS):
-            limits.append(bandwidth(block))
+            limits.append(memory.bytes_per_second())
             workload = Workload(1, 1, TOKENS, ignore_eos=True, first=at)
             found = measure(server.client, MODEL_NAME, workload)
             speeds.append(weight_bytes / (found.per_token_ms.mean / 1000))
