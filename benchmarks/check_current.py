@@ -1,6 +1,6 @@
 """How many of the findings on other projects' current pages are true?
 
-    python benchmarks/check_current.py CLONES [--part tuning]
+    python benchmarks/check_current.py CLONES [--part tuning|fresh]
 
 CLONES is as for `check_history.py`. Each is read at its commit in `history/repositories.tsv`.
 A sample of the findings is looked up in `history/labels.tsv`. One with no label is printed as a row
@@ -32,7 +32,7 @@ SAMPLE = 6  # errors of each repository, and as many warnings, so that no large 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("clones", type=Path)
-    parser.add_argument("--part", choices=PARTS, default="set-aside")
+    parser.add_argument("--part", choices=(*PARTS, "fresh"), default="set-aside")
     args = parser.parse_args()
     labels = {tuple(row[key] for key in KEY): row["label"] for row in rows_of("labels.tsv")}
     tally: Counter[str] = Counter()
