@@ -1,10 +1,14 @@
 """How fast is `runthrough check`, start-up included, with ShellCheck beside it?
 
     python benchmarks/check_speed.py FOLDER [--pages 300] [--repeats 3]
+    python benchmarks/check_speed.py FOLDER --in-place --pages 1000
 
 The folder's pages that hold commands are copied in turn until there are `--pages` of them. Each
 copy is made different from the others, so that no cache can help. ShellCheck gets only the bash
 blocks, already pulled out into one script for each page. Each figure is the best of the repeats.
+
+With `--in-place`, the first `--pages` of them are checked where they stand, so that each is read
+with its repository. The folder may hold several repositories.
 """
 
 import argparse
@@ -16,6 +20,7 @@ import tempfile
 import time
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 from runthrough.pages import Page, Shell, find_pages, read_page, routes_of
 
@@ -27,6 +32,7 @@ def main() -> None:
     parser.add_argument("folder")
     parser.add_argument("--pages", type=int, default=300)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--in-place", action="store_true")
     args = parser.parse_args()
     originals = [page for page in map(read_page, find_pages([args.folder])) if page.blocks]
 
@@ -39,6 +45,15 @@ def main() -> None:
             if done.returncode > 1:
                 sys.exit(f"{command[0]} failed")
         return min(times)
+
+    if args.in_place:
+        paths = [page.path for page in originals[: args.pages]]
+        print(f"{len(paths)} pages with their repositories: {seconds(CHECK, paths):.2f} s")
+        by_size = sorted(paths, key=lambda path: path.stat().st_size)
+        spread = sorted(seconds(CHECK, [path]) for path in by_size[:: max(len(paths) // 20, 1)])
+        print(f"one page, of {len(spread)}: median {median(spread):.2f} s, most {spread[-1]:.2f} s")
+        print(f"the largest page alone: {seconds(CHECK, by_size[-1:]):.2f} s")
+        return
 
     with tempfile.TemporaryDirectory() as folder:
         pages, scripts = [], []
