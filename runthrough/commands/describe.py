@@ -13,6 +13,7 @@ from runthrough.programs.description import Description, Takes
 from runthrough.programs.sources.compiled import read_cpp, read_go, read_rust
 from runthrough.programs.sources.help_text import read_help
 from runthrough.programs.sources.python import read_python
+from runthrough.programs.sources.removals import notes_in, removed_flags
 from runthrough.reports.terminal import emit
 
 EXAMPLES = """examples:
@@ -44,22 +45,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="read one Python function, or one cobra command",
     )
+    add(
+        "--earlier",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="FILE",
+        help="the same files of earlier versions, to list the flags that were removed",
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
     if not args.name.strip():
         raise UsageError("name the command that starts the program")
-    if len({file.suffix for file in args.files}) > 1:
+    if len({file.suffix for file in args.files + args.earlier}) > 1:
         raise UsageError("give files of one kind: source in one language, or help text")
-    description = _read(args)
+    description = _read(args, _texts(args.files))
     if not description.flags:
         raise UsageError(f"found no flags in {', '.join(map(str, args.files))}")
+    if earlier := _texts(args.earlier):
+        before, is_python = _read(args, earlier), args.files[0].suffix == ".py"
+        notes = [note for text in earlier for note in notes_in(text, is_python)]
+        description.removed = removed_flags(description, before, notes)
     emit("\n".join(_as_toml(description, args)))
     return 0
 
 
-def _read(args: argparse.Namespace) -> Description:
-    texts = [sys.stdin.read() if str(file) == "-" else read_text(file)[0] for file in args.files]
+def _texts(files: list[Path]) -> list[str]:
+    return [sys.stdin.read() if str(file) == "-" else read_text(file)[0] for file in files]
+
+
+def _read(args: argparse.Namespace, texts: list[str]) -> Description:
     suffix, text = args.files[0].suffix, "\n".join(texts)
     if suffix == ".py":
         try:
@@ -95,7 +111,8 @@ def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str
                 break_long_words=False,
             )
     choices = {flag: " ".join(values) for flag, values in description.choices.items()}
-    for title, table in (("aliases", description.aliases), ("choices", choices)):
+    tables = {"aliases": description.aliases, "choices": choices, "removed": description.removed}
+    for title, table in tables.items():
         yield from [f"\n[program.{title}]"] if table else []
         yield from (f"{_quoted(key)} = {_quoted(value)}" for key, value in sorted(table.items()))
 

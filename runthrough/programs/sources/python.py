@@ -199,7 +199,9 @@ def _read_click(description: Description, functions: list[Function]) -> bool:
         keywords, kind = _keywords(call), _keywords(call).get("type")
         names = [part.strip() for text in _strings(call.args) for part in text.split("/")]
         is_pair = any("/" in text for text in _strings(call.args))
-        takes = Takes.INTEGER if kind and _name_of(kind) in ("int", "INT") else Takes.TEXT
+        takes = (
+            Takes.INTEGER if kind and _name_of(kind) in ("int", "INT", "IntRange") else Takes.TEXT
+        )
         if is_pair or keywords.keys() & {"is_flag", "count", "flag_value"}:
             takes = Takes.NOTHING
         elif keywords.keys() & {"nargs", None}:

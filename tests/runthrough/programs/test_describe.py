@@ -91,3 +91,15 @@ def test_bad_input_is_named(name, text, cause, tmp_path, capsys):
     status, error = describe(tmp_path, capsys, name, text)
     assert status == 2
     assert cause in error
+
+
+def test_a_removed_flag_gets_the_successor_that_its_source_recommended(tmp_path, capsys):
+    (tmp_path / "old.py").write_text(
+        'p.add_argument("--weights", help="Deprecated: use `--model` instead.")\n'
+        'p.add_argument("--threads", help="Use with --model.")\n'
+        'p.add_argument("--silent")\n'
+        'log.warning("--silent will be removed. Use --quiet.")\n'
+    )
+    describe(tmp_path, capsys, "new.py", SOURCES["argparse.py"], "--earlier", f"{tmp_path}/old.py")
+    (read,) = read_descriptions(tmp_path / "flags.toml")
+    assert read.removed == {"--weights": "--model", "--threads": "", "--silent": "--quiet"}
