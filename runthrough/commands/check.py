@@ -32,6 +32,7 @@ PAGES_PER_WORKER = 50  # fewer would not repay the start of a process
 MOST_WORKERS = 8
 
 EXAMPLES = """examples:
+  runthrough check
   runthrough check docs/ README.md
   runthrough check docs/ --format github
   runthrough check docs/ --ignore prose --fix
@@ -54,7 +55,7 @@ class Job(NamedTuple):
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="pages, folders of them, or - for standard input")
+    add("paths", nargs="*", metavar="PATH", help="pages, folders, or - for stdin (default: .)")
     add("--format", choices=FORMATS, default="terminal", help="of the report (default: terminal)")
     add(
         "--select", action="append", metavar="RULES", help="only these rules or groups, with commas"
@@ -77,8 +78,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.list_rules or args.explain:
         emit(_describe_rules(args.explain))
         return 0
-    if args.stdin_filename and not args.paths:
-        args.paths = [STDIN]
+    args.paths = args.paths or [STDIN if args.stdin_filename else "."]
     _refuse_misuse(args)
     gc.set_threshold(100_000)  # many small, short-lived objects: collecting often costs a tenth
     if not args.watch:
@@ -93,8 +93,6 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _refuse_misuse(args: argparse.Namespace) -> None:
-    if not args.paths:
-        raise UsageError("name a page or a folder to check")
     is_piped = STDIN in args.paths or args.stdin_filename
     if is_piped and args.paths != [STDIN]:
         raise UsageError("standard input cannot be checked together with other pages")

@@ -66,13 +66,14 @@ class ServerTraits:
 
 @dataclass(frozen=True, slots=True)
 class SpeculationTraits:
-    """The names in a speculative config. With no methods listed, any is allowed."""
+    """The names in a speculative config. A method may be a pattern."""
 
     methods: Names = ()
     keys: Names = ("method", "model", "num_speculative_tokens")
     renamed_keys: dict[str, str] = field(default_factory=dict)
     need_a_model: Names = ()  # the methods that do
     any_case: bool = False  # the methods are listed in capitals, and taken in any case
+    drafts_in_folders: bool = False  # a model's folder may name its draft, unknown to the page
     own_drafts: Names = ("speculator",)  # a model with one of these in its name brings its own
     # Each method's name in front matter, by a pattern for the program's own.
     means: dict[str, str] = field(default_factory=lambda: {"draft_model": "fast_draft"})
@@ -283,6 +284,7 @@ def _describe(table: dict[str, Any], folder: Path) -> Description:
     }
     description = _build(Description, table, ["flags_from", *(takes.value for takes in Takes)])
     chosen = {flag: Takes.TEXT for flag in description.choices if flag[:1] == "-"}
+    description.removed = generated.removed | description.removed
     gone = dict.fromkeys(description.removed, Takes.OPTIONAL)
     description.flags = gone | generated.flags | chosen | flags
     description.aliases = generated.aliases | description.aliases

@@ -219,6 +219,7 @@ class Listen(NamedTuple):
     """On these ports of the host, or with None on any."""
 
     ports: tuple[int, ...] | None
+    serve: Serve = Serve(None)  # what is known of the model that it will load
 
 
 class NameKind(StrEnum):
@@ -229,6 +230,7 @@ class NameKind(StrEnum):
     NAMESPACE = "namespace"
     ENVIRONMENT = "environment"
     MODEL = "model"
+    OBJECT = "object"  # in a cluster, as `kind/name`
 
 
 class Name(NamedTuple):

@@ -33,6 +33,8 @@ def serve(invocation: Invocation, machine: Machine) -> Effects:
     aliases = aliases_of(invocation)
     served = source.text.lower() if source else ""
     has_own_draft = any(word in served for word in description.speculation.own_drafts)
+    if folder and not model and description.speculation.drafts_in_folders:
+        has_own_draft |= not folder.text.startswith("/")  # the reader has trained or converted it
     yield Serve(
         invocation.role("port") if settings else invocation.role_or_default("port"),
         listed | dict.fromkeys(aliases, Listed(invocation.span, model)),

@@ -1,17 +1,21 @@
 """A speculative config, given as JSON, as dotted keys or as separate flags."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
-from runthrough.programs.effects import Refuse
+from runthrough.programs.description import Description
+from runthrough.programs.effects import Certainty, Refuse
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.messages import code
+from runthrough.programs.messages import code, listing
 from runthrough.spelling import near_miss
 
 _TOKENS = "num_speculative_tokens"
 _KEYS = {"draft_method": "method", "draft_source": "model", "draft_tokens": _TOKENS}
+# For a description that lists no methods of its own.
+_USUAL_METHODS = ("draft_model", "eagle", "eagle3", "dflash", "medusa", "mtp", "ngram", "suffix")
 
 
 class Speculation(NamedTuple):
@@ -63,11 +67,34 @@ def _is_known_text(value: Any) -> bool:
 
 
 def config_refusals(invocation: Invocation, given: Speculation) -> Iterator[Refuse]:
+    if given.method:
+        at = invocation.role("draft_method") or given.argument
+        yield from method_refusals(invocation.description, given.method, at)
     for word, message, fix in _config_faults(invocation, given) if given.config else ():
         span = given.argument.word.span_of(word)
         yield Refuse(
             "speculative-config", span if span.line == given.span.line else given, message, fix
         )
+
+
+def method_refusals(description: Description, methods: str, at: Argument) -> Iterator[Refuse]:
+    """Some servers take several methods, with commas between them."""
+    traits = description.speculation
+    known = traits.methods
+    for method in methods.split(","):
+        is_usual = not known and method.lower() in _USUAL_METHODS
+        patterns = known or (*traits.need_a_model, *traits.means)
+        if is_usual or any(fnmatchcase(method, pattern) for pattern in patterns):
+            continue
+        meant, span = near_miss(method, known), at.word.span_of(method)
+        where = span if span.line == at.span.line else at
+        if meant or (description.complete and traits.methods):
+            fix = f"write {code(meant)}" if meant else f"choose {listing(known, 'or', 8)}"
+            yield Refuse("speculative-config", where, f"there is no method {code(method)}", fix)
+        else:
+            message = f"the description of {description.name} has no method {code(method)}"
+            fix = "correct it, or list it under `speculation.methods`"
+            yield Refuse("speculative-config", where, message, fix, certainty=Certainty.UNLISTED)
 
 
 def _config_faults(invocation: Invocation, given: Speculation) -> Iterator[tuple[str, str, str]]:
@@ -80,8 +107,6 @@ def _config_faults(invocation: Invocation, given: Speculation) -> Iterator[tuple
     for key, meant in meant_keys.items():
         if meant:
             yield key, f"a speculative config has no key {code(key)}", f"write {code(meant)}"
-    if method and method not in traits.methods and (meant := near_miss(method, traits.methods)):
-        yield method, f"there is no method {code(method)}", f"write {code(meant)}"
     has_model = "model" in (*config, *meant_keys.values()) or invocation.role("draft_path")
     if method in traits.need_a_model and not has_model and not invocation.open_ended:
         yield str(method), f"the method {code(method)} needs a draft `model`", "name the draft"

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from runthrough.pages.spans import Line
 from runthrough.programs.arguments import Argument
 
 
@@ -17,6 +18,11 @@ class Workspace(Protocol):
     def sources_of(self, path: str) -> list[str]:
         """The text of a file that a step saved, or of each that this may be in the repository."""
 
+    def text_of_folder(self, path: str, holding: str) -> str:
+        """Of all the files in the repository's folder of this name that holds such a file."""
+
+    def text_of(self, path: str) -> list[Line] | None: ...
+
     def variable(self, name: str) -> str | None: ...
 
 
@@ -25,6 +31,7 @@ class Tool(NamedTuple):
     subcommands: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()  # the subcommands that hand over to some other program
 
 
 @cache

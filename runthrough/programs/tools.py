@@ -7,6 +7,8 @@ from itertools import pairwise
 from runthrough.findings import Edit
 from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
 from runthrough.programs.compose import compose
+from runthrough.programs.declared import build_arguments, chart_values, cluster_objects, extras
+from runthrough.programs.downloads import web_page_refusal
 from runthrough.programs.effects import (
     Access,
     Certainty,
@@ -24,7 +26,6 @@ from runthrough.programs.messages import code
 from runthrough.programs.tool_calls import ToolCall, Workspace, tools
 from runthrough.spelling import near_miss_in_letters
 
-_WEB_PAGE = re.compile(r"https://github\.com/[^/]+/[^/]+/(?:blob|tree)/[^?]+")
 _READS_MANIFESTS = ("apply", "create", "delete", "replace", "diff")
 _USES_RELEASE = ("uninstall", "delete", "del", "status", "rollback", "test", "history", "upgrade")
 _MAKE_RULE = re.compile(r"^([^\s#:=][^#:=\n]*?)\s*::?(?![:=])", re.MULTILINE)
@@ -37,7 +38,7 @@ def run_tool(name: str, words: list[Argument], workspace: Workspace) -> Effects:
     if subcommands and call.operands and call.verb not in subcommands:
         yield from _unknown_subcommand(call)
     else:
-        yield from _BEHAVIOURS.get(call.tool.name, _nothing)(call, workspace)
+        yield from _BEHAVIOURS.get(call.tool.name, _builder)(call, workspace)
 
 
 def tool_meant(words: list[Argument]) -> str | None:
@@ -64,9 +65,8 @@ def _unknown_subcommand(call: ToolCall) -> Effects:
 
 def _reads(call: ToolCall, purpose: Purpose = Purpose.READ) -> Effects:
     for path in call.values(*call.tool.reads):
-        if _WEB_PAGE.fullmatch(path.text) and not call.has("-k", "--kustomize"):
-            message = "this address gives a web page about the file, and not the file"
-            yield Refuse("wrong-value", path, message, "use the file's raw address")
+        if (refusal := web_page_refusal(path)) and not call.has("-k", "--kustomize"):
+            yield refusal
         elif path.text != "-" and "," not in path.text and "github.com/" not in path.text[:11]:
             yield Access(path, purpose)
 
@@ -78,13 +78,15 @@ def _needs_values(call: ToolCall, *flags: str) -> Effects:
             yield Refuse("missing-value", flag, message, "give it one, or remove it")
 
 
-def _nothing(call: ToolCall, workspace: Workspace) -> Effects:
-    """It leaves nothing that a later step could depend on by name."""
-    yield from ()
+def _builder(call: ToolCall, workspace: Workspace) -> Effects:
+    """Its subcommand and the files that it reads are checked. What it makes is not followed."""
+    yield from _reads(call)
+    yield Opaque(is_checked=call.verb not in call.tool.runs)
 
 
 def _pip(call: ToolCall, workspace: Workspace) -> Effects:
     yield from _reads(call, Purpose.RUN)
+    yield from extras(call, workspace)
     for project in call.values("-e", "--editable"):
         if "/" in project.text and not re.search("[:+@]", project.text):
             yield Access(project.with_text(project.text.partition("[")[0]), Purpose.READ)
@@ -133,6 +135,7 @@ def _docker(call: ToolCall, workspace: Workspace) -> Effects:
         yield from compose(call, workspace)
     elif call.verb == "build":
         yield from _build(call)
+        yield from build_arguments(call, workspace)
     elif call.verb in ("tag", "commit", "pull"):
         yield from (
             Name(NameKind.IMAGE, each) for each in call.operands[1:-1] if call.verb == "tag"
@@ -181,6 +184,7 @@ def _helm(call: ToolCall, workspace: Workspace) -> Effects:
     elif rest and (installs or call.verb in _USES_RELEASE):
         yield Name(NameKind.RELEASE, rest[0], is_made=installs)
         for chart in rest[1:2] if call.verb in ("install", "upgrade") else ():
+            yield from chart_values(call, chart, workspace)
             if chart.text.startswith((".", "charts/")):
                 yield Access(chart, Purpose.READ)
             elif chart.text.count("/") == 1:
@@ -189,6 +193,7 @@ def _helm(call: ToolCall, workspace: Workspace) -> Effects:
 
 def _kubectl(call: ToolCall, workspace: Workspace) -> Effects:
     yield from _needs_values(call, "-n", "--namespace", "-l", "--selector", "-o", "--output")
+    yield from cluster_objects(call, workspace)
     if call.verb in _READS_MANIFESTS:
         yield from _needs_values(call, "-f", "--filename")
         yield from _reads(call)
@@ -239,5 +244,5 @@ _BEHAVIOURS: dict[str, Callable[[ToolCall, Workspace], Effects]] = {
     "helm": _helm,
     "kubectl": _kubectl,
     "make": _make,
-    "npm": lambda call, _: iter([Opaque(is_checked=call.verb in ("install", "i", "ci"))]),
+    "apt-get": lambda *_: iter(()),
 }

@@ -17,6 +17,8 @@ _MISWRITTEN = (
     (re.compile(rf"(://{_HOST})(?:/|\.|::|:/|/:|: )(\d{{4,5}}/)"), r"\1:\2"),
     (re.compile(rf"(://{_HOST}:\d{{2,5}})(v\d/)"), r"\1/\2"),
 )
+_SETS_ADDRESS = re.compile(rf"\w*(?:ENDPOINT|API|SERVER|BASE)\w*=https?://({_HOST}):(\d{{2,5}})")
+_NUMERIC = re.compile(r"https?://((?:\d{1,3}\.){3}\d{1,3}):(\d{2,5})(/[^\s?]*)")
 _ENCRYPTION = re.compile(r"ssl|tls|cert|proxy|nginx", re.IGNORECASE)
 
 
@@ -50,6 +52,7 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         + curl http://localhost:8000/v1/models
           ```
     """
+    yield from _odd_schemes(analysis, world)
     for target in request_targets(analysis, world):
         servers, request = target.addressed, target.request
         if not request.encrypted or not servers:
@@ -66,9 +69,58 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             yield Fault.at(span, message, servers[-1], "write `http`", certain=False)
 
 
+def _odd_schemes(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """The page's other requests to this port are plain, and it never speaks of TLS."""
+    plain = {request.port: request for request in world.requests if not request.encrypted}
+    for request in world.requests:
+        other = plain.get(request.port) if request.encrypted and request.port else None
+        if other and not _ENCRYPTION.search(analysis.code_text + analysis.prose_text):
+            message = f"this asks for `https`, but line {other.line} asks that port for `http`"
+            yield Fault.at(request.url.span_of("https"), message, other, certain=False)
+
+
 def _is_plain_by_convention(analysis: PageAnalysis, target: RequestTarget) -> bool:
     """An unknown program was given this very port, and the page never speaks of TLS."""
     port = target.request.port
     is_given = all(port in (server.ports or ()) for server in target.addressed)
     is_mentioned = _ENCRYPTION.search(analysis.code_text + analysis.prose_text)
     return is_given and not is_mentioned and not str(port).endswith("443")
+
+
+@route_rule("requests")
+def unreachable_host(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    """An address leads to a machine that the reader does not have.
+
+    A container is told to find another server on `localhost`, which is its own. Or one request
+    goes to a numeric address, where the rest of the page asks `localhost` for the same thing.
+
+    Example:
+          ```bash
+          vllm serve acme/chat &
+        - docker run -p 3000:3000 -e API_URL=http://localhost:8000/v1 acme/web
+        + docker run --network host -e API_URL=http://localhost:8000/v1 acme/web
+          ```
+    """
+    for container in world.containers:
+        start, call = container.start, container.invocation
+        if (
+            not start.ports_known
+            or start.shares_network
+            or call.open_ended
+            or "--pod" in call.given
+        ):
+            continue
+        own = {port for each in start.published for port in (each.host, each.inside)}
+        for setting in call.values("--env"):
+            found = _SETS_ADDRESS.match(setting.text)
+            if found and int(found[2]) not in own:
+                message = f"in the container, {code(found[1])} is the container itself"
+                fix = "give the host's address, or share its network"
+                yield Fault.at(setting.word.span_of(found[1]), message, fix=fix, certain=False)
+    asked = {(request.port, request.path): request for request in world.requests}
+    for url in world.fetched.values():
+        found = _NUMERIC.match(url.text)
+        other = found and asked.get((int(found[2]), found[3]))
+        if found and other and found[1] not in analysis.prose_text:
+            message = f"this goes to {code(found[1])}, but line {other.line} asks this machine"
+            yield Fault.at(url.word.span_of(found[1]), message, other, certain=False)

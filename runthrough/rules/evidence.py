@@ -11,6 +11,7 @@ from runthrough.programs.description import Description, Takes
 from runthrough.programs.invocation import is_flag
 from runthrough.programs.messages import code
 from runthrough.programs.sources.help_text import programs_in_usage, read_help
+from runthrough.rules.own_programs import variables_not_in_code
 from runthrough.rules.registry import Fault, rule
 from runthrough.rules.targets import expects_failure, request_targets
 from runthrough.shells.guessing import program_name
@@ -198,6 +199,8 @@ def odd_models(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def undocumented_variable(analysis: PageAnalysis) -> Iterator[Fault]:
     """A variable is set that is much like one in the page's help text, but is not that one.
 
+    So is a variable or a build option that is named after the project, and that its code lacks.
+
     Example:
           ```text
           --key <KEY>  Your key [env: ACME_KEY=]
@@ -207,6 +210,7 @@ def undocumented_variable(analysis: PageAnalysis) -> Iterator[Fault]:
         + docker run -e ACME_KEY=secret acme/app
           ```
     """
+    yield from variables_not_in_code(analysis)
     documented = re.findall(r"[\[(]env: ([A-Z]\w+)", analysis.code_text)[:_MOST_FLAGS]
     for _, script in analysis.scripts if documented else ():
         for before, word in (pair for c in script.commands for pair in pairwise(c.words)):

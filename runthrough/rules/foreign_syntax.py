@@ -8,7 +8,7 @@ from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
 from runthrough.programs.messages import code
-from runthrough.rules.registry import Fault, route_rule, rule
+from runthrough.rules.registry import Fault, refusals, route_rule, rule
 from runthrough.shells.syntax import Command, Script
 from runthrough.simulation.analysis import PageAnalysis
 from runthrough.simulation.world import World
@@ -105,12 +105,16 @@ def _span_of(command: Command, text: str) -> Span:
 def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
     """A command uses the quotes, variables or built-ins of another shell.
 
+    So does a script of the repository that needs bash, and is run with `sh`.
+
     Example:
           ```bat
         - vllm serve acme/chat --served-model-name 'my chat'
         + vllm serve acme/chat --served-model-name "my chat"
           ```
     """
+    for world in analysis.worlds:
+        yield from refusals(world, "foreign-syntax")
     for block, script in analysis.scripts:
         shell, is_known = script.shell, analysis.walkthrough.is_shell_known(block)
         # With nothing to say which shell it is for, a block may well be for another.

@@ -22,9 +22,10 @@ _PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT)
 def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command uses a name that differs from the one that was made.
 
-    This covers images, networks, namespaces, Helm releases and repositories, conda environments and
-    pulled models, and the make targets and Compose services of the page's repository. A near miss
-    is an error. Another name is a warning, if the one that was made is never used.
+    This covers images, networks, namespaces, Helm releases and repositories, conda environments,
+    pulled models and the objects of a manifest. A near miss is an error. Another name is a warning,
+    if the one that was made is never used. Make targets, Compose services, a package's extras, an
+    image's build arguments and a chart's values are sought in the page's repository.
 
     Example:
           ```bash
@@ -84,7 +85,16 @@ def _left_unused(analysis: PageAnalysis, use: Name, unused: list[Name]) -> Name 
     if use.kind in _PAGES_OWN:
         is_explained = name in analysis.prose_text or not re.fullmatch(r"[a-z][\w.-]*", name)
         return unused[-1] if unused and not is_explained else None
+    if use.kind is NameKind.OBJECT:  # a chart or a controller makes others, and the text says so
+        kind, _, own = name.partition("/")
+        is_said = re.search(rf"(?<![\w-]){re.escape(own)}(?![\w-])", analysis.prose_text)
+        alike = (each for each in unused if each.name.text.startswith(f"{kind}/"))
+        return None if is_said or f"name: {own}" in analysis.code_text else next(alike, None)
     if use.kind is NameKind.IMAGE:  # one from a registry need not have been made here
         unused = [each for each in unused if not each.is_fetched and "/" not in name]
     untagged = name.partition(":")[0] if use.kind in _TAGGED else None
-    return next((each for each in unused if _plain(each).partition(":")[0] == untagged), None)
+    stems = {_plain(each).partition(":")[0]: each for each in unused} if untagged else {}
+    longer = (
+        each for stem, each in stems.items() if stem.endswith((f"-{untagged}", f"_{untagged}"))
+    )
+    return stems.get(untagged or "") or next(longer, None)

@@ -149,11 +149,11 @@ def _fails_at(line: int, analysis: PageAnalysis, world: World) -> bool:
     return any(f.certain and start(f.line, f.line) == start(line, line) for f in faults)
 
 
-def refusals(world: World, name: str) -> Iterator[Fault]:
+def refusals(world: World, name: str, *also: Certainty) -> Iterator[Fault]:
     """What the route's programs refuse under this rule's name, unless the page announces it."""
     for refusal, block in world.refusals:
-        is_told = refusal.rule == name and refusal.certainty in (Certainty.SURE, Certainty.LIKELY)
-        if is_told and not block.directive("fails"):
+        is_told = refusal.certainty in (Certainty.SURE, Certainty.LIKELY, *also)
+        if refusal.rule == name and is_told and not block.directive("fails"):
             more = {"certain": refusal.certainty is Certainty.SURE, "edit": refusal.edit}
             yield Fault.at(refusal.at, refusal.message, refusal.related, refusal.fix, **more)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from runthrough.pages.model import Line
 from runthrough.programs.arguments import UNKNOWN
+from runthrough.programs.effects import Certainty
 from runthrough.programs.messages import code
 from runthrough.programs.models import Draft, method_named_by
 from runthrough.rules.registry import Fault, refusals, route_rule, system_rule
@@ -178,10 +179,12 @@ def _methods_taught(analysis: PageAnalysis, server: Server) -> tuple[int, list[s
 def speculative_config(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A speculative config has a misspelt key or method, or lacks what its method needs.
 
+    A method that is no near miss, and that the server's description lacks, is a warning.
+
     Example:
           ```bash
         - vllm serve acme/chat -sc '{"method": "ngram", "num_speculative_token": 3}'
         + vllm serve acme/chat -sc '{"method": "ngram", "num_speculative_tokens": 3}'
           ```
     """
-    return refusals(world, "speculative-config")
+    return refusals(world, "speculative-config", Certainty.UNLISTED)

@@ -1,10 +1,13 @@
 """Rules about typos in the commands of described programs."""
 
+import re
 from collections.abc import Iterator
 
+from runthrough.programs.arguments import Argument
 from runthrough.programs.messages import code
 from runthrough.programs.tools import tool_meant
 from runthrough.rules.evidence import flag_slips, glued_values
+from runthrough.rules.own_programs import flags_not_in_code, subcommands_not_in_code
 from runthrough.rules.registry import Fault, refusals, route_rule
 from runthrough.shells.guessing import program_name
 from runthrough.simulation.analysis import PageAnalysis
@@ -18,6 +21,7 @@ def misspelt_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     Other projects' flags change between versions, so a wholly unknown flag is an error only for a
     program whose description is marked `complete`, or a script of the repository whose source lists
     them all. For any other program, the page's usage text and its other calls are the evidence.
+    A flag of the project's own program is a warning if none of the repository's code spells it.
 
     Example:
           ```bash
@@ -27,11 +31,14 @@ def misspelt_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """
     yield from refusals(world, "misspelt-flag")
     yield from flag_slips(analysis, world)
+    yield from flags_not_in_code(world)
 
 
 @route_rule("shell")
 def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command is a near miss of a known program or subcommand.
+
+    A subcommand of the project's own program is a warning if the repository's code lacks it.
 
     Example:
           ```bash
@@ -40,10 +47,14 @@ def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
           ```
     """
     yield from refusals(world, "misspelt-program")
+    yield from subcommands_not_in_code(world)
     for arguments in world.unknown_commands:
         if tool := tool_meant(arguments):
             message = f"{code(arguments[0].text)} is not a known command, but {code(tool)} is"
             yield Fault.at(arguments[0], message, fix=f"write {code(tool)}")
+        if _is_lone_address(analysis, arguments):
+            message = "this address stands where a command should"
+            yield Fault.at(arguments[0], message, fix="put its command before it", certain=False)
         texts = [program_name(argument.text) for argument in arguments[:3]]
         if (
             len(arguments) > 1
@@ -59,6 +70,13 @@ def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 message = f"{code(written)} is not a known command, but {code(meant)} is"
                 span = arguments[0].span.to(arguments[: len(written.split())][-1].span)
                 yield Fault.at(span, message, fix=f"write {code(meant)}")
+
+
+def _is_lone_address(analysis: PageAnalysis, arguments: list[Argument]) -> bool:
+    """Of a file to fetch, in a block that has commands too."""
+    block = analysis.block_at(arguments[0].line)
+    is_file = re.fullmatch(r"https?://\S+\.(?:whl|zip|gz|git|sh)", arguments[0].text)
+    return bool(is_file and block and block.is_commands and "install" in block.text)
 
 
 @route_rule("shell")

@@ -8,9 +8,10 @@ from runthrough.spelling import words
 
 COMMON_PROGRAMS = frozenset(
     words(
-        """apt apt-get bash cat cd chmod chown cmake conda copy cp curl del docker echo export
-        git kubectl ls make mkdir move mv npm pip pip3 podman popd pushd python python3 ray rm
-        rmdir set sleep source sudo tar touch tree unzip uv uvx wget"""
+        """accelerate apt apt-get bash brew cat cd chmod chown cmake conda copy cp curl deepspeed
+        del docker echo export gcloud git helm kubectl ls make mkdir move mpirun mv npm pip pip3
+        podman poetry popd pushd pytest python python3 ray rm rmdir set sh sleep source sudo tar
+        torchrun touch tree unzip uv uvx wget"""
     )
 )
 

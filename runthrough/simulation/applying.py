@@ -68,9 +68,9 @@ def apply(context: CommandContext, effect: Effect, call: Call | None = None) -> 
             context.mark_unknown_near(folder)
             if is_replaced and world.checkout and context.in_repository("."):
                 world.checkout.is_current = False
-        case Listen(ports):
+        case Listen(ports, serve):
             command, container = context.command, context.container
-            server = Server(command.first.span, context.block, command, container)
+            server = Server(command.first.span, context.block, command, container, serve=serve)
             server.ports = None if container else ports
             world.servers.append(server)
         case Name():

@@ -118,6 +118,18 @@ class CommandContext:
         checkout, places = self.world.checkout, dict.fromkeys(self._places(path)[0])
         return list(filter(None, map(checkout.repository.text_of, places))) if checkout else []
 
+    def text_of_folder(self, path: str, holding: str) -> str:
+        """A published copy counts too, if its address has the project's name."""
+        checkout = self.world.checkout
+        if checkout is None or not checkout.is_current:
+            return ""
+        repository, name = checkout.repository, posixpath.basename(path.rstrip("/"))
+        folders = [found] if (found := self.in_repository(path)) else []
+        if not folders and not repository.names.isdisjoint(path.lower().split("/")[:-1]):
+            folders = repository.named(name)
+        folders = [folder for folder in folders if repository.has(f"{folder}/{holding}")]
+        return repository.text_under(folders[0]) if len(folders) == 1 else ""
+
     def look_up(self, argument: Argument, guessed: bool = False) -> str | None:
         """As `in_repository`, and records a miss."""
         checkout, entry = self.world.checkout, self.entry_at(argument.text)

@@ -166,6 +166,15 @@ class GuessedPath(NamedTuple):
     exists: bool  # beforehand, in the World or the repository
 
 
+class OwnCall(NamedTuple):
+    """A command of the project's own, with flags that its file does not spell out."""
+
+    name: str
+    verb: Argument | None  # what seems to be its subcommand
+    unlisted: list[Argument]
+    lists_flags: bool  # each as it is typed, so that no field or parameter can stand for one
+
+
 class Refusal(NamedTuple):
     effect: Refuse
     block: Block

@@ -30,7 +30,12 @@ from runthrough.simulation.expansion import assign, expand
 from runthrough.simulation.facts import Call, Container
 from runthrough.simulation.places import logs_in_elsewhere
 from runthrough.simulation.python_clients import read_python
-from runthrough.simulation.scripts import check_flags, installed_file, module_file
+from runthrough.simulation.scripts import (
+    check_flags,
+    check_interpreter,
+    installed_file,
+    module_file,
+)
 from runthrough.simulation.unknown_commands import look_up_inputs, run_unknown
 from runthrough.simulation.world import ShellState, World
 
@@ -121,7 +126,7 @@ def _run(context: CommandContext, arguments: list[Argument], file: str | None = 
     elif _PYTHON.fullmatch(name):
         _run_python(replace(context, depth=context.depth + 1), rest)
     elif name in ("bash", "sh") and rest:
-        _run_shell(context, rest)
+        _run_shell(context, rest, first)
     elif name in tools():
         _run_tool(context, name, arguments)
     elif name in ("docker-compose", "podman-compose"):
@@ -131,11 +136,10 @@ def _run(context: CommandContext, arguments: list[Argument], file: str | None = 
         _run_python(replace(context, depth=context.depth + 1), script)
     elif first.text.startswith(("./", ".\\")):
         use = context.use(first, Purpose.RUN)
-        is_python = use and first.text.endswith(".py")
-        _run_program(context, arguments, use.shipped if use and is_python else None)
+        _run_program(context, arguments, use.shipped if use else None)
     elif name not in HARMLESS and not name.startswith((".", "-")) and (first.known or rest):
-        if first.text.endswith(".sh") and "/" in first.text:
-            context.look_up(first)
+        if first.text.endswith((".sh", ".py")) and "/" in first.text:
+            file = context.look_up(first)
         _run_program(context, arguments, file or installed_file(context, first))
 
 
@@ -235,12 +239,18 @@ def _read_code(context: CommandContext, lines: list[Line] | None) -> None:
         read_python(context.world, context.block, known)
 
 
-def _run_shell(context: CommandContext, arguments: list[Argument]) -> None:
+def _run_shell(context: CommandContext, arguments: list[Argument], shell: Argument) -> None:
     if re.fullmatch(r"-[elix]*c", arguments[0].text) and len(arguments) > 1:
         script = parse_script(arguments[1].lines, Shell.BASH, context.catalog)
         inner = replace(context, state=context.state.fork(), depth=context.depth + 1)
         run_commands(context.world, context.block, script.commands, Shell.BASH, inner)
-    else:
-        if not arguments[0].text.startswith("-"):
-            context.use(arguments[0], Purpose.RUN)
+    elif arguments[0].text in ("-x", "-e", "-ex", "-eu") and len(arguments) > 1:
+        _run_shell(context, arguments[1:], shell)
+    elif arguments[0].text.startswith("-"):
         run_unknown(context, arguments)
+    else:
+        use = context.use(arguments[0], Purpose.RUN)
+        file = use.shipped if use else context.in_repository(arguments[0].text)
+        if file and shell.text == "sh":
+            check_interpreter(context, shell, arguments[0])
+        _run_program(context, arguments, file)

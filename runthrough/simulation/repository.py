@@ -6,7 +6,9 @@ import re
 import time
 from collections import defaultdict
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
+from stat import S_ISREG
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
 
 # Without Git, the nearest folder with one of these is the top.
 _AT_THE_TOP = ("LICENSE", "LICENSE.md", "LICENSE.txt", "pyproject.toml", "go.mod", "package.json")
+_BUILD_FILES = ("pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "CMakeLists.txt")
 _NOT_ITS_OWN = ("node_modules", "__pycache__", "site-packages", ".git", ".venv", ".tox")
 _MOST_FILES = 200_000
+_MOST_IN_FOLDER = 2000
 _LARGEST_FILE = 1_000_000
 _SECONDS_REMEMBERED = 60  # an editor keeps one process for hours
 
@@ -26,6 +30,7 @@ class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._ignores: dict[str, GitIgnoreSpec | None] = {}
+        self._own_folders: dict[str, bool] = {}
 
     def has(self, path: str) -> bool:
         return os.path.lexists(f"{self.root}/{path}")
@@ -39,15 +44,42 @@ class Repository:
         except (OSError, ValueError):
             return []
 
-    def text_of(self, path: str) -> str | None:
+    def bytes_of(self, path: str) -> bytes | None:
         """None for what is no small file, or is a link that leads out of the repository."""
+        file = f"{self.root}/{path}"
         try:
-            file = (self.root / path).resolve()
-            is_small = file.is_file() and file.stat().st_size <= _LARGEST_FILE
-            is_own = is_small and file.is_relative_to(self.root)
-            return file.read_text("utf-8-sig", "replace") if is_own else None
+            if not self._is_own(posixpath.dirname(path)) or not self._leads_inside(file):
+                return None
+            status = os.stat(file)  # noqa: PTH116 (`Path` doubles the cost of reading them all)
+            if not S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+                return None
+            with open(file, "rb") as opened:  # noqa: PTH123
+                return opened.read()
         except (OSError, ValueError, RuntimeError):
             return None
+
+    def _is_own(self, folder: str) -> bool:
+        if folder not in self._own_folders:
+            self._own_folders[folder] = (self.root / folder).resolve().is_relative_to(self.root)
+        return self._own_folders[folder]
+
+    def _leads_inside(self, file: str) -> bool:
+        return not os.path.islink(file) or Path(file).resolve().is_relative_to(self.root)  # noqa: PTH114
+
+    def text_of(self, path: str) -> str | None:
+        content = self.bytes_of(path)
+        return None if content is None else content.decode("utf-8-sig", "replace").replace("\r", "")
+
+    def text_under(self, folder: str) -> str:
+        files = (path for path in (self.root / folder).rglob("*") if path.suffix != ".md")
+        paths = (file.relative_to(self.root).as_posix() for file in islice(files, _MOST_IN_FOLDER))
+        return "\n".join(self.text_of(path) or "" for path in paths)
+
+    def matching(self, names: re.Pattern[str]) -> list[str]:
+        """Every file and folder whose name has this form."""
+        return [
+            path for name in filter(names.fullmatch, self._by_name) for path in self._by_name[name]
+        ]
 
     def named(self, name: str) -> list[str]:
         """Every file and folder with this name."""
@@ -75,6 +107,12 @@ class Repository:
         """What a clone of it would be called, in lower case."""
         return {remote.rpartition("/")[2] for remote in self.remotes} | {self.root.name.lower()}
 
+    def is_called(self, word: str) -> bool:
+        """Whether a program, or the prefix of a variable, is named after it."""
+        return _squeezed(word.replace(".", "")) in map(_squeezed, self.names) and any(
+            map(self.has, _BUILD_FILES)
+        )
+
     def is_at(self, url: str) -> bool:
         return _owner_and_name(url).rpartition("/")[2] in self.names and "huggingface." not in url
 
@@ -82,7 +120,7 @@ class Repository:
     def entry_points(self) -> dict[str, str]:
         """The module of each command that its package installs."""
         texts = [self.text_of(name) or "" for name in ("pyproject.toml", "setup.py", "setup.cfg")]
-        pattern = r"""^[\s"']*([\w-]+)["']?\s*=\s*["']?([\w.]+):\w+["']?,?\s*$"""
+        pattern = r"""(?:^[ \t]*|["'])([\w-]+)["']? *= *["']?([\w.]+):[\w.]+(?:["']|$)"""
         return dict(re.findall(pattern, "\n".join(texts), re.MULTILINE))
 
     @cached_property
@@ -112,6 +150,10 @@ class Repository:
             if (count := count + len(files) + 1) > _MOST_FILES:
                 break
         return index
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"\.\w+$|[-_]", "", name.lower())
 
 
 def _owner_and_name(url: str) -> str:

@@ -1,7 +1,9 @@
-"""Python programs of the page's own repository, whose source says which flags they take."""
+"""Programs of the page's own repository, whose source says which flags they take."""
 
+import ast
 import posixpath
 import re
+import warnings
 from dataclasses import replace
 from functools import lru_cache
 
@@ -9,15 +11,28 @@ from runthrough.programs.arguments import Argument
 from runthrough.programs.description import Description
 from runthrough.programs.effects import Certainty, Refuse
 from runthrough.programs.invocation import Invocation, read_arguments
+from runthrough.programs.messages import code
 from runthrough.programs.sources.python import read_python
 from runthrough.programs.usage import usage_refusals
+from runthrough.shells.guessing import program_name
 from runthrough.simulation.applying import apply
 from runthrough.simulation.context import CommandContext
+from runthrough.simulation.facts import OwnCall
 from runthrough.simulation.repository import Repository
 
 _HAS_FLAGS = re.compile(r"add_argument|ArgumentParser|\bclick\b|\btyper\b")
 _IMPORTS = re.compile(r"^\s*from \.?(\w[\w.]*) import", re.MULTILINE)
 _BLANK = re.compile(r"[a-z]+(?:_[a-z]+){2,}")
+_LONG_FLAG = re.compile(r"--[A-Za-z][\w.-]{2,80}")
+_VERB = re.compile(r"[a-z][a-z_-]{3,40}")
+_BUILDS = re.compile(r"(?:add_executable\(|set\(TARGET )\s*([\w-]+)")
+# With these, a library or another program defines some of the flags.
+_LENDS_PARSER = re.compile(r"HfArgumentParser|TrlParser|parse_known|\.add_\w+_arg\w*\(|\$\{?[@*]")
+_MAKES_FLAGS = re.compile(r"""["']--["']|--\{|--%s|\bfire\b|jsonargparse|\btyro\b|\btyper\b""")
+_ONLY_BASH = re.compile(
+    r"^(?:source(?= )|function(?= \w)|pushd|set -\w*o pipefail|\w+=\(|(?:if|while) \[\[)",
+    re.MULTILINE,
+)
 _MOST_IMPORTS = 40
 _PACKAGE_FOLDERS = ("", "src/", "python/")
 
@@ -49,11 +64,74 @@ def installed_file(context: CommandContext, program: Argument) -> str | None:
 
 
 def check_flags(context: CommandContext, file: str | None, arguments: list[Argument]) -> bool:
-    """Returns whether the file's flags could be read."""
-    checkout = context.world.checkout
-    description = _description_of(checkout.repository, file) if checkout and file else None
-    if description is None:
+    """Returns whether the program is the project's own, so that its source can judge its flags."""
+    world, name = context.world, program_name(arguments[0].text)
+    if world.checkout is None or not world.checkout.is_current:
         return False
+    repository = world.checkout.repository
+    if not (file or _is_own_command(context, repository, arguments[0])):
+        return False
+    if (text := repository.text_of(file) if file else "") is None:
+        return False
+    description = _description_of(repository, file) if file and file.endswith(".py") else None
+    if description:
+        _check_described(context, description, arguments)
+        if description.complete:
+            return True
+    elif file and file.endswith(".py") and not _is_python(text):
+        return False
+    world.unknown_commands.append(arguments)  # so that the page's other calls count
+    flags = [each.with_text(each.text.partition("=")[0]) for each in arguments[1:]]
+    unlisted = [each for each in flags if _LONG_FLAG.fullmatch(each.text) and each.text not in text]
+    if _LENDS_PARSER.search(text):
+        return description is not None or not unlisted
+    lists_flags = description is not None and not _MAKES_FLAGS.search(text)
+    verbs = (each for each in arguments[1:2] if "." not in name and _VERB.fullmatch(each.text))
+    world.own_calls.append(OwnCall(name, next(verbs, None), unlisted, lists_flags))
+    return True
+
+
+@lru_cache(maxsize=256)
+def _is_python(text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def check_interpreter(context: CommandContext, shell: Argument, script: Argument) -> None:
+    """`sh` is dash on Debian and Ubuntu, whatever the script's first line says."""
+    for text in context.sources_of(script.text)[:1]:
+        if found := _ONLY_BASH.search(text):
+            message = f"{code(script.text)} uses {code(found[0])}, which `sh` lacks on Ubuntu"
+            fix = "run it with `bash`"
+            apply(
+                context, Refuse("foreign-syntax", shell, message, fix, certainty=Certainty.LIKELY)
+            )
+
+
+def _is_own_command(context: CommandContext, repository: Repository, program: Argument) -> bool:
+    """One that the project installs, is named after, or builds."""
+    name = program_name(program.text)
+    if name in repository.entry_points or repository.is_called(name):
+        return True
+    if not re.fullmatch(r"(?:\./)?(?:[\w-]+/)*[\w-]{3,}", program.text) or "/" not in program.text:
+        return False
+    is_within = context.in_repository(".") is not None
+    return is_within and name in _built_programs(repository)
+
+
+@lru_cache(maxsize=16)
+def _built_programs(repository: Repository) -> set[str]:
+    texts = (repository.text_of(path) or "" for path in repository.named("CMakeLists.txt"))
+    return {name for text in texts for name in _BUILDS.findall(text)}
+
+
+def _check_described(
+    context: CommandContext, description: Description, arguments: list[Argument]
+) -> None:
     invocation = Invocation(description, arguments[0])
     read_arguments(invocation, arguments[1:])
     for refusal in usage_refusals(invocation, context):
@@ -65,9 +143,6 @@ def check_flags(context: CommandContext, file: str | None, arguments: list[Argum
         )
         if refusal.certainty is Certainty.SURE and not is_blank:
             apply(context, _weighed(refusal, description))
-    if not description.complete:
-        context.world.unknown_commands.append(arguments)  # so that the page's other calls count
-    return True
 
 
 def _description_of(repository: Repository, file: str) -> Description | None:

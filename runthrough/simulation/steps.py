@@ -73,12 +73,13 @@ def _run_script(world: World, step: Step) -> None:
 
 def _save_if_named(world: World, step: Step) -> None:
     """A block that a directive, its title or its lead-in names as a file is saved by the reader."""
-    block, is_file = step.block, step.kind is Kind.FILE
+    block, whole = step.block, None if step.is_run else step.saved_as
+    is_file = whole is not None
     if step.kind is Kind.COMMANDS and not block.title:
         return
     said = f"`{block.title}` {block.lead_in[-1].text if block.lead_in else ''}"
     names = [name for name in _FILE_NAME.findall(said[:2000]) if "/" not in name]
-    for name in [str(step.argument("file"))] if is_file else names:
+    for name in [whole] if whole else names:
         path = resolve(name, world.terminal[0].folder, world.windows)
         if path and (is_file or world.files.same_name_elsewhere(path) is None):
             entry = world.files.make(path, block.opening.span, is_file=True, opaque=not is_file)

@@ -61,7 +61,9 @@ def look_up_inputs(context: CommandContext, arguments: list[Argument]) -> None:
         if text.startswith("-"):
             continue
         value, is_output = argument.with_text(text), _WRITES.search(flag) is not None
-        is_file = SOURCE_FILE.search(text) or text.endswith((".json", ".jsonl", ".txt"))
+        is_file = SOURCE_FILE.search(text) or re.search(
+            r"\.(?:jsonl?|txt)$|/.*\.[a-z]\w{1,4}$", text
+        )
         if is_file and not is_output and " " not in text:
             context.look_up(value, guessed=True)
         if (is_output or _READS.search(flag)) and (path := context.host_path(text)):

@@ -14,6 +14,7 @@ from runthrough.simulation.facts import (
     Expansion,
     GuessedPath,
     JsonText,
+    OwnCall,
     Reference,
     Refusal,
     Request,
@@ -74,6 +75,7 @@ class World:
     python_lines: dict[str, int] = field(default_factory=dict)  # of the block that set each name
     fetched: dict[str, Argument] = field(default_factory=dict)  # URLs, by the name they end in
     unknown_commands: list[list[Argument]] = field(default_factory=list)
+    own_calls: list[OwnCall] = field(default_factory=list)
     names: list[Name] = field(default_factory=list)
     clones: list[Entry] = field(default_factory=list)
     guessed_paths: list[GuessedPath] = field(default_factory=list)

@@ -111,7 +111,8 @@ class Walkthrough:
             return False
         is_program = program_name(words[0]) in self.known.programs
         has_more = len(words) > 1 or ("=" in words[0] and not is_program)
-        return has_more and self.known.starts_command(words[0])
+        is_script = words[0].startswith("./") and re.search(r"\.sh\b| -", first) is not None
+        return is_script or (has_more and self.known.starts_command(words[0]))
 
     def _narrow_by_guess(self) -> None:
         """A block that plainly suits one shell is for that shell's readers, if the page says so.

@@ -32,7 +32,7 @@ _TO_WRITE = re.compile(
 )
 _THEN_OUTPUT = re.compile(r"\b(?:output|response|prints|returns|you(?:'ll| \w+)? (?:see|get))\b")
 _DRAWN = ("mermaid", "math", "diff", "tree")
-_FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|Dockerfile|Makefile|\.env)"
+_FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|[A-Z][a-z]+file|\.env)"
 _ABOUT_A_FILE = re.compile(
     rf"(?:`{_FILE}`|\b(?:file|config|configuration|settings))(?: \w+){{0,3}} (?:looks?|shown)\b",
     re.IGNORECASE,

@@ -104,7 +104,6 @@ def test_settings_are_found_above_the_page(check, name, settings, status):
     ("settings", "arguments", "cause"),
     [
         ("", ["absent.md"], "absent.md: no such file"),
-        ("", [], "name a page"),
         ("", ["page.md", "--ignore", "wrong-prot"], "did you mean `wrong-port`"),
         ("", ["page.md", "--baseline", "page.md"], "not a baseline"),
         ("ignroe = []", ["page.md"], "did you mean `ignore`"),
@@ -117,6 +116,11 @@ def test_misuse_exits_with_2_and_names_the_cause(check, settings, arguments, cau
     Path("runthrough.toml").write_text(settings)
     status, _, error = check(*arguments)
     assert status == 2 and cause in error
+
+
+def test_with_no_path_the_current_folder_is_checked(check):
+    assert check() == check(".")
+    assert "wrong-port" in check()[1]
 
 
 def test_an_unreadable_page_does_not_hide_the_others(check):

@@ -9,6 +9,7 @@ from runthrough.programs.invocation import Invocation
 from runthrough.programs.messages import code
 from runthrough.programs.models import Draft
 from runthrough.programs.serving import serve
+from runthrough.programs.speculation import method_refusals
 
 _DRAFT_KEYS = ("speculative_model", "speculative_model_dir")
 
@@ -23,6 +24,8 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
             str(config.get("decoding_type")).upper(),
         )
         source = next((str(config[key]) for key in _DRAFT_KEYS if key in config), None)
+        if "decoding_type" in config and UNKNOWN not in method:
+            yield from method_refusals(invocation.description, method, file)
         if method in traits.need_a_model and source is None:
             message = f"{code(file.text)} names no draft model, which {code(method)} needs"
             yield Refuse("speculative-config", file, message, f"add `{_DRAFT_KEYS[0]}`")

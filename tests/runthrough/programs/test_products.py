@@ -62,6 +62,7 @@ def test_a_spare_continuation_is_found_after_any_described_server(tmp_path):
 def test_a_server_has_only_the_methods_that_it_declares(tmp_path):
     script = """acme serve --weights /w --spec '{"method": "EAGLE"}'"""
     assert rules_for(script, tmp_path) == []
+    assert rules_for(script.replace("EAGLE", "guess"), tmp_path) == ["speculative-config"]
     assert rules_for(script, tmp_path, 'speculation = { methods = "EAGLE3" }') == [
         "speculative-config"
     ]

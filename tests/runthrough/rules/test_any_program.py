@@ -13,6 +13,7 @@ speculative_config:
   %s: acme/chat-eagle3
 EOF
 trtllm-serve acme/chat --config extra.yml"""
+MODELFILE = "cat > Modelfile <<EOF\nFROM ./chat.gguf\n@\nEOF\nollama create chat"
 
 
 def rules(text):
@@ -32,6 +33,16 @@ def rules(text):
         ("docker build -t app:v2 .\ndocker run app@", "", ":v2", "unknown-name?"),
         ("kubectl get pods -l @-A", "", "app=a ", "missing-value"),
         ("kubectl apply -f https://github.com/a/b/@/main/c.yaml", "blob", "raw", "wrong-value"),
+        ("wget https://huggingface.co/a/b/@/main/c.gguf", "blob", "resolve", "wrong-value"),
+        ("docker build -t gpu-app .\ndocker run @app", "", "gpu-", "unknown-name?"),
+        ("curl http://localhost:81/a\ncurl @://localhost:81/b", "https", "http", "wrong-scheme?"),
+        ("curl localhost:81/a\ncurl http://@:81/a", "10.2.3.4", "localhost", "unreachable-host?"),
+        ("llama-server -hf a/b --spec-type @", "ngram-mdo", "ngram-mod", "speculative-config"),
+        ("vllm serve a/b -sc.method @", "guess", "glm4_moe_mtp", "speculative-config?"),
+        (TRTLLM.replace("Eagle3", "@") % "tokens", "NGarm", "NGram", "speculative-config"),
+        (MODELFILE, "DRAFT ./chat.gguf", "DRAFT ./draft.gguf", "wrong-draft"),
+        (MODELFILE, "DRAFT chat:1b", "DRAFT ./draft.gguf", "wrong-draft"),
+        (MODELFILE + " --draft-quantize q8_0", "", "DRAFT ./draft.gguf", "incomplete-command"),
         ("git clone -b @https://example.com/a.git", "", "dev ", "missing-value"),
         ("pip install @", "acme[a, b]", "acme[a,b]", "unquoted-requirement"),
         ("fit a.b=1@\nc.d=2", "", " \\", "missing-continuation"),
@@ -104,3 +115,17 @@ def test_dockers_flag_after_an_unknown_image():
 def test_extras_need_quotes_only_in_zsh():
     assert rules("On macOS:\n\n" + block("pip install acme[gpu]")) == ["unquoted-requirement?"]
     assert rules(block("pip install acme[gpu]")) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [("", ["missing-draft"]), ("DRAFT ./draft.gguf", []), ("PARAMETER draft_num_predict 4", [])],
+)
+def test_a_modelfile_shown_on_the_page_says_whether_there_is_a_draft(more, expected):
+    shown = "Save this as `Modelfile`:\n\n" + block(f"FROM ./chat.gguf\n{more}", "dockerfile")
+    assert rules("# Speculative decoding\n\n" + shown + block("ollama create chat")) == expected
+
+
+def test_a_folder_that_the_reader_trained_may_bring_its_own_draft():
+    script = "acme-train --output_dir runs\nvllm serve ./runs/best"
+    assert rules("# Serve your EAGLE3 head\n\n" + block(script)) == []
