@@ -37,6 +37,7 @@ class Api:
     description: Description
     models: Callable[[], dict[str, Served]]
     keys: list[str]
+    loads_any: bool = False  # it is started with no model, and is given them while it runs
 
     def answer(self, verb: str, path: str, headers: Message, content: bytes) -> object:
         """JSON, or text, or a tuple of events to stream."""
@@ -56,6 +57,8 @@ class Api:
             raise Rejection(405, f"{path} takes POST, not {verb}")
         body = self._body(headers, content)
         name = body.get("model") or next(iter(models), "")
+        if self.loads_any:
+            models = {name: Served(None, None)} | models
         method, task = self._model(name, models)
         missing = missing_field(path, body)
         faults = [task_fault(path, task), missing and f"`{missing}` is missing"]

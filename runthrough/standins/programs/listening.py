@@ -35,7 +35,8 @@ def listen(serve: Serve, invocation: Invocation, machine: Host) -> None:
         raise Refusal(f"port {http} cannot serve two protocols", USAGE_ERROR)
     models, bind = _models(serve, invocation, machine), invocation.role_or_default("bind")
     keys = [key.text for option in invocation.role_options("api_key")[-1:] for key in option.values]
-    api = Api(invocation.description, models, keys)
+    loads_any = not (serve.names or serve.model_list or invocation.description.roles)
+    api = Api(invocation.description, models, keys, loads_any)
     reachable = {}
     for port, speaks in ((http, api), (other, None)):
         for host_port in machine.ports_for(port, bind.text if bind else None) if port else ():

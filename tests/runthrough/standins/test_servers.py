@@ -97,3 +97,26 @@ def test_a_real_client_reads_the_answers_and_their_words_are_not_compared(run):
     assert_passed(result)
     assert [block.status for block in result.blocks] == ["passed", "passed", "skipped", "passed"]
     assert "python-lint" in [warning.rule for warning in result.warnings]
+
+
+@pytest.mark.parametrize(
+    ("command", "port"),
+    [
+        ("llama-server -hf acme/chat -hfd acme/draft --spec-type draft-simple", 8080),
+        ("python -m sglang.launch_server --model-path acme/chat", 30000),
+        ("trtllm-serve acme/chat --tp_size 2", 8000),
+        ("text-generation-launcher --model-id acme/chat --speculate 2", 3000),
+        ("docker run -p 8081:80 ghcr.io/a/text-generation-inference --model-id acme/chat", 8081),
+        ("ollama serve", 11434),
+    ],
+)
+def test_each_common_server_answers_on_its_own_port(run, command, port):
+    result = run(
+        HELPERS,
+        bash(command),
+        bash(f"""
+        ask {port}/v1/chat/completions {chat("acme/chat")} | grep choices
+        refuses 404 ask {port}/v3/chat/completions {chat("acme/chat")}
+        """),
+    )
+    assert_passed(result)
