@@ -18,10 +18,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from compileall import compile_dir
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
+import runthrough
 from runthrough.pages import Page, Shell, find_pages, read_page, routes_of
 
 CHECK = [sys.executable, "-m", "runthrough", "check", "--format", "json"]
@@ -34,6 +36,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--in-place", action="store_true")
     args = parser.parse_args()
+    compile_dir(Path(runthrough.__file__).parent, quiet=1)  # as an installer does
     originals = [page for page in map(read_page, find_pages([args.folder])) if page.blocks]
 
     def seconds(command: list[str], paths: list[Path]) -> float:

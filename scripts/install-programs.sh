@@ -17,3 +17,5 @@ if [ -n "$index" ]; then
     with_progress "Installing torch" install --no-deps --default-index "$index" torch
 fi
 with_progress "Installing the Python packages" install --editable '.[dev]' --editable engine
+# An editable package is left out of that, and PYTHONDONTWRITEBYTECODE would keep it so.
+.venv/bin/python -m compileall -q runthrough

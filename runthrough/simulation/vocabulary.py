@@ -10,6 +10,7 @@ _CODE = re.compile(
     r"|tpl|tmpl|j2|cmake|mk|bzl|ps1|bat)|CMakeLists\.txt|.*(?:Make|Docker|Container)file.*"
 )
 _MOST_CHARACTERS = 60_000_000
+_BATCH = 50  # files
 _SEPARATORS = b"-_"
 
 
@@ -19,30 +20,38 @@ class Vocabulary:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._answers: dict[tuple[str, bool], bool] = {}
+        self._texts: list[bytes] = []
+        self._size = 0
 
     def has(self, word: str, exactly: bool = False) -> bool:
         """`max_size` and `MaxSize` pass for `--max-size`, unless it is asked for exactly."""
         if (word, exactly) not in self._answers:
             sought = word.encode(errors="replace")
-            is_there = self._code is None or sought in self._code
+            is_there = self._is_spelt(sought)
             if not (is_there or exactly):
                 is_there = _squeezed(sought) in self._squeezed_code
             self._answers[word, exactly] = is_there
         return self._answers[word, exactly]
 
+    def _is_spelt(self, sought: bytes) -> bool:
+        """Reads on only until it is found. With too much to read, any word may be there."""
+        if any(sought in text for text in self._texts):
+            return True
+        while self._unread and self._size < _MOST_CHARACTERS:
+            batch = [self._unread.pop() for _ in range(min(_BATCH, len(self._unread)))]
+            self._texts.append(b"\n".join(self.repository.bytes_of(path) or b"" for path in batch))
+            self._size += len(self._texts[-1])
+            if sought in self._texts[-1]:
+                return True
+        return bool(self._unread)
+
     @cached_property
-    def _code(self) -> bytes | None:
-        """None if there is too much to read, so that any word may be in it."""
-        texts, size = [], 0
-        for path in self.repository.matching(_CODE):
-            texts.append(self.repository.bytes_of(path) or b"")
-            if (size := size + len(texts[-1])) > _MOST_CHARACTERS:
-                return None
-        return b"\n".join(texts)
+    def _unread(self) -> list[str]:
+        return self.repository.matching(_CODE)[::-1]
 
     @cached_property
     def _squeezed_code(self) -> bytes:
-        return _squeezed(self._code or b"")
+        return _squeezed(b"\n".join(self._texts))
 
 
 def _squeezed(text: bytes) -> bytes:
