@@ -25,7 +25,13 @@ _CAUSES_FIRST = [
     "wrong-value stray-argument incomplete-command misspelt-program",
 ]
 _RANKS = {name: rank for rank, names in enumerate(_CAUSES_FIRST) for name in names.split()}
-_COMPARE_ONLY = ("tabs-differ", "stale-output", "lost-setting", "powershell-quoting")
+_COMPARE_ONLY = (
+    "tabs-differ",
+    "stale-output",
+    "lost-setting",
+    "powershell-quoting",
+    "misspelt-name",
+)
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from runthrough.programs.arguments import Argument
-from runthrough.programs.effects import Certainty, Effects, Name, NameKind, Refuse
+from runthrough.programs.effects import Certainty, Effects, Name, NameKind, Opaque, Refuse
 from runthrough.programs.messages import code
 from runthrough.programs.tool_calls import ToolCall, Workspace
 from runthrough.spelling import near_miss
@@ -41,6 +41,17 @@ def extras(call: ToolCall, workspace: Workspace) -> Effects:
             plain = name.lower().replace("_", "-")
             if plain not in declared and f'"{plain}"' not in text and f"'{plain}'" not in text:
                 yield _undeclared(wanted, name, "the package has no extra", declared)
+
+
+def package_scripts(call: ToolCall, workspace: Workspace) -> Effects:
+    """`npm run NAME` needs that script in `package.json`."""
+    texts = [] if call.options else workspace.sources_of("package.json")
+    is_script = call.verb in ("run", "run-script") and len(call.operands) > 1 and bool(texts)
+    if is_script and (name := call.operands[1]).known:
+        declared = re.findall(r'"([^"]+)"\s*:', "\n".join(texts))
+        if name.text not in declared:
+            yield _undeclared(name, name.text, "`package.json` has no script", declared)
+    yield Opaque(is_checked=is_script or call.verb not in call.tool.runs)
 
 
 def build_arguments(call: ToolCall, workspace: Workspace) -> Effects:

@@ -230,6 +230,7 @@ class NameKind(StrEnum):
     NAMESPACE = "namespace"
     ENVIRONMENT = "environment"
     MODEL = "model"
+    CLUSTER = "cluster"
     OBJECT = "object"  # in a cluster, as `kind/name`
 
 

@@ -6,8 +6,15 @@ from itertools import pairwise
 
 from runthrough.findings import Edit
 from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
+from runthrough.programs.clouds import cloud
 from runthrough.programs.compose import compose
-from runthrough.programs.declared import build_arguments, chart_values, cluster_objects, extras
+from runthrough.programs.declared import (
+    build_arguments,
+    chart_values,
+    cluster_objects,
+    extras,
+    package_scripts,
+)
 from runthrough.programs.downloads import web_page_refusal
 from runthrough.programs.effects import (
     Access,
@@ -90,6 +97,17 @@ def _pip(call: ToolCall, workspace: Workspace) -> Effects:
     for project in call.values("-e", "--editable"):
         if "/" in project.text and not re.search("[:+@]", project.text):
             yield Access(project.with_text(project.text.partition("[")[0]), Purpose.READ)
+
+
+def _pytest(call: ToolCall, workspace: Workspace) -> Effects:
+    paths = (each.with_text(each.text.partition("::")[0]) for each in call.operands)
+    yield from (Access(path, Purpose.RUN) for path in paths if re.search(r"/|\.py$", path.text))
+    yield from _reads(call)
+
+
+def _editor(call: ToolCall, workspace: Workspace) -> Effects:
+    """The reader makes the file, or changes it in ways that the page does not show."""
+    yield from (Write(path, is_file=True, opaque=True) for path in call.operands)
 
 
 def _uv(call: ToolCall, workspace: Workspace) -> Effects:
@@ -214,25 +232,26 @@ def _make(call: ToolCall, workspace: Workspace) -> Effects:
     folder, file = call.value("-C", "--directory"), call.value("-f", "--file")
     path = (f"{folder.text}/" if folder else "") + (file.text if file else "Makefile")
     text = "\n".join(workspace.sources_of(path))
-    if not text or _INCLUDES.search(text):
-        yield Opaque()
-        return
+    is_whole, is_checked = not _INCLUDES.search(text), bool(text)
     targets = [
         name for names in _MAKE_RULE.findall(text.replace("\\\n", " ")) for name in names.split()
     ]
     patterns = [re.sub(r"%|\\\$\\[({].*\\[)}]", ".*", re.escape(name)) for name in targets]
-    for before, goal in pairwise(call.words):
+    for before, goal in pairwise(call.words if text else ()):
         is_goal = goal in call.operands and re.fullmatch(r"[a-z][\w-]*", goal.text)
         if not is_goal or before.text.startswith("-"):
             continue
-        if not any(re.fullmatch(pattern, goal.text) for pattern in patterns):
+        if any(re.fullmatch(pattern, goal.text) for pattern in patterns):
+            continue
+        is_checked &= is_whole  # an included file may have the target
+        if is_whole:
             meant = near_miss_in_letters(goal.text, targets)
             message = f"{code(path)} has no target {code(goal.text)}"
             # Without a near miss, the text may have sent the reader to another folder.
             certainty = Certainty.SURE if meant else Certainty.LIKELY
             fix = f"write {code(meant)}" if meant else ""
             yield Refuse("unknown-name", goal, message, fix, certainty=certainty)
-    yield Opaque(is_checked=True)
+    yield Opaque(is_checked)
 
 
 _BEHAVIOURS: dict[str, Callable[[ToolCall, Workspace], Effects]] = {
@@ -244,5 +263,9 @@ _BEHAVIOURS: dict[str, Callable[[ToolCall, Workspace], Effects]] = {
     "helm": _helm,
     "kubectl": _kubectl,
     "make": _make,
+    "npm": package_scripts,
+    "pytest": _pytest,
+    "vi": _editor,
+    "gcloud": cloud,
     "apt-get": lambda *_: iter(()),
 }

@@ -22,6 +22,7 @@ from runthrough.rules import (  # noqa: F401
     prose_settings,
     requests,
     shell,
+    slips,
     speculation,
     systems,
     typos,

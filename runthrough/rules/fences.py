@@ -38,7 +38,9 @@ def broken_fence(analysis: PageAnalysis) -> Iterator[Fault]:
         suspect = (suspect or block) if _is_inside_out(block) else None
         if block.language in OPEN_LANGUAGES or (block.closed and not _inner_fence(block)):
             continue
-        yield _stray_fence(suspect) if suspect else _unclosed_fence(block)
+        fault = _stray_fence(suspect) if suspect else _unclosed_fence(block)
+        if fault.certain or fault.related or analysis.is_walkthrough:
+            yield fault
         suspect = None
     for prose in analysis.page.prose:
         for number, text in prose.lines:

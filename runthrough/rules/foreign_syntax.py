@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from runthrough.findings import Edit
@@ -87,7 +88,7 @@ _QUOTED = {
 }
 _TYPOGRAPHIC = re.compile(
     r"(?<![^ =])(?:[\u2013\u2014\u2212]-?(?=[A-Za-z])|-[\u2013\u2014]|[\u2018\u2019\u201c\u201d])"
-    r"|[\xa0\u200b\uff0c\uff1a\u3000]"
+    r"|[\xa0\u200b\u3000]|(?<![\u4e00-\u9fff])[\uff0c\uff1a](?![\u4e00-\u9fff])"
 )
 
 
@@ -114,7 +115,7 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
           ```
     """
     for world in analysis.worlds:
-        yield from refusals(world, "foreign-syntax")
+        yield from (replace(each, cause=each.message) for each in refusals(world, "foreign-syntax"))
     for block, script in analysis.scripts:
         shell, is_known = script.shell, analysis.walkthrough.is_shell_known(block)
         # With nothing to say which shell it is for, a block may well be for another.
@@ -126,7 +127,12 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
                 continue
             if not analysis.is_walkthrough and _is_said_to_be_foreign(block, script, command):
                 continue
+            # Many projects call every block `bash`, also on a page about Windows.
+            titles = " ".join(section.title for section in block.section.lineage())
+            is_mislabelled = shell is Shell.BASH and "windows" in titles.lower()
             for foreign in _FOREIGN[shell]:
+                if is_mislabelled and not foreign.certain and not analysis.is_walkthrough:
+                    continue
                 if found := foreign.pattern.search(text):
                     message = f"{code(found[0])} is not {shell} syntax: {foreign.effect}"
                     span = _span_of(command, found[0])

@@ -16,6 +16,9 @@ _UNFINISHED = re.compile(r"(?:TODO|FIXME|TBD|PLACEHOLDER|CHANGEME)\b")
 _AS_VALUE = re.compile(
     rf"""(?:^|[=/]|: ?(?=\\?["']))\\?["']?({_UNFINISHED.pattern})(?:$|[/"'\\])"""
 )
+# As a note or a blank, and not as a word that a sentence is about.
+_NOTE = re.compile(rf"(?:^|[:.(\[] ?)[\s*_>-]*({_UNFINISHED.pattern})(?!s| (?:list|comment|item))")
+_PLANS = re.compile(r"to.?do|road.?map|history|future|plan|status|open questions", re.IGNORECASE)
 _SEARCHES = ("grep", "egrep", "rg", "ag", "git", "sed", "awk", "findstr", "Select-String", "find")
 
 
@@ -61,9 +64,9 @@ def placeholder(analysis: PageAnalysis) -> Iterator[Fault]:
         yield from _placeholders_in(analysis, block, script)
     for prose in analysis.page.prose:
         if prose.text[0] != "|" and _UNFINISHED.search(prose.text):
-            found = _UNFINISHED.search(re.sub(r"`[^`]*`|<!--.*", "", prose.text))
-            if found:
-                span, message = prose.span_of(found[0]), f"{code(found[0])} was left in"
+            found = _NOTE.search(re.sub(r"`[^`]*`|<!--.*", "", prose.text))
+            if found and not _PLANS.search(prose.section.title):
+                span, message = prose.span_of(found[1]), f"{code(found[1])} was left in"
                 yield Fault.at(span, message, certain=prose.text.strip("*`.") == "PLACEHOLDER")
 
 

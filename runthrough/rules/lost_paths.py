@@ -18,6 +18,7 @@ from runthrough.simulation.world import World
 from runthrough.spelling import near_miss_in_letters
 
 _MOST_MISSES = 100
+_MOST_SIBLINGS = 1000
 _BUILT = re.compile(r"build\w*|bin|dist|out\w*|target|te?mp|data\w*|models?|logs?|results?")
 _STANDS_FOR_ANY = re.compile(
     r"(?:^|[/_.-])(?:my|your|foo|some|new|custom|name|path|xx+|[A-Z]{4,}_[A-Z_]+)(?:[/_.-]|$)|\.\.\.|\["
@@ -27,6 +28,10 @@ _READER_SUPPLIES = re.compile(
     r"|called|\bplace|\bput\b|\badd|suppos|assum|\u521b\u5efa|\u4fdd\u5b58|\u751f\u6210|\u65b0\u5efa",
     re.IGNORECASE,
 )
+_READER_WRITES = re.compile(
+    r"creat|sav(?:e|ing)|writ(?:e|ing)|cop(?:y|ies)|\bown\b|\badd|\u521b\u5efa|\u65b0\u5efa", re.I
+)
+_MAKES = re.compile(r">|#|\b(?:cp|mv|ln|tee|touch|vim?|nano|curl|wget|copy)\b| -o |out")
 
 
 def not_in_repository(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
@@ -49,15 +54,19 @@ def _is_supplied(analysis: PageAnalysis, miss: Miss, name: str, missing_on: set[
     """Whether an earlier command, or the text, has the reader get a file of this name."""
     if "://" in miss.argument.text:
         return False
+    # Another command may well read a file of this name, in some other folder of the repository.
+    is_deep = miss.argument.text.strip("./").count("/") > 1 and SOURCE_FILE.search(name)
     for block in analysis.page.blocks:
         lines = (line for line in block.lines if line.number < miss.argument.line)
-        if name in block.title or any(name in t and n not in missing_on for n, t in lines):
+        mentions = (text for number, text in lines if name in text and number not in missing_on)
+        if name in block.title or any(not is_deep or _MAKES.search(text) for text in mentions):
             return True
     before = analysis.previous_block.get(miss.block)
     shows_it = before and before.language and before.language[:2] == name.rpartition(".")[2][:2]
     if shows_it and before and not before.is_commands and before.section is miss.block.section:
         return True
-    return any(name in p.text and _READER_SUPPLIES.search(p.text) for p in analysis.page.prose)
+    supplies = _READER_WRITES if is_deep else _READER_SUPPLIES
+    return any(name in p.text and supplies.search(p.text) for p in analysis.page.prose)
 
 
 def _explain_miss(
@@ -83,7 +92,8 @@ def _explain_miss(
             miss.argument, message, fix=fix, certain=certain and not miss.is_adrift, cause=written
         )
 
-    for place in miss.places if is_source or is_rooted else ():
+    is_entered = any(use.enters and use.argument is miss.argument for use in world.uses)
+    for place in miss.places if is_source or is_rooted or is_entered else ():
         if meant := _respelt(repository, place, len(parts)):
             return fault(meant, certain=is_source or miss.is_anchored)
     elsewhere = repository.named(parts[-1]) if is_source or is_rooted else []
@@ -95,19 +105,41 @@ def _explain_miss(
         is_at_home = not world.clones or bool(
             world.checkout and len(world.checkout.clones) == len(world.clones)
         )
-        return (
-            fault(whole[0], certain=False)
-            if len(whole) == 1 and len(parts) > 1 and is_at_home
-            else None
-        )
+        if not is_at_home:
+            return None
+        if is_source and len(parts) == 1 and not elsewhere:  # renamed, in the page's own folder
+            meant = _most_alike(repository, folder, beyond[0], 0.8)
+            return fault(meant, certain=False) if meant else None
+        return fault(whole[0], certain=False) if len(whole) == 1 and len(parts) > 1 else None
     if len(elsewhere) == 1 and (is_source or "." in parts[-1]):
         return fault(elsewhere[0], certain=is_url or (is_source and not whole and len(parts) > 1))
-    close = get_close_matches(beyond[0], repository.names_in(folder), 1, 0.8)
-    meant = posixpath.normpath(f"{folder}/{close[0]}") if close else None
+    meant = _most_alike(repository, folder, beyond[0], 0.8 if "." in parts[-1] else 0.65)
     if is_url or (is_source and len(parts) > 1 and (len(beyond) == 1 or depth > 1)):
-        return fault(meant, certain=is_url or not (whole or miss.guessed))
+        # One folder, such as `scripts`, is as likely to be another project's.
+        is_sure = (depth > 1 or miss.is_anchored or bool(meant)) and not (whole or miss.guessed)
+        return fault(meant, certain=is_url or is_sure)
+    if is_source and len(parts) == 1 and meant and not elsewhere:
+        return fault(meant, certain=False)
+    # In a fresh clone, with no step between that could have made it.
+    is_fresh = miss.is_anchored and not miss.guessed and not _may_be_made(world, miss)
+    if is_fresh and (is_source or is_entered) and not _BUILT.fullmatch(beyond[0]):
+        return fault(meant, certain=False)
     is_folder = "." not in parts[-1] and not miss.guessed and not _BUILT.fullmatch(beyond[0])
     return fault(meant, certain=False) if is_folder and (depth > 1 or (depth and meant)) else None
+
+
+def _may_be_made(world: World, miss: Miss) -> bool:
+    cloned = max((each.line for each in world.clones if each.line <= miss.argument.line), default=0)
+    return cloned < miss.block.line or any(
+        cloned < first.line < miss.argument.line for first, *_ in world.unknown_commands
+    )
+
+
+def _most_alike(repository: Repository, folder: str, name: str, likeness: float) -> str | None:
+    suffix = posixpath.splitext(name)[1]
+    names = [each for each in repository.names_in(folder) if posixpath.splitext(each)[1] == suffix]
+    close = get_close_matches(name, names[:_MOST_SIBLINGS], 1, likeness)
+    return posixpath.normpath(f"{folder}/{close[0]}") if close else None
 
 
 def _descend(repository: Repository, path: str) -> tuple[str, list[str]]:
@@ -135,7 +167,12 @@ def _respelt(repository: Repository, path: str, written_parts: int) -> str | Non
 
 def _names_folder_of(analysis: PageAnalysis, path: str, written_parts: int) -> bool:
     folder = "".join(path.split("/")[:-written_parts][-1:])
-    return folder in analysis.prose_text or folder in analysis.code_text
+    named = (
+        rf"(?:\bcd \S*|[`/*]){re.escape(folder)}/?(?![\w/-])|{re.escape(folder)}\W+(?:dir|folder)"
+    )
+    return (
+        not folder or re.search(named, f"{analysis.prose_text}\n{analysis.code_text}") is not None
+    )
 
 
 def outside_clone(analysis: PageAnalysis, world: World) -> Iterator[Fault]:

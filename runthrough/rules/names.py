@@ -15,7 +15,7 @@ from runthrough.spelling import near_miss_in_letters
 _MOST_NAMES = 300
 _TAGGED = (NameKind.IMAGE, NameKind.MODEL)
 # Of these a page has few, so that any other name is suspect. An image may come from a registry.
-_PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT)
+_PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT, NameKind.CLUSTER)
 
 
 @route_rule("shell")
@@ -23,9 +23,10 @@ def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A command uses a name that differs from the one that was made.
 
     This covers images, networks, namespaces, Helm releases and repositories, conda environments,
-    pulled models and the objects of a manifest. A near miss is an error. Another name is a warning,
-    if the one that was made is never used. Make targets, Compose services, a package's extras, an
-    image's build arguments and a chart's values are sought in the page's repository.
+    clusters, pulled models and the objects of a manifest. A near miss is an error. Another name is
+    a warning, if the one that was made is never used. Make targets, Compose services, a package's
+    extras and scripts, an image's build arguments and a chart's values are sought in the page's
+    repository.
 
     Example:
           ```bash
@@ -88,7 +89,8 @@ def _left_unused(analysis: PageAnalysis, use: Name, unused: list[Name]) -> Name 
     if use.kind is NameKind.OBJECT:  # a chart or a controller makes others, and the text says so
         kind, _, own = name.partition("/")
         is_said = re.search(rf"(?<![\w-]){re.escape(own)}(?![\w-])", analysis.prose_text)
-        alike = (each for each in unused if each.name.text.startswith(f"{kind}/"))
+        same_kind = (each for each in unused if each.name.text.startswith(f"{kind}/"))
+        alike = (e for e in same_kind if {*own.split("-")} & {*re.split("[/-]", _plain(e))[1:]})
         return None if is_said or f"name: {own}" in analysis.code_text else next(alike, None)
     if use.kind is NameKind.IMAGE:  # one from a registry need not have been made here
         unused = [each for each in unused if not each.is_fetched and "/" not in name]

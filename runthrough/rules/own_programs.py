@@ -65,9 +65,12 @@ def variables_not_in_code(analysis: PageAnalysis) -> Iterator[Fault]:
             name, prefix, rest = found.groups()
             if not checkout.repository.is_called(prefix):
                 continue
-            is_the_pages = re.search(rf"\$\{{?{name}\b", analysis.code_text)
+            is_the_pages = re.search(rf"{name}\b(?!=)", analysis.code_text)
             # A library may add the prefix, and join the names of nested fields.
-            field = rest.rpartition("__")[2]
-            if not is_the_pages and not vocabulary_of(checkout.repository).has(field):
+            field, vocabulary = rest.rpartition("__")[2], vocabulary_of(checkout.repository)
+            starts = (name[: at.end()] for at in list(re.finditer("_", name))[1:])
+            if is_the_pages or vocabulary.has(field):
+                continue
+            if not any(vocabulary.has(f'{start}"', exactly=True) for start in starts):
                 message = f"this sets {code(name)}, which the repository's code never reads"
                 yield Fault.at(line.part(*found.span(1)), message, certain=False, cause=name)

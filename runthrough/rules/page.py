@@ -15,6 +15,7 @@ from runthrough.simulation.world import World
 from runthrough.walkthrough.labels import routes_named
 
 _ANNOUNCES = re.compile(r"command|\brun\b|prints|start|\bthis\b", re.IGNORECASE)
+_ANNOUNCES_COMMAND = re.compile(r"(?:command|\brun\b|prints|\bstart\b)[^.]*$", re.IGNORECASE)
 _CLOSES_TAB = re.compile(r":{3,}|/{3,}|</details>")
 _ALWAYS_IMPORTED = ("OpenAI", "requests", "json", "os", "time", "base64", "np", "openai")
 _IMPORTS = re.compile(r"^\s*(?:from \S+ )?import ", re.MULTILINE)
@@ -41,7 +42,7 @@ def missing_block(analysis: PageAnalysis) -> Iterator[Fault]:
     filled = {tab for block in page.blocks for tab in block.tabs}
     filled |= {tab for prose in page.prose for tab in prose.tabs}
     for tab in page.tabs:
-        if tab not in filled and tab.label:
+        if tab not in filled and tab.label and (analysis.is_walkthrough or not tab.is_dropdown):
             message = f"the tab {code(tab.label)} is empty"
             yield Fault.at(tab, message, certain=analysis.is_walkthrough)
     for earlier, block in pairwise(page.blocks):
@@ -56,7 +57,8 @@ def missing_block(analysis: PageAnalysis) -> Iterator[Fault]:
             continue
         number, last = prose.lines[-1]
         is_label = len(prose.lines) == 1 and prose.tabs and _is_system_label(last)
-        if not is_label and not (last.endswith(":") and _ANNOUNCES.search(last[-200:])):
+        announces = _ANNOUNCES if analysis.is_walkthrough else _ANNOUNCES_COMMAND
+        if not is_label and not (last.endswith(":") and announces.search(last[-200:])):
             continue
         after = next((text.strip() for text in page.lines[number : number + 9] if text.strip()), "")
         heading = len(after) - len(after.lstrip("#"))
@@ -96,7 +98,11 @@ def hidden_commands(analysis: PageAnalysis) -> Iterator[Fault]:
     }
     needed = _needed_blocks(analysis, set(hidden)) if hidden else {}
     has_runnable = any(block.is_commands or block.is_python for block in analysis.page.blocks)
+    # On a page that no tester runs, only a server's or an exporter's command is worth a word.
+    steps = {each.block for each in analysis.invocations if each.role("source")}
     for block, script in hidden.items():
+        if not (analysis.is_walkthrough or block in steps or block in needed):
+            continue
         if block in needed or (has_runnable and not re.search(r"<\w|\.\.\.|\[[A-Z-]", block.text)):
             because = f", and line {needed[block]} needs them" if block in needed else ""
             language = _FENCE_LANGUAGES[script.shell]

@@ -73,7 +73,8 @@ def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         explained.add(lost.line)
         yield lost
     for use in absent_uses(world, *purposes):
-        if use.line in explained or (use.shipped and not use.same_name_elsewhere):
+        elsewhere = use.same_name_elsewhere
+        if use.line in explained or (use.shipped and not (elsewhere and elsewhere.is_file)):
             continue
         if (use.path or "").startswith(READERS_OWN) and not (
             use.same_name_elsewhere and use.same_name_elsewhere.model
@@ -141,6 +142,8 @@ def _made_differently(use: Use) -> Fault | None:
             "terminal" in p.text for p in use.block.lead_in
         ):
             is_sure = False  # a new terminal may start in either folder
+        if use.enters and not elsewhere.model and re.match(r"/[d-z]:", use.path or "", re.I):
+            return None  # the author's own drive, which the reader is to replace
         if not elsewhere.model and use.path == elsewhere.path.replace(START, HOME):
             is_sure = False  # the reader may have begun in their home folder
         return Fault.at(use, message, elsewhere, fix, certain=is_sure)
@@ -243,6 +246,9 @@ def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None
     is_mentioned = posixpath.basename(use.path) in analysis.prose_text or any(
         each.files.get(use.path) for each in analysis.worlds
     )
+    checkout, relative = world.checkout, posixpath.relpath(use.path, START)
+    if checkout and any(map(checkout.repository.may_appear, checkout.from_starts(relative))):
+        return None
     if (
         supplies
         and not _BROUGHT.search(use.path)
@@ -311,9 +317,12 @@ def wrong_tree(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         previous = analysis.previous_block.get(tree.block)
         is_beside = previous and previous.section is tree.block.section
         is_claimed = bool(is_beside or analysis.is_walkthrough or _CLAIMS.search(said))
+        is_run = analysis.is_walkthrough
         for shown, parent, instead in tree.extra:
             is_shipped = world.checkout and world.checkout.repository.named(shown.text)
-            if not (is_claimed or parent.model) and (is_shipped or not instead):
+            if shown.text.startswith("(") or (is_shipped and not (parent.model or is_run)):
+                continue
+            if not (is_claimed or parent.model or instead):
                 continue
             alike = [entry for entry in instead if entry.is_file == ("." in shown.text[-6:])]
             other = (alike or instead or [parent])[-1]

@@ -203,7 +203,7 @@ def _compare_names(
     firm = [m[0] for m in matches if not is_hedged(m) or "recommend" in m.string[: m.start()]]
     if (
         firm
-        and not is_local(source.text)
+        and not (is_local(source.text) or source.text.endswith(".gguf"))
         and not any(_is_conversion(n, source.text) for n in names)
     ):
         # Text often names a family's base model, and then serves a quantised copy.

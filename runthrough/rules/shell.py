@@ -196,7 +196,8 @@ def stranded_options(analysis: PageAnalysis) -> Iterator[Fault]:
         said += [] if follows_command else [prose.text for prose in block.lead_in[-2:]]
         # Many such lines are a list of options, and no command at all.
         is_offered = len(script.problems) > 3 or _OFFERS_OPTIONS.search(" ".join(said))
-        if is_sure or (not is_offered and (follows_command or _SAYS_RUN.search(" ".join(said)))):
+        is_announced = _SAYS_RUN.search("".join(said[-1:])[-80:])
+        if is_sure or (not is_offered and (follows_command or is_announced)):
             message = f"this line starts with {code(problem.text)}, and is part of no command"
             yield Fault.at(
                 problem, message, problem.other, "join it to its command", certain=is_sure

@@ -93,7 +93,8 @@ def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
             block.shell is Shell.POWERSHELL and not same_system and label.routes & WINDOWS
         ):
             continue
-        if not (is_felt or same_system or any(tab.line == label.line for tab in block.tabs)):
+        is_tab = any(tab.line == label.line and not tab.is_dropdown for tab in block.tabs)
+        if not (is_felt or same_system or is_tab):
             continue  # many projects call every block `bash`
         yield Fault.at(
             block.opening.span_of(block.language),

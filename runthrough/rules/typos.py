@@ -57,7 +57,8 @@ def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             yield Fault.at(arguments[0], message, fix="put its command before it", certain=False)
         texts = [program_name(argument.text) for argument in arguments[:3]]
         if (
-            len(arguments) > 1
+            any(each.text[:1] == "-" or "--" in each.text for each in arguments)
+            and len(arguments) > 1
             and arguments[0].text[:1] != "."
             and (found := world.catalog.command_meant(texts))
         ):

@@ -1,14 +1,14 @@
 """Rules about variables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 from runthrough.pages.model import Shell
 from runthrough.programs.everyday import READERS_VARIABLES
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, route_rule, rule
-from runthrough.simulation.analysis import PageAnalysis
+from runthrough.simulation.analysis import PageAnalysis, once_per_page
 from runthrough.simulation.facts import Expansion
 from runthrough.simulation.world import World
 from runthrough.spelling import near_miss
@@ -59,6 +59,8 @@ def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Faul
         return Fault.at(span, message, earlier[meant], f"write {code(meant)}")
     if name in analysis.prose_text:
         return None
+    if not setter and (fault := _other_spelling(analysis, use)):
+        return fault
     if setter:
         block, is_own = analysis.block_at(setter.line), setter in world.assigned.values()
         when = (
@@ -73,13 +75,34 @@ def _explain_unset(analysis: PageAnalysis, world: World, use: Expansion) -> Faul
         return Fault.at(
             span, message, setter.line, "set it before this line", certain=is_near or not is_own
         )
-    # A page that sets no variable leaves them all to the reader.
-    if not analysis.is_walkthrough and (not earlier or _EXPLAINS_ITSELF.search(name)):
+    if not analysis.is_walkthrough and _is_blank(analysis, world, name, earlier):
         return None
     message = f"{used}, but the page neither sets it nor mentions it"
     return Fault.at(
         span, message, fix="set it, or say what it must hold", certain=analysis.is_walkthrough
     )
+
+
+def _is_blank(analysis: PageAnalysis, world: World, name: str, earlier: Collection[str]) -> bool:
+    """Left for the reader to fill in, since the page is not one that sets what it uses."""
+    if _EXPLAINS_ITSELF.search(name):
+        return True
+    used, words = _variables_used(analysis), set(name.upper().split("_"))
+    if any(words & {*other.upper().split("_")} for other in earlier if other not in used):
+        return False  # one that is set, and never used, seems to be meant
+    if len({each.command for each in world.unset if each.name == name}) > 2:
+        return True  # its author has not overlooked it
+    others = {each.name for each in world.unset if each.name not in analysis.prose_text} - {name}
+    return used.isdisjoint(earlier) or not all(map(READERS_VARIABLES.fullmatch, others))
+
+
+def _other_spelling(analysis: PageAnalysis, use: Expansion) -> Fault | None:
+    """The reader is to set both, yet they differ in case alone, and the text names neither."""
+    for other in _variables_used(analysis) if not use.name.isupper() else ():
+        if other.isupper() and other == use.name.upper() and not use.name.islower():
+            message = f"{code(use.name)} is used here, but the page also uses {code(other)}"
+            return Fault.at(use.word.span_of(use.name), message, fix=f"write {code(other)}")
+    return None
 
 
 def _renamed_folder(world: World, use: Expansion) -> Fault | None:
@@ -104,25 +127,27 @@ def unexported_variable(analysis: PageAnalysis) -> Iterator[Fault]:
           vllm serve acme/chat
           ```
     """
-    used: set[str] | None = None
-    for _, script in analysis.scripts:
+    for block, script in analysis.scripts:
         last_program = max(
             (command.line for command in script.commands if command.words), default=0
         )
         for command in script.commands if script.shell is Shell.BASH else ():
             if command.words or command.line > last_program:
                 continue
-            used = _variables_used(analysis) if used is None else used
+            used = _variables_used(analysis)
             for name, value in command.assignments[-1:]:
                 is_computed = not all(isinstance(part, str) for part in value.parts)
-                if name.isupper() and name not in used and not is_computed:
+                is_sure = command.end_line > command.line or _is_setting(analysis, name)
+                # Among variables that are used, one more is a leftover. A sourced script sees it.
+                is_harmless = re.search(r"\$[{A-Z]|\bsource ", block.text) and not is_sure
+                if name.isupper() and name not in used and not is_computed and not is_harmless:
                     yield Fault.at(
                         command.last
                         if value.line == value.end_line
                         else analysis.page.span_of_line(value.end_line),
                         f"{code(name)} is neither exported nor used, so no program sees it",
                         fix="put `export` before it, or continue the line",
-                        certain=command.end_line > command.line or _is_setting(analysis, name),
+                        certain=is_sure,
                     )
 
 
@@ -131,6 +156,7 @@ def _is_setting(analysis: PageAnalysis, name: str) -> bool:
     return name.partition("_")[0].lower() in analysis.catalog.programs or bool(_SETTING.match(name))
 
 
+@once_per_page
 def _variables_used(analysis: PageAnalysis) -> set[str]:
     """Those that a command expands, exports by name, or hands to a container."""
     passed = re.findall(r"(?:\bexport|-e|--env) ([\w ]+)(?![\w =])", analysis.code_text)

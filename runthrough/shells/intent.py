@@ -18,7 +18,7 @@ _TAKE_NO_COMMAND = ("curl", "mkdir", "cd", "wget")
 def belongs_to(command: Command, text: str, known: KnownPrograms) -> bool:
     """Whether the line `text` plainly goes on with `command`."""
     if OPTION.match(text):
-        return bool(command.words) and not is_synopsis(command)
+        return command.name not in ("", "...", "\u2026") and not is_synopsis(command)
     if _OPERATOR.match(text):
         return not text.rstrip().endswith("|")  # a row of a table
     if _DOTTED_SETTING.match(text):  # no variable has a dot in its name

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from runthrough.pages.model import Block, Line, Shell
-from runthrough.programs.arguments import START, UNKNOWN, Argument
+from runthrough.programs.arguments import HOME, START, UNKNOWN, Argument
 from runthrough.programs.description import Catalog
 from runthrough.programs.effects import Purpose
 from runthrough.programs.models import Model
@@ -95,6 +95,8 @@ class CommandContext:
         if path is None:
             return checkout.places_adrift(text), False
         places = checkout.places(path, files)
+        if not places and not files.get(path) and self._is_adrift(path, text):
+            return checkout.places_adrift(text), False
         if not places or checkout.clone_around(path):
             is_inside = True
         else:
@@ -104,6 +106,11 @@ class CommandContext:
         return (
             (places + afresh, True) if is_inside else (places + checkout.places_adrift(text), False)
         )
+
+    def _is_adrift(self, path: str, text: str) -> bool:
+        """A relative path, after a `cd` to some folder of the reader's that no step has filled."""
+        is_outside = not path.startswith(START[:2]) and not text.startswith(("/", HOME))
+        return is_outside and not self.world.files.is_in_unknown_folder(path, below="")
 
     def in_repository(self, text: str) -> str | None:
         """The path in the page's repository that this one names, if that has it."""

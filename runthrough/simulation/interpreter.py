@@ -33,8 +33,11 @@ from runthrough.simulation.python_clients import read_python
 from runthrough.simulation.scripts import (
     check_flags,
     check_interpreter,
+    handed_on,
     installed_file,
     module_file,
+    script_elsewhere,
+    suits,
 )
 from runthrough.simulation.unknown_commands import look_up_inputs, run_unknown
 from runthrough.simulation.world import ShellState, World
@@ -116,7 +119,8 @@ def _run(context: CommandContext, arguments: list[Argument], file: str | None = 
     words = [name, *(argument.text for argument in rest[:3])]
     if name in INSTALLERS and context.state.folder == START:
         world.installs.append(first.line)
-    if name in world.catalog.programs and (found := world.catalog.for_command(words)):
+    found = world.catalog.for_command(words) if name in world.catalog.programs else None
+    if found and (not name.endswith(".py") or suits(found[0], arguments)):
         _invoke(context, found[0], first, arguments[found[1] :])
     elif builtin := BUILTINS.get(name):
         builtin(context, arguments)
@@ -186,6 +190,8 @@ def _run_image(context: CommandContext, container: Container) -> None:
         world.terminal.append(shell_in(container))
     elif start.command and not start.command[0].text.startswith("-"):
         _run_inside(context, shell_in(container), start.command)
+    elif "--interactive" in container.invocation.given and not (start.detached or start.command):
+        context.state.may_be_elsewhere |= not start.is_described  # it may start a shell after all
     if len(world.invocations) == before:
         run_unknown_image(context, container)
 
@@ -214,6 +220,8 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
     while arguments and arguments[0].text in ("-u", "-B", "-O", "-3"):
         arguments = arguments[1:]
     first = arguments[0].text if arguments else "-"
+    if context.depth > MAX_DEPTH:
+        return
     if first == "-m":
         _run(context, arguments[1:], module_file(context, arguments[1]) if arguments[1:] else None)
     elif first == "-c" and len(arguments) > 1:
@@ -225,12 +233,14 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
         if use and use.entry and use.entry.text:
             _read_code(context, use.entry.text)
         else:
-            script = arguments[0].with_text(program_name(first))
-            _run(
-                context,
-                [script, *arguments[1:]],
-                use.shipped if use else context.in_repository(first),
-            )
+            file = use.shipped if use else context.in_repository(first)
+            if file is None and not (use and use.entry):
+                file = script_elsewhere(context, arguments)
+            if file and (script := handed_on(context, file, arguments)):
+                look_up_inputs(context, arguments[: -len(script)])
+                _run_python(replace(context, depth=context.depth + 1), script)
+            else:
+                _run(context, [arguments[0].with_text(program_name(first)), *arguments[1:]], file)
 
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:

@@ -32,7 +32,7 @@ _CLIENT_CLASSES = ("OpenAI", "AsyncOpenAI", "openai.OpenAI", "openai.AsyncOpenAI
 _CALL_NOISE = re.compile(r"^beta\.|\.with_\w+_response|\.(?:create|parse|stream)$")
 _PRINTED_OBJECT = re.compile(r"[A-Z]\w*\(|[\[{]")
 _IMPORT = re.compile(r"^(?:from [\w.]+ )?import ", re.MULTILINE)
-_SKETCH = re.compile(r"^ *(?:>>>|[!%]\w)|\.\.\.|\u2026|<[A-Za-z][\w -]*>", re.MULTILINE)
+_SKETCH = re.compile(r"^ *(?:>>>|(?:!|%%?)\w)|\.\.\.|\u2026|<[A-Za-z][\w -]*>", re.MULTILINE)
 _STARTS_PROGRAM = re.compile(r"""subprocess(?:"\))?\.(?:run|Popen|call)|os\.system\(""")
 _COMMENT_FOR_BODY = re.compile(r":\n[ \t]+#")
 

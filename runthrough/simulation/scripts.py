@@ -63,6 +63,36 @@ def installed_file(context: CommandContext, program: Argument) -> str | None:
     return next(filter(None, map(context.in_repository, paths)), None) if module else None
 
 
+def suits(description: Description, arguments: list[Argument]) -> bool:
+    """Many scripts share a name, so a call is of this one only if it has most of the flags."""
+    invocation = Invocation(description, arguments[0])
+    read_arguments(invocation, arguments[1:])
+    return 2 * sum(each.takes is None for each in invocation.options) <= len(invocation.options)
+
+
+def script_elsewhere(context: CommandContext, arguments: list[Argument]) -> str | None:
+    """Where the reader's folder is not known: the one script that has this path and these flags."""
+    checkout, path = context.world.checkout, arguments[0].text.removeprefix("./")
+    if checkout is None or not checkout.is_current or not path.endswith(".py"):
+        return None
+    named = checkout.repository.named(posixpath.basename(path))
+    files = [file for file in named if f"/{file}".endswith(f"/{path}")]
+    is_at_home = len(checkout.clones) == len(context.world.clones)
+    if len(files) != 1 or not is_at_home or sum(a.text[:2] == "--" for a in arguments) < 2:
+        return None
+    description = _description_of(checkout.repository, files[0])
+    return files[0] if description and suits(description, arguments) else None
+
+
+def handed_on(context: CommandContext, file: str, arguments: list[Argument]) -> list[Argument]:
+    """The script, with its arguments, that a launcher of the repository's own is to run."""
+    starts = [n for n, each in enumerate(arguments) if n and each.text.endswith(".py")]
+    checkout = context.world.checkout
+    if starts and checkout and "REMAINDER" in (checkout.repository.text_of(file) or ""):
+        return arguments[starts[0] :]
+    return []
+
+
 def check_flags(context: CommandContext, file: str | None, arguments: list[Argument]) -> bool:
     """Returns whether the program is the project's own, so that its source can judge its flags."""
     world, name = context.world, program_name(arguments[0].text)
@@ -87,6 +117,7 @@ def check_flags(context: CommandContext, file: str | None, arguments: list[Argum
         return description is not None or not unlisted
     lists_flags = description is not None and not _MAKES_FLAGS.search(text)
     verbs = (each for each in arguments[1:2] if "." not in name and _VERB.fullmatch(each.text))
+    verbs = (each for each in verbs if each.text not in text)
     world.own_calls.append(OwnCall(name, next(verbs, None), unlisted, lists_flags))
     return True
 

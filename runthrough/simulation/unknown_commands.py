@@ -17,7 +17,9 @@ _SOUNDS_LIKE_SERVER = re.compile(
     r"serve|proxy|router|gateway|launch|compose|port-forward|^start|corn$"
 )
 _NAMES_OUTPUT = re.compile(r"^-o|out|save|dir|dest|repo")
-_WRITES = re.compile(r"^-o$|(?<![a-z])(?:out|output|save|dest|dump|export|result|log)s?(?![a-z])")
+NAMES_WRITTEN = re.compile(
+    r"^-o$|(?<![a-z])(?:out|output|save|dest|dump|export|result|log)s?(?![a-z])"
+)
 _READS = re.compile(r"^-i$|^--(?:in|input|\w+[-_](?:dir|path|folder))(?![a-z])")
 # The kinds of file that a repository holds, and that programs seldom write.
 SOURCE_FILE = re.compile(
@@ -60,7 +62,7 @@ def look_up_inputs(context: CommandContext, arguments: list[Argument]) -> None:
         flag = flag if equals else before.text if before.text.startswith("-") else ""
         if text.startswith("-"):
             continue
-        value, is_output = argument.with_text(text), _WRITES.search(flag) is not None
+        value, is_output = argument.with_text(text), NAMES_WRITTEN.search(flag) is not None
         is_file = SOURCE_FILE.search(text) or re.search(
             r"\.(?:jsonl?|txt)$|/.*\.[a-z]\w{1,4}$", text
         )

@@ -17,7 +17,8 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
             yield Access(body.with_text(body.text[1:]), Purpose.READ)
         body = Argument.of(lines) if (lines := machine.text_of(body.text[1:])) else None
     says_json = any("json" in h.text or not h.known for h in invocation.values("--header"))
-    if body and not says_json and not body.text.lstrip(" \n'").startswith("{"):
+    is_json = any("json" in header.text for header in invocation.values("--header"))
+    if body and not is_json and not body.text.lstrip(" \n'").startswith("{"):
         body = None
     form = {}
     for field in invocation.values("--form"):

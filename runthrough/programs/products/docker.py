@@ -117,7 +117,9 @@ def _opens_shell(invocation: Invocation, command: list[Argument]) -> bool:
     names = [
         program_name(each.text) for each in command if each.text not in ("-l", "-i", "--login")
     ]
-    return is_attached and (not names or (len(names) == 1 and names[0] in UNIX_SHELLS))
+    # With no command, an image whose ports are published more likely runs its server.
+    is_served = "--publish" in invocation.given and "--workdir" not in invocation.given
+    return is_attached and (len(names) == 1 and names[0] in UNIX_SHELLS if names else not is_served)
 
 
 def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure: bool) -> Effects:

@@ -34,6 +34,9 @@ def rules(text):
         ("kubectl get pods -l @-A", "", "app=a ", "missing-value"),
         ("kubectl apply -f https://github.com/a/b/@/main/c.yaml", "blob", "raw", "wrong-value"),
         ("wget https://huggingface.co/a/b/@/main/c.gguf", "blob", "resolve", "wrong-value"),
+        ("az aks create -n lab\naz aks delete -n @", "demo", "lab", "unknown-name?"),
+        ("fit $MODEL_ID\nfit $@", "MODEl_ID", "MODEL_ID", "unset-variable"),
+        ("fit settings.yaml@", ".yaml", "", "misspelt-name?"),
         ("docker build -t gpu-app .\ndocker run @app", "", "gpu-", "unknown-name?"),
         ("curl http://localhost:81/a\ncurl @://localhost:81/b", "https", "http", "wrong-scheme?"),
         ("curl localhost:81/a\ncurl http://@:81/a", "10.2.3.4", "localhost", "unreachable-host?"),
@@ -129,3 +132,23 @@ def test_a_modelfile_shown_on_the_page_says_whether_there_is_a_draft(more, expec
 def test_a_folder_that_the_reader_trained_may_bring_its_own_draft():
     script = "acme-train --output_dir runs\nvllm serve ./runs/best"
     assert rules("# Serve your EAGLE3 head\n\n" + block(script)) == []
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        block("...\n  --epochs 3"),
+        block('curl -X PUT localhost/level -H "Authorization: Bearer $KEY" -d debug'),
+        block("%%writefile app.py\nimport os", "python"),
+        block("GPUS=8\nfit --gpus $GPUS --port $PORT --model $MODEL"),
+        block("fit --about \u6570\u5b66\uff0c\u8ba1\u7b97"),
+        "Leave a TODO for each known limit.",
+    ],
+)
+def test_what_a_reader_takes_in_their_stride_is_not_reported(page):
+    assert rules(page) == []
+
+
+def test_an_image_with_published_ports_is_not_taken_for_a_shell():
+    script = "docker run -it -p 8001:80 acme/app\n" + "mkdir a\necho > a/b.py\npython b.py"
+    assert rules(block(script)) == ["missing-path"]
