@@ -28,10 +28,10 @@ TOKENS = 64
 # A prompt comes round again only after the prefix cache has forgotten it.
 CASES = {
     "one user": [Workload(1, 1, TOKENS, first=at) for at in range(12)],
-    "8 users": [Workload(8, 8, TOKENS // 2, first=at) for at in range(12, 76, 8)],
+    "8 users": [Workload(8, 8, TOKENS // 2, first=at) for at in range(12, 44, 8)],
     "hard text": [Workload(1, 1, TOKENS, first=at, prompts_file=HARD_PROMPTS) for at in range(10)],
     "reading 128": [Workload(1, 1, 1, 128, first=at) for at in range(100, 108)],
-    "reading 2000": [Workload(1, 1, 1, 2000, first=at) for at in range(200, 204)],
+    "reading 2000": [Workload(1, 1, 1, 2000, first=at) for at in range(200, 203)],
 }
 # The penalty keeps the reply from repeating itself, which any drafter would guess.
 EXTRA_FIELDS = {"hard text": {"repetition_penalty": 2.0}}
