@@ -60,7 +60,8 @@ function Add-RunthroughStatementProbes($probes, $block, $n) {
         $probes[$start] += if ($isLenient) { $RunthroughLenient } else { $RunthroughStrict }
     }
     # At the prompt, an error such as an unknown command ends only its own pipeline.
-    for ($pagesTry = $block; $pagesTry -and -not $pagesTry.CatchClauses; $pagesTry = $pagesTry.Parent) { }
+    $pagesTry = $block
+    while ($pagesTry -and -not ($pagesTry.Parent.CatchClauses -and $pagesTry.Parent.Body -eq $pagesTry)) { $pagesTry = $pagesTry.Parent }
     $goOn = ' } catch { Write-Error -ErrorRecord $_ -ErrorAction Continue }'
     if ($isRead) {
         if ($pagesTry) { return }

@@ -145,7 +145,7 @@ class _Layout:
         return rows
 
     def _group(self, node: _Node, is_tested: bool, is_read: bool) -> list[str]:
-        rows = ["(", *self._sequence(node.parts, is_tested, is_read), f") {node.text}"]
+        rows = ["(", *self._sequence(node.parts, is_tested, is_read), f") {node.text}".rstrip()]
         if self.is_wine and ">" in node.text:  # it ignores that, so each command appends by itself
             inner = replace(self, outputs=self.outputs + _OVERWRITES.sub(r">>\1", node.text) + " ")
             rows = [f"type nul >{target}" for target in _OVERWRITES.findall(node.text)]
@@ -175,9 +175,9 @@ class _Layout:
         is_tested = is_tested or bool(_TIDIES.match(syntax) and _HIDES_ERRORS.search(syntax))
         before, after = _checks_before(text), []
         if taken := _TAKES_AWAY.match(text):
-            before.append(f"if not exist {taken[2]} set RUNTHROUGH_BAD=1")
+            before += _fails(f"if not exist {taken[2]}")
             if taken[1].lower() in ("rd", "rmdir"):
-                after.append(f"if exist {taken[2]} set RUNTHROUGH_BAD=1")
+                after += _fails(f"if exist {taken[2]}")
         if re.match(r"@?start\b(?!.*/wait)", syntax):
             before.append(f"set {STARTED_VARIABLE}={node.line}")
         elif "|" in syntax and not is_tested:
@@ -203,11 +203,16 @@ def _checks_before(text: str) -> list[str]:
     rows = []
     for operator, target in _REDIRECTION.findall(text):
         if operator == "<" and target.lower() != "nul":
-            rows.append(f"if not exist {target} set RUNTHROUGH_BAD=1")
+            rows += _fails(f"if not exist {target}")
         elif operator and target.lower() not in ("nul", "con"):
             rows += ["set RUNTHROUGH_SHUT=1", f">>{target} set RUNTHROUGH_SHUT="]
-            rows.append("if defined RUNTHROUGH_SHUT set RUNTHROUGH_BAD=1")
+            rows += _fails("if defined RUNTHROUGH_SHUT")
     return rows
+
+
+def _fails(condition: str) -> list[str]:
+    """As a block: after an `if` on one line, Wine miscounts the brackets around it."""
+    return _block(condition, ["set RUNTHROUGH_BAD=1"])
 
 
 def _block(head: str, rows: list[str]) -> list[str]:

@@ -59,6 +59,7 @@ def test_what_the_page_tests_or_stops_is_no_failure(run):
     sound = """
         if (git rev-parse --git-dir 2>$null) { nosuch }
         which nosuch && nosuch
+        try { throw 'up' } catch { nosuch || 'handled' }
         $p = Start-Process python '-c exit(3)' -Wait -PassThru
         if ($p.ExitCode -ne 3) { nosuch }
         Stop-Process -Id (Start-Process sleep 100 -PassThru).Id

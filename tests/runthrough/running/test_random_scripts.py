@@ -58,7 +58,8 @@ CMD = {
         "move nofile x", "ren nofile x", "call bad.bat",
     ],
     "forms": [
-        "(<run>) & (<run>)", "(<run>) && (<run>)", "(\n<run>\n<run>\n)", "<bad> || (<run>)",
+        "(<run>) & (<run>)", "((<run>) & echo a) && (<run>)", "(\n<run>\n<run>\n)",
+        "<bad> || (<run>)",
         "<leaf> && echo a && echo b", "<leaf> & echo a", "echo a || (<dead>)",
         "<bad> && (<dead>) || (<run>)", "for %<v> in (1 2) do (<run>)",
         "for %<v> in (1) do <leaf> && echo a",
