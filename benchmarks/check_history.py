@@ -37,6 +37,7 @@ class Fault:
     command_lines: range
     kind: str
     label: str
+    evidence: str = ""  # `inside` or `outside` the page and its repository
 
 
 class CannotRun(Exception):
@@ -56,6 +57,9 @@ def main() -> int:
         outcomes = measure(faults, args.clones, in_detail=part == "tuning")
         for kind in sorted({fault.kind for fault in faults}):
             report(f"{part} {kind}", [outcomes[fault] for fault in faults if fault.kind == kind])
+        for place in sorted({fault.evidence for fault in faults} - {""}):
+            theirs = [outcomes[fault] for fault in faults if fault.evidence == place]
+            report(f"{part} evidence {place}", theirs)
         report(f"{part} all", list(outcomes.values()))
         not_run += list(outcomes.values()).count("not-run")
     return 1 if not_run else 0
