@@ -23,14 +23,14 @@ ON_COMMANDS = {
     "skip": Syntax(
         r".+",
         "skip REASON",
-        "The block is not run, and is counted as skipped. So is the output shown for it. "
-        "On shown output alone, that is not compared",
+        "Skips the block and the output shown for it, and counts the skip. Before shown output "
+        "alone, it skips only the comparison",
     ),
     "needs": Syntax(
         r"\S+",
         "needs WHAT",
-        "The block runs where there is a `gpu` (NVIDIA's), a `docker` daemon, or the program of "
-        "that name. Elsewhere it is a counted skip. A stand-in for one will do",
+        "Runs the block only if the machine has `WHAT`: `gpu` (NVIDIA's), a `docker` daemon, or a "
+        "program of that name. A stand-in counts. Otherwise the block is counted as skipped",
     ),
     "timeout": Syntax(
         r"\d{1,6}(\.\d+)?", "timeout SECONDS", "The block's own time limit, in place of `--timeout`"
@@ -55,19 +55,20 @@ ON_COMMANDS = {
         r"",
         "not-a-server",
         "The block listens on a port but ends by itself, as a test suite may. The runner waits "
-        "for its end",
+        "for it to end, instead of leaving it running as a server",
     ),
     "baseline": Syntax(
         r".*",
         "baseline",
-        "The server that this block starts has no drafter on purpose, and fails the route if it "
+        "The server that this block starts is meant to have no drafter. The route fails if it "
         "has one",
     ),
     "alternative": Syntax(
         r"[\w-]*",
         "alternative [CHOICE]",
-        "The reader takes one of the blocks that are marked so, or above a heading, one of the "
-        "sections. Each gets a route of its own. Name the choice if a section has several",
+        "The reader takes only one of the blocks that have this directive, so each gets its own "
+        "route. Above a heading, it marks the whole section. If a section has several choices, "
+        "give each a name",
     ),
     "in-order": Syntax(
         r"",
@@ -78,8 +79,8 @@ ON_COMMANDS = {
     "copy": Syntax(
         r"\S+",
         "copy FOLDER",
-        "Before this block, the contents of `FOLDER` are copied into the current folder. The path "
-        "starts at the page, and files that Git ignores are left out",
+        "Copies the contents of `FOLDER` into the current folder before this block runs. The path "
+        "is relative to the page, and files that Git ignores are left out",
     ),
     "file": Syntax(
         r"\S+",
@@ -108,13 +109,13 @@ FOR_CHECK = {
     "ignore": Syntax(
         _RULES_AND_REASON,
         "ignore RULE[,RULE] REASON",
-        "Silences these rules for what comes next",
+        "Silences these rules for the next block or paragraph",
         needs_block=False,
     ),
     "ignore-page": Syntax(
         _RULES_AND_REASON,
         "ignore-page RULE[,RULE] REASON",
-        "Silences them for the whole page",
+        "Silences these rules for the whole page",
         needs_block=False,
     ),
 }
