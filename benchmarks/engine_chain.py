@@ -11,11 +11,12 @@ from specserve.bench.prompt_files import read_requests
 from specserve.bench.recipes import Config
 from specserve.bench.sweep import Rounds, Sweep
 from specserve.bench.verdict import Ratio
+from specserve.bench.workload import PROMPT_SETS
 
 HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # Each with its cap on a reply. An edit is as long as its code.
-CASES = {"code edits": ("code_edit_prompts.jsonl", 128), "chat": ("chat_prompts.txt", 64)}
+CASES = {"code edits": (PROMPT_SETS["code-edits"], 128), "chat": (HERE / "chat_prompts.txt", 64)}
 
 
 def measure_cases(head: str, rounds: int) -> dict[str, Rounds]:
@@ -23,7 +24,7 @@ def measure_cases(head: str, rounds: int) -> dict[str, Rounds]:
     prompts = [
         replace(each, body=each.body | {"max_tokens": cap})
         for file, cap in CASES.values()
-        for each in read_requests(HERE / file)[:rounds]
+        for each in read_requests(file)[:rounds]
     ]
     lengths = [{"search-space": [{"conc-list": [1]}]}]
     draft = {"model": f"bundled/smollm2-360m-{head}"}

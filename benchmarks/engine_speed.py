@@ -10,11 +10,12 @@ from unittest.mock import patch
 import psutil
 
 from specserve.bench import plots
+from specserve.bench.comparison import tokens_per_step
 from specserve.bench.deployment import MODEL_NAME, deployed
 from specserve.bench.measurement import Measurement, measure
 from specserve.bench.recipes import read_recipe
 from specserve.bench.verdict import Ratio
-from specserve.bench.workload import Workload
+from specserve.bench.workload import PROMPT_SETS, Workload
 
 HERE = Path(__file__).parent
 CONFIGS = read_recipe(HERE / "recipes.yaml")
@@ -33,6 +34,20 @@ CASES = {
     "reading 128": [Workload(1, 1, 1, 128, first=at) for at in range(100, 108)],
     "reading 2000": [Workload(1, 1, 1, 2000, first=at) for at in range(200, 203)],
 }
+# For --methods, which must end within eight minutes: so the large model gets fewer turns.
+METHODS = {
+    ("SmolLM2-1.7B", "plain-1.7b", 4): {"Fast draft": "fast-draft-1.7b"},
+    ("SmolLM2-360M", "plain-360m", 6): {
+        "EAGLE3": "eagle3-360m",
+        "MTP": "mtp-360m",
+        "Prompt lookup": "ngram-360m",
+        "Lookup and MTP": "ngram-mtp-360m",
+    },
+}
+TRAFFIC = {
+    title: [Workload(1, 1, 40, first=at, prompts_file=PROMPT_SETS[name]) for at in range(10)]
+    for title, name in (("Chat", "chat"), ("Code edits", "code-edits"), ("French", "french"))
+}
 # The penalty keeps the reply from repeating itself, which any drafter would guess.
 EXTRA_FIELDS = {"hard text": {"repetition_penalty": 2.0}}
 
@@ -47,7 +62,7 @@ def start(stack: ExitStack, keys: list[str], earlier: Path | None) -> dict:
 
 def take_turns(servers: dict, case: str, turns: int | None) -> dict[str, list[Measurement]]:
     rounds = {key: [] for key in servers}
-    for number, workload in enumerate(CASES[case][:turns]):
+    for number, workload in enumerate((CASES | TRAFFIC)[case][:turns]):
         for key in list(servers)[:: -1 if number % 2 else 1]:
             client, extra = servers[key].client, EXTRA_FIELDS.get(case)
             rounds[key].append(measure(client, MODEL_NAME, workload, extra))
@@ -74,6 +89,24 @@ def report(case: str, rounds: dict[str, list[Measurement]], servers: dict) -> No
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def compare_methods(turns: int | None) -> None:
+    """The table for "Choose a method". Speeds are those after the first token."""
+    print("| Method | Model |", " | ".join(TRAFFIC), "|")
+    print("|---" * (2 + len(TRAFFIC)) + "|")
+    for (model, plain, usual_turns), methods in METHODS.items():
+        with ExitStack() as stack:
+            servers = start(stack, [plain, *methods.values()], None)
+            results = [take_turns(servers, case, turns or usual_turns) for case in TRAFFIC]
+        for title, key in methods.items():
+            cells = (gain(rounds[plain], rounds[key]) for rounds in results)
+            print(f"| {title} | {model} |", " | ".join(cells), "|", flush=True)
+
+
+def gain(plain: list[Measurement], drafting: list[Measurement]) -> str:
+    speeds = ([1 / each.per_token_ms.mean for each in side] for side in (plain, drafting))
+    return f"{Ratio.of(*speeds)}<br>{tokens_per_step(drafting):.2f} tokens a step"
+
+
 def checkout(text: str) -> Path:
     if not Path(text, "engine/specserve").is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a checkout: it has no engine/specserve")
@@ -87,7 +120,11 @@ def main() -> None:
     parser.add_argument("--earlier", type=checkout, metavar="DIR", help="a checkout to beat")
     parser.add_argument("--turns", type=int, choices=range(2, 13), metavar="N", help="at most")
     parser.add_argument("--plots", type=Path, default=Path("build/bench"), metavar="DIR")
+    parser.add_argument("--methods", action="store_true", help="only each method on each traffic")
     args, series = parser.parse_args(), {}
+    if args.methods:
+        compare_methods(args.turns)
+        return
     print("| Config | Case | Tokens/s | Over plain | Over earlier | Tokens per step | Memory |")
     for family in args.family or FAMILIES:
         with ExitStack() as stack:

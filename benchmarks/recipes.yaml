@@ -18,6 +18,16 @@ mtp-360m:
   speculative-config: {method: mtp, model: bundled/smollm2-360m-mtp}
   seq-len-configs: *chat
 
+ngram-360m:
+  model: HuggingFaceTB/SmolLM2-360M-Instruct
+  speculative-config: {method: ngram}
+  seq-len-configs: *chat
+
+ngram-mtp-360m:
+  model: HuggingFaceTB/SmolLM2-360M-Instruct
+  speculative-config: {method: ngram+mtp, model: bundled/smollm2-360m-mtp}
+  seq-len-configs: *chat
+
 plain-1.7b:
   model: HuggingFaceTB/SmolLM2-1.7B-Instruct
   seq-len-configs: *chat

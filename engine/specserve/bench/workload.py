@@ -9,6 +9,11 @@ from specserve.bench.prompt_files import Prompt, read_requests
 from specserve.files import Json
 
 BUILT_IN = Path(__file__).with_name("prompts.txt")
+PROMPT_SETS = {
+    "chat": BUILT_IN,
+    "code-edits": BUILT_IN.with_name("code_edit_prompts.jsonl"),
+    "french": BUILT_IN.with_name("french_prompts.txt"),
+}
 CHARACTERS_PER_TOKEN = 4.3
 DEFAULTS = {"max_tokens": 64, "temperature": 0.0}
 

@@ -1,0 +1,97 @@
+"""One server against itself: each prompt once with drafting off, and once with it on."""
+
+from dataclasses import dataclass, field, replace
+from statistics import geometric_mean
+
+from specserve.bench.client import Client, Timing
+from specserve.bench.measurement import Measurement, measure
+from specserve.bench.tables import aligned
+from specserve.bench.verdict import Ratio
+from specserve.bench.workload import Workload
+from specserve.errors import SpecserveError
+from specserve.files import Json
+
+DRAFTER = "specserve:drafter_info "
+
+
+@dataclass
+class Comparison:
+    """Speeds leave out the first token, since a prompt's second turn finds it in the cache."""
+
+    prompts: int
+    plain_tokens_per_second: float
+    tokens_per_second: float
+    speed_up: Ratio
+    tokens_per_step: float
+    same_answers: bool
+
+    def describe(self) -> str:
+        unit = "tokens a second, after the first"
+        rows = [
+            ("Prompts", f"{self.prompts}, each without and with drafting"),
+            ("Without drafting", f"{self.plain_tokens_per_second:.1f} {unit}"),
+            ("With drafting", f"{self.tokens_per_second:.1f} {unit}"),
+            ("Speed-up", f"{self.speed_up}, with its 95% interval"),
+            ("Tokens per step", f"{self.tokens_per_step:.2f}"),
+            ("Same answers", "yes" if self.same_answers else "no"),
+        ]
+        return aligned(rows)
+
+
+@dataclass
+class _Side(Client):
+    """A client that keeps its answers, and its measurement of each round."""
+
+    answers: list[str] = field(default_factory=list)
+    rounds: list[Measurement] = field(default_factory=list)
+
+    def chat(self, body: Json) -> Timing:
+        timing = super().chat(body)
+        self.answers.append(timing.text)
+        return timing
+
+
+def compare(client: Client, model: str, workload: Workload, extra: Json | None) -> Comparison:
+    drafters = {name for name in client.metrics() if name.startswith(DRAFTER)}
+    if not drafters - {DRAFTER + "none"}:
+        raise SpecserveError(
+            f"--compare needs specserve with a drafter; {client.base_url} has none"
+        )
+    plain, drafting = (_Side(client.base_url, client.api_key) for _ in range(2))
+    for number, at in enumerate(range(0, workload.requests, workload.concurrency)):
+        count = min(workload.concurrency, workload.requests - at)
+        turn = replace(workload, requests=count, first=workload.first + at)
+        for side in (plain, drafting)[:: -1 if number % 2 else 1]:
+            fields = (extra or {}) | {"speculate": side is drafting}
+            side.rounds.append(measure(side, model, turn, fields))
+    speeds = [
+        (1000 / off.per_token_ms.mean, 1000 / on.per_token_ms.mean)
+        for off, on in zip(plain.rounds, drafting.rounds, strict=True)
+        if off.per_token_ms and on.per_token_ms and off.per_token_ms.mean and on.per_token_ms.mean
+    ]
+    if len(speeds) < 2:
+        raise SpecserveError(
+            "--compare needs two rounds of replies that are longer than one step; "
+            "raise --num_prompts or --max_tokens"
+        )
+    slow, fast = zip(*speeds, strict=True)
+    return Comparison(
+        workload.requests,
+        geometric_mean(slow),
+        geometric_mean(fast),
+        Ratio.of(slow, fast),
+        tokens_per_step(drafting.rounds),
+        sorted(plain.answers) == sorted(drafting.answers),
+    )
+
+
+def tokens_per_step(rounds: list[Measurement]) -> float:
+    """Over all the steps of several rounds."""
+    accepted = steps = 0.0
+    for each in rounds:
+        if (found := each.acceptance) and found.accepted:
+            accepted += found.accepted
+            steps += found.accepted / (found.tokens_per_step - 1)
+        else:
+            steps += each.output_tokens - each.requests
+    return 1 + accepted / steps if steps else 1.0
