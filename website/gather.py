@@ -1,23 +1,28 @@
 """Gathers docs/ and demos/ into the one folder that a site generator reads.
 
-MkDocs calls this as a hook. Before Zensical, which has no hooks: `python -m website.gather`.
+MkDocs calls this as a hook. For a generator that has no hooks: `python -m website.gather`.
 """
 
 import os
 import re
 from pathlib import Path, PurePosixPath
 
+from mkdocs.config.defaults import MkDocsConfig
+
 from website.reference import filled_from_code, rules
 from website.verification import Report, read_report, with_note
 
 ROOT = Path(__file__).resolve().parent.parent
+SOURCE = ROOT / ".site-source"
 PLACES = {"docs": PurePosixPath(), "demos": PurePosixPath("demos")}
 
 _RELATIVE_LINK = re.compile(r"(?<=\]\()\.\./[^)#\s]+")
 
 
-def on_pre_build(config: object = None) -> None:
-    gather(ROOT, ROOT / ".site-source")
+def on_config(config: MkDocsConfig) -> None:
+    """mkdocs.yml cannot name the folder, since a fresh checkout does not have it."""
+    gather(ROOT, SOURCE)
+    config.docs_dir = str(SOURCE)
 
 
 def gather(root: Path, destination: Path) -> None:
@@ -29,7 +34,7 @@ def gather(root: Path, destination: Path) -> None:
         if (place := place_of(path, root))
     }
     contents |= {destination / name: text.encode() for name, text in rules.pages().items()}
-    for stale in set(destination.rglob("*")) - contents.keys() - {destination / ".gitignore"}:
+    for stale in set(destination.rglob("*")) - contents.keys():
         if stale.is_file():
             stale.unlink()
     for path, content in contents.items():
@@ -68,4 +73,4 @@ def _with_links_moved(text: str, path: Path, root: Path) -> str:
 
 
 if __name__ == "__main__":
-    on_pre_build()
+    gather(ROOT, SOURCE)

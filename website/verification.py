@@ -4,15 +4,14 @@ import json
 from collections import Counter
 from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mkdocs.exceptions import PluginError
 
 from runthrough.pages import Page, read_page
 from runthrough.running.selection import runnable_routes
+from website.printed import Record, outputs_by_line
 from website.stamp import digest
-
-Record = dict[str, Any]
 
 
 class Report(NamedTuple):
@@ -35,7 +34,7 @@ def read_report(path: Path) -> Report | None:
 
 
 def with_note(path: Path, name: str, report: Report) -> str:
-    """The page, with the note after its introduction if the report is of this very version."""
+    """The page, with the note and its blocks' outputs if the report is of this very version."""
     page = read_page(path)
     lines = list(page.lines)
     records = {
@@ -44,6 +43,8 @@ def with_note(path: Path, name: str, report: Report) -> str:
         if record["path"].replace("\\", "/") == name
     }
     if records and report.pages.get(name) == digest(page):
+        for number, details in outputs_by_line(page, records).items():
+            lines[number - 1] += f"\n\n{details}\n"
         starts = (section.line - 1 for section in page.sections if section.level > 1)
         lines.insert(next(starts, len(lines)), f"\n{_note(page, records, report)}\n")
     return "\n".join(lines) + "\n"

@@ -12,11 +12,11 @@ ROOT = Path(__file__).parents[2]
 PAGES = find_pages(ROOT / folder for folder in PLACES)
 
 
-def build_site(root, folder):
+def build_site(root, folder, **settings):
     source, site = folder / "source", folder / "site"
     gather(root, source)
-    places = {"docs_dir": str(source), "site_dir": str(site)}
-    build(load_config(str(ROOT / "mkdocs.yml"), hooks=[], strict=True, **places))
+    settings = {"docs_dir": str(source), "site_dir": str(site), "strict": True} | settings
+    build(load_config(str(ROOT / "mkdocs.yml"), hooks=[], **settings))
     return site
 
 

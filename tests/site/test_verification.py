@@ -75,6 +75,11 @@ def test_what_did_not_pass_is_not_called_verified(project, name, verdict):
     assert f"<summary>{verdict}" in on_site(project, name)
 
 
+def test_only_a_route_that_passed_gives_its_output(project):
+    assert on_site(project, "good").count('class="printed"') == 1  # and not the skipped block
+    assert 'class="printed"' not in on_site(project, "bad")
+
+
 def test_stand_ins_and_uncommitted_changes_are_owned_up_to(project):
     run_pages(project, "docs/good.md")
     report = project / "build/routes.json"
