@@ -9,20 +9,20 @@ REQUIRE ?=
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 
-.PHONY: help setup venv shells browser image test-docs test test-windows mutate bench lint site dist lock clean
+.PHONY: help setup venv shells llama browser image test-docs test test-windows mutate bench lint site dist lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
 
-setup: shells browser image ## Install both programs, the test tools and what every route needs
+setup: shells llama browser image ## Install both programs, the test tools and what every route needs
 	@$(BIN)/runthrough doctor
 
-test-docs: shells image ## Check, then run, every page on every route
+test-docs: shells llama image ## Check, then run, every page on every route
 	$(BIN)/runthrough check README.md demos docs examples
 	$(BIN)/pytest tests/test_docs.py --quiet --capture=no -p website.stamp \
 		--runthrough-report build/routes.json $(addprefix --runthrough-require=,$(REQUIRE)) $(ARGS)
 
-test: shells browser image ## Run the unit and integration tests
+test: shells llama browser image ## Run the unit and integration tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py $(ARGS)
 
 test-windows: shells ## Run Windows builds of both programs under Wine
@@ -35,6 +35,7 @@ mutate: shells image ## Plant faults in the demos, and count those that go unnot
 bench: shells image ## Measure the figures of docs/performance.md, on a quiet machine
 	$(BIN)/python benchmarks/engine_speed.py $(if $(EARLIER),--earlier $(EARLIER))
 	$(BIN)/python benchmarks/engine_chain.py
+	$(BIN)/python benchmarks/engine_speed.py --methods
 	$(BIN)/python benchmarks/engine_start.py
 	$(BIN)/python benchmarks/engine_profile.py
 	$(BIN)/python benchmarks/engine_load.py
@@ -58,6 +59,9 @@ venv: $(VENV) ## Install both programs and the test tools into .venv
 
 shells: $(VENV) ## Install Wine, PowerShell and bubblewrap
 	@scripts/install-shells.sh
+
+llama: $(VENV) ## Install llama.cpp's server, for its walkthrough
+	@scripts/install-llama-cpp.sh
 
 browser: ## Install Chromium, for the site's tests
 	@scripts/install-chromium.sh

@@ -41,6 +41,20 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
+# Makes an environment in a folder, with one package. Status 1 where there is no conda.
+install_from_conda_forge() {
+    local installer
+    for installer in micromamba mamba conda; do
+        if have "$installer"; then
+            with_progress "Installing $2 from conda-forge" \
+                "$installer" create --yes --quiet --prefix "$1" \
+                --channel conda-forge --override-channels "$2" >/dev/null
+            return
+        fi
+    done
+    return 1
+}
+
 # A fresh machine has Python before it has curl, and must get the same answer both times.
 answers() {
     if have curl; then

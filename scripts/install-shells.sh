@@ -18,21 +18,8 @@ if [ ${#packages[@]} -gt 0 ]; then
 fi
 
 # Debian has no PowerShell; conda-forge has.
-install_powershell() {
-    local installer
-    for installer in micromamba mamba conda; do
-        if have "$installer"; then
-            with_progress "Installing PowerShell from conda-forge" \
-                "$installer" create --yes --quiet --prefix "$POWERSHELL_HOME" \
-                --channel conda-forge --override-channels powershell >/dev/null
-            return
-        fi
-    done
-    return 1
-}
-
 if ! have pwsh; then
-    if [ -x "$POWERSHELL_HOME/bin/pwsh" ] || install_powershell; then
+    if [ -x "$POWERSHELL_HOME/bin/pwsh" ] || install_from_conda_forge "$POWERSHELL_HOME" powershell; then
         # Not a link: conda's launcher looks for its files beside the path it was called by.
         printf '#!/bin/sh\nexec "%s" "$@"\n' "$POWERSHELL_HOME/bin/pwsh" >.venv/bin/pwsh
         chmod +x .venv/bin/pwsh
