@@ -1,7 +1,6 @@
 site_name: Runthrough
 site_description: Walkthroughs for speculative decoding that are known to work.
-docs_dir: .site-source
-hooks: [website/gather.py]
+hooks: [website/gather.py]  # which builds from docs/ and demos/ together
 watch: [docs, demos]
 
 nav:
@@ -11,13 +10,15 @@ nav:
       - Fast draft: demos/fast-draft/README.md
       - EAGLE3: demos/eagle3/README.md
       - MTP: demos/mtp/README.md
-      - OVMS and vLLM: guides/ovms-and-vllm.md
+      - Prompt lookup: demos/prompt-lookup/README.md
+      - llama.cpp: guides/llama-cpp.md
+      - Other servers: guides/ovms-and-vllm.md
       - performance.md
   - Go further:
       - guides/your-own-model.md
       - guides/see-the-drafts.md
       - guides/tree-drafting.md
-      - guides/prompt-lookup.md
+      - guides/gpu.md
       - guides/sampling.md
       - guides/config-formats.md
       - guides/train-a-head.md
@@ -74,6 +75,7 @@ theme:
       toggle: {icon: material/weather-sunny, name: Switch to light mode}
 
 extra_css: [assets/site.css]
+extra_javascript: [assets/tabs.js]
 
 markdown_extensions:
   - admonition

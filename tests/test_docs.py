@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.running.selection import choose
+from runthrough.pages import ROUTE_SHELLS, read_page
+from runthrough.running.availability import why_missing
+from runthrough.running.selection import choose, runnable_routes
 from tests.runthrough.running.support import lacks_only_the_image
 
 PAGES = ["demos", "examples", "README.md", "docs"]
@@ -21,11 +23,22 @@ def choices():
         ]
 
 
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("demos/*/README.md")), ids=lambda p: p.parent.name
+)
+def test_a_demo_is_short_and_has_every_route(path):
+    page = read_page(path)
+    assert len(page.lines) <= 280
+    assert [route.title for route in runnable_routes(page)] == list(ROUTE_SHELLS)
+
+
 @pytest.mark.parametrize(("page", "route"), choices())
 def test_route(page, route, run_page_route, monkeypatch, pytestconfig):
     is_required = {"all", route.name} & set(pytestconfig.getoption("runthrough_require"))
     if route.name == "docker" and not is_required and lacks_only_the_image():
         pytest.skip("not run, since the image is not built: sudo make image")
+    if page.path.stem == "llama-cpp" and not is_required and why_missing("llama-server"):
+        pytest.skip("not run, since llama-server is not installed: make llama")
     monkeypatch.chdir(ROOT)
     if version("torch").endswith("+cpu"):  # the install page then takes it from uv's cache
         monkeypatch.setenv("UV_TORCH_BACKEND", "cpu")

@@ -5,19 +5,32 @@ from pathlib import Path
 
 import pytest
 
+from runthrough.checking import check_page
+from runthrough.findings import Severity
 from runthrough.pages import parse_page, routes_of
+from runthrough.running.availability import why_missing
 from runthrough.running.route import run_route
 from tests.runthrough.running.support import assert_failed, line_of, needs, on
 
-DEMOS = Path(__file__).parent.parent / "demos"
+ROOT = Path(__file__).parent.parent
+DEMOS = {path.parent.name: path for path in sorted(ROOT.glob("demos/*/README.md"))}
+PAGES = DEMOS | {"llama-cpp": ROOT / "docs/guides/llama-cpp.md"}
+NO_LLAMA = why_missing("llama-server")
+EACH_PAGE = [
+    *DEMOS,
+    pytest.param("llama-cpp", marks=pytest.mark.skipif(bool(NO_LLAMA), reason=f"{NO_LLAMA}")),
+]
+DRAFT_FLAGS = (
+    r"--draft_model_path \S+ ?|--speculative-config '[^']*' ?|--spec-type .*?--spec-draft-n-max \d+"
+)
 
 
 def planted(demo, pattern, replacement, tab=None):
     """The demo, with the first match replaced: in the whole page, or in tabs of one label."""
-    text = (DEMOS / demo / "README.md").read_text(encoding="utf-8")
+    text = PAGES[demo].read_text(encoding="utf-8")
     lead = rf"/// tab \| {tab}\n(?:(?!///).)*?" if tab else ""
     text, count = re.subn(
-        f"({lead}){pattern}", lambda m: m[1] + replacement, text, count=1, flags=re.S
+        f"({lead})(?:{pattern})", lambda m: m[1] + replacement, text, count=1, flags=re.S
     )
     assert count == 1, "the demo no longer has the text that this bug replaces"
     return text
@@ -28,9 +41,30 @@ def run(text, route_name):
     return run_route(page, next(route for route in routes_of(page) if route.name == route_name))
 
 
+def errors_of(text):
+    findings = check_page(parse_page(text, Path("planted.md"))).findings
+    return {finding.rule for finding in findings if finding.severity is Severity.ERROR}
+
+
+@pytest.mark.parametrize("demo", EACH_PAGE)
+def test_a_dropped_draft_fails_both_check_and_run(demo):
+    text = planted(demo, rf"(?<=\n  )(?:{DRAFT_FLAGS})", "")
+    assert "missing-draft" in errors_of(text)
+    assert_failed(run(text, "linux"), "speculation", "loaded no drafter")
+
+
+@pytest.mark.parametrize("demo", EACH_PAGE)
+def test_a_mismatched_model_path_fails_both_check_and_run(demo):
+    text = planted(demo, r"(?:(?<=--model_path )|(?<=--model ))models/HuggingFaceTB/", "models/")
+    assert "missing-path" in errors_of(text)
+    result = run(text, "linux")
+    assert_failed(result, "command-failed")
+    assert result.failure.line == line_of(text, " models/SmolLM2")
+
+
 @pytest.mark.parametrize(("route", "tab"), [on("docker", "Docker"), on("windows", "Windows")])
 def test_the_draft_flag_dropped_from_one_deployment(route, tab):
-    text = planted("eagle3", r"  --draft_model_path [^\n]*\n", "", tab)
+    text = planted("eagle3", DRAFT_FLAGS, "", tab)
     result = run(text, route)
     assert_failed(result, "speculation", "loaded no drafter, but the page teaches eagle3")
     assert "serve" in result.failure.command
@@ -55,9 +89,7 @@ def test_a_tree_that_differs_from_the_real_one():
     assert result.failure.line == line_of(text, "── smollm2-360m-eagle3")
 
 
-def test_a_false_statement_about_zero_assistant_tokens():
-    claim = "is refused.\n\n/// tab | Linux\n<!-- runthrough: http-error 400 -->\n"
-    text = planted("eagle3", r"is off for that request\.\n\n/// tab \| Linux\n", claim)
+def test_a_false_statement_that_a_request_is_refused():
+    text = planted("eagle3", "```bash\ncurl", "<!-- runthrough: http-error 400 -->\n```bash\ncurl")
     result = run(text, "linux")
     assert_failed(result, "announced-error", "refused with HTTP 400, but it got HTTP 200")
-    assert '"num_assistant_tokens": 0' in result.failure.command

@@ -56,6 +56,7 @@ def test_copy_buttons_give_exactly_what_the_runner_runs(window, page):
     ever_run = {script for route in routes for script in scripts_of(route)}
     window.goto(url_of(page.path))
     window.locator(COPY_BUTTONS).first.wait_for(state="attached")
+    window.locator("article details").evaluate_all("all => all.forEach(each => each.open = true)")
     for route in routes:
         if any(tab.label.lower() == route.name for tab in page.tabs):
             choose_tab(window, route.name)
@@ -83,6 +84,15 @@ def test_a_tab_switches_all_the_others_and_is_remembered(window):
     for url in ("demos/mtp/", "install/"):
         window.goto(url)
         assert set(chosen_tabs(window)) == {"PowerShell"}
+
+
+def test_a_step_with_no_docker_tab_shows_its_linux_tab(window):
+    window.goto("demos/eagle3/")
+    choose_tab(window, "Windows")
+    choose_tab(window, "Docker")
+    assert set(chosen_tabs(window)) == {"Linux", "Docker"}
+    window.goto("demos/mtp/")
+    assert set(chosen_tabs(window)) == {"Linux", "Docker"}
 
 
 @pytest.mark.parametrize(

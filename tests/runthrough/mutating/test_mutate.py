@@ -103,7 +103,7 @@ def test_no_mutant_touches_a_deletion_or_a_path_outside_the_route(mutate):
         assert set(re.findall(r"/(?:opt|srv)/[\w-]+", added)) <= {"/opt/tool", "/srv/data"}
 
 
-@pytest.mark.parametrize("demo", ["fast-draft", "eagle3", "mtp"])
+@pytest.mark.parametrize("demo", ["fast-draft", "eagle3", "mtp", "prompt-lookup"])
 def test_check_catches_every_dropped_draft_and_mismatched_path_in_the_demos(demo):
     page = parse_page((DEMOS / demo / "README.md").read_text())
     trial = Trial(page, Configuration())
@@ -124,7 +124,7 @@ def test_a_fault_is_planted_in_every_tab():
     page = parse_page((DEMOS / "mtp/README.md").read_text())
     mutant = next(mutant for mutant in mutants_of(page) if mutant.kind == "change-draft")
     added = [row for row in mutant.diff(page) if row.startswith("+")]
-    assert len(added) == 4 and len({row.split()[2] for row in added}) == 1
+    assert len(added) == 3 and len({row.split()[2] for row in added}) == 1
 
 
 @needs_bash
