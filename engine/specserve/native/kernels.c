@@ -110,8 +110,8 @@ INLINE void multiply_tile(int tokens, int format, Block *b, int first, Four *tot
         UNROLL (r, PANEL) sums[t][r] = splat(0);
     for (size_t step = 0; step < b->steps; step++, b->prefetch += b->prefetch_step) {
         UNROLL (line, lines) {
-            const size_t stream = (step * lines + line) % PANEL;
-            const size_t offset = b->stream_gap ? stream * b->stream_gap : line * CACHE_LINE;
+            const size_t stream = (step * lines + line) % PANEL, next = line * CACHE_LINE;
+            const size_t offset = b->stream_gap ? stream * b->stream_gap : next;
             __builtin_prefetch((const void *)(b->prefetch + offset), 0, 2);
         }
         const char *inputs = b->inputs + first * b->input_stride + step * sizeof(Floats);
