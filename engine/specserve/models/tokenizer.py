@@ -55,6 +55,10 @@ class Tokenizer:
         added = self._inner.get_added_tokens_decoder()
         return {token.content: number for number, token in added.items() if token.special}
 
+    @property
+    def has_chat_template(self) -> bool:
+        return self._template is not None
+
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         # The batch form lets other threads run meanwhile.
         (encoding,) = self._inner.encode_batch([text], add_special_tokens=add_special_tokens)
@@ -115,8 +119,9 @@ def _chat_template(folder: Path, settings: Json) -> jinja2.Template | None:
     )
     sandbox.globals["raise_exception"] = _raise
     sandbox.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
-    sandbox.filters["tojson"] = lambda value, indent=None: json.dumps(
-        value, ensure_ascii=False, indent=indent
+    sandbox.globals.update(tools=None, documents=None)  # Defined, as transformers has them.
+    sandbox.filters["tojson"] = lambda value, indent=None, **options: json.dumps(
+        value, indent=indent, **{"ensure_ascii": False} | options
     )
     try:
         return sandbox.from_string(source)

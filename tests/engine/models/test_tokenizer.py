@@ -45,6 +45,16 @@ def test_the_generation_tag_renders_as_in_transformers(tmp_path):
     assert tokenizer.decode(tokenizer.encode_chat(HELLO * 2)) == expected
 
 
+def test_absent_tools_and_the_options_of_tojson_render_as_in_transformers(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    template = """{% if tools is not none or documents is not none %}Tools: {% endif %}
+    {{ messages | tojson(ensure_ascii=False, separators=(",", ":"), sort_keys=True) }}"""
+    tiny.write_tokenizer(tmp_path, template)
+    reference = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path)
+    expected = reference.apply_chat_template(HELLO, tokenize=False)
+    assert Tokenizer(tmp_path).render_chat(HELLO) == expected
+
+
 def test_the_bytes_of_tokens_join_up_to_the_text(models):
     tokenizer, text = Tokenizer(models.target), "a \u00e9\n\u4e16\U0001f600<|end|>"
     assert b"".join(map(tokenizer.token_bytes, tokenizer.encode(text))).decode() == text
