@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from specserve.errors import SpecserveError
 from specserve.files import Json, read_text
-from specserve.server.schema import ChatBody, CompletionBody
+from specserve.server.schema import ChatBody, CompletionBody, Message
 
 log = logging.getLogger(__name__)
 MAX_MEGABYTES = 256  # OpenAI takes batch files of up to 200.
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv")
 OPENS_A_REQUEST = re.compile(r'[\s\[]*\{(.*|[^{]*)"(messages|prompt|body|role)"\s*:')
 SPACE = re.compile(r"\s*")
 # The measurement sets the first three. The others are labels, and change no reply.
@@ -34,11 +36,14 @@ def read_requests(path: Path) -> list[Prompt]:
     if path.suffix.lower() in JSON_SUFFIXES or OPENS_A_REQUEST.match(text):
         prompts = [Prompt(_body(value, place), place) for value, place in _records(text, path)]
     else:
-        lines = enumerate(map(str.strip, text.splitlines()), 1)
-        prompts = [Prompt(_chat(line), f"{path}, line {at}") for at, line in lines if line]
+        prompts = _lines(text, path)
     if not prompts:
         raise SpecserveError(f"{path} has no prompts; put one on each line")
     unknown = {field for each in prompts for field in each.body} - KNOWN_FIELDS - NOT_SENT
+    for message in (message for each in prompts for message in each.body.get("messages", [])):
+        for field in message.keys() - Message.model_fields.keys():
+            if message.pop(field) is not None:
+                unknown.add(f"messages[].{field}")
     if unknown:
         log.warning("%s: not sent, as no known request field: %s", path, ", ".join(sorted(unknown)))
     if answered := [each.body["messages"] for each in prompts if _is_answered(each.body)]:
@@ -47,6 +52,15 @@ def read_requests(path: Path) -> list[Prompt]:
             messages.pop()
     sent = KNOWN_FIELDS - NOT_SENT
     return [Prompt({k: v for k, v in p.body.items() if k in sent}, p.place) for p in prompts]
+
+
+def _lines(text: str, path: Path) -> list[Prompt]:
+    if "\0" in text:
+        raise SpecserveError(f"{path} is not text; unpack it, or save it as JSONL or plain text")
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        log.warning("%s: columns are not read, so each whole line is a prompt", path)
+    lines = enumerate(map(str.strip, text.splitlines()), 1)
+    return [Prompt(_chat(line), f"{path}, line {at}") for at, line in lines if line]
 
 
 def _records(text: str, path: Path) -> Iterator[tuple[object, str]]:
@@ -69,7 +83,7 @@ def _body(record: object, place: str) -> Json:
     if isinstance(record, str):
         return _chat(record)
     if _are_messages(record):
-        return {"messages": record}
+        record = {"messages": record}
     url = "/v1/chat/completions"
     if isinstance(record, dict) and "body" in record:
         record, url = record["body"], str(record.get("url") or url)
@@ -77,7 +91,7 @@ def _body(record: object, place: str) -> Json:
         raise SpecserveError(f"{place}: {url} cannot be measured, only chat and text completions")
     if not isinstance(record, dict):
         raise SpecserveError(f"{place}: a request must be a JSON object")
-    body = {field: value for field, value in record.items() if value is not None}
+    body = {field: _as_whole(value) for field, value in record.items() if value is not None}
     if "messages" not in body and isinstance(body.get("prompt"), str):
         body |= _chat(body["prompt"]) if url.endswith("/chat/completions") else {}
     elif not _are_messages(body.get("messages")):
@@ -87,11 +101,18 @@ def _body(record: object, place: str) -> Json:
         )
     if "messages" in body:
         body.pop("prompt", None)
+        for message in body["messages"]:
+            message["role"] = str(message["role"]).strip().lower()
     if "max_completion_tokens" in body:
         body["max_tokens"] = body.pop("max_completion_tokens")
     if type(cap := body.get("max_tokens", 1)) is not int or cap < 1:
         raise SpecserveError(f"{place}: max_tokens must be a whole number above 0, not {cap!r}")
     return body
+
+
+def _as_whole(value: object) -> Any:
+    """pandas writes 20 as 20.0 in a column that has gaps."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _is_answered(body: Json) -> bool:

@@ -12,14 +12,16 @@ from specserve.bench.deployment import export
 from specserve.bench.prompt_files import Prompt, read_requests
 from specserve.bench.recipes import Config
 from specserve.bench.sweep import Sweep
-from specserve.exporting.sources import folder_name
+from specserve.exporting.sources import fetch, folder_name
 from specserve.files import Json, write_json
+from specserve.models.folder import ModelFolder
 from specserve.server.plans import PLAN_FIELDS
 from specserve.tuning.candidates import NONE, Candidate, find_candidates
 from specserve.tuning.engines import elsewhere, serve_command
 from specserve.tuning.outcome import choose, rank
 from specserve.tuning.race import Race, spread_out
 from specserve.tuning.report import Report
+from specserve.tuning.screening import check_fields, fit_to_model
 
 log = logging.getLogger(__name__)
 SPECULATION_FIELDS = {*PLAN_FIELDS, "speculate"}  # They would overrule what is being compared.
@@ -44,13 +46,16 @@ class Tuning:
 
     def run(self) -> Report:
         prompts = self._read_prompts()
-        self.output_path.mkdir(parents=True, exist_ok=True)
-        candidates = find_candidates(self.source_model, self.draft_source_model)
-        log.info("Trying %s", ", ".join(candidates))
         one_pass = math.ceil(len(prompts) / self.users)
         rounds = self.rounds or min(max(one_pass, FEWEST_ROUNDS), MOST_ROUNDS)
         # A request that comes round again must not find its prompt already read.
         caching = rounds * self.users <= len(prompts)
+        prompts = prompts[: rounds * self.users]
+        check_fields(prompts)
+        self.output_path.mkdir(parents=True, exist_ok=True)
+        candidates = find_candidates(self.source_model, self.draft_source_model)
+        prompts = fit_to_model(prompts, ModelFolder.open(fetch(self.source_model)))
+        log.info("Trying %s", ", ".join(candidates))
         configs = {name: self._config(each, caching) for name, each in candidates.items()}
         chains = [name for name, each in candidates.items() if len(each.parts) > 1]
         race = Race(rounds, self.time_limit, chains)

@@ -1,3 +1,4 @@
+import gzip
 import json
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -56,6 +57,21 @@ def test_a_request_keeps_its_settings_and_a_label_is_named(tmp_path, caplog):
     found = bodies(tmp_path, lines(request, completion))
     assert found == [chat("a", max_tokens=9, top_p=0.5), {"prompt": "b"}]
     assert "category" in caplog.text
+
+
+def test_a_request_as_other_tools_and_people_write_it(tmp_path, caplog):
+    message = {"role": " User", "content": "a", "weight": 1, "refusal": None}
+    (found,) = bodies(tmp_path, lines({"messages": [message], "max_tokens": 20.0, "top_p": 0.5}))
+    assert json.dumps(found) == json.dumps(chat("a", max_tokens=20, top_p=0.5))
+    assert "messages[].weight" in caplog.text and "refusal" not in caplog.text
+
+
+def test_an_archive_or_a_table_is_not_taken_for_prompts_in_silence(tmp_path, caplog):
+    (file := tmp_path / "p.jsonl.gz").write_bytes(gzip.compress(lines(*TWO).encode(), mtime=0))
+    with pytest.raises(SpecserveError, match="is not text"):
+        read_requests(file)
+    assert bodies(tmp_path, "1,a\n", "p.CSV") == [chat("1,a")]
+    assert "columns are not read" in caplog.text
 
 
 def test_plain_text_may_start_with_json(tmp_path):

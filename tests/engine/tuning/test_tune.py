@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from specserve.bench import sweep
+from specserve.bench.prompt_files import Prompt
 from specserve.cli import build_parser, main
 from specserve.decoding.speculation import choose_speculation
 from specserve.errors import SpecserveError
@@ -14,6 +15,7 @@ from specserve.exporting import sources
 from specserve.models.folder import ModelFolder
 from specserve.tuning import candidates
 from specserve.tuning.candidates import find_candidates
+from specserve.tuning.screening import fit_to_model
 from tests.engine import tiny
 
 
@@ -36,6 +38,30 @@ def test_bad_prompts_are_refused_before_any_download(tmp_path, refusal):
     (file := tmp_path / "p.jsonl").write_text("Hello\n")
     words = ["--source_model", tmp_path / "no/model", "--output_path", tmp_path / "out"]
     assert "line 1: not valid JSON" in refusal("tune", *words, "--prompts", file)
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"prompt": "b", "top_p": 7}, "top_p is 7; send a number from 0 to 1"),
+        ({"messages": [{"role": "user"}]}, "messages[0].content is missing"),
+        ({"prompt": "b" * 2000}, "the request has 2019 tokens, and the model's context holds 1024"),
+    ],
+)
+def test_a_request_that_servers_would_refuse_starts_none(
+    tmp_path, refusal, monkeypatch, second, message
+):
+    monkeypatch.delattr(sweep, "deployed")
+    (file := tmp_path / "p.jsonl").write_text(f'"a"\n{json.dumps(second)}\n')
+    words = ["--source_model", tiny.write_target(tmp_path / "model"), "--output_path", tmp_path]
+    assert f"line 2: {message}" in refusal("tune", *words, "--prompts", file)
+
+
+def test_a_base_model_continues_the_text_as_far_as_its_context_goes(tmp_path):
+    tiny.write_tokenizer(tiny.write_target(tmp_path), template=None)
+    body = {"messages": [{"role": "user", "content": "a" * 1000}], "max_tokens": 128}
+    (fitted,) = fit_to_model([Prompt(body, "line 1")], ModelFolder.open(tmp_path))
+    assert fitted.body == {"prompt": "a" * 1000, "max_tokens": 24}
 
 
 def test_tune_resumes_and_gives_a_command_that_serves(models, tmp_path, monkeypatch, capsys):
