@@ -85,7 +85,7 @@ def test_export_to_the_working_folder_with_home_mounted():
 def test_a_tree_that_differs_from_the_real_one():
     text = planted("eagle3", "── bundled-smollm2-360m-eagle3", "── smollm2-360m-eagle3")
     result = run(text, "linux")
-    assert_failed(result, "tree", "`smollm2-360m-eagle3`", "`bundled-smollm2-360m-eagle3` instead")
+    assert_failed(result, "tree", "`smollm2-360m-eagle3`", "lacks")
     assert result.failure.line == line_of(text, "── smollm2-360m-eagle3")
 
 
