@@ -21,6 +21,7 @@ _CAUSES_FIRST = [
     "conflict-marker broken-fence",
     "unclosed-quote contradicting-label",
     "foreign-syntax typographic-character run-together misplaced-flag placeholder malformed-url",
+    "text-in-command",
     "invalid-json missing-value",
     "wrong-value stray-argument incomplete-command misspelt-program",
 ]

@@ -36,7 +36,7 @@ def extras(call: ToolCall, workspace: Workspace) -> Effects:
         own = re.escape(found[1].lower().replace("_", "-"))
         if not (text and (folder or re.search(rf"""\bname *= *["']{own}["']""", text))):
             continue
-        declared = re.findall(r"""([\w.-]+)["']?\]? *[=:]""", text)
+        declared = re.findall(r"""([\w-]+)["']?\]? *[=:]""", text)
         for name in found[2].replace(",", " ").split():
             plain = name.lower().replace("_", "-")
             if plain not in declared and f'"{plain}"' not in text and f"'{plain}'" not in text:

@@ -35,6 +35,7 @@ from runthrough.spelling import near_miss_in_letters
 
 _READS_MANIFESTS = ("apply", "create", "delete", "replace", "diff")
 _USES_RELEASE = ("uninstall", "delete", "del", "status", "rollback", "test", "history", "upgrade")
+_LONGEST_RELEASE = 53
 _MAKE_RULE = re.compile(r"^([^\s#:=][^#:=\n]*?)\s*::?(?![:=])", re.MULTILINE)
 _INCLUDES = re.compile(r"^\s*[-s]?include\s|\$\(eval|^\.DEFAULT\s*:", re.MULTILINE)
 
@@ -94,6 +95,10 @@ def _builder(call: ToolCall, workspace: Workspace) -> Effects:
 def _pip(call: ToolCall, workspace: Workspace) -> Effects:
     yield from _reads(call, Purpose.RUN)
     yield from extras(call, workspace)
+    for apart in (each for each in call.operands if re.fullmatch(r"\[[\w,-]+\]", each.text)):
+        if apart.word.raw[0] in "'\"":  # without quotes, it is a synopsis
+            message = f"{code(apart.text)} stands apart from its package"
+            yield Refuse("stray-argument", apart, message, "remove the space before it")
     for project in call.values("-e", "--editable"):
         if "/" in project.text and not re.search("[:+@]", project.text):
             yield Access(project.with_text(project.text.partition("[")[0]), Purpose.READ)
@@ -201,6 +206,9 @@ def _helm(call: ToolCall, workspace: Workspace) -> Effects:
             yield Refuse("incomplete-command", rest[0], message, "name the release")
     elif rest and (installs or call.verb in _USES_RELEASE):
         yield Name(NameKind.RELEASE, rest[0], is_made=installs)
+        if installs and len(rest[0].text) > _LONGEST_RELEASE and "/" not in rest[0].text:
+            message = f"a release's name may have {_LONGEST_RELEASE} characters at most"
+            yield Refuse("wrong-value", rest[0], message, "shorten it")
         for chart in rest[1:2] if call.verb in ("install", "upgrade") else ():
             yield from chart_values(call, chart, workspace)
             if chart.text.startswith((".", "charts/")):

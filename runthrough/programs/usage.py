@@ -90,6 +90,8 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
         value = invocation.value(flag)
         if value is None or not value.known or value.text.lower() in map(str.lower, choices):
             continue
+        if value.text.startswith(("[", "{")):  # the choices, as a synopsis lists them
+            continue
         message = f"{code(flag)} takes {listing(choices, 'or', 8)}, not {code(value.text)}"
         if meant := near_miss_in_letters(value.text, choices):
             edit = Edit(value.span, meant, value.text)
@@ -124,6 +126,8 @@ def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:
     wanted, roles = invocation.description.positionals, invocation.description.roles
     if wanted is None or "..." in "".join(wanted) or invocation.elided:
         return
+    if any(each.text == "}}" for each in invocation.positionals):
+        return  # the site's generator fills in a template's words
     # A positional has no place once a flag has filled its role.
     filled = [f for flags in roles.values() if invocation.given.keys() & flags for f in flags]
     for argument in invocation.positionals[len(set(wanted).difference(filled)) :][:1]:

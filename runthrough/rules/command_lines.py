@@ -175,3 +175,24 @@ def unexpanded_variable(analysis: PageAnalysis) -> Iterator[Fault]:
                 effect = f"runs a command {code(name)}" if found[1] else "is passed as it stands"
                 span, fix = word.part(*found.span()), f"write `${{{name}}}`"
                 yield Fault.at(span, f"{code(found[0])} {effect}", fix=fix, certain=bool(found[1]))
+
+
+@rule("shell")
+def text_in_command(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A Markdown link, or a remark without its `#`, has become part of a command.
+
+    Example:
+          ```bash
+        - git clone [https://example.com/app.git](https://example.com/app.git)
+        + git clone https://example.com/app.git
+          ```
+    """
+    for block, command in _commands(analysis):
+        raws = [word.raw for word in command.words]
+        is_remark = len(raws) > 4 and all(raw.isalpha() and raw.islower() for raw in raws[2:5])
+        if is_remark and raws[0] == "export" and "=" in raws[1]:
+            message, fix = "these words are taken for names to export", "put `#` before them"
+            yield Fault.at(command.words[2], message, fix=fix, certain=False)
+        for word in command.words[1:] if block.is_commands else ():
+            if word.raw.startswith("[http") and "](" in word.source.text[word.start :][:400]:
+                yield Fault.at(word, "this is a Markdown link", fix="keep only the address")

@@ -79,6 +79,8 @@ def flag_slips(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         listed = [*usage.flags, *usage.aliases] if usage else []
         if len(others[flag]) > 1 or len(flag) < 7 or any(each.startswith(flag) for each in listed):
             continue
+        if flag.replace("_", "-") in listed:
+            continue  # usage text often shows only one of two spellings
         if meant := near_miss_in_letters(flag, listed):
             message = f"the usage text on this page has {code(meant)}, and no {code(flag)}"
             yield Fault.at(word.word.span_of(flag), message, fix=f"write {code(meant)}")

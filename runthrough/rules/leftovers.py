@@ -19,6 +19,9 @@ _AS_VALUE = re.compile(
 # As a note or a blank, and not as a word that a sentence is about.
 _NOTE = re.compile(rf"(?:^|[:.(\[] ?)[\s*_>-]*({_UNFINISHED.pattern})(?!s| (?:list|comment|item))")
 _PLANS = re.compile(r"to.?do|road.?map|history|future|plan|status|open questions", re.IGNORECASE)
+_NAMES_ITS_VALUE = re.compile(
+    r"(?i)(?<![a-z])(?:model|path|dir|ip|host|port|name|token|key)(?![a-z])"
+)
 _SEARCHES = ("grep", "egrep", "rg", "ag", "git", "sed", "awk", "findstr", "Select-String", "find")
 
 
@@ -96,7 +99,9 @@ def _placeholders_in(analysis: PageAnalysis, block: Block, script: Script) -> It
     for span, text in blanks[:1]:
         # Elsewhere a placeholder explains itself; a model server's command is meant to be pasted.
         is_pasted = any(i.block is block and i.description.serves for i in analysis.invocations)
-        if is_run or (is_pasted and not _is_explained(analysis, block, text)):
+        # One that says what it stands for needs no more words.
+        is_plain = _NAMES_ITS_VALUE.search(text) is not None
+        if is_run or (is_pasted and not is_plain and not _is_explained(analysis, block, text)):
             message = f"nothing says what to put for {code(text)}"
             yield Fault.at(span, message, fix="give a value that works", certain=is_run)
 

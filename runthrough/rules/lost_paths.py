@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from itertools import chain
 
 from runthrough.programs.arguments import START
 from runthrough.programs.effects import Purpose
@@ -43,9 +44,10 @@ def not_in_repository(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         repository, name = checkout.repository, posixpath.basename(miss.places[0])
         if _STANDS_FOR_ANY.search(miss.argument.text) or miss.block.directive("fails"):
             continue
-        if any(map(repository.may_appear, miss.places)) or _is_supplied(
-            analysis, miss, name, lines
-        ):
+        # A pattern such as `build*` also covers a script that is there under another spelling.
+        is_slip = name.endswith((".sh", ".py")) and _respelt(repository, miss.places[0], 1)
+        is_ignored = not is_slip and any(map(repository.may_appear, miss.places))
+        if is_ignored or _is_supplied(analysis, miss, name, lines):
             continue
         yield from filter(None, [_explain_miss(analysis, world, repository, miss)])
 
@@ -160,7 +162,8 @@ def _respelt(repository: Repository, path: str, written_parts: int) -> str | Non
 
     siblings = repository.names_in(folder)
     same_words = (each for each in siblings if words(each) == words(name))
-    meant = near_miss_in_letters(name, siblings) or next(same_words, None)
+    with_suffix = (each for each in siblings if not rest and each == f"{name}.txt")
+    meant = near_miss_in_letters(name, siblings) or next(chain(same_words, with_suffix), None)
     mended = posixpath.normpath("/".join([folder, meant or name, *rest]))
     return mended if meant and repository.has(mended) else None
 

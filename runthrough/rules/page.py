@@ -42,6 +42,8 @@ def missing_block(analysis: PageAnalysis) -> Iterator[Fault]:
     filled = {tab for block in page.blocks for tab in block.tabs}
     filled |= {tab for prose in page.prose for tab in prose.tabs}
     for tab in page.tabs:
+        if any(text.lstrip().startswith(("{{", "#")) for text in page.lines[tab.line :][:3]):
+            continue  # it holds a heading, or what a macro fills in
         if tab not in filled and tab.label and (analysis.is_walkthrough or not tab.is_dropdown):
             message = f"the tab {code(tab.label)} is empty"
             yield Fault.at(tab, message, certain=analysis.is_walkthrough)

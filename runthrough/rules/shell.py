@@ -64,6 +64,8 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     for _, script, problem in _problems(analysis, ProblemKind.MISSING_CONTINUATION):
         mark, (span, text, other) = CONTINUATIONS[script.shell], problem[1:]
         assert other
+        if analysis.page.lines[problem.line - 1].strip() in _ELLIPSES:
+            continue  # the command is a sketch
         cause = _command_of(script, problem)
         stranded = f"so line {other.page_line} runs as a command of its own"
         if text:

@@ -54,6 +54,8 @@ def _value_of(context: CommandContext, part: Part, word: Word) -> str:
         return part
     world, state = context.world, context.state
     if isinstance(part, Substitution):
+        if part.text.split() == ["git", "rev-parse", "--show-toplevel"] and world.checkout:
+            return world.checkout.clone_around(state.folder) or UNKNOWN
         return state.folder if part.text.strip().lower() in ("pwd", "get-location") else UNKNOWN
     if not isinstance(part, Variable):
         return UNKNOWN

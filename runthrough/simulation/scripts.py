@@ -28,6 +28,7 @@ _VERB = re.compile(r"[a-z][a-z_-]{3,40}")
 _BUILDS = re.compile(r"(?:add_executable\(|set\(TARGET )\s*([\w-]+)")
 # With these, a library or another program defines some of the flags.
 _LENDS_PARSER = re.compile(r"HfArgumentParser|TrlParser|parse_known|\.add_\w+_arg\w*\(|\$\{?[@*]")
+_PASSES_PARSER = re.compile(r"[(,]\s*\w*parser\s*[,)]")
 _MAKES_FLAGS = re.compile(r"""["']--["']|--\{|--%s|\bfire\b|jsonargparse|\btyro\b|\btyper\b""")
 _ONLY_BASH = re.compile(
     r"^(?:source(?= )|function(?= \w)|pushd|set -\w*o pipefail|\w+=\(|(?:if|while) \[\[)",
@@ -47,9 +48,12 @@ def module_file(context: CommandContext, module: Argument) -> str | None:
         for file in (f"{top}{path}.py", f"{top}{path}/__main__.py"):
             if found := context.in_repository(file):
                 return found
+    alike = checkout.repository.named(f"{posixpath.basename(path)}.py") if "/" in path else []
     for top in _PACKAGE_FOLDERS if "/" in path else ():
         is_package = context.in_repository(f"{top}{package}/__init__.py")
         if is_package and not context.in_repository(f"{top}{path}"):
+            if any(f"/{each}".endswith(f"/{path}.py") for each in alike):
+                break  # a package may be built from several folders
             context.look_up(module.with_text(f"{top}{path}.py"))
             break
     return None
@@ -115,7 +119,8 @@ def check_flags(context: CommandContext, file: str | None, arguments: list[Argum
     unlisted = [each for each in flags if _LONG_FLAG.fullmatch(each.text) and each.text not in text]
     if _LENDS_PARSER.search(text):
         return description is not None or not unlisted
-    lists_flags = description is not None and not _MAKES_FLAGS.search(text)
+    is_lent = _PASSES_PARSER.search(text)  # another function may add a flag for each field
+    lists_flags = description is not None and not (is_lent or _MAKES_FLAGS.search(text))
     verbs = (each for each in arguments[1:2] if "." not in name and _VERB.fullmatch(each.text))
     verbs = (each for each in verbs if each.text not in text)
     world.own_calls.append(OwnCall(name, next(verbs, None), unlisted, lists_flags))

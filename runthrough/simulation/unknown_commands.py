@@ -4,11 +4,11 @@ import re
 from itertools import pairwise
 
 from runthrough.programs.arguments import Argument, to_integer
-from runthrough.programs.downloads import LOCAL_URL
+from runthrough.programs.downloads import LOCAL_URL, web_page_refusal
 from runthrough.programs.effects import Send
 from runthrough.programs.models import is_local
 from runthrough.simulation.context import CommandContext
-from runthrough.simulation.facts import GuessedPath, Server
+from runthrough.simulation.facts import GuessedPath, Refusal, Server
 from runthrough.simulation.requests import send
 
 SOUNDS_LIKE_CLIENT = re.compile(r"client|bench|eval|test\b|query|request")
@@ -63,6 +63,8 @@ def look_up_inputs(context: CommandContext, arguments: list[Argument]) -> None:
         if text.startswith("-"):
             continue
         value, is_output = argument.with_text(text), NAMES_WRITTEN.search(flag) is not None
+        if "config" in flag and (refusal := web_page_refusal(value)):
+            context.world.refusals.append(Refusal(refusal, context.block))
         is_file = SOURCE_FILE.search(text) or re.search(
             r"\.(?:jsonl?|txt)$|/.*\.[a-z]\w{1,4}$", text
         )

@@ -37,6 +37,10 @@ def rules(text):
         ("az aks create -n lab\naz aks delete -n @", "demo", "lab", "unknown-name?"),
         ("fit $MODEL_ID\nfit $@", "MODEl_ID", "MODEL_ID", "unset-variable"),
         ("fit settings.yaml@", ".yaml", "", "misspelt-name?"),
+        ('pip install -e .@"[dev]"', " ", "", "stray-argument"),
+        ("helm install @ ./chart", "a" * 54, "a" * 53, "wrong-value"),
+        ("export GPUS=0 @to use one card", "", "# ", "text-in-command?"),
+        ("fit --config https://github.com/a/b/@/main/c.yaml", "blob", "raw", "wrong-value"),
         ("docker build -t gpu-app .\ndocker run @app", "", "gpu-", "unknown-name?"),
         ("curl http://localhost:81/a\ncurl @://localhost:81/b", "https", "http", "wrong-scheme?"),
         ("curl localhost:81/a\ncurl http://@:81/a", "10.2.3.4", "localhost", "unreachable-host?"),
@@ -143,6 +147,11 @@ def test_a_folder_that_the_reader_trained_may_bring_its_own_draft():
         block("GPUS=8\nfit --gpus $GPUS --port $PORT --model $MODEL"),
         block("fit --about \u6570\u5b66\uff0c\u8ba1\u7b97"),
         "Leave a TODO for each known limit.",
+        block("fit --epochs 3 \\\n  ...\n  --seed 1"),
+        block("vllm serve <model_path>"),
+        block("git clone -b {{ version }} https://example.com/a.git"),
+        block("Usage: fit [--per-node N]", "text") + block("fit --per_node 1"),
+        '=== "Fast"\n    ## Fast\n\n{{ steps("fast") }}\n',
     ],
 )
 def test_what_a_reader_takes_in_their_stride_is_not_reported(page):

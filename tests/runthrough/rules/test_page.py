@@ -49,8 +49,8 @@ def test_a_pattern_may_stand_in_a_text_fence():
 
 
 def test_a_placeholder_is_fine_where_it_is_explained():
-    assert found("Replace `<model>`:\n" + block("vllm serve <model>")) == []
-    assert found(block("vllm serve <model>")) == ["2 placeholder?"]
+    assert found("Replace `<choice>`:\n" + block("vllm serve <choice>")) == []
+    assert found(block("vllm serve <choice>")) == ["2 placeholder?"]
 
 
 @pytest.mark.parametrize(
