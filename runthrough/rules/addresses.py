@@ -24,7 +24,7 @@ _ENCRYPTION = re.compile(r"ssl|tls|cert|proxy|nginx", re.IGNORECASE)
 
 @rule("requests")
 def malformed_url(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A local address has lost, gained or swapped one of its separators.
+    """A local URL has a missing, extra or wrong separator, such as `/` before the port.
 
     Example:
           ```bash
@@ -43,7 +43,7 @@ def malformed_url(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @route_rule("requests")
 def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A request uses `https`, but nothing in its server's block sets up encryption.
+    """A request uses `https`, but the block that starts its server does not set up TLS.
 
     Example:
           ```bash
@@ -89,10 +89,11 @@ def _is_plain_by_convention(analysis: PageAnalysis, target: RequestTarget) -> bo
 
 @route_rule("requests")
 def unreachable_host(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """An address leads to a machine that the reader does not have.
+    """An address points at a machine that the reader cannot reach.
 
-    A container is told to find another server on `localhost`, which is its own. Or one request
-    goes to a numeric address, where the rest of the page asks `localhost` for the same thing.
+    There are two cases. A container is told to find another server on `localhost`, but inside a
+    container that means the container itself. Or one request goes to a numeric IP address, while
+    the rest of the page sends the same request to `localhost`.
 
     Example:
           ```bash

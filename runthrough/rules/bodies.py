@@ -20,7 +20,7 @@ _SHOWN_MODEL = re.compile(r'"(model|id)"\s*:\s*"([^"]+)"|^\s*"([^"]+)"\s*:\s*\{\
 
 @route_rule("requests")
 def incomplete_request(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    r"""A request for a completion lacks its body, a field or a header that the server needs.
+    r"""A completion request lacks the body, a field or a header that the server needs.
 
     Example:
           ```bash
@@ -56,7 +56,7 @@ def _is_generated(request: Request) -> bool:
 
 @route_rule("requests")
 def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    r"""A body, an option or a file is not valid JSON once the shell has handled its quotes.
+    r"""A request body, an option or a file is not valid JSON after the shell removes its quotes.
 
     Example:
           ```bat
@@ -87,9 +87,9 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("requests")
 def misspelt_field(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A field of a request is a near miss of one that the API has.
+    """A field in a request looks like a typo of one that the API has.
 
-    Servers ignore such a field, or refuse the request.
+    Servers either ignore such a field or refuse the request.
 
     Example:
           ```bash
@@ -109,7 +109,7 @@ def misspelt_field(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("requests")
 def stale_output(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """The response shown names another model than the request or the server does.
+    """The response on the page names a different model than the request or the server does.
 
     Example:
           ```bash

@@ -83,7 +83,7 @@ def joined_commands(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("paths")
 def clone_not_entered(analysis: PageAnalysis) -> Iterator[Fault]:
-    """The command after `git clone` works on the current folder, and not on the clone.
+    """The command after `git clone` is meant for the clone, but the page has no `cd` into it.
 
     Example:
           ```bash
@@ -131,7 +131,7 @@ def module_or_script(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def address_as_model(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A flag or a variable that names a model is given the address of the model's web page.
+    """A flag or a variable is given the URL of a model's web page instead of the model's id.
 
     Example:
           ```bash

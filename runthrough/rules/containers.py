@@ -20,7 +20,7 @@ def _in_containers(world: World) -> Iterator[tuple[Server, Container]]:
 
 @route_rule("requests")
 def unpublished_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A server in a container listens where the host cannot reach it.
+    """A server in a container listens on a port or an address that the host cannot reach.
 
     Example:
           ```bash
@@ -86,10 +86,12 @@ def _not_published(invocation: Call, container: Container, is_asked: bool) -> It
 
 @route_rule("requests")
 def port_in_use(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A server starts on a port that another, still running, holds.
+    """A server starts on a port that another server is still using.
 
-    Servers that share a port are taken as alternatives, unless one block starts them in the
-    background, or the page has `runthrough` front matter and so says where each one stops.
+    Usually, `check` assumes that servers on the same port are alternatives, and that the reader
+    starts only one. It reports them if a single block starts them in the background. It also
+    reports them on a page with `runthrough` front matter, since such a page must say where each
+    server stops.
 
     Example:
           ```bash
@@ -125,7 +127,7 @@ def port_in_use(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("requests")
 def container_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command names a container that was started under another name, or under none.
+    """A command refers to a container that was started under a different name, or with none.
 
     Example:
           ```bash

@@ -24,9 +24,9 @@ _NEGATES = re.compile(r"not\b|n't|\bonly\b|\bexcept|\bunlike|\bother")
 
 @system_rule("speculation")
 def false_claim(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    r"""The text says what `num_assistant_tokens: 0` does, and the server does otherwise.
+    r"""The text says what `num_assistant_tokens: 0` does, but the server does something else.
 
-    Some methods take 0 to mean no drafting, and some refuse it.
+    Some methods take 0 to mean no drafting, and others refuse it.
 
     Example:
           ```bash
@@ -69,9 +69,9 @@ def _untrue_of_zero(sentence: str, span: Span, servers: list[Server]) -> Iterato
 
 @route_rule("speculation")
 def refused_parameter(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A request has speculation parameters that its server's method refuses, or cannot use.
+    """A request has speculation parameters that the server's method refuses or cannot use.
 
-    Announce a refusal that the page means to show with the `http-error` directive.
+    If the page means to show the refusal, give the block the `http-error` directive.
 
     Example:
           ```bash

@@ -199,9 +199,10 @@ def odd_models(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @rule("shell")
 def undocumented_variable(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A variable is set that is much like one in the page's help text, but is not that one.
+    """The page sets a variable that resembles one in its help text, but is not the same.
 
-    So is a variable or a build option that is named after the project, and that its code lacks.
+    This rule also reports a variable or a build option that is named after the project, but appears
+    nowhere in the project's code.
 
     Example:
           ```text
@@ -234,7 +235,9 @@ def undocumented_variable(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("prose")
 def copied_block(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A heading names a model's size, and its commands name only the size of another heading.
+    """A heading names one model size, but its commands use the size from another heading.
+
+    This usually means that the block was copied from the other section and not edited.
 
     Example:
           ## Acme 7B

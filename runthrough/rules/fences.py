@@ -20,7 +20,7 @@ _MARKDOWN = re.compile(r"#{2,6} \w|:{3,}|\*\*\w.*\*\*|.*\]\(\S+\)")
 
 @rule("page")
 def broken_fence(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A fence is missing or malformed, so code shows as text, and text as code.
+    """A code fence is missing or malformed, so code is shown as text and text as code.
 
     Example:
           ```bash

@@ -106,7 +106,7 @@ def _span_of(command: Command, text: str) -> Span:
 def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
     """A command uses the quotes, variables or built-ins of another shell.
 
-    So does a script of the repository that needs bash, and is run with `sh`.
+    This rule also reports a script in the repository that needs bash, but is run with `sh`.
 
     Example:
           ```bat
@@ -155,10 +155,11 @@ def _is_said_to_be_foreign(block: Block, script: Script, command: Command) -> bo
 
 @route_rule("shell")
 def powershell_quoting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """JSON is handed to a program in a way that only one of the two PowerShells passes on intact.
+    """JSON is passed to a program in a way that works in only one version of PowerShell.
 
-    Windows PowerShell 5.1 strips the double quotes inside an argument; PowerShell 7 keeps them,
-    and keeps the backslashes that 5.1 needs. A cmdlet's `-Body`, or a file, works in both.
+    Windows PowerShell 5.1 strips the double quotes inside an argument, unless they have
+    backslashes. PowerShell 7 keeps the quotes, but it also keeps those backslashes. A cmdlet's
+    `-Body`, or a file, works in both.
 
     Example:
           ```powershell
@@ -181,7 +182,7 @@ def powershell_quoting(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @rule("shell")
 def typographic_character(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A long dash, a curly quote or a non-breaking space stands for the plain character.
+    """A command has a long dash, a curly quote or a non-breaking space instead of the plain one.
 
     Example:
           ```bash

@@ -52,10 +52,10 @@ def conflict_marker(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("page")
 def placeholder(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A command holds a placeholder that nothing explains, or the page a note to its author.
+    """A command has an unexplained placeholder, or the page has a leftover note to its author.
 
-    On a page with `runthrough` front matter, whose commands are run as written, any placeholder is
-    an error.
+    On a page with `runthrough` front matter, any placeholder is an error, since its commands are
+    run as written.
 
     Example:
           ```bash

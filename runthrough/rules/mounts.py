@@ -76,10 +76,10 @@ def container_path_on_host(analysis: PageAnalysis, world: World) -> Iterator[Fau
 
 @route_rule("paths")
 def wrong_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A container mounts one folder, while the page prepared another.
+    """A container mounts one folder, but the page prepared a different one.
 
-    Docker creates a missing folder, empty and owned by root, so the server finds nothing in it and
-    cannot write to it.
+    Docker creates a missing folder as an empty one that root owns. So the server finds nothing in
+    it, and cannot write to it.
 
     Example:
           ```bash
@@ -139,9 +139,10 @@ def prepared_instead(world: World, use: Use) -> Entry | None:
 
 @route_rule("paths")
 def outside_mount(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A program in a container reads or writes a path that no mount provides.
+    """A program in a container reads or writes a path that is outside all of its mounts.
 
-    A model is not found there, and what is written there is lost with the container.
+    The program will not find a model there, and anything that it writes there is lost with the
+    container.
 
     Example:
           ```bash

@@ -20,13 +20,14 @@ _PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT, NameKind.CLUSTER)
 
 @route_rule("shell")
 def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command uses a name that differs from the one that was made.
+    """A command refers to something by a different name than the one it was created with.
 
     This covers images, networks, namespaces, Helm releases and repositories, conda environments,
-    clusters, pulled models and the objects of a manifest. A near miss is an error. Another name is
-    a warning, if the one that was made is never used. Make targets, Compose services, a package's
-    extras and scripts, an image's build arguments and a chart's values are sought in the page's
-    repository.
+    clusters, pulled models and the objects in a manifest. A likely typo is an error. A completely
+    different name is a warning, if the page never uses the name that it created.
+
+    `check` also looks up these names in the page's repository: make targets, Compose services, a
+    package's extras and scripts, an image's build arguments, and a chart's values.
 
     Example:
           ```bash

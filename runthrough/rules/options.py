@@ -18,9 +18,9 @@ _VISIBLE_GPUS = re.compile(r"^[^#]*?_VISIBLE_DEVICES=[\"']?(\d[\d,]*+)(?![$\w])"
 
 @route_rule("shell")
 def misplaced_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A flag stands on the wrong side of a container's image.
+    """A flag is on the wrong side of the image's name in `docker run`.
 
-    Docker reads what comes before the image, and hands the rest to the program.
+    Docker reads the flags before the image, and passes everything after it to the program.
 
     Example:
           ```bash
@@ -47,10 +47,10 @@ def missing_value(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("shell")
 def wrong_value(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A flag's value is not one that the program takes.
+    """A flag has a value that the program does not accept.
 
-    It is no number, is out of range, is a near miss of a known choice, or is the address of a web
-    page where a model's id or a file is wanted.
+    The value may not be a number, be out of range, or look like a typo of a known choice. Or it is
+    the URL of a web page, where the program wants a model's id or a file.
 
     Example:
           ```bash
@@ -100,8 +100,9 @@ def incomplete_command(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def removed_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A flag has been removed from the program.
 
-    This is a warning where the page may mean an older version or a fork: it pins a version, runs a
-    tagged image, builds the program from source, or never installs it.
+    This is only a warning if the page may be meant for an older version or a fork. That is the case
+    if the page pins a version, runs a tagged image, builds the program from source, or never
+    installs it.
 
     Example:
           ```bash
@@ -122,7 +123,7 @@ def removed_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @rule("shell")
 def repeated_flag(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A flag is given twice. With two values, one of them is silently lost.
+    """A flag is given twice. If the two values differ, one of them is silently ignored.
 
     Example:
           ```bash
@@ -145,7 +146,7 @@ def repeated_flag(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def too_few_gpus(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A server is split over more GPUs than its block lets it see.
+    """A server is told to use more GPUs than its block makes visible.
 
     Example:
           ```bash

@@ -79,9 +79,10 @@ def _is_system_label(text: str) -> bool:
 
 @rule("page")
 def hidden_commands(analysis: PageAnalysis) -> Iterator[Fault]:
-    """Commands stand in a `text` fence, where no tester will run them.
+    """Commands are in a `text` fence, so no tester will run them.
 
-    This is an error when a step that is run depends on them. A pattern with placeholders is fine.
+    This is an error if a step that is run depends on them, or if the page has `runthrough` front
+    matter. A command template with placeholders is not reported.
 
     Example:
         - ```text
@@ -141,9 +142,12 @@ def _needed_blocks(analysis: PageAnalysis, hidden: set[Block]) -> dict[Block, in
 
 @system_rule("page")
 def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A Python block has a syntax error, or uses a name that no block before it defines.
+    """A Python block has a syntax error, or uses a name that no earlier block defines.
 
-    A block with `...`, a prompt or a placeholder, or on a page with no import, may be a fragment.
+    A block may be only a fragment, so a syntax error is reported only if the block has an import,
+    and no `...`, prompt or placeholder. An undefined name is reported only in a client for a local
+    server, or if it is a standard module that lacks its import. On a page with `runthrough` front
+    matter, a block without an import is checked too, and every undefined name is an error.
 
     Example:
           ```python
@@ -172,7 +176,7 @@ def python_error(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @rule("page")
 def directive(analysis: PageAnalysis) -> Iterator[Fault]:
-    """An instruction to the tester is misspelt or incomplete, or an included file is missing.
+    """A directive for the tester is misspelt or incomplete, or an included file is missing.
 
     Example:
         - <!-- runthrough: skpi needs a GPU -->
@@ -194,9 +198,9 @@ def directive(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("page")
 def unused_ignore(analysis: PageAnalysis) -> Iterator[Fault]:
-    """An `ignore` or `ignore-page` comment ignores nothing, and would hide the next real fault.
+    """An `ignore` or `ignore-page` comment silences nothing, and would hide the next real fault.
 
-    Only the rules that are selected are judged.
+    A comment is only reported for rules that are selected.
 
     Example:
         - <!-- runthrough: ignore misspelt-flag our fork has it -->

@@ -50,12 +50,15 @@ def _is_surely_meant(use: Use) -> bool:
 
 @route_rule("paths")
 def missing_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command uses a file or folder that no step made, and that the repository lacks.
+    """A command uses a file or folder that no step made, and that is not in the repository.
 
-    This is an error when the page made it somewhere else, under a slightly different name, later,
-    or for another system only. Otherwise the reader may have it, and it is at most a warning.
-    A script or a config is also sought in the page's repository, from the page's folder and from
-    each one above it. What is ignored, or in a submodule, is not missed.
+    This is an error if the page made it in another place, under a slightly different name, in a
+    later step, or only for another system. Otherwise the reader may already have it, so it is at
+    most a warning.
+
+    `check` also looks for a script or a config file in the page's repository, starting from the
+    page's folder and from each folder above it. It does not report a path that Git ignores, or that
+    is in a submodule.
 
     Example:
           ```bash
@@ -261,7 +264,7 @@ def _unexplained(analysis: PageAnalysis, world: World, use: Use) -> Fault | None
 
 @route_rule("paths")
 def unserved_config(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    r"""A model is added to one configuration file, and the servers read only another.
+    r"""A model is added to one configuration file, but the servers read a different one.
 
     Example:
           ```bash

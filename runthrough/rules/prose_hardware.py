@@ -27,7 +27,7 @@ _GIVE_DEVICES = ("--device", "--gpus", "--privileged")
 
 @system_rule("prose")
 def prose_device(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    r"""The text promises a device that the command does not choose.
+    r"""The text says that a server runs on one device, but the command does not select it.
 
     Example:
           ## Run on the NPU

@@ -215,7 +215,7 @@ def _compare_names(
 
 @rule("prose")
 def model_link(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A link's text names one model, and its address another.
+    """A link's text names one model, but its URL points to another.
 
     Example:
         - [acme/chat-7b](https://huggingface.co/acme/chat-3b)

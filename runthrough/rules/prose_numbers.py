@@ -57,8 +57,9 @@ _NOT_THIS_COMMANDS_GPUS = re.compile(
 def prose_number(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """The text or a comment states a count or a port, and the command uses another.
 
-    This covers requests, concurrency, draft tokens, input and output lengths, GPUs and ports. A
-    sentence that offers a choice ("you can", "up to", "by default") promises nothing.
+    This covers the number of requests, concurrency, draft tokens, input and output lengths, GPUs
+    and ports. A sentence that only offers an option ("you can", "up to", "by default") is not
+    reported.
 
     Example:
           Send 100 requests:

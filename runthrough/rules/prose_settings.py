@@ -92,8 +92,8 @@ def _plain_value(value: str) -> str:
 def lost_setting(analysis: PageAnalysis) -> Iterator[Fault]:
     """The sentence that introduces a block quotes a flag or a `name=value` that the block lacks.
 
-    This is checked on pages with `runthrough` front matter. Elsewhere such a sentence is as likely
-    to offer an addition.
+    This rule applies only to pages with `runthrough` front matter. On other pages, such a sentence
+    often suggests a flag that the reader could add.
 
     Example:
           ---

@@ -26,9 +26,9 @@ _API_PATH = re.compile(r"/v\d(?:/|$)|/(?:health|metrics|tokenize|chat/|completio
 
 @route_rule("requests")
 def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A request names a model that no running server has.
+    """A request names a model that no running server serves.
 
-    If a server from another section has the name, this is a warning.
+    If a server in another section serves that name, this is only a warning.
 
     Example:
           ```bash
@@ -94,8 +94,9 @@ def _same_leaf(first: str, second: str) -> bool:
 def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request goes to a port on which no running server can be reached.
 
-    Where no server is described, this is a warning: for a slip of the page's usual port, for a
-    container's inner port, and for a request that ignores the port that its server was just given.
+    If the server has no description, this is only a warning. `check` then gives it for a likely
+    typo of the page's usual port, for a container's internal port, and for a request that does not
+    use the port that its server was just given.
 
     Example:
           ```bash
@@ -147,7 +148,8 @@ def _ports_of_proxies(analysis: PageAnalysis) -> set[int]:
 def no_server(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A request is sent after its server was stopped, or before it is started.
 
-    On a page with `runthrough` front matter, which is read from top to bottom, this is an error.
+    On a page with `runthrough` front matter this is an error, since such a page is run from top to
+    bottom.
 
     Example:
           ```bash
@@ -202,9 +204,10 @@ def context_too_short(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("requests")
 def wrong_endpoint(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A request goes to a path that the server does not offer, or that does not suit its body.
+    """A request goes to a path that the server does not have, or that does not suit its body.
 
-    An unknown path is an error when it is a known one under the wrong prefix, or a near miss.
+    An unknown path is an error if it is a known path under the wrong prefix, or looks like a typo
+    of one.
 
     Example:
           ```bash

@@ -49,10 +49,10 @@ def _command_of(script: Script, problem: SyntaxProblem) -> Command | None:
 
 @rule("shell")
 def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
-    r"""A command ends where its next line shows that it was meant to go on.
+    r"""A line lacks its continuation character, although the command goes on in the next line.
 
-    The first half runs without its last options, and the second half is not a command. A blank
-    line or a comment in the middle of a command ends it too.
+    The first half runs without its last options, and the second half is not a command. A blank line
+    or a comment in the middle of a command also ends it.
 
     Example:
           ```bash
@@ -84,9 +84,9 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def wrong_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
-    r"""A line is continued with another shell's mark.
+    r"""A line ends with another shell's continuation character.
 
-    bash continues with a backslash, cmd with a caret, and PowerShell with a backtick.
+    bash continues a line with a backslash, cmd with a caret, and PowerShell with a backtick.
 
     Example:
           ```bat
@@ -112,9 +112,10 @@ def wrong_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def space_after_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
-    r"""A space or a comment follows a continuation mark.
+    r"""A space or a comment follows a continuation character.
 
-    The mark then escapes the space, and the command ends on that line.
+    The character then escapes the space instead of the line break, so the command ends on that
+    line.
 
     Example:
           ```bash
@@ -135,10 +136,10 @@ def space_after_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
-    r"""A command is continued, but nothing of it follows.
+    r"""The last line of a command ends with a continuation character.
 
-    At the end of a block, the shell waits for more. Before another command, it joins the two. A
-    fragment, which the reader is to put into another command, is fine.
+    At the end of a block, the shell waits for more input. Before another command, it joins the two.
+    A fragment that the reader is meant to put into another command is not reported.
 
     Example:
           ```bash
@@ -177,9 +178,9 @@ def _is_fragment(analysis: PageAnalysis, block: Block, script: Script) -> bool:
 
 @rule("shell")
 def stranded_options(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A line holds options that belong to no command.
+    """A line has options that belong to no command.
 
-    A block of options alone is fine when the text before it says to add them to something.
+    A block of only options is not reported if the text before it says to add them to a command.
 
     Example:
           Start the server:
@@ -225,11 +226,11 @@ def unclosed_quote(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("shell")
 def unquoted_requirement(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A requirement is not quoted, so the shell takes it apart.
+    """A Python requirement is not quoted, so the shell misreads it.
 
-    With `>`, any version is installed, and the output goes to an oddly named file. With `<`, the
-    command fails. A space splits a list of extras, and zsh, the shell of macOS, takes their
-    brackets for a pattern.
+    The shell takes `>` as a redirection, so any version is installed, and the output goes to a file
+    such as `=2.32`. With `<`, the command fails. A space splits a list of extras in two. zsh, the
+    default shell on macOS, takes the brackets around extras as a glob pattern.
 
     Example:
           ```bash
@@ -264,9 +265,9 @@ def _unquoted_extras(block: Block, command: Command) -> Iterator[Fault]:
 
 @rule("shell")
 def splitting_substitution(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A substitution that may print several words stands where one is wanted.
+    """A command substitution may print several words where only one is expected.
 
-    It works on the author's machine, where the pattern matches one file.
+    It works on the author's machine, where the pattern matches only one file.
 
     Example:
           ```bash

@@ -20,10 +20,10 @@ _MOST_WORDS = 2000
 
 @rule("shell")
 def misspelt_name(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A word in a command is one slip away from a word that the page uses again and again.
+    """A word in a command looks like a typo of a word that the page uses many times.
 
-    It stands nowhere else on the page, and nowhere in the repository's code. A file's name that
-    ends in the same extension twice is reported too.
+    It is reported only if it appears nowhere else on the page, or in the repository's code. This
+    rule also reports a file name that ends in the same extension twice.
 
     Example:
           Start the transformer, and wait until the transformer is ready.

@@ -41,10 +41,10 @@ METHOD_NAMES = {
 
 @system_rule("speculation")
 def missing_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A section that teaches speculative decoding deploys no draft.
+    """A section that teaches speculative decoding starts a server with no draft.
 
-    The server answers as it should, so nothing tells the reader. A server that the text calls a
-    baseline, or that carries the `baseline` directive, is fine.
+    The server still answers correctly, so the reader never finds out. A server is not reported if
+    the text calls it a baseline, or if its block has the `baseline` directive.
 
     Example:
           ## Serve with MTP
@@ -105,7 +105,7 @@ def _teaching_line(analysis: PageAnalysis, server: Server, beside: bool) -> Line
 
 @system_rule("speculation")
 def wrong_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """The draft deployed is not of the method that the page names, or not the one it exported.
+    """The server's draft is for a different method than the page names, or is not the one exported.
 
     Example:
           ## Serve with EAGLE3
@@ -177,9 +177,10 @@ def _methods_taught(analysis: PageAnalysis, server: Server) -> tuple[int, list[s
 
 @route_rule("speculation")
 def speculative_config(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A speculative config has a misspelt key or method, or lacks what its method needs.
+    """A speculative config has a misspelt key or method, or lacks a key that its method needs.
 
-    A method that is no near miss, and that the server's description lacks, is a warning.
+    If the method is not in the server's description, but does not look like a typo either, this is
+    only a warning.
 
     Example:
           ```bash

@@ -30,9 +30,9 @@ def _shell_of(analysis: PageAnalysis, block: Block) -> Shell | None:
 
 @rule("page")
 def unlabelled_alternatives(analysis: PageAnalysis) -> Iterator[Fault]:
-    """Blocks for different systems stand as alternatives, with nothing to say which is whose.
+    """Blocks for different systems are offered as alternatives, with no label to tell them apart.
 
-    A fence's language is invisible to the reader.
+    A fence's language is not enough, since readers cannot see it.
 
     Example:
         + On Linux:
@@ -71,7 +71,7 @@ def unlabelled_alternatives(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("page")
 def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A block stands under the label of a system that its language or its commands do not suit.
+    """A block is labelled for one system, but its language or its commands are for another.
 
     Example:
           === "Windows"
@@ -115,9 +115,9 @@ def contradicting_label(analysis: PageAnalysis) -> Iterator[Fault]:
 
 @rule("page")
 def one_system_only(analysis: PageAnalysis) -> Iterator[Fault]:
-    """A step is given for one system, on a page that serves others too.
+    """A step is given for only one system, on a page that also covers others.
 
-    This is an error where a later step for the other system depends on it.
+    This is an error if a later step for another system depends on it.
 
     Example:
           === "Linux"

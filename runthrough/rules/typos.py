@@ -16,12 +16,15 @@ from runthrough.simulation.world import World
 
 @route_rule("shell")
 def misspelt_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A flag is a near miss of one that the program has.
+    """A flag looks like a typo of one that the program has.
 
-    Other projects' flags change between versions, so a wholly unknown flag is an error only for a
-    program whose description is marked `complete`, or a script of the repository whose source lists
-    them all. For any other program, the page's usage text and its other calls are the evidence.
-    A flag of the project's own program is a warning if none of the repository's code spells it.
+    Flags change between versions, so a completely unknown flag is an error in only two cases: the
+    program's description is marked `complete`, or the program is a script in the repository whose
+    source lists all of its flags.
+
+    For a program with no description, `check` compares the flag with the page's usage text and its
+    other calls of that program. A flag of the project's own program is a warning if it appears
+    nowhere in the repository's code.
 
     Example:
           ```bash
@@ -36,9 +39,10 @@ def misspelt_flag(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 @route_rule("shell")
 def misspelt_program(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command is a near miss of a known program or subcommand.
+    """A command looks like a typo of a known program or subcommand.
 
-    A subcommand of the project's own program is a warning if the repository's code lacks it.
+    A subcommand of the project's own program is a warning if it appears nowhere in the repository's
+    code.
 
     Example:
           ```bash

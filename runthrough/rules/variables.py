@@ -22,8 +22,8 @@ _MOST_VARIABLES = 200
 def unset_variable(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A variable is used before any step sets it.
 
-    This is an error when the page sets it too late, under a slightly different name, or only for
-    another system. A variable that the text mentions is left to the reader.
+    This is an error if the page sets it too late, under a slightly different name, or only for
+    another system. If the text mentions the variable, `check` assumes that the reader sets it.
 
     Example:
           ```bash
@@ -118,7 +118,7 @@ def _renamed_folder(world: World, use: Expansion) -> Fault | None:
 
 @rule("shell")
 def unexported_variable(analysis: PageAnalysis) -> Iterator[Fault]:
-    r"""A setting stands on a line of its own, so the program after it never sees it.
+    r"""A variable is set on its own line without `export`, so the next program never sees it.
 
     Example:
           ```bash

@@ -52,10 +52,10 @@ class Version(NamedTuple):
 
 @rule("page")
 def tabs_differ(analysis: PageAnalysis) -> Iterator[Fault]:
-    """The versions of one step for different systems do different things.
+    """One step does different things in the tabs for different systems.
 
-    Paths and ports may differ. Another model, draft or value is an error; a flag that only one
-    version has is a warning.
+    Paths and ports may differ. A different model, draft or value is an error. A flag that only one
+    tab has is a warning, or an error on a page with `runthrough` front matter.
 
     Example:
           === "Linux"
