@@ -9,12 +9,12 @@ REQUIRE ?=
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 
-.PHONY: help setup venv shells llama browser image test-docs test test-windows mutate bench lint site dist lock clean
+.PHONY: help setup venv shells llama browser emulators image test-docs test test-windows mutate bench lint site dist lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
 
-setup: shells llama browser image ## Install both programs, the test tools and what every route needs
+setup: shells llama browser emulators image ## Install both programs, the test tools and what every route needs
 	@$(BIN)/runthrough doctor
 
 test-docs: shells llama image ## Check, then run, every page on every route
@@ -22,7 +22,7 @@ test-docs: shells llama image ## Check, then run, every page on every route
 	$(BIN)/pytest tests/test_docs.py --quiet --capture=no -p website.stamp \
 		--runthrough-report build/routes.json $(addprefix --runthrough-require=,$(REQUIRE)) $(ARGS)
 
-test: shells llama browser image ## Run the unit and integration tests
+test: shells llama browser emulators image ## Run the unit and integration tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py $(ARGS)
 
 test-windows: shells ## Run Windows builds of both programs under Wine
@@ -65,6 +65,9 @@ llama: $(VENV) ## Install llama.cpp's server, for its walkthrough
 
 browser: ## Install Chromium, for the site's tests
 	@scripts/install-chromium.sh
+
+emulators: ## Install QEMU and SIMDe, to test the engine's C for other CPUs
+	@scripts/install-emulators.sh
 
 image: ## Build the specserve image
 	@scripts/build-image.sh

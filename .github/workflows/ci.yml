@@ -35,6 +35,8 @@ jobs:
         run: |
           sudo apt-get install -y -qq --no-install-recommends bubblewrap
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install what tests the C for other CPUs
+        run: sudo scripts/install-emulators.sh
       - run: .ci/run
       - name: Annotate the pages, and write JUnit
         if: ${{ !cancelled() }}

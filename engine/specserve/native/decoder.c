@@ -252,7 +252,7 @@ static void attention_task(const void *argument, int item, int thread) {
     float *rows = row_of(run->scratch, thread, run->scratch_size),
           *scores = row_of(rows, CHUNK_QUERIES, size);
 
-    const Place *places[CHUNK_QUERIES];
+    const Place *places[CHUNK_QUERIES] = {0};
     size_t offsets[CHUNK_QUERIES];
     const float factor = m->layers[run->layer].score_scale;
     for (int q = 0; q < count; q++) {
