@@ -17,7 +17,9 @@ MAX_MEGABYTES = 256  # OpenAI takes batch files of up to 200.
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
 OPENS_A_REQUEST = re.compile(r'[\s\[]*\{(.*|[^{]*)"(messages|prompt|body|role)"\s*:')
-SPACE = re.compile(r"\s*")
+SPACE = re.compile(r"[\s\ufeff]*")  # Files that were joined keep their byte order marks.
+RECORD = re.compile(r"""\[?\{\s*["']\w+["']\s*:.*\}\]?,?""")
+HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 # The measurement sets the first three. The others are labels, and change no reply.
 NOT_SENT = {"model", "stream", "stream_options", "id", "custom_id", "metadata", "store"}
 KNOWN_FIELDS = {*ChatBody.model_fields, *CompletionBody.model_fields}
@@ -59,8 +61,12 @@ def _lines(text: str, path: Path) -> list[Prompt]:
         raise SpecserveError(f"{path} is not text; unpack it, or save it as JSONL or plain text")
     if path.suffix.lower() in TABLE_SUFFIXES:
         log.warning("%s: columns are not read, so each whole line is a prompt", path)
-    lines = enumerate(map(str.strip, text.splitlines()), 1)
-    return [Prompt(_chat(line), f"{path}, line {at}") for at, line in lines if line]
+    # Not splitlines(): it also splits at separators that come with text pasted from documents.
+    lines = [line.strip().lstrip("\ufeff") for line in re.split("[\r\n]", text)]
+    if at := next((at for at, line in enumerate(lines, 1) if RECORD.fullmatch(line)), None):
+        advice = "if the file holds requests in JSON, end its name with .jsonl"
+        log.warning("%s, line %d looks like JSON, but is sent as text; %s", path, at, advice)
+    return [Prompt(_chat(line), f"{path}, line {at}") for at, line in enumerate(lines, 1) if line]
 
 
 def _records(text: str, path: Path) -> Iterator[tuple[object, str]]:
@@ -71,8 +77,12 @@ def _records(text: str, path: Path) -> Iterator[tuple[object, str]]:
         place = f"{path}, line {line}"
         try:
             value, end = decoder.raw_decode(text, start)
+            half = HALF_A_CHARACTER.search(json.dumps(value, ensure_ascii=False))
         except (ValueError, RecursionError) as error:
             raise SpecserveError(f"{place}: not valid JSON: {error}") from error
+        if half:
+            problem = f"{json.dumps(half[0])} is half of a character, as when an emoji is cut off"
+            raise SpecserveError(f"{place}: {problem}; remove it")
         if isinstance(value, list) and not _are_messages(value):
             yield from ((item, f"{place}, item {at}") for at, item in enumerate(value, 1))
         else:
@@ -92,12 +102,14 @@ def _body(record: object, place: str) -> Json:
     if not isinstance(record, dict):
         raise SpecserveError(f"{place}: a request must be a JSON object")
     body = {field: _as_whole(value) for field, value in record.items() if value is not None}
+    if "messages" not in body and _are_messages(body.get("prompt")):
+        body["messages"] = body["prompt"]
     if "messages" not in body and isinstance(body.get("prompt"), str):
         body |= _chat(body["prompt"]) if url.endswith("/chat/completions") else {}
     elif not _are_messages(body.get("messages")):
         raise SpecserveError(
-            f'{place}: a request needs "messages", a list of objects with "role" and "content"; '
-            f"this one has {', '.join(body)[:200] or 'no fields'}"
+            f'{place}: a request needs "messages", a list of objects with "role" and "content", '
+            f'or "prompt", one string; this one has {", ".join(body)[:200] or "no fields"}'
         )
     if "messages" in body:
         body.pop("prompt", None)

@@ -19,12 +19,16 @@ class Round(BaseModel):
     number: int
     requests: int
     prompts: str | None = None  # A fingerprint of its requests, if they are the user's own.
+    files: dict[str, str] = {}  # By key, a fingerprint of the config's local models.
     measurements: dict[str, Measurement]
 
     def covers(self, other: "Round") -> bool:
         fields = ("point", "number", "requests", "prompts")
         same_requests = all(getattr(self, name) == getattr(other, name) for name in fields)
-        return same_requests and self.fingerprints.items() >= other.fingerprints.items()
+        # Older results do not say which files they were measured with.
+        same_files = all(self.files.get(key, now) == now for key, now in other.files.items())
+        same_configs = self.fingerprints.items() >= other.fingerprints.items()
+        return same_requests and same_files and same_configs
 
 
 class Results(BaseModel):

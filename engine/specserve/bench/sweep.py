@@ -17,6 +17,7 @@ from specserve.bench.workload import Workload
 from specserve.errors import SpecserveError
 
 log = logging.getLogger(__name__)
+MODEL_FILES = ("*.safetensors", "pytorch_model*.bin", "config.*", "generation_config.json")
 Rounds = dict[str, list[Measurement]]  # By config key, then round.
 Series = dict[str, dict[Point, list[Measurement]]]  # By config key, then point, then round.
 # After each round: from all rounds so far at its point, which of its configs go on.
@@ -34,6 +35,7 @@ class Sweep:
         """Servers start only if a round is still missing, and then stay up together."""
         results, series = Results.load(self.folder), Series({key: {} for key in configs})
         sent = 0  # Each round has new prompts, since a repeated one would be cached.
+        files = {key: _files_fingerprint(config) for key, config in configs.items()}
         with _Servers(configs) as servers:
             for point in self._shared_points(configs):
                 isl, osl, concurrency = point
@@ -42,12 +44,14 @@ class Sweep:
                     workload = Workload(
                         requests, concurrency, osl or None, isl, first=sent, pool=self.prompts
                     )
+                    bodies = [each.body for each in workload.to_send()]
                     wanted = Round(
                         fingerprints={key: configs[key].fingerprint for key in keys},
                         point=point,
                         number=number,
                         requests=requests,
-                        prompts=_fingerprint(workload) if self.prompts else None,
+                        prompts=_fingerprint(bodies) if self.prompts else None,
+                        files={key: files[key] for key in keys},
                         measurements={},
                     )
                     if found := results.find(wanted):
@@ -106,6 +110,14 @@ class _Servers(ExitStack):
         return {key: deployment for key, (_, deployment) in self._running.items()}
 
 
-def _fingerprint(workload: Workload) -> str:
-    bodies = json.dumps([each.body for each in workload.to_send()], sort_keys=True)
-    return hashlib.sha256(bodies.encode()).hexdigest()[:16]
+def _files_fingerprint(config: Config) -> str:
+    """A head that is trained again keeps its path, but its old rounds no longer hold."""
+    draft = config.speculative_config.model if config.speculative_config else None
+    folders = [Path(source).expanduser() for source in (config.model, draft) if source]
+    files = [file for folder in folders for name in MODEL_FILES for file in folder.glob(name)]
+    found = {str(file): file.stat() for file in files if file.is_file()}
+    return _fingerprint({name: (each.st_size, each.st_mtime_ns) for name, each in found.items()})
+
+
+def _fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,5 +1,6 @@
 import json
 import statistics
+from contextlib import nullcontext
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ from specserve.bench import sweep
 from specserve.bench.client import Timing
 from specserve.bench.deployment import confirm
 from specserve.bench.measurement import summarise
+from specserve.bench.recipes import Config
 from specserve.bench.verdict import Ratio, implausibility, overall
 from specserve.bench.workload import Workload
 from specserve.cli import main
@@ -84,6 +86,31 @@ def test_bench_reports_what_the_server_did(models, tmp_path, capsys, refusal):
         assert (found["model"], len(found["acceptance"]["by_position"])) == ("org/tiny", 2)
         assert "gave 404" in refusal(*words, "--model_name", "other")
     assert "no server answers" in refusal(*words)
+
+
+def test_a_draft_that_was_trained_again_is_measured_again(tmp_path, monkeypatch):
+    (weights := tmp_path / "model.safetensors").write_text("old")
+    lengths = [{"search-space": [{"conc-list": [1]}]}]
+    drafting = {"method": "mtp", "model": str(tmp_path)}
+    config = {"model": "a/b", "speculative-config": drafting, "seq-len-configs": lengths}
+    turns = []
+    monkeypatch.setattr(sweep, "deployed", lambda _: nullcontext(SimpleNamespace(client=None)))
+    monkeypatch.setattr(sweep, "measure", lambda *_: turns.append(1) or counted(1, 1, [1]))
+
+    def rounds_measured():
+        turns.clear()
+        sweep.Sweep(tmp_path, 2, 1).run({"head": Config.model_validate(config)})
+        return len(turns)
+
+    assert [rounds_measured(), rounds_measured()] == [2, 0]
+    weights.write_text("trained again")
+    assert [rounds_measured(), rounds_measured()] == [2, 0]
+
+    stored = json.loads((tmp_path / "results.json").read_text())
+    for each in stored["rounds"]:
+        del each["files"]  # As earlier versions wrote it.
+    (tmp_path / "results.json").write_text(json.dumps(stored))
+    assert rounds_measured() == 0
 
 
 def test_a_sweep_takes_turns_resumes_and_leaves_no_server(models, tmp_path, monkeypatch, capsys):

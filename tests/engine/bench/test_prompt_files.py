@@ -45,6 +45,9 @@ ANSWERED = {"messages": [*TWO[0]["messages"], {"role": "assistant", "content": "
         lines({"prompt": "Où ça ?"}, "{a}"),
         lines(ANSWERED, TWO[1]["messages"]),
         json.dumps(TWO, indent=2),
+        lines(*({"prompt": each["messages"]} for each in TWO)),
+        lines(TWO[0]) + "\ufeff" + lines(TWO[1]),
+        "Où ça ?\n\ufeff{a}",
     ],
 )
 def test_every_form_gives_the_same_requests(tmp_path, text, encoding):
@@ -74,8 +77,19 @@ def test_an_archive_or_a_table_is_not_taken_for_prompts_in_silence(tmp_path, cap
     assert "columns are not read" in caplog.text
 
 
-def test_plain_text_may_start_with_json(tmp_path):
+def test_plain_text_may_start_with_json(tmp_path, caplog):
     assert bodies(tmp_path, '{"a": 1} as YAML, please') == [chat('{"a": 1} as YAML, please')]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("record", [json.dumps(chat("a")), str(chat("a")), '{"text": "a"}'])
+def test_a_record_is_not_sent_as_text_in_silence(tmp_path, caplog, record):
+    assert bodies(tmp_path, f"# Mine\n{record}\n") == [chat("# Mine"), chat(record)]
+    assert "line 2 looks like JSON" in caplog.text
+
+
+def test_only_a_line_ending_ends_a_prompt(tmp_path):
+    assert bodies(tmp_path, "a\u2028b\fc\rd\n") == [chat("a\u2028b\fc"), chat("d")]
 
 
 @pytest.mark.parametrize(
@@ -88,8 +102,9 @@ def test_plain_text_may_start_with_json(tmp_path):
         (lines([chat("a"), 3]), "line 3, item 2: a request must be a JSON object"),
         (lines(batch({"input": "a"}, "/v1/embeddings")), "/v1/embeddings cannot be measured"),
         (lines(chat("a", max_tokens="9")), "max_tokens must be a whole number"),
+        (json.dumps(chat("😀 \ud83d")), r'line 3: "\\ud83d" is half of a character'),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_request_is_refused_by_its_line(tmp_path, text, message):
     with pytest.raises(SpecserveError, match=message):
