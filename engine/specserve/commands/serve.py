@@ -27,12 +27,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--draft_model_path",
         metavar="DIR",
-        help="the draft's folder, starting at the model's; . is the model's own MTP head",
+        help="the draft's folder, relative to the model's; . is the model's own MTP head",
     )
     add(
         "--speculative-config",
         metavar="JSON",
-        help="vLLM's form: method, model, num_speculative_tokens, prompt_lookup_min and _max",
+        help="vLLM's form: method, model, num_speculative_tokens, prompt_lookup_min and _max. "
+        "A method such as ngram+mtp uses lookup where it has a match, and the drafter elsewhere",
     )
     options.add_device(parser, "CPU")
     add(
