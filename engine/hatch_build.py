@@ -32,11 +32,11 @@ class NativeHook(BuildHookInterface[Any]):
         compiler = runpy.run_path(str(Path(self.root, NATIVE, "build.py")))
         editable = version == "editable"
         folder = Path(self.root, NATIVE) if editable else Path(self._scratch.name)
-        library = folder / compiler["library_name"](target)
+        suffix = Path(compiler["library_pattern"](target)).suffix
         try:
-            for earlier in folder.glob(f"*{library.suffix}"):  # each edit gives a new name
+            for earlier in folder.glob(f"*{suffix}"):  # each edit gives a new name
                 earlier.unlink()
-            compiler["build"](library, target)
+            library = compiler["build"](folder, target)
         except Exception as error:
             if platform or os.environ.get("SPECSERVE_NEED_NATIVE"):
                 raise

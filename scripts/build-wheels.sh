@@ -25,7 +25,7 @@ done
 say "Building the tester"
 engine_wheels=("$dist"/specserve-*.whl)
 if [ ${#engine_wheels[@]} -eq 1 ]; then
-    export RUNTHROUGH_ENGINE_WHEEL=$PWD/${engine_wheels[0]}
+    export RUNTHROUGH_ENGINE_WHEEL=${engine_wheels[0]}
 fi
 build .
 du -h "$dist"/*.whl

@@ -1,6 +1,7 @@
 """The two wheels, and the extra `engine` that leads from one to the other."""
 
 import ctypes
+import fnmatch
 import os
 import re
 import shutil
@@ -15,7 +16,7 @@ from packaging.requirements import Requirement
 
 from hatch_metadata import engine_address
 from runthrough.running.workspace import copy_checkout
-from specserve.native.build import library_name
+from specserve.native.build import is_intact, library_pattern
 from tests.installing import ROOT, UV, call, commit_all
 
 TESTER, ENGINE = (
@@ -55,12 +56,14 @@ def test_the_testers_wheel_is_small_and_pure(wheels, checkout):
 
 
 def test_the_engines_wheel_holds_the_heads_and_a_library_that_loads(wheels, checkout, tmp_path):
-    wheel, library = wheels["specserve"], f"specserve/native/{library_name()}"
+    wheel = wheels["specserve"]
+    (library,) = fnmatch.filter(packaged_files(wheel), f"specserve/native/{library_pattern()}")
     assert not wheel.name.endswith("-any.whl")
     assert packaged_files(wheel) == source_files(checkout / "engine/specserve") | {library}
     for method in ("eagle3", "mtp"):
         assert f"specserve/heads/smollm2-360m-{method}/model.safetensors" in packaged_files(wheel)
     ctypes.CDLL(zipfile.ZipFile(wheel).extract(library, tmp_path))
+    assert is_intact(tmp_path / library)
 
 
 def test_the_extra_names_the_engines_wheel_and_never_a_registrys(wheels):

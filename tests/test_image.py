@@ -11,9 +11,9 @@ pytestmark = needs("docker")
 
 def test_it_has_the_native_library_and_no_compiler():
     script = """
-import ctypes, importlib.util
-from specserve.native import build
-ctypes.CDLL(str(build.SOURCES / build.library_name()))
+import importlib.util
+from specserve.native import library
+assert "portable" in library.instruction_sets()
 print(importlib.util.find_spec("ziglang"))
 """
     run = ["docker", "run", "--rm", "--network", "none", "--entrypoint", "python"]

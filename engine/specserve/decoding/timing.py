@@ -19,7 +19,7 @@ from specserve.decoding.costs import Costs
 from specserve.drafters.base import Drafter, Target
 from specserve.files import cache_folder, write_json
 from specserve.models.network import Network
-from specserve.native.build import library_name
+from specserve.native.build import library_pattern
 
 log = logging.getLogger(__name__)
 # Every size that one user's draft can have, and then one that gives the slope for batches.
@@ -83,7 +83,7 @@ def _key(target: Target, drafter: Drafter) -> str:
     """All that the costs depend on. The weights' values are not among it."""
     networks = [model.network for model in (target.model, drafter.model) if model]
     shapes = [[each.config, each.output.rows, each.output.values.dtype] for each in networks]
-    code = [target.backend.describe(), library_name(), torch.__version__]
+    code = [target.backend.describe(), library_pattern(), torch.__version__]
     facts = json.dumps([_processor(), code, drafter.method, shapes], default=str)
     return hashlib.sha256(facts.encode()).hexdigest()[:24]
 

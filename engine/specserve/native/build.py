@@ -5,7 +5,6 @@ The wheel's build hook loads this file by its path, so it imports only the stand
 
 import hashlib
 import platform
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -31,23 +30,34 @@ class BuildError(RuntimeError):
     """The compiler is missing, or refused the source."""
 
 
-def library_name(target: str | None = None) -> str:
-    """It holds a digest of the sources, so a library built from other sources is never found."""
-    digest = hashlib.sha256()
-    for file in sorted([*SOURCES.glob("*.[ch]"), SOURCES / "build.py"], key=lambda file: file.name):
-        digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+def library_pattern(target: str | None = None) -> str:
+    """A library's file name, with `*` for its checksum.
+
+    It holds a digest of the sources, so a library built from other sources is never found.
+    """
+    files = sorted([*SOURCES.glob("*.[ch]"), SOURCES / "build.py"], key=lambda file: file.name)
+    sources = b"".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files)
     suffix = {"windows": "dll", "macos": "dylib"}.get(_system(target), "so")
-    return f"specserve-{_architecture(target)}-{digest.hexdigest()[:16]}.{suffix}"
+    return f"specserve-{_architecture(target)}-{_digest(sources)}-*.{suffix}"
 
 
-def build(output: Path, target: str | None = None) -> None:
-    """Writes the library to the file `output`. `target` is a zig triple, such as aarch64-macos."""
-    with tempfile.TemporaryDirectory() as scratch:
-        library = Path(scratch, output.name)  # The linker leaves other files beside it.
+def is_intact(library: Path) -> bool:
+    """Loading a damaged library can end the process, so its name ends in a checksum."""
+    return library.is_file() and library.stem.endswith(_digest(library.read_bytes()))
+
+
+def build(folder: Path, target: str | None = None) -> Path:
+    """Returns the library, in `folder`. `target` is a zig triple, such as aarch64-macos."""
+    pattern = library_pattern(target)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        linked = Path(scratch, pattern.replace("-*", ""))
         objects = compile_objects(Path(scratch), target)
-        run_compiler([*ZIG, *target_flags(target), "-shared", "-s", *objects, "-o", library])
-        output.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, output)
+        run_compiler([*ZIG, *target_flags(target), "-shared", "-s", *objects, "-o", linked])
+        library = folder / pattern.replace("*", _digest(linked.read_bytes()))
+        if not is_intact(library):  # Another process may have built and loaded it meanwhile.
+            linked.replace(library)
+    return library
 
 
 def compile_objects(folder: Path, target: str | None = None) -> list[Path]:
@@ -80,6 +90,10 @@ def run_compiler(command: Sequence[str | Path]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise BuildError(done.stderr.strip() or f"the compiler ended with status {done.returncode}")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
 
 
 def _architecture(target: str | None) -> str:

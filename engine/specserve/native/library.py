@@ -4,7 +4,6 @@ import ctypes
 import itertools
 import logging
 import os
-import tempfile
 import threading
 import weakref
 from ctypes import c_char_p, c_int, c_void_p
@@ -76,18 +75,14 @@ def _load() -> ctypes.CDLL:
 
 
 def find_or_build() -> Path:
-    """A wheel ships it. In a checkout it is built anew whenever the C has changed."""
-    name, folders = build.library_name(), (build.SOURCES, cache_folder() / "native")
-    for folder in folders:
-        if (folder / name).exists():
-            return folder / name
+    """A wheel ships it. With a compiler, it is built anew if it is damaged or the C has changed."""
+    pattern, folders = build.library_pattern(), (build.SOURCES, cache_folder() / "native")
+    found = [file for folder in folders for file in folder.glob(pattern)]
+    if intact := next(filter(build.is_intact, found), None):
+        return intact
     if not find_spec("ziglang"):
-        raise NativeUnavailable("the native library is not built; to build it: pip install ziglang")
+        problem = f"{found[0]} is damaged" if found else "is not built"
+        raise NativeUnavailable(f"the native library {problem}; to build it: pip install ziglang")
     folder = folders[0] if os.access(folders[0], os.W_OK) else folders[1]
     log.info("Compiling the native library, once, into %s", folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Others may be starting too.
-        build.build(Path(scratch, name))
-        if not (folder / name).exists():
-            Path(scratch, name).replace(folder / name)
-    return folder / name
+    return build.build(folder)

@@ -11,6 +11,11 @@ from specserve.errors import SpecserveError
 from specserve.native import build, library
 
 
+@pytest.fixture(scope="module")
+def real_library():
+    return library.find_or_build()
+
+
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     """A copy of the sources with no library, in a process that has loaded none."""
@@ -42,16 +47,16 @@ def test_an_instruction_set_can_be_named(monkeypatch):
         choose_backend()
 
 
-@pytest.mark.parametrize("fault", ["no compiler", "a failing compiler", "a damaged library"])
-def test_without_the_library_it_says_why_and_runs_on_torch(checkout, monkeypatch, caplog, fault):
-    reason = "pip install ziglang"
-    if fault == "no compiler":
-        monkeypatch.setattr(library, "find_spec", lambda _: None)
-    elif fault == "a failing compiler":
-        for file in checkout.glob("*.c"):
-            file.write_text(f"#error {(reason := 'spoilt')}\n")
-    else:
-        (checkout / (reason := build.library_name())).write_text("damaged")
+@pytest.fixture
+def links(monkeypatch):
+    """A quick compiler, and the libraries that it has linked."""
+    made = []
+    monkeypatch.setattr(build, "compile_objects", lambda *_: [])
+    monkeypatch.setattr(build, "run_compiler", lambda words: made.append(words[-1].write_text("?")))
+    return made
+
+
+def assert_runs_on_torch(caplog, reason):
     assert choose_backend().describe().startswith("torch")
     assert "Running on torch" in caplog.text
     assert reason in caplog.text
@@ -59,11 +64,37 @@ def test_without_the_library_it_says_why_and_runs_on_torch(checkout, monkeypatch
         choose_backend("native")
 
 
-def test_a_library_is_built_once_and_again_when_the_source_changes(checkout, monkeypatch):
-    header, built = checkout / "simd.h", []
-    monkeypatch.setattr(build, "build", lambda file: built.append(file.write_text("library")))
+def test_with_no_library_and_no_compiler_it_runs_on_torch(checkout, monkeypatch, caplog):
+    monkeypatch.setattr(library, "find_spec", lambda _: None)
+    assert_runs_on_torch(caplog, "is not built; to build it: pip install ziglang")
+
+
+def test_with_a_failing_compiler_it_runs_on_torch(checkout, caplog):
+    for file in checkout.glob("*.c"):
+        file.write_text("#error spoilt\n")
+    assert_runs_on_torch(caplog, "spoilt")
+
+
+def test_with_a_library_that_the_system_refuses_it_runs_on_torch(checkout, links, caplog):
+    assert_runs_on_torch(caplog, "cannot be built or loaded")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:20000], lambda data: data[:20000].ljust(len(data))],
+    ids=["empty", "cut short", "overwritten"],
+)
+def test_a_damaged_library_is_never_loaded(real_library, checkout, monkeypatch, caplog, damage):
+    (checkout / real_library.name).write_bytes(damage(real_library.read_bytes()))
+    monkeypatch.setattr(library, "find_spec", lambda _: None)
+    assert_runs_on_torch(caplog, f"{real_library.name} is damaged")
+
+
+def test_a_library_is_built_again_only_if_it_is_damaged_or_the_source_changes(checkout, links):
     first = library.find_or_build()
-    assert (library.find_or_build(), len(built)) == (first, 1)
-    header.write_text(header.read_text() + "\n")
+    assert (library.find_or_build(), len(links)) == (first, 1)
+    first.write_text("damaged")
+    assert (library.find_or_build(), first.read_text(), len(links)) == (first, "?", 2)
+    (header := checkout / "simd.h").write_text(header.read_text() + "\n")
     assert library.find_or_build() != first
-    assert len(built) == 2
+    assert len(links) == 3
