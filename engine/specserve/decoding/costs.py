@@ -1,5 +1,6 @@
 """What a guess costs, and so how likely it has to be to pay."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
@@ -22,6 +23,12 @@ class Costs:
     early_rows: int = 4
     # Timed passes over 1, 2, 3... tokens. They rise in stairs, since kernels take tokens in tiles.
     passes: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        """They may come from a file, and `price` divides by them."""
+        shares = (self.early_row, self.late_row, self.draft_pass, *self.passes)
+        if not all(0 <= x < math.inf for x in shares) or min(self.early_rows, *self.passes, 1) < 1:
+            raise ValueError(f"no timing gives these costs: {self}")
 
     def price(self, plan: Plan, batch_size: int) -> Plan:
         """The plan, with the chances at which a guess, and a deeper level, repay their time."""

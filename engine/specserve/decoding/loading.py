@@ -4,7 +4,7 @@ import logging
 
 import torch
 
-from specserve.backends.base import Backend, Model, Pass, Segment
+from specserve.backends.base import Backend, Pass, Segment
 from specserve.backends.choice import choose_backend
 from specserve.decoding.engine import Engine
 from specserve.decoding.settings import Limits
@@ -14,6 +14,7 @@ from specserve.drafters import eagle3, fast_draft, mtp
 from specserve.drafters.base import Drafter, Target
 from specserve.drafters.chained import ChainedDrafter
 from specserve.drafters.ngram import NgramDrafter
+from specserve.errors import SpecserveError
 from specserve.models.folder import ModelFolder
 from specserve.models.network import Network
 from specserve.models.weights import StoredWeights
@@ -47,16 +48,20 @@ def load_engine(
     if drafter and speculation and speculation.config.is_chain:
         whole = ChainedDrafter(NgramDrafter(*speculation.config.lookup), drafter)
     engine = Engine(target, whole, limits or Limits())
-    _warm_up(target.model, drafter)
+    _warm_up(target, drafter)
     if drafter and timed:
         engine.costs = find_costs(target, drafter)
     return engine
 
 
 @torch.inference_mode()
-def _warm_up(model: Model, drafter: Drafter | None) -> None:
+def _warm_up(target: Target, drafter: Drafter | None) -> None:
     """Weights are read from disk when they are first used. No request should wait for that."""
-    model.forward(Pass([0], [Segment(model.new_cache(), 1)]))
+    logits = target.model.forward(Pass([0], [Segment(target.model.new_cache(), 1)])).logits
+    if logits[:, : target.folder.vocab_size].isnan().any():
+        raise SpecserveError(
+            f"the model in {target.folder.path} gives logits that are NaN: its weights are damaged"
+        )
     if drafter:
         drafter.time_one_level()
 

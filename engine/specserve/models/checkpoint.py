@@ -170,5 +170,10 @@ class Checkpoint:
 def _whole_or_shards(file: Path) -> list[Path]:
     if file.exists():
         return [file]
-    shards = read_optional_json(file.with_name(f"{file.name}.index.json")).get("weight_map") or {}
+    index = file.with_name(f"{file.name}.index.json")
+    shards = read_optional_json(index).get("weight_map") or {}
+    if not isinstance(shards, dict) or not all(
+        isinstance(name, str) and Path(name).name for name in shards.values()
+    ):
+        raise SpecserveError(f"{index}: weight_map must give a file's name for each tensor")
     return [file.with_name(Path(name).name) for name in sorted(set(shards.values()))]

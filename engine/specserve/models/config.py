@@ -18,7 +18,8 @@ ROPE_TYPES = {
 YARN_OPTIONS = ("attention_factor", "mscale", "mscale_all_dim", "beta_fast", "beta_slow")
 ACTIVATIONS = ("silu", "gelu_pytorch_tanh")
 FULL, SLIDING = "full_attention", "sliding_attention"
-MAX_LAYERS = 1000
+# These size what is built before any weight's shape can be compared with them.
+LIMITS = {"num_hidden_layers": 1000, "head_dim": 65536}
 # A tap is a layer whose input is read, or the layer count for the final state. This one is the
 # last layer's output, before the final norm.
 LAST_OUTPUT = -1
@@ -66,8 +67,6 @@ class DecoderConfig:
             raise SpecserveError(f"{origin}: num_key_value_heads must divide num_attention_heads")
         if head_dim % 2:
             raise SpecserveError(f"{origin}: RoPE needs an even head_dim, not {head_dim}")
-        if layers > MAX_LAYERS:
-            raise SpecserveError(f"{origin}: num_hidden_layers is above the limit of {MAX_LAYERS}")
         rope = _rope(keys, FULL)
         context = keys.size("max_position_embeddings", 2048)
         if rope["rope_type"] == "yarn":  # Model cards say to add it, and leave the length as it is.
@@ -81,7 +80,7 @@ class DecoderConfig:
             kv_heads=kv_heads,
             head_dim=head_dim,
             context=context,
-            norm_eps=keys.number("rms_norm_eps", 1e-6),
+            norm_eps=keys.number("rms_norm_eps", 1e-6, above=0),
             rope=rope,
             tied_embeddings=bool(keys.get("tie_word_embeddings")),
             attention=_attention(keys, layers),
@@ -126,6 +125,8 @@ class _Keys:
     def size(self, key: str, default: int | None = None) -> int:
         if not isinstance(value := self.get(key, default), int) or value < 1:
             raise self.needs(key, "a positive integer")
+        if value > LIMITS.get(key, value):
+            raise SpecserveError(f"{self.origin}: {key} is above the limit of {LIMITS[key]}")
         return value
 
     def number(self, key: str, default: float | None = None, above: float = -math.inf) -> float:

@@ -77,6 +77,8 @@ class ModelFolder:
         for config in (self.generation_config, self.raw_config, text_config):
             value = config.get("eos_token_id")
             found += value if isinstance(value, list) else [value]
+        if wrong := [token for token in found if not isinstance(token, int | None)]:
+            raise SpecserveError(f"{self.path}: eos_token_id must hold token ids, not {wrong[0]!r}")
         return frozenset(token for token in found if token is not None)
 
 

@@ -1,14 +1,18 @@
 """The weights of a decoder, or of a draft head. A back end runs them."""
 
+import logging
 from dataclasses import dataclass, replace
 
 from specserve.errors import SpecserveError
+from specserve.models.checkpoint import Checkpoint
 from specserve.models.config import DecoderConfig
 from specserve.models.heads import Head
 from specserve.models.layers import Layer, Norm
+from specserve.models.mtp_layouts import DEEPSEEK
 from specserve.models.rope import Rope
 from specserve.models.weights import Matrix, StoredWeights
 
+log = logging.getLogger(__name__)
 EMBEDDING = "model.embed_tokens"
 
 
@@ -36,6 +40,7 @@ class Network:
             # Layers that turn alike share one, so that its angles are not computed again.
             rope = ropes.setdefault(str(attention.rope), Rope(config.head_dim, attention.rope))
             layers.append(Layer(weights, f"model.layers.{index}.", config, rope, attention.window))
+        _warn_of_unused_layers(weights.checkpoint, config.layers)
         return cls(config, embedding, layers, Norm(weights, "model.norm", config), output)
 
     @classmethod
@@ -52,3 +57,14 @@ class Network:
         """Some of the layers alone, for timing."""
         layers = (self.layers * 2)[start % len(self.layers) :][:count]
         return replace(self, config=replace(self.config, layers=len(layers)), layers=layers)
+
+
+def _warn_of_unused_layers(checkpoint: Checkpoint, layers: int) -> None:
+    """Not an error, since a config may cut a model down on purpose."""
+    after = f"model.layers.{layers}."
+    is_mtp_layer = f"{after}{DEEPSEEK.projection}.weight" in checkpoint
+    if f"{after}input_layernorm.weight" in checkpoint and not is_mtp_layer:
+        log.warning(
+            "The config in %s has %d layers, but the weights have more, which are not used.",
+            *(checkpoint.folder, layers),
+        )

@@ -39,9 +39,10 @@ class Tokenizer:
         self._inner.no_padding()
         settings = read_optional_json(folder / "tokenizer_config.json")
         self._special = {
-            key: value["content"] if isinstance(value, dict) else value
+            key: token
             for key, value in settings.items()
-            if key.endswith("_token") and isinstance(value, str | dict)
+            if key.endswith("_token")
+            and isinstance(token := value.get("content") if isinstance(value, dict) else value, str)
         }
         self._template = _chat_template(folder, settings)
         self.vocabulary: dict[str, int] = self._inner.get_vocab()
@@ -110,10 +111,13 @@ def _chat_template(folder: Path, settings: Json) -> jinja2.Template | None:
     source = read_text(file) if file.exists() else settings.get("chat_template")
     if source is None:  # Where a multimodal model may keep it
         source = read_optional_json(folder / "chat_template.json").get("chat_template")
-    if isinstance(source, list):
-        source = next((each["template"] for each in source if each["name"] == "default"), None)
+    if isinstance(source, list) and all(isinstance(each, dict) for each in source):
+        defaults = (each.get("template") for each in source if each.get("name") == "default")
+        source = next(defaults, None)
     if source is None:
         return None
+    if not isinstance(source, str):
+        raise SpecserveError(f"the chat template in {folder} is not valid: it must be text")
     sandbox = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag]
     )

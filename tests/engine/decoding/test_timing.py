@@ -60,7 +60,17 @@ def test_another_drafter_back_end_or_thread_count_is_timed_anew(models, timings)
     assert len(timings) == len(engines)
 
 
-@pytest.mark.parametrize("damage", ["", "[]", '{"early_row": "dear"}'])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "",
+        "[]",
+        '{"early_row": "dear"}',
+        '{"passes": [0]}',
+        '{"early_rows": 0}',
+        '{"late_row": NaN}',
+    ],
+)
 def test_a_damaged_cache_is_timed_anew(models, timings, damage):
     find(engine := engine_for(models, "ngram"))
     (file,) = (cache_folder() / "costs").iterdir()

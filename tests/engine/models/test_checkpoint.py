@@ -138,12 +138,49 @@ def test_a_wrong_tensor_is_refused_by_name(file, spoil, message):
         ({"num_key_value_heads": 3}, "must divide"),
         ({"head_dim": 7}, "even head_dim"),
         ({"rms_norm_eps": "small"}, "rms_norm_eps as a number"),
+        ({"rms_norm_eps": -1}, "rms_norm_eps as a number above 0"),
+        ({"head_dim": 10**12}, "head_dim is above the limit"),
     ],
 )
 def test_a_config_that_does_not_fit_is_refused(file, changes, message):
     file.with_name("config.json").write_text(json.dumps(tiny.config(**changes)))
     with pytest.raises(SpecserveError, match=message):
         load(file.parent)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("generation_config.json", {"eos_token_id": {"id": 2}}, "must hold token ids"),
+        ("generation_config.json", {"eos_token_id": ["2"]}, "must hold token ids, not '2'"),
+        ("tokenizer_config.json", {"chat_template": 1}, "must be text"),
+        ("tokenizer_config.json", {"eos_token": {}, "chat_template": ["a"]}, "must be text"),
+        ("model.safetensors.index.json", {"weight_map": ["a"]}, "weight_map must give"),
+        ("model.safetensors.index.json", {"weight_map": {DOWN: ""}}, "weight_map must give"),
+    ],
+)
+def test_a_wrong_file_beside_the_weights_is_refused(file, name, content, message):
+    file.rename(file.with_name("shard.safetensors"))
+    file.with_name(name).write_text(json.dumps(content))
+    with pytest.raises(SpecserveError, match=message):
+        _ = load(file.parent).target.folder.end_tokens
+
+
+@pytest.mark.parametrize("weight_format", formats.DTYPES)
+def test_weights_that_give_nan_are_refused(file, backend, weight_format):
+    tensors = load_file(file)
+    tensors[DOWN][3, 5] = torch.nan
+    formats.save(tensors | formats.convert(DOWN, tensors[DOWN], weight_format), file)
+    with pytest.raises(SpecserveError, match="NaN: its weights are damaged"):
+        load(file.parent, backend=backend)
+
+
+def test_layers_that_the_config_leaves_out_get_a_warning_but_an_mtp_layer_does_not(file, caplog):
+    load(tiny.write_mtp(file.parent, "deepseek"))
+    assert "not used" not in caplog.text
+    file.with_name("config.json").write_text(json.dumps(tiny.config(num_hidden_layers=4)))
+    load(file.parent)
+    assert "has 4 layers, but the weights have more" in caplog.text
 
 
 @pytest.mark.parametrize("offsets", [torch.zeros(3), torch.full((206,), -1)])
