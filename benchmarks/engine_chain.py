@@ -11,12 +11,12 @@ from specserve.bench.prompt_files import read_requests
 from specserve.bench.recipes import Config
 from specserve.bench.sweep import Rounds, Sweep
 from specserve.bench.verdict import Ratio
-from specserve.bench.workload import PROMPT_SETS
+from specserve.bench.workload import BUILT_IN
 
 HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-# Each with its cap on a reply. An edit is as long as its code.
-CASES = {"code edits": (PROMPT_SETS["code-edits"], 128), "chat": (HERE / "chat_prompts.txt", 64)}
+# Prompts that no tuning saw, each with its cap on a reply. An edit is as long as its code.
+CASES = {"code edits": (HERE / "code_edit_prompts.jsonl", 128), "chat": (BUILT_IN, 64)}
 
 
 def measure_cases(head: str, rounds: int) -> dict[str, Rounds]:
@@ -58,7 +58,7 @@ def tokens_per_step(rounds: list[Measurement]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--head", choices=("mtp", "eagle3"), default="mtp")
-    parser.add_argument("--rounds", type=int, choices=range(2, 11), default=6, metavar="N")
+    parser.add_argument("--rounds", type=int, choices=range(2, 11), default=10, metavar="N")
     args = parser.parse_args()
     chain, results = f"ngram+{args.head}", measure_cases(args.head, args.rounds)
     print("| Case | Method | Over no drafter | Tokens per step |")

@@ -34,10 +34,10 @@ CASES = {
     "reading 128": [Workload(1, 1, 1, 128, first=at) for at in range(100, 108)],
     "reading 2000": [Workload(1, 1, 1, 2000, first=at) for at in range(200, 203)],
 }
-# For --methods, which must end within eight minutes: so the large model gets fewer turns.
+# For --methods. The large model is slow, so it gets fewer turns.
 METHODS = {
-    ("SmolLM2-1.7B", "plain-1.7b", 4): {"Fast draft": "fast-draft-1.7b"},
-    ("SmolLM2-360M", "plain-360m", 6): {
+    ("SmolLM2-1.7B", "plain-1.7b", 6): {"Fast draft": "fast-draft-1.7b"},
+    ("SmolLM2-360M", "plain-360m", 10): {
         "EAGLE3": "eagle3-360m",
         "MTP": "mtp-360m",
         "Prompt lookup": "ngram-360m",
@@ -45,8 +45,12 @@ METHODS = {
     },
 }
 TRAFFIC = {
-    title: [Workload(1, 1, 40, first=at, prompts_file=PROMPT_SETS[name]) for at in range(10)]
-    for title, name in (("Chat", "chat"), ("Code edits", "code-edits"), ("French", "french"))
+    title: [Workload(1, 1, TOKENS, first=at, prompts_file=file) for at in range(10)]
+    for title, file in (
+        ("Chat", PROMPT_SETS["chat"]),
+        ("Code edits", HERE / "code_edit_prompts.jsonl"),  # The built-in ones tuned the chain.
+        ("French", PROMPT_SETS["french"]),
+    )
 }
 # The penalty keeps the reply from repeating itself, which any drafter would guess.
 EXTRA_FIELDS = {"hard text": {"repetition_penalty": 2.0}}
