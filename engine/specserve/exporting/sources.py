@@ -24,7 +24,11 @@ def fetch(source: str, config_format: str = AUTO) -> Path:
         return folder
     check_before_download(source, config_format)
     folder = _download(source, HUB_FILES)
-    return folder if any(folder.glob("model*.safetensors")) else _download(source, PICKLED_FILES)
+    if not any(folder.glob("model*.safetensors")):
+        folder = _download(source, PICKLED_FILES)
+    if not any(file.suffix in (".safetensors", ".bin") for file in folder.iterdir()):
+        _check_access(source)
+    return folder
 
 
 def check_before_download(source: str, config_format: str = AUTO) -> None:
@@ -69,6 +73,14 @@ def _download(model_id: str, files: list[str]) -> Path:
 
     with _hub_errors(model_id):
         return Path(snapshot_download(model_id, allow_patterns=files, ignore_patterns=["*/*"]))
+
+
+def _check_access(model_id: str) -> None:
+    """When the Hub refuses, the library returns what it has cached, even only the config."""
+    from huggingface_hub import model_info
+
+    with _hub_errors(model_id):
+        model_info(model_id)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from specserve.cli import main
+from specserve.exporting.sources import check_before_download
 from tests.engine import tiny
 from tests.engine.driving import load
 
@@ -59,6 +60,8 @@ def hub(tmp_path, monkeypatch):
     for name in ("snapshot_download", "hf_hub_download"):
         download = partial(getattr(huggingface_hub, name), **own, token=False)
         monkeypatch.setattr(huggingface_hub, name, download)
+    api = huggingface_hub.HfApi(own["endpoint"], token=False)
+    monkeypatch.setattr(huggingface_hub, "model_info", api.model_info)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.chdir(tmp_path)
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -97,7 +100,11 @@ def test_a_pickle_is_downloaded_only_where_there_is_nothing_else(hub, tmp_path):
 @pytest.mark.parametrize(
     ("status", "code"), [(401, "GatedRepo"), (403, "GatedRepo"), (403, ""), (404, "RepoNotFound")]
 )
-def test_the_hubs_reason_is_kept(hub, refusal, status, code):
+@pytest.mark.parametrize("config_is_cached", [False, True])
+def test_the_hubs_reason_is_kept(hub, refusal, status, code, config_is_cached):
+    if config_is_cached:
+        tiny.write_target(hub.root / "big")
+        check_before_download("org/big")
     hub.refusal = status, {"X-Error-Code": code, "X-Error-Message": "Accept the licence first"}
     message = refusal(*EXPORT)
     assert "org/big is not a folder here, and cannot be downloaded" in message
