@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from specserve.cli import main
 from specserve.decoding.speculation import choose_speculation
 from specserve.models.folder import ModelFolder
 from tests.engine import tiny
@@ -30,6 +31,42 @@ def test_a_missing_folder(refused_serve, tmp_path):
     assert f"does not exist; {tmp_path} has other" in refused_serve(model=tmp_path / "a/b")
     assert "has no config.json" in refused_serve(model=tmp_path)
     assert "the draft folder" in refused_serve("--draft_model_path", "gone")
+
+
+@pytest.mark.parametrize("write", [tiny.write_eagle3, tiny.write_mtp])
+def test_a_head_in_the_models_place(refused_serve, refusal, tmp_path, write):
+    head, out = write(tmp_path / "head"), tmp_path / "out"
+    (prompts := tmp_path / "prompts.txt").write_text("Hello")
+    message = "head is a draft head, and cannot run alone; give it as the draft"
+    assert message in refused_serve(model=head)
+    for words in (
+        ["export", "--model_repository_path", out],
+        ["tune", "--prompts", prompts, "--output_path", out],
+        ["train", "--method", "mtp", "--work_path", out / "work", "--output_path", out / "head"],
+    ):
+        assert message in refusal(*words, "--source_model", head)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("export --model_repository_path notes", "notes is a file; give a folder"),
+        ("tune --output_path notes/tuned", "notes is a file; give a folder"),
+        ("sweep --output_path notes", "notes is a file; give a folder"),
+        ("train --output_path notes", "notes is a file; give a folder"),
+        ("train --work_path notes", "notes is a file; give a folder"),
+        ("bench --output_path .", ". is a folder; give a file's name"),
+        ("trace --output_path notes/trace.svg", "notes is a file; give a folder"),
+    ],
+)
+def test_an_output_of_the_wrong_kind_is_refused_first(
+    tmp_path, monkeypatch, capsys, words, message
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes").touch()
+    with pytest.raises(SystemExit):
+        main(words.split())
+    assert message in capsys.readouterr().err
 
 
 def test_a_busy_port(refused_serve):

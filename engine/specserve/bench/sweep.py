@@ -3,8 +3,8 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +36,7 @@ class Sweep:
         results, series = Results.load(self.folder), Series({key: {} for key in configs})
         sent = 0  # Each round has new prompts, since a repeated one would be cached.
         files = {key: _files_fingerprint(config) for key, config in configs.items()}
-        with _Servers(configs) as servers:
+        with _resumable(), _Servers(configs) as servers:
             for point in self._shared_points(configs):
                 isl, osl, concurrency = point
                 keys, requests = list(configs), self.requests_per_user * concurrency
@@ -108,6 +108,15 @@ class _Servers(ExitStack):
             own = self.enter_context(ExitStack())
             self._running[key] = own, own.enter_context(deployed(self._configs[key]))
         return {key: deployment for key, (_, deployment) in self._running.items()}
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.info("Interrupted. The finished rounds are saved: run the same command to resume")
+        raise
 
 
 def _files_fingerprint(config: Config) -> str:

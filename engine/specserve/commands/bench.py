@@ -28,7 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--compare", action="store_true", help="send each prompt without and with drafting")
     add("--ignore_eos", action="store_true", help="make every reply as long as the cap")
-    add("--output_path", type=options.path, metavar="FILE", help="also write the result as JSON")
+    add(
+        "--output_path",
+        type=options.output_file,
+        metavar="FILE",
+        help="also write the result as JSON",
+    )
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--model_repository_path",
         required=True,
-        type=options.path,
+        type=options.output_folder,
         metavar="DIR",
         help="the model goes to DIR/ID",
     )
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from specserve.drafters.identify import mtp_projection
+    from specserve.drafters.identify import check_is_model, mtp_projection
     from specserve.exporting.repository import GGUF_FILE, Part, export
     from specserve.exporting.sources import check_before_download, fetch, folder_name
     from specserve.models.folder import ModelFolder
@@ -56,6 +56,7 @@ def execute(args: argparse.Namespace) -> None:
         check_before_download(args.draft_source_model, draft_format)
     source = ModelFolder.open(fetch(args.source_model, args.config_format), args.config_format)
     source.name = folder_name(args.source_model)
+    check_is_model(source)
     as_gguf = args.format == "gguf"
     target, draft = Part(source, args.weight_format, as_gguf), None
     if args.draft_source_model:

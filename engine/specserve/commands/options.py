@@ -26,6 +26,21 @@ def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def output_folder(text: str) -> Path:
+    """Checked now, since the first write may come after minutes of work."""
+    folder = path(text)
+    if file := next(filter(os.path.isfile, (folder, *folder.parents)), None):
+        raise argparse.ArgumentTypeError(f"{file} is a file; give a folder")
+    return folder
+
+
+def output_file(text: str) -> Path:
+    file = path(text)
+    if os.path.isdir(file):  # noqa: PTH112  Path.is_dir raises where access is denied.
+        raise argparse.ArgumentTypeError(f"{file} is a folder; give a file's name")
+    return output_folder(str(file.parent)) / file.name
+
+
 def add_device(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--target_device",

@@ -82,6 +82,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from specserve.decoding.speculation import choose_speculation
+    from specserve.drafters.identify import check_is_model
     from specserve.models.folder import ModelFolder
     from specserve.server.listener import claim_port
 
@@ -89,6 +90,7 @@ def execute(args: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # Whatever can be refused is refused before the slow part: torch, and the weights.
     folder = ModelFolder.open(args.model_path, args.config_format)
+    check_is_model(folder)
     speculation = choose_speculation(
         folder, args.draft_model_path, args.speculative_config, args.draft_config_format
     )

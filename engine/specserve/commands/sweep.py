@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--output_path",
         default="sweep-results",
-        type=options.path,
+        type=options.output_folder,
         metavar="DIR",
         help="for results and plots; a rerun resumes from it (default: %(default)s)",
     )

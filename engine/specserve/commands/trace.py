@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_request(parser)
     options.add_reply(parser, max_tokens="64", temperature="0")
     parser.set_defaults(max_tokens=64, temperature=0.0)
-    add("--output_path", type=options.path, metavar="FILE", help="also draw it, as SVG")
+    add("--output_path", type=options.output_file, metavar="FILE", help="also draw it, as SVG")
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -18,11 +18,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("eagle3", "mtp"),
         help="the kind of head",
     )
-    add("--output_path", required=True, type=options.path, metavar="DIR", help="for the head")
+    add(
+        "--output_path",
+        required=True,
+        type=options.output_folder,
+        metavar="DIR",
+        help="for the head",
+    )
     add(
         "--work_path",
         required=True,
-        type=options.path,
+        type=options.output_folder,
         metavar="DIR",
         help="for the text, which both methods share, and checkpoints; a rerun resumes from them",
     )

@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--output_path",
         required=True,
-        type=options.path,
+        type=options.output_folder,
         metavar="DIR",
         help="for tune.json, plots and the exported model; a rerun resumes from it",
     )

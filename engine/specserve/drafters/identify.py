@@ -23,10 +23,10 @@ def identify(draft: ModelFolder, target: ModelFolder) -> str:
         _check_mtp(mtp_checkpoint(target))
         return "mtp"
     config, checkpoint = draft.config, draft.checkpoint  # The config may refuse it by name.
-    if "fc.weight" in checkpoint or eagle3_prefix(checkpoint):
+    if _is_eagle_head(checkpoint):
         _check_eagle3(draft, target)
         return "eagle3"
-    if "model.norm.weight" not in checkpoint and mtp_projection(checkpoint):
+    if _is_mtp_head(checkpoint):
         _check_mtp(checkpoint)
         _check_head(draft, target, config.hidden_size)
         return "mtp"
@@ -34,6 +34,17 @@ def identify(draft: ModelFolder, target: ModelFolder) -> str:
     if config.context < target.config.context:
         log.warning("The draft's context is %d tokens: longer texts get no draft.", config.context)
     return "fast_draft"
+
+
+def check_is_model(folder: ModelFolder) -> None:
+    """Refuses a head that was given in its model's place."""
+    _, checkpoint = folder.config, folder.checkpoint  # The config may refuse it by name.
+    if _is_eagle_head(checkpoint) or _is_mtp_head(checkpoint):
+        made_for = folder.raw_config.get("target_model") or "the model that it was made for"
+        raise SpecserveError(
+            f"{folder.name} is a draft head, and cannot run alone; "
+            f"give it as the draft, and {made_for} as the model"
+        )
 
 
 def mtp_projection(checkpoint: Checkpoint) -> str | None:
@@ -77,6 +88,14 @@ def eagle3_taps(draft: ModelFolder, target: ModelFolder) -> tuple[int, ...]:
     if min(taps) < 0 or max(taps) > layers:
         raise _misfit(draft, target, f"it reads layers {ids}, and the model has {layers}")
     return tuple(LAST_OUTPUT if tap == layers else tap for tap in taps)
+
+
+def _is_eagle_head(checkpoint: Checkpoint) -> bool:
+    return "fc.weight" in checkpoint or bool(eagle3_prefix(checkpoint))
+
+
+def _is_mtp_head(checkpoint: Checkpoint) -> bool:
+    return "model.norm.weight" not in checkpoint and bool(mtp_projection(checkpoint))
 
 
 def _check_eagle3(draft: ModelFolder, target: ModelFolder) -> None:

@@ -4,6 +4,7 @@ import logging
 
 import torch
 
+from specserve.drafters.identify import check_is_model
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch, folder_name
 from specserve.models.checkpoint import Checkpoint
@@ -28,6 +29,7 @@ def train(recipe: Recipe) -> None:
     device = choose_device(recipe.target_device)
     target = ModelFolder.open(fetch(recipe.source_model))
     target.name = folder_name(recipe.source_model)
+    check_is_model(target)
     if target.checkpoint.weight_format == "int8":
         raise SpecserveError(f"{target.name} is in int8; train on the original model")
     check_output_folder(recipe.output_path)

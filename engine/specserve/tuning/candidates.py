@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from specserve.decoding.speculation import LOOKUP_FIRST, VLLM_NAMES, SpeculativeConfig
-from specserve.drafters.identify import identify, mtp_projection
+from specserve.drafters.identify import check_is_model, identify, mtp_projection
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import (
     BUNDLED_HEADS,
@@ -44,7 +44,8 @@ def find_candidates(source: str, drafts: Sequence[str]) -> dict[str, Candidate]:
         check_before_download(each)
     target = ModelFolder.open(fetch(source))
     target.name = folder_name(source)
-    _ = target.config, target.end_tokens  # Refuse before any draft is downloaded.
+    check_is_model(target)
+    _ = target.end_tokens  # Refuse before any draft is downloaded.
     given = [_with_draft(target, each) for each in drafts]
     singles = list(dict.fromkeys([*given, *_at_hand(target)]))
     chains = [replace(each, method=LOOKUP_FIRST + each.method) for each in singles]

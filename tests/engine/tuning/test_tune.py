@@ -64,7 +64,9 @@ def test_a_base_model_continues_the_text_as_far_as_its_context_goes(tmp_path):
     assert fitted.body == {"prompt": "a" * 1000, "max_tokens": 24}
 
 
-def test_tune_resumes_and_gives_a_command_that_serves(models, tmp_path, monkeypatch, capsys):
+def test_tune_resumes_and_gives_a_command_that_serves(
+    models, tmp_path, monkeypatch, capsys, caplog
+):
     requests = [
         {"prompt": "a", "max_tokens": 9000, "ignore_eos": True},
         {"prompt": "b", "max_tokens": 30, "num_assistant_tokens": 2},
@@ -90,6 +92,7 @@ def test_tune_resumes_and_gives_a_command_that_serves(models, tmp_path, monkeypa
 
     monkeypatch.setattr(sweep, "measure", measure_and_favour_the_chain)
     assert main(words) == 130
+    assert "run the same command to resume" in caplog.text
     assert psutil.Process().children() == children
     assert main(words) == 0
     assert len(sent) == 9 + 2  # The last round, between no drafter and the chain.
