@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, replace
 
 from specserve.errors import SpecserveError
-from specserve.models.checkpoint import Checkpoint
 from specserve.models.config import DecoderConfig
 from specserve.models.heads import Head
 from specserve.models.layers import Layer, Norm
@@ -40,7 +39,7 @@ class Network:
             # Layers that turn alike share one, so that its angles are not computed again.
             rope = ropes.setdefault(str(attention.rope), Rope(config.head_dim, attention.rope))
             layers.append(Layer(weights, f"model.layers.{index}.", config, rope, attention.window))
-        _warn_of_unused_layers(weights.checkpoint, config.layers)
+        _warn_of_unused_layers(weights, config.layers)
         return cls(config, embedding, layers, Norm(weights, "model.norm", config), output)
 
     @classmethod
@@ -59,12 +58,12 @@ class Network:
         return replace(self, config=replace(self.config, layers=len(layers)), layers=layers)
 
 
-def _warn_of_unused_layers(checkpoint: Checkpoint, layers: int) -> None:
+def _warn_of_unused_layers(weights: StoredWeights, layers: int) -> None:
     """Not an error, since a config may cut a model down on purpose."""
     after = f"model.layers.{layers}."
-    is_mtp_layer = f"{after}{DEEPSEEK.projection}.weight" in checkpoint
-    if f"{after}input_layernorm.weight" in checkpoint and not is_mtp_layer:
+    is_mtp_layer = f"{after}{DEEPSEEK.projection}.weight" in weights
+    if f"{after}input_layernorm.weight" in weights and not is_mtp_layer:
         log.warning(
             "The config in %s has %d layers, but the weights have more, which are not used.",
-            *(checkpoint.folder, layers),
+            *(weights.checkpoint.folder, layers),
         )
