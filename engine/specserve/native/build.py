@@ -17,6 +17,9 @@ ZIG = (sys.executable, "-m", "ziglang", "cc")
 # Fusing a product with a sum is left to the source, so that it happens everywhere or nowhere.
 FLAGS = ("-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden")
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
+# Windows's own C runtime, in place of MinGW's, which zig would take minutes to compile.
+WINDOWS_LIBRARIES = ("-nostdlib", "-lkernel32", "-lucrtbase")
+WINDOWS_FLAGS = ("-fno-builtin-sinf",)  # that runtime has no sincosf
 # The CPUs that kernels.c is compiled for, in zig's spelling. cpu.c checks for the same features.
 _AVX2 = "baseline+avx2+fma+f16c"
 _AVX512 = f"{_AVX2}+avx512f+avx512bw+avx512vl"
@@ -53,7 +56,8 @@ def build(folder: Path, target: str | None = None) -> Path:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         linked = Path(scratch, pattern.replace("-*", ""))
         objects = compile_objects(Path(scratch), target)
-        run_compiler([*ZIG, *target_flags(target), "-shared", "-s", *objects, "-o", linked])
+        linking = ["-shared", "-s", *(WINDOWS_LIBRARIES if _system(target) == "windows" else ())]
+        run_compiler([*ZIG, *target_flags(target), *objects, *linking, "-o", linked])
         library = folder / pattern.replace("*", _digest(linked.read_bytes()))
         if not is_intact(library):  # Another process may have built and loaded it meanwhile.
             linked.replace(library)
@@ -70,6 +74,7 @@ def compile_objects(folder: Path, target: str | None = None) -> list[Path]:
     cpus = INSTRUCTION_SETS.get(_architecture(target), {}) | {"portable": "baseline"}
     units |= {name: [*kernels_unit(name), f"-mcpu={cpu}"] for name, cpu in cpus.items()}
     common = [*ZIG, *target_flags(target), *FLAGS, *WARNINGS, "-g0", "-fPIC", "-c"]
+    common += WINDOWS_FLAGS if _system(target) == "windows" else ()
     objects = {folder / f"{name}.o": units[name] for name in sorted(units)}
     commands = [[*common, *words, "-o", file] for file, words in objects.items()]
     with ThreadPoolExecutor() as pool:

@@ -4,12 +4,25 @@
 // thread polls only about as long as waking it would take, and then sleeps.
 #include "threads.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#ifdef _WIN32
+#include "windows_threads.h"
+#else
+#include <pthread.h>
 #include <time.h>
+
+typedef void *ThreadResult;
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+#endif
 
 enum { POLL_NANOSECONDS = 50000, CACHE_LINE = 128 };
 
@@ -46,12 +59,6 @@ static bool is_idle(Pool *pool, unsigned round) {
     return !pool->working;
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void wait_until(Condition *holds, Pool *pool, unsigned round) {
     int64_t deadline = nanoseconds() + POLL_NANOSECONDS;
     do {
@@ -84,12 +91,12 @@ static void take_items(Pool *pool, int thread) {
     }
 }
 
-static void *work(void *argument) {
+static ThreadResult work(void *argument) {
     Thread *self = argument;
     Pool *pool = self->pool;
     for (unsigned round = 0;;) {
         wait_until(has_new_job, pool, round);
-        if (pool->stopping) return NULL;
+        if (pool->stopping) return 0;
         // Counted before it looks, so the job that it finds open cannot end without it.
         pool->working++;
         round = pool->round;
