@@ -72,7 +72,8 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _texts(files: list[Path]) -> list[str]:
-    return [sys.stdin.read() if str(file) == "-" else read_text(file)[0] for file in files]
+    texts = (sys.stdin.read() if str(file) == "-" else read_text(file)[0] for file in files)
+    return [text.removeprefix("\ufeff").replace("\r\n", "\n") for text in texts]
 
 
 def _read(args: argparse.Namespace, texts: list[str]) -> Description:

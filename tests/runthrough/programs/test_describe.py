@@ -55,16 +55,18 @@ options:
 
 
 def describe(tmp_path, capsys, name, text, *more):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_bytes(text.encode())
     status = main(["describe", "acme serve", str(tmp_path / name), *more])
     output = capsys.readouterr()
     (tmp_path / "flags.toml").write_text(output.out)
     return status, output.err
 
 
+@pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["lf", "crlf"])
 @pytest.mark.parametrize("name", SOURCES)
-def test_flags_are_read_from(name, tmp_path, capsys):
-    assert describe(tmp_path, capsys, name, SOURCES[name]) == (0, "")
+def test_flags_are_read_from(name, mark, newline, tmp_path, capsys):
+    text = mark + SOURCES[name].replace("\n", newline)
+    assert describe(tmp_path, capsys, name, text) == (0, "")
     (read,) = read_descriptions(tmp_path / "flags.toml")
     assert (read.flags["--model"], read.flags["--quiet"]) == (Takes.TEXT, Takes.NOTHING)
     assert read.aliases["-m"] == "--model"
