@@ -44,6 +44,8 @@ def why_missing(need: str) -> str | None:
     """Why `needs NEED` is not met here."""
     if need.lower() == "gpu":
         return None if _has_gpu() else "needs an NVIDIA GPU, and none was found"
+    if need.lower() == "windows":
+        return None if os.name == "nt" else "needs Windows builds of its programs"
     if need != "docker":
         return None if find_program(need) else f"needs {need}, which is not installed"
     if not find_program("docker"):

@@ -4,8 +4,9 @@ import http.client
 import os
 import re
 import socket
+import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from filelock import FileLock, Timeout
 
 from runthrough.running.drivers.traffic import LOOPBACK_PORT
 from runthrough.running.results import Failure
+from runthrough.running.wine import sockets as wine_sockets
+from runthrough.running.wine.detection import surrounding_wine
 from runthrough.walkthrough.steps import Kind, Step
 
 PROBE_SECONDS = 5.0
@@ -56,6 +59,18 @@ def listeners() -> dict[int, int | None]:
     except psutil.AccessDenied:  # macOS tells only root; `is_free` still guards the ports named
         return {}
     return {s.laddr.port: s.pid for s in sockets if s.status == psutil.CONN_LISTEN and s.laddr}
+
+
+def ports_by_process(processes: Collection[psutil.Process]) -> dict[psutil.Process, set[int]]:
+    if sys.platform != "win32":
+        return {process: ports_of(process) for process in processes}
+    if surrounding_wine():
+        bound = wine_sockets.bound_ports({process.pid for process in processes})
+        listening = set(listeners()) if any(bound.values()) else set()
+        return {process: bound[process.pid] & listening for process in processes}
+    # Windows lists the whole machine's sockets, even when asked for one process's.
+    sockets = [s for s in psutil.net_connections("tcp") if s.status == psutil.CONN_LISTEN]
+    return {p: {s.laddr.port for s in sockets if s.laddr and s.pid == p.pid} for p in processes}
 
 
 def ports_of(process: psutil.Process) -> set[int]:

@@ -40,8 +40,9 @@ class Servers:
 
     def running(self) -> list[Server]:
         hosts: dict[int, list[psutil.Process | Container]] = {}
-        for process in sorted(self._processes.alive(), key=lambda process: process.pid):
-            for port in ports.ports_of(process):
+        processes = sorted(self._processes.alive(), key=lambda process: process.pid)
+        for process, own in ports.ports_by_process(processes).items():
+            for port in own:
                 hosts.setdefault(port, []).append(process)
         for port, container in self._containers.published_ports().items():
             hosts.setdefault(port, []).append(container)

@@ -30,6 +30,7 @@ from runthrough.running.wine.terminal import WineCmd
 from runthrough.running.workspace import Workspace
 
 LOOK_EVERY_SECONDS = 0.4
+LONGEST_PAUSE_SECONDS = 3.0
 # A command that has served for this long without returning is a server in the foreground.
 SETTLE_SECONDS = 1.0
 # How long a job or a container that no later command has used gets to show that it works.
@@ -129,11 +130,11 @@ class Session:
             time.sleep(0.02)
             if (now := time.monotonic()) < next_look:
                 continue
-            next_look = now + LOOK_EVERY_SECONDS
             tick(job)
             self.check_background()
             self._refuse_prompt(job)
             new = [server for server in self.servers.running() if server not in earlier]
+            next_look = _next_look_after(now)
             serving = self._serving(terminal, job, new) if timeout.accepts_server else []
             serving_since = (serving_since or now) if serving else None
             if serving_since and now - serving_since >= SETTLE_SECONDS:
@@ -293,6 +294,12 @@ class Session:
         return serving if any(ports.is_ready(server.port, path) for server in serving) else []
 
 
+def _next_look_after(began: float) -> float:
+    """Slow looks come less often, or they would take the page's processor time, as under Wine."""
+    now = time.monotonic()
+    return max(began + LOOK_EVERY_SECONDS, now + min(5 * (now - began), LONGEST_PAUSE_SECONDS))
+
+
 def _terminal_for(shell: Shell) -> type[Terminal]:
     if shell is Shell.CMD:
         return Cmd if os.name == "nt" else WineCmd
@@ -302,5 +309,5 @@ def _terminal_for(shell: Shell) -> type[Terminal]:
 def _name_of(process: psutil.Process) -> str:
     try:
         return process.name()
-    except psutil.Error:
+    except (psutil.Error, OSError):  # the second under Wine
         return ""

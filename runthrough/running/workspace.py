@@ -10,9 +10,12 @@ import sysconfig
 import tempfile
 import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
+
+from runthrough.pages.gitignore import GitIgnore
 
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
 PREFIX = "runthrough-"
@@ -123,10 +126,11 @@ def _make_writable(root: Path) -> None:
 
 
 def copy_checkout(source: Path, destination: Path) -> None:
-    """Copies what a clone of `source` would hold; outside a Git repository, all of it."""
+    """Copies what a clone of `source` would hold. Without Git's help, `.gitignore` decides."""
     names = _files_not_ignored(source)
     if not names:
-        shutil.copytree(source, destination, symlinks=True, dirs_exist_ok=True)
+        ignore = partial(_ignored_among, GitIgnore(source))
+        shutil.copytree(source, destination, symlinks=True, ignore=ignore, dirs_exist_ok=True)
     for name in names:
         original, copy = source / name, destination / name
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -135,6 +139,11 @@ def copy_checkout(source: Path, destination: Path) -> None:
             shutil.copy2(original, copy, follow_symlinks=False)
         elif original.is_dir():  # a submodule
             copy_checkout(original, copy)
+
+
+def _ignored_among(rules: GitIgnore, folder: str, names: list[str]) -> list[str]:
+    paths = (Path(folder, name) for name in names)
+    return [path.name for path in paths if path.name == ".git" or rules.covers(path, path.is_dir())]
 
 
 def _files_not_ignored(folder: Path) -> list[str]:

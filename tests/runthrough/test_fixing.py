@@ -1,5 +1,6 @@
 """`--fix` applies only what is sure."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -84,6 +85,7 @@ def test_a_fix_removes_its_finding_and_brings_no_new_one(page, typos):
     assert (len(after) < len(before)) == (text != page)
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="git applies the patch")
 def test_diff_changes_nothing_and_gives_a_patch(tmp_path, monkeypatch, capfdbinary):
     monkeypatch.chdir(tmp_path)
     page = b"```bash\r\nvllm serve a/b --prot 1\r\n```"

@@ -17,6 +17,7 @@ from runthrough.running.terminals.base import (
     commands_of,
     joined_with_readers,
 )
+from runthrough.running.wine.detection import surrounding_wine, with_windows_builds
 
 _COMPUTED_VARIABLES = {"CD", "DATE", "TIME", "RANDOM", "ERRORLEVEL", "CMDCMDLINE"}
 _VARIABLE = re.compile(r"%([^%:=\n]+)(?::[^%\n]*)?%")
@@ -27,7 +28,7 @@ _TAKES_GROUPS = re.compile(r"(?:^|[&|])\s*@?(?:\(|if\s|for\s)", re.IGNORECASE)
 
 class Cmd(Terminal):
     suffix = ".bat"
-    description = "cmd.exe"
+    description = f"Wine's cmd {with_windows_builds()}" if surrounding_wine() else "cmd.exe"
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
         if self.last_finished is None:
@@ -54,7 +55,8 @@ class Cmd(Terminal):
         text = as_if_typed(command.text, defined)
         with suppress(NotUnderstood):  # then it is judged by its last status alone
             probe = self.windows_path(self.jobs_folder / "probe.bat").replace("%", "%%")
-            text = with_probes(text, command.line, probe, is_wine=os.name != "nt")
+            is_wine = os.name != "nt" or surrounding_wine() is not None
+            text = with_probes(text, command.line, probe, is_wine)
         return (text + "\n").replace("\n", "\r\n").encode()
 
     def request(self, job: Job) -> bytes:

@@ -7,17 +7,25 @@ from pathlib import Path
 
 from runthrough.pages.model import Line
 from runthrough.running.terminals.base import DRIVERS, Command, Job, Log, Terminal, at_page_line
+from runthrough.running.wine.detection import surrounding_wine, with_windows_builds
 from runthrough.running.workspace import find_program
 
 
 def find_powershell() -> str | None:
     """On Windows, the 5.1 that every reader has comes first."""
-    return (find_program("powershell") if os.name == "nt" else None) or find_program("pwsh")
+    is_windows = os.name == "nt" and not surrounding_wine()  # Wine's `powershell` does nothing
+    return (find_program("powershell") if is_windows else None) or find_program("pwsh")
+
+
+def _description() -> str:
+    if surrounding_wine():
+        return f"pwsh for Windows under Wine {with_windows_builds()}"
+    return "Windows PowerShell" if os.name == "nt" else "pwsh, not on Windows"
 
 
 class PowerShell(Terminal):
     suffix = ".ps1"
-    description = "Windows PowerShell" if os.name == "nt" else "pwsh, not on Windows"
+    description = _description()
     idle_command = "$null"
 
     def split(self, lines: Sequence[Line]) -> list[Command]:

@@ -27,7 +27,9 @@ class WineCmd(Cmd):
     def __init__(self, workspace: Workspace, processes: Processes) -> None:
         super().__init__(workspace, processes)
         template = prefix.cached_template()
-        self.description = f"Wine's cmd ({prefix.wine_version()}), not on Windows"
+        self.description = (
+            f"Wine's cmd ({prefix.wine_version()}), not on Windows, with Linux programs"
+        )
         self._prefix = prefix.lay_out(template, workspace)
         self._drives = Drives({**workspace.drives, "r:": workspace.private})
         self._bridged = workspace.private / "bin"

@@ -1,5 +1,6 @@
 """Writing pages for the runner's tests, and knowing what this machine can run."""
 
+import os
 import subprocess
 from pathlib import Path
 from textwrap import dedent
@@ -29,6 +30,10 @@ def needs(route):
     return pytest.mark.skipif(reason is not None, reason=f"{route}: {reason}")
 
 
+def posix_only(what):
+    return pytest.mark.skipif(os.name == "nt", reason=f"Windows has no {what}")
+
+
 def on(route, *values):
     return pytest.param(route, *values, marks=needs(route))
 
@@ -56,7 +61,8 @@ def line_of(page, text):
 
 
 def processes_with(name, value):
-    return [p for p in psutil.process_iter() if is_alive(p) and variable_of(p, name) == value]
+    others = set(psutil.process_iter()) - {psutil.Process()}  # Windows shows a test's own changes
+    return [p for p in others if is_alive(p) and variable_of(p, name) == value]
 
 
 def assert_passed(result):

@@ -1,5 +1,6 @@
 """However a route ends, nothing of it remains."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -18,7 +19,9 @@ from tests.runthrough.running.support import (
     assert_passed,
     bash,
     block,
+    needs,
     on,
+    posix_only,
     processes_with,
     server_file,
 )
@@ -36,15 +39,22 @@ STARTS = {
 HANG = (
     "python -c \"import os, time; open('FLAG', 'w').write(os.getcwd()); time.sleep(SECONDS); 1/0\""
 )
+SIGNALS = [pytest.param(name, marks=posix_only("signals")) for name in ("SIGINT", "SIGTERM")]
 
 
-@pytest.mark.parametrize("ending", ["failure", "timeout", "SIGINT", "SIGTERM"])
+def accept_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("ending", ["failure", "timeout", *SIGNALS])
 @pytest.mark.parametrize("route", [on(route) for route in STARTS])
 def test_nothing_remains(write, port, tmp_path, monkeypatch, route, ending):
     name, flag = f"runthrough-test-{uuid.uuid4().hex}", tmp_path / "hanging"
     monkeypatch.setenv("STARTED_BY", name)
     language, start = STARTS[route]
-    hang = HANG.replace("FLAG", str(flag)).replace("SECONDS", "0" if ending == "failure" else "300")
+    hang = HANG.replace("FLAG", flag.as_posix()).replace(
+        "SECONDS", "0" if ending == "failure" else "300"
+    )
     page = write(
         server_file(),
         block(language, start.replace("PORT", str(port)).replace("NAME", name)),
@@ -54,7 +64,7 @@ def test_nothing_remains(write, port, tmp_path, monkeypatch, route, ending):
         [sys.executable, "-m", "runthrough", "run", page],
         stdout=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=accept_interrupts if ending == "SIGINT" else None,
     )
     if ending.startswith("SIG"):
         while runner.poll() is None and not (flag.exists() and flag.read_text()):
@@ -84,6 +94,7 @@ def test_a_daemon_that_drops_its_environment_and_ignores_sigterm_is_ended(run, t
     assert not psutil.pid_exists(pid) or not is_alive(psutil.Process(pid))
 
 
+@needs("linux")
 def test_someone_elses_process_is_left_alone(run):
     with subprocess.Popen(["sleep", "300"]) as bystander:
         assert_passed(run(bash("sleep 300 &")))
@@ -120,16 +131,17 @@ def test_the_next_run_clears_up_after_one_that_was_killed(
     monkeypatch.setenv("STARTED_BY", name)
     language, start = STARTS[route]
     start = start.replace("PORT", str(port)).replace("NAME", name)
-    hang = HANG.replace("FLAG", str(flag)).replace("SECONDS", "300")
+    hang = HANG.replace("FLAG", flag.as_posix()).replace("SECONDS", "300")
     page = write(server_file(), block(language, start), block(language, hang), name="killed.md")
+    other_page = block("bat", "type nul") if os.name == "nt" else bash("true")
     with subprocess.Popen([sys.executable, "-m", "runthrough", "run", page]) as runner:
         while runner.poll() is None and not flag.exists():
             time.sleep(0.05)
-        assert_passed(run(bash("true")))  # which must leave a living runner's things alone
+        assert_passed(run(other_page))  # which must leave a living runner's things alone
         assert runner.poll() is None
         runner.kill()
     assert processes_with("STARTED_BY", name) and not ports.is_free(port)
-    assert_passed(run(bash("true")))
+    assert_passed(run(other_page))
     assert not processes_with("STARTED_BY", name) and ports.is_free(port)
     assert [path.name for path in temporary.iterdir()] == [f"runthrough-port-{port}.lock"]
     if route == "docker":

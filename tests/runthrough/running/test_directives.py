@@ -1,9 +1,19 @@
+import os
 import subprocess
 
 import pytest
 
 from runthrough.running import availability
-from tests.runthrough.running.support import assert_failed, assert_passed, bash, block, shown
+from runthrough.running.workspace import copy_checkout
+from tests.runthrough.running.support import (
+    assert_failed,
+    assert_passed,
+    bash,
+    block,
+    needs,
+    posix_only,
+    shown,
+)
 
 
 def statuses(result):
@@ -36,6 +46,13 @@ def test_needs_skips_only_what_is_missing(run, monkeypatch):
     assert statuses(result) == ["skipped", "skipped", "passed"]
 
 
+@needs("windows")
+def test_needs_windows_runs_only_where_the_runner_is_a_windows_program(run):
+    result = run(block("bat", "echo one", "needs windows"))
+    assert statuses(result) == ["passed" if os.name == "nt" else "skipped"]
+    assert not result.falls_short_of(["all"])
+
+
 def test_fails_demands_that_failure(run):
     assert_passed(run(bash("ls nowhere", "fails"), shown("... No such file ..."), bash("true")))
     assert_failed(run(bash("true", "fails")), "announced-error")
@@ -59,6 +76,7 @@ def test_file_stays_inside_the_route(run, tmp_path):
     assert not (tmp_path / "outside").exists()
 
 
+@needs("linux")
 def test_copy_takes_what_a_clone_would_hold(run, write, tmp_path):
     write("ignored\n", name=".gitignore")
     write("", name="ignored")
@@ -70,6 +88,16 @@ def test_copy_takes_what_a_clone_would_hold(run, write, tmp_path):
     assert (tmp_path / "src/app.py").exists()
 
 
+def test_copy_follows_gitignore_without_git(write, tmp_path, monkeypatch):
+    write("ignored/\n*.log\n", name="project/.gitignore")
+    for name in (".git/HEAD", "ignored/file", "src/app.py", "src/app.log"):
+        write("", name=f"project/{name}")
+    monkeypatch.setenv("PATH", "")
+    copy_checkout(tmp_path / "project", copy := tmp_path / "copy")
+    names = {path.relative_to(copy).as_posix() for path in copy.rglob("*")}
+    assert names == {".gitignore", "src", "src/app.py"}
+
+
 def test_copy_names_a_missing_folder(run):
     assert_failed(run(bash("true", "copy nowhere")), "directive", "nowhere", "no such folder")
 
@@ -79,6 +107,7 @@ def test_until_stops_after_the_block_at_that_line(run):
     assert (result.status, statuses(result)) == ("passed", ["passed", "passed", "not-run"])
 
 
+@posix_only("need of Wine")
 def test_a_route_that_cannot_run_says_how_to_install(run, monkeypatch):
     monkeypatch.setattr(availability, "find_program", lambda name: None)
     result = run(block("bat", "echo hi"))

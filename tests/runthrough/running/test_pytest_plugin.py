@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from tests.runthrough.running.support import bash, server_file
+from tests.runthrough.running.support import bash, needs, server_file
+
+pytestmark = needs("linux")
 
 
 @pytest.fixture

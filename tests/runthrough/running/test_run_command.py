@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.running import availability, ports
-from tests.runthrough.running.support import bash, block, server_file, shown
+from tests.runthrough.running.support import bash, block, needs, posix_only, server_file, shown
 
 TWO_ROUTES = bash("echo on linux") + block("bat", "echo on windows")
 
@@ -71,6 +72,7 @@ def test_a_route_that_its_page_skips_is_counted_apart(cli, write):
     assert status == 0 and "0 not run, 1 skipped by the page. Blocks skipped: 1." in out
 
 
+@needs("linux")
 def test_doctor_says_how_to_get_a_route(cli, no_wine):
     status, out, _ = cli("doctor")
     lines = dict(line.split(maxsplit=1) for line in out.splitlines())
@@ -108,6 +110,7 @@ def test_a_page_saved_on_windows_runs_the_same(cli, tmp_path, encoding):
     assert status == 0 and "1 passed" in out
 
 
+@needs("linux")
 def test_a_dry_run_prints_a_script_and_runs_nothing(cli, write, tmp_path):
     page = write(bash(f"touch {tmp_path}/ran"), bash("false", "skip why"), block("python", "1 / 0"))
     status, script, _ = cli("run", page, "--dry-run")
@@ -118,7 +121,9 @@ def test_a_dry_run_prints_a_script_and_runs_nothing(cli, write, tmp_path):
 
 
 def test_keep_holds_the_server_and_leaves_the_folder(write, port):
-    page = write(server_file(), bash(f"python server.py --port {port}"), bash("false"))
+    shell = "bat" if os.name == "nt" else "bash"
+    serve = block(shell, f"python server.py --port {port}")
+    page = write(server_file(), serve, block(shell, "exit 1"))
     until = len(page.read_text().splitlines()) - 5
     command = [sys.executable, "-m", "runthrough", "run", page, "--keep", f"--until={until}"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
@@ -173,6 +178,7 @@ def test_shards_cover_each_route_once_and_merge(cli, write, tmp_path):
     assert json.loads(out)["routes"] == sorted(parts, key=lambda route: route["path"])
 
 
+@posix_only("need of Wine")
 def test_merging_prefers_the_machine_that_ran_a_route(cli, write, tmp_path, no_wine):
     here, there = tmp_path / "here.json", tmp_path / "there.json"
     cli("run", write(block("bat", "echo hi")), f"--report={here}")
@@ -189,6 +195,7 @@ def test_merge_refuses_other_files(cli, write, content):
     assert status == 2 and "other.json: not a JSON report" in err
 
 
+@needs("linux")
 def test_changed_since_runs_what_a_change_affects(cli, write, tmp_path):
     def git(*arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]

@@ -1,11 +1,20 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from runthrough.running.terminals.cmd import as_if_typed
+from runthrough.running.wine.detection import surrounding_wine
 from runthrough.running.wine.paths import Drives
-from tests.runthrough.running.support import assert_failed, assert_passed, block, needs, shown
+from tests.runthrough.running.support import (
+    assert_failed,
+    assert_passed,
+    block,
+    needs,
+    posix_only,
+    shown,
+)
 
 ARGUMENTS = 'python -c "import json, sys; print(json.dumps(sys.argv[1:]))"'
 
@@ -30,10 +39,13 @@ def test_cmd_itself_reads_the_commands(run):
         shown(".\n├── -p\n└── made"),
     )
     assert_passed(result)
-    assert "Wine" in result.ran_with
+    if os.name != "nt" or surrounding_wine():
+        programs = "Windows builds" if os.name == "nt" else "Linux programs"
+        assert "Wine" in result.ran_with and programs in result.ran_with
 
 
 @needs("windows")
+@posix_only("bridge to Linux")
 def test_programs_get_the_folder_variables_paths_and_input(run):
     echo = "import os; print(input().strip(), os.environ['GREETING'])"
     result = run(
@@ -52,6 +64,7 @@ def test_programs_get_the_folder_variables_paths_and_input(run):
 
 
 @needs("windows")
+@posix_only("bridge to Linux")
 def test_each_route_has_a_fresh_drive(run):
     page = bat("if exist c:\\mine exit 9\nmkdir c:\\mine\ncd\necho %USERPROFILE%")
     for _ in range(2):
@@ -106,11 +119,13 @@ def test_percent_signs_mean_what_they_do_at_the_prompt(typed, in_batch):
         ("http://127.0.0.1:8000/v1", "http://127.0.0.1:8000/v1"),
     ],
 )
+@posix_only("bridge to Linux")
 def test_only_paths_are_mapped(argument, mapped):
     assert Drives({"c:": Path("/drive")}).map_argument(argument, Path("/drive/work")) == mapped
 
 
 @needs("windows")
+@posix_only("bridge to Linux")
 def test_what_wine_lacks_works_as_on_windows(run):
     result = run(
         bat("where curl\nwhere /q nosuch || echo none"),

@@ -1,5 +1,7 @@
 """A page is checked against the repository that it stands in."""
 
+import os
+
 import pytest
 
 from runthrough.checking import check_page
@@ -154,6 +156,7 @@ def test_a_script_is_understood_without_being_run(check, tmp_path):
     assert not list(tmp_path.rglob("was-run"))
 
 
+@pytest.mark.skipif(os.name == "nt", reason="on Windows, making a link takes a privilege")
 def test_a_link_out_of_the_repository_is_not_read(check, tmp_path, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside") / "train.py"
     outside.write_text(ARGPARSE)
