@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from mkdocs.config.defaults import MkDocsConfig
 
 from website.reference import filled_from_code, rules
-from website.verification import Report, read_report, with_note
+from website.verification import Report, read_reports, with_note
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / ".site-source"
@@ -26,7 +26,7 @@ def on_config(config: MkDocsConfig) -> None:
 
 
 def gather(root: Path, destination: Path) -> None:
-    report = read_report(root / "build" / "routes.json")
+    report = read_reports(root / "build")
     files = [path for folder in PLACES for path in (root / folder).rglob("*") if path.is_file()]
     contents = {
         destination / place: _content(path, root, report)

@@ -1,10 +1,14 @@
-"""A pytest plugin that records, in a run's JSON report, which commit and pages the run saw."""
+"""Records, in a run's JSON report, which commit and pages the run saw.
+
+It is a pytest plugin. For any other run: `python -m website.stamp REPORT COMMAND...`.
+"""
 
 import hashlib
 import json
 import subprocess
+import sys
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -17,11 +21,16 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     if hasattr(config, "workerinput"):  # pytest-xdist's workers write no report
         return (yield)
     reports = [path for path in config.getoption("runthrough_report") if path.suffix == ".json"]
-    root = config.rootpath
+    with _stamping(reports, config.rootpath):
+        return (yield)
+
+
+@contextmanager
+def _stamping(reports: list[Path], root: Path) -> Iterator[None]:
     earlier = {path: _written_at(path) for path in reports}
     commit, changes = _git(root, "rev-parse", "HEAD"), _git(root, "status", "--porcelain")
     before = set(_digests(root))
-    status = yield
+    yield
     # Of a page that was edited meanwhile, nobody can say which version ran.
     pages = dict(sorted(before.intersection(_digests(root))))
     source = {"commit": commit, "modified": bool(changes), "pages": pages}
@@ -29,7 +38,6 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         if _written_at(path) not in (None, earlier[path]):
             report = json.loads(path.read_text("utf-8")) | {"source": source}
             path.write_text(json.dumps(report, indent=2) + "\n", "utf-8")
-    return status
 
 
 def digest(page: Page) -> str:
@@ -54,3 +62,9 @@ def _git(root: Path, *arguments: str) -> str:
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True)
         return done.stdout.decode(errors="replace").strip()
     return ""
+
+
+if __name__ == "__main__":
+    with _stamping([Path(sys.argv[1])], Path.cwd()):
+        finished = subprocess.run(sys.argv[2:])
+    sys.exit(finished.returncode)

@@ -13,12 +13,24 @@ from runthrough.running.selection import runnable_routes
 from website.printed import Record, outputs_by_line
 from website.stamp import digest
 
+_RANK = {"not-run": 0, "passed": 1, "failed": 2}
+
 
 class Report(NamedTuple):
     routes: list[Record]
     commit: str  # empty outside a Git repository
     modified: bool
     pages: dict[str, str]  # the digest of each page, as it was run
+
+
+def read_reports(folder: Path) -> Report | None:
+    """That of `make test-docs`, with the routes of `make test-windows` if it saw the same."""
+    main, windows = read_report(folder / "routes.json"), read_report(folder / "windows.json")
+    if main is None or windows is None or main.commit != windows.commit:
+        return main or windows
+    same = {name for name, _ in main.pages.items() & windows.pages.items()}
+    routes = [record for record in windows.routes if _page_of(record) in same]
+    return main._replace(routes=main.routes + routes, modified=main.modified or windows.modified)
 
 
 def read_report(path: Path) -> Report | None:
@@ -30,27 +42,25 @@ def read_report(path: Path) -> Report | None:
         routes, source = document["routes"], document.get("source")
         return Report(routes, **source) if source else None
     except (ValueError, KeyError, TypeError) as error:
-        raise PluginError(f"{path} is not a report of `make test-docs`; delete it") from error
+        raise PluginError(f"{path} is not a report of a run; delete it") from error
 
 
 def with_note(path: Path, name: str, report: Report) -> str:
     """The page, with the note and its blocks' outputs if the report is of this very version."""
     page = read_page(path)
     lines = list(page.lines)
-    records = {
-        ", ".join([record["route"], *record.get("alternatives", ())]): record
-        for record in report.routes
-        if record["path"].replace("\\", "/") == name
-    }
+    runs = [record for record in report.routes if _page_of(record) == name]
+    # As in `merge`, the worse of a route's runs stands, but one that ran outranks one that did not.
+    records = {_title(run): run for run in sorted(runs, key=lambda run: _RANK[run["status"]])}
     if records and report.pages.get(name) == digest(page):
         for number, details in outputs_by_line(page, records).items():
             lines[number - 1] += f"\n\n{details}\n"
         starts = (section.line - 1 for section in page.sections if section.level > 1)
-        lines.insert(next(starts, len(lines)), f"\n{_note(page, records, report)}\n")
+        lines.insert(next(starts, len(lines)), f"\n{_note(page, records, runs, report)}\n")
     return "\n".join(lines) + "\n"
 
 
-def _note(page: Page, records: dict[str, Record], report: Report) -> str:
+def _note(page: Page, records: dict[str, Record], runs: list[Record], report: Report) -> str:
     routes = [route.title for route in runnable_routes(page)]
     statuses = Counter(record["status"] for record in records.values())
     if statuses["failed"]:
@@ -67,8 +77,9 @@ def _note(page: Page, records: dict[str, Record], report: Report) -> str:
         verdict += f", at commit {report.commit[:7]}"
         verdict += " with uncommitted changes" if report.modified else ""
     items = (
-        f"<li><b>{escape(route)}</b>: {escape(_outcome(records.get(route)))}</li>"
+        f"<li><b>{escape(route)}</b>: {escape(_outcome(record))}</li>"
         for route in routes
+        for record in _runs_to_list(route, runs)
     )
     blocks = (block for record in records.values() for block in record["blocks"])
     skips = dict.fromkeys(block["reason"] for block in blocks if block["status"] == "skipped")
@@ -78,6 +89,21 @@ def _note(page: Page, records: dict[str, Record], report: Report) -> str:
         + (f"<p>Why blocks were skipped: {escape('; '.join(skips))}.</p>" if skips else "")
         + "</details>"
     )
+
+
+def _runs_to_list(route: str, runs: list[Record]) -> list[Record | None]:
+    """Each that ran; if none did, one that says why."""
+    own = [run for run in runs if _title(run) == route]
+    ran = [run for run in own if run["status"] != "not-run"]
+    return [*(ran or own[:1])] if own else [None]
+
+
+def _page_of(record: Record) -> str:
+    return str(record["path"]).replace("\\", "/")
+
+
+def _title(record: Record) -> str:
+    return ", ".join([record["route"], *record.get("alternatives", ())])
 
 
 def _outcome(record: Record | None) -> str:

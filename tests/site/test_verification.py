@@ -119,3 +119,39 @@ def test_a_damaged_report_is_refused_by_name(project):
     (project / "build/routes.json").write_text("{")
     with pytest.raises(PluginError, match=r"routes\.json is not a report"):
         on_site(project, "good")
+
+
+def report_windows_builds(root, name, **changes):
+    """As `make test-windows` does, through the stamp's command line."""
+    routes = json.loads((root / "build/routes.json").read_text())["routes"]
+    (route,) = (each for each in routes if each["path"] == f"docs/{name}.md")
+    route |= {"ran_with": "Wine, with Windows builds", **changes}
+    (root / "build/made.json").write_text(json.dumps({"routes": [route]}))
+    command = ["build/windows.json", "cp", "build/made.json", "build/windows.json"]
+    subprocess.run([sys.executable, "-m", "website.stamp", *command], cwd=root, check=True)
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("passed", "Verified"), ("failed", "Failed")])
+def test_a_run_with_windows_builds_is_listed_beside_the_other(project, status, verdict):
+    report_windows_builds(project, "good", status=status)
+    text = on_site(project, "good")
+    assert f"<summary>{verdict} on 1" in text
+    assert "passed in bash." in text and f"{status} in Wine, with Windows builds." in text
+
+
+def test_a_run_with_windows_builds_verifies_what_the_other_skipped(project):
+    report_windows_builds(project, "skipped", status="passed")
+    text = on_site(project, "skipped")
+    assert "<summary>Verified" in text and "not run (" not in text
+
+
+@pytest.mark.parametrize("changed", ["page", "commit"])
+def test_a_run_with_windows_builds_of_another_version_is_left_out(project, changed):
+    if changed == "page":
+        (project / "docs/good.md").write_text(GOOD + "More.\n")
+    else:
+        git(project, "commit", "--allow-empty", "-m", "Later")
+    report_windows_builds(project, "good")
+    (project / "docs/good.md").write_text(GOOD)
+    text = on_site(project, "good")
+    assert "passed in bash." in text and "Windows builds" not in text
