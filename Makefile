@@ -2,6 +2,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 VENV := .venv/.installed
 NATIVE := engine/specserve/native
+WINDOWS_PAGES := $(BIN)/python -m website.stamp build/windows.json scripts/windows/pages.sh
 # Options for pytest, such as ARGS='-k "mtp and windows"'.
 ARGS ?=
 # `all`, or the names of routes that must run: one that cannot is then a failure.
@@ -9,10 +10,10 @@ REQUIRE ?=
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 
-.PHONY: help setup venv shells llama browser emulators image test-docs test test-windows mutate bench lint site dist lock clean
+.PHONY: help setup venv shells llama browser emulators image test-docs test test-windows test-windows-quick test-fresh mutate bench lint site dist lock clean
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
 setup: shells llama browser emulators image ## Install both programs, the test tools and what every route needs
 	@$(BIN)/runthrough doctor
@@ -25,9 +26,17 @@ test-docs: shells llama image ## Check, then run, every page on every route
 test: shells llama browser emulators image ## Run the unit and integration tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py $(ARGS)
 
-test-windows: shells ## Run Windows builds of both programs under Wine
+test-windows: shells ## Run the pages and the tester's tests with Windows builds, under Wine
+	@scripts/windows/install.sh powershell
+	$(WINDOWS_PAGES) 'windows powershell' demos
+	scripts/windows/tests.sh $(ARGS)
+
+test-windows-quick: shells ## Run only the install page and one demo that way, in cmd
 	@scripts/windows/install.sh
-	@scripts/windows/test.sh
+	$(WINDOWS_PAGES) windows demos/prompt-lookup
+
+test-fresh: ## Run the README's two commands in a clean Debian 12 container
+	@scripts/test-fresh-debian.sh
 
 mutate: shells image ## Plant faults in the demos, and count those that go unnoticed
 	$(BIN)/runthrough mutate demos --budget 300 --fail-under 95

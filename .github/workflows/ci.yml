@@ -37,6 +37,7 @@ jobs:
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install what tests the C for other CPUs
         run: sudo scripts/install-emulators.sh
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - name: Annotate the pages, and write JUnit
         if: ${{ !cancelled() }}
