@@ -1,3 +1,5 @@
+import os
+
 from tests.runthrough.running.support import assert_failed, assert_passed, bash, block, shown
 
 
@@ -49,7 +51,7 @@ def test_a_pages_own_environment_lacks_the_runners_packages(run):
 
 def test_separate_blocks_share_no_names(run):
     separate = "---\nrunthrough: {python: separate}\n---\n"
-    blocks = [python("import os\n\nprint(os.sep)"), python("print(os.sep)"), shown("/")]
+    blocks = [python("import os\n\nprint(os.name)"), python("print(os.name)"), shown(os.name)]
     assert_passed(run(*blocks))
     assert_failed(run(separate, *blocks), "command-failed", "'os' is not defined")
-    assert_passed(run(separate, blocks[0], blocks[0], shown("/")))
+    assert_passed(run(separate, blocks[0], blocks[0], shown(os.name)))

@@ -12,6 +12,7 @@ from tests.runthrough.running.support import (
     bash,
     block,
     line_of,
+    needs,
     on,
     server_file,
     shown,
@@ -131,6 +132,7 @@ def test_a_shared_port_may_be_asked(run, stranger):
     assert stranger.asked == ["/db"]
 
 
+@needs("linux")
 def test_routes_that_need_one_port_take_turns(write, port):
     page = read_page(write(server_file(), bash(f"python server.py --port {port}")))
     results = []

@@ -20,6 +20,7 @@ from tests.runthrough.running.support import (
     block,
     needs,
     on,
+    posix_only,
     server_file,
     shown,
 )
@@ -40,7 +41,11 @@ def test_a_here_document_that_never_closes_fails(run):
     [
         on("linux", "python late.py &"),
         on("linux", "python late.py & disown; wait"),
-        on("windows", "start /b python late.py"),
+        pytest.param(
+            "windows",
+            "start /b python late.py",
+            marks=[needs("windows"), posix_only("bridge to tell the status")],
+        ),
         on("powershell", "Start-Job { python late.py; 'more' }"),
         on("powershell", "python late.py &"),
         on("powershell", "$job = Start-Process python late.py -PassThru"),

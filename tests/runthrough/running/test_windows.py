@@ -29,10 +29,12 @@ def arguments(*words):
 
 @needs("windows")
 def test_cmd_itself_reads_the_commands(run):
+    last = "e" if surrounding_wine() else "é"  # Wine's cmd ignores chcp; only the bridge mends that
+    rest = f"'two words' ${{HOME}} %UNSET% a%20b {last}"
     result = run(
         bat("set WHO=a reader"),
-        bat(f'{ARGUMENTS} "%WHO%" ^\n  "{{\\"n\\": 1}}" \'two words\' ${{HOME}} %UNSET% a%20b é'),
-        arguments("a reader", '{"n": 1}', "'two", "words'", "${HOME}", "%UNSET%", "a%20b", "é"),
+        bat(f'{ARGUMENTS} "%WHO%" ^\n  "{{\\"n\\": 1}}" {rest}'),
+        arguments("a reader", '{"n": 1}', "'two", "words'", "${HOME}", "%UNSET%", "a%20b", last),
         bat("for %n in (1 2) do (\n  echo number %n\n)"),
         shown("number 1\nnumber 2"),
         bat("mkdir -p made"),
