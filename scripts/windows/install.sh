@@ -20,6 +20,8 @@ make_prefix() {
     rm -rf "$PREFIX"
     in_wine wineboot --init
     in_wine winecfg -v win10
+    # Otherwise a file whose name starts with a dot is hidden, and stays so once renamed.
+    in_wine reg add 'HKCU\Software\Wine' /v ShowDotFiles /d Y /f >/dev/null
     from_conda_forge Python "python=$PYTHON_VERSION"
     # Pure packages land where Linux would keep them, and Windows cannot tell `lib` from `Lib`.
     rm -rf "${DRIVE:?}/Python/lib" "${DRIVE:?}/Python/bin"
