@@ -33,6 +33,7 @@ LAYERS = {
         "exporting",
         "decoding",
         "server training bench",
+        "tuning",
         "commands",
         "cli __main__",
     ],

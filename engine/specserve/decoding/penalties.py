@@ -4,7 +4,9 @@ from torch import Tensor
 
 from specserve.decoding.generation import Generation
 from specserve.sampling.penalties import apply_penalties
+from specserve.sampling.sampler import Draw
 
 
 def penalise(logits: Tensor, generation: Generation) -> Tensor:
-    return apply_penalties(logits, generation.tokens, generation.draw())
+    draw = Draw(generation.request.sampling, generation.written)
+    return apply_penalties(logits, generation.tokens, draw)

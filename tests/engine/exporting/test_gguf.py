@@ -1,7 +1,6 @@
 """GGUF files, read back by the `gguf` package, and run by llama.cpp where it is installed."""
 
 import json
-import shutil
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -12,12 +11,14 @@ import requests
 import torch
 from tokenizers import pre_tokenizers
 
+from runthrough.running.availability import find_program
 from specserve.bench.deployment import free_port
 from specserve.cli import main
 from specserve.models.tokenizer import Tokenizer
 from tests.engine import tiny
 from tests.engine.driving import load, prompt, read
 
+LLAMA_SERVER = find_program("llama-server")
 SIZES = {"hidden_size": 64, "head_dim": 32, "intermediate_size": 96, "vocab_size": 300}
 ORIGINAL = {"factor": 4.0, "original_max_position_embeddings": 64}
 LLAMA3 = ORIGINAL | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -93,7 +94,7 @@ def test_refusals(tmp_path, refusal):
 def llama_server(file):
     port = free_port()
     words = f"--host 127.0.0.1 --port {port} -t 1 -c 256 -np 1 -ctk f32 -ctv f32 -fa off --offline"
-    server = subprocess.Popen(["llama-server", "-m", file, *words.split()])
+    server = subprocess.Popen([LLAMA_SERVER, "-m", file, *words.split()])
     try:
         while server.poll() is None:
             with suppress(requests.ConnectionError):
@@ -108,7 +109,7 @@ def llama_server(file):
         server.wait()
 
 
-@pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama-server on the PATH")
+@pytest.mark.skipif(not LLAMA_SERVER, reason="needs llama-server: make llama")
 @pytest.mark.parametrize(
     ("model_type", "changes"),
     [

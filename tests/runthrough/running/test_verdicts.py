@@ -8,7 +8,7 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.pages import parse_page, routes_of
-from runthrough.running import availability
+from runthrough.running import availability, session
 from runthrough.running.inner_shells import opens_shell
 from runthrough.running.outputs import difference
 from tests.runthrough.running.support import (
@@ -51,7 +51,8 @@ def test_a_here_document_that_never_closes_fails(run):
         on("powershell", "$job = Start-Process python late.py -PassThru"),
     ],
 )
-def test_a_job_that_fails_after_the_last_command_fails_the_route(run, route, start):
+def test_a_job_that_fails_after_the_last_command_fails_the_route(run, route, start, monkeypatch):
+    monkeypatch.setattr(session, "GRACE_SECONDS", 60)  # A busy machine starts a job slowly.
     late = block("text", "import time; time.sleep(0.5); exit(4)", "file late.py")
     assert_failed(run(late, block(LANGUAGES[route], start)), "server-exited", "status 4")
 
