@@ -47,6 +47,8 @@ NEVER = [
     (CHECKING, RUNNING),
     ("specserve.bench", "specserve.server"),  # it measures any server, over HTTP
 ]
+# The fields of a request belong to that HTTP interface, and a file of prompts is read against them.
+ALLOWED = {"specserve.bench.prompt_files": "specserve.server.schema"}
 
 
 def imports_in(source, package):
@@ -79,6 +81,7 @@ def wrong_imports(module, source):
         name
         for name in imports_in(source, module.rpartition(".")[0])
         if is_within(name, forbidden) or (is_within(name, top) and layer_of(name) > layer)
+        if not is_within(name, ALLOWED.get(module, ""))
     ]
 
 
@@ -104,6 +107,7 @@ def test_imports_point_one_way(package):
         ("specserve.models.cache", "from specserve.decoding.engine import Engine"),
         ("specserve.drafters.base", "from specserve.decoding.generation import Generation"),
         ("specserve.cli", "import runthrough"),
+        ("specserve.bench.prompt_files", "from specserve.server import app"),
     ],
 )
 def test_a_wrong_import_is_noticed(module, source):
