@@ -133,7 +133,8 @@ def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:
     for argument in invocation.positionals[len(set(wanted).difference(filled)) :][:1]:
         if argument.known and not _follows_unknown_flag(invocation, argument):
             certainty = Certainty.SURE if re.match(r"[\w/{]", argument.text) else Certainty.AS_TYPED
-            message = f"{invocation.description.name} has no use for {code(argument.text)}"
+            word = code(argument.text) if argument.text.strip() else "an argument that is blank"
+            message = f"{invocation.description.name} has no use for {word}"
             yield Refuse("stray-argument", argument, message, certainty=certainty)
 
 

@@ -31,6 +31,15 @@ _TO_WRITE = re.compile(
     re.IGNORECASE,
 )
 _THEN_OUTPUT = re.compile(r"\b(?:output|response|prints|returns|you(?:'ll| \w+)? (?:see|get))\b")
+# What only some readers see, as in "If you get this error:", is no command's output.
+_IS_UNSURE = re.compile(
+    r"\b(?:(?:if|when|should|in case) you (?:\w+ )?|(?:may|might) (?:\w+ )?)"
+    r"(?:see|get|receive|encounter|hit|run into|fail)\b(?:[^.,]|\.\w)*(?:\([^()]*\))?\W*$",
+    re.IGNORECASE,
+)
+_NAMES_PRINTED_TEXT = re.compile(
+    r"\b(?:output|log|warning|error|message|traceback|result|response)s?\b", re.IGNORECASE
+)
 _DRAWN = ("mermaid", "math", "diff", "tree")
 _FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|[A-Z][a-z]+file|\.env)"
 _ABOUT_A_FILE = re.compile(
@@ -113,6 +122,8 @@ class Step:
             return ""
         if self.parsed:
             return "it looks like commands, but its fence names no shell"
+        if self.block.is_commands:
+            return "it quotes what a program prints, but not as the output of a step"
         if self.block.language in (*PLAIN_LANGUAGES, "json"):
             return "nothing says that it is a command's output, or a file to save"
         return f"`{self.block.language}` is not run, and nothing says to save it"
@@ -163,6 +174,8 @@ def classified(steps: Sequence[Step]) -> tuple[Step, ...]:
         elif done and done[-1].is_run and _is_output_in_code(done[-1].block, block):
             kind, done[-1] = Kind.OUTPUT, replace(done[-1], output=block)
             step = replace(step, parsed=None)
+        elif _quotes_printed_text(block):
+            step = replace(step, parsed=None)
         elif block.is_commands or block.is_python:
             kind, last_run = Kind.PYTHON if block.is_python else Kind.COMMANDS, block
         elif last_run and tree_of(block) and not block.directive("output"):
@@ -179,7 +192,7 @@ def shows_output_of(command: Block, block: Block) -> bool:
     if block.directive("output"):
         return True
     said = _said_of(command, block)
-    if said is None or re.fullmatch(_FILE, block.title):
+    if said is None or re.fullmatch(_FILE, block.title) or _IS_UNSURE.search(said):
         return False
     is_file = _ABOUT_A_FILE.search(said) and not _PRINTS_A_FILE.search(command.text)
     if (is_file or _TO_WRITE.search(said)) and not _THEN_OUTPUT.search(said):
@@ -197,10 +210,23 @@ def _is_output_in_code(command: Block, block: Block) -> bool:
     is_typed = transcript_of(block).commands != block.lines or KnownPrograms().starts_command(first)
     if said is None or is_typed or first.startswith(("import ", "from ", "print(")):
         return False
-    if _IS_OUTPUT.search(said):
+    if _IS_UNSURE.search(said):
+        return False
+    if _IS_OUTPUT.search(said) or (_THEN_OUTPUT.search(said) and _quotes_printed_text(block)):
         return True
     may_be = block.language in CONSOLE_LANGUAGES and (not said or _ANNOUNCES_OUTPUT.search(said))
     return bool(may_be) and looks_like_output(first)
+
+
+def _quotes_printed_text(block: Block) -> bool:
+    """A shell's fence after words about a log or an error, with no line that starts a command."""
+    if not block.is_commands or not _NAMES_PRINTED_TEXT.search(_lead_in(block)):
+        return False
+    texts = [text for line in block.lines if (text := line.text.strip())]
+    is_typed = transcript_of(block).commands != block.lines
+    if not texts or is_typed or any(map(KnownPrograms().starts_command, texts)):
+        return False
+    return looks_like_output(texts[0])
 
 
 def _said_of(command: Block, block: Block) -> str | None:

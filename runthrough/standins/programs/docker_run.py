@@ -37,7 +37,9 @@ def start_container(start: StartContainer) -> None:
 
 def run_in(container: Container, words: list[str]) -> None:
     """Runs a command that names its program."""
-    name = posixpath.basename(words[0]) if words else "its own command"
+    if not words:
+        raise CannotRun(f"the default command of {container.start.image.text} has no stand-in")
+    name = posixpath.basename(words[0])
     if name in ("sh", "bash") and len(words) == 3 and not re.search(r"[;&|<>$`]", words[2]):
         run_in(container, shlex.split(words[2].replace("\\\n", " ")))
     elif name.startswith("python") and words[1:2] == ["-m"]:

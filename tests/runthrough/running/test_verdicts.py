@@ -93,6 +93,29 @@ def test_what_is_done_with_a_block(words, language, summary):
     assert routes_of(page)[0].all_steps[-1].summary == summary
 
 
+@pytest.mark.parametrize(
+    ("words", "language", "text", "kind"),
+    [
+        ("If all is well, you should see output like this", "bash", "tip: go\n== 3 ==", "OUTPUT"),
+        ("The log may hold this warning:", "shell", "(Worker pid=4) WARNING slow", "TEXT"),
+        ("If you see this error:", "bash", "Error: no such file", "TEXT"),
+        ("If you see this error:", "console", "Error: no such file", "TEXT"),
+        ("If you get this response (from v1.2):", "json", '{"ok": false}', "TEXT"),
+        ("You might see:", "text", "busy", "TEXT"),
+        ("If you get no error, you should see:", "text", "done", "OUTPUT"),
+        ("You may see a bar. The output is:", "text", "done", "OUTPUT"),
+        ("If you see an error, run:", "bash", "acme repair", "COMMANDS"),
+        ("To read the log:", "bash", "Then type\ncat log", "COMMANDS"),
+        ("Next:", "bash", "Error: no such file", "COMMANDS"),
+    ],
+)
+def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, language, text, kind):
+    page = parse_page(bash("a") + f"{words}\n\n" + block(language, text))
+    step = routes_of(page)[0].all_steps[-1]
+    assert step.kind.name == kind
+    assert bool(step.why_passed_over) == (kind == "TEXT")
+
+
 def test_every_fence_is_in_the_report(run):
     result = run(block("", "$ echo a\na"), "Settings:\n\n", block("yaml", "a: 1"))
     assert [each.status for each in result.blocks] == ["passed", "skipped"]
