@@ -9,11 +9,10 @@ from typing import NamedTuple
 from mkdocs.exceptions import PluginError
 
 from runthrough.pages import Page, read_page
+from runthrough.running.results import Status
 from runthrough.running.selection import runnable_routes
 from website.printed import Record, outputs_by_line
 from website.stamp import digest
-
-_RANK = {"not-run": 0, "passed": 1, "failed": 2}
 
 
 class Report(NamedTuple):
@@ -50,8 +49,7 @@ def with_note(path: Path, name: str, report: Report) -> str:
     page = read_page(path)
     lines = list(page.lines)
     runs = [record for record in report.routes if _page_of(record) == name]
-    # As in `merge`, the worse of a route's runs stands, but one that ran outranks one that did not.
-    records = {_title(run): run for run in sorted(runs, key=lambda run: _RANK[run["status"]])}
+    records = {_title(run): run for run in sorted(runs, key=lambda run: Status(run["status"]).rank)}
     if records and report.pages.get(name) == digest(page):
         for number, details in outputs_by_line(page, records).items():
             lines[number - 1] += f"\n\n{details}\n"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runthrough.errors import UsageError
-from runthrough.pages.files import read_text
+from runthrough.pages.files import read_stream, read_text, split_lines
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.sources.compiled import read_cpp, read_go, read_rust
 from runthrough.programs.sources.help_text import read_help
@@ -72,8 +72,8 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _texts(files: list[Path]) -> list[str]:
-    texts = (sys.stdin.read() if str(file) == "-" else read_text(file)[0] for file in files)
-    return [text.removeprefix("\ufeff").replace("\r\n", "\n") for text in texts]
+    read = (read_stream(sys.stdin.buffer, f) if str(f) == "-" else read_text(f) for f in files)
+    return ["".join(line + "\n" for line in split_lines(text)) for text, _ in read]
 
 
 def _read(args: argparse.Namespace, texts: list[str]) -> Description:

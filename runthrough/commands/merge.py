@@ -6,14 +6,11 @@ from pathlib import Path
 from runthrough.errors import UsageError
 from runthrough.reports.routes import add_report_options, publish
 from runthrough.reports.routes_data import from_json
-from runthrough.running.results import RouteResult, Status
+from runthrough.running.results import RouteResult
 
 EXAMPLES = """example:
   runthrough merge linux.json windows.json --require all --report all.xml
 """
-
-# Of two results for one route, the worse stands; but one that ran outranks one that could not.
-_RANK = [Status.NOT_RUN, Status.PASSED, Status.FAILED]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     routes = [route for path in args.reports for route in _read(path)]
-    routes.sort(key=lambda route: _RANK.index(route.status))
+    routes.sort(key=lambda route: route.status.rank)
     merged = {(route.path.replace("\\", "/"), route.title): route for route in routes}
     return publish([merged[key] for key in sorted(merged)], args, may_be_empty=not merged)
 

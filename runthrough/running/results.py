@@ -14,6 +14,11 @@ class Status(StrEnum):
     SKIPPED = "skipped"  # blocks only
     NOT_RUN = "not-run"
 
+    @property
+    def rank(self) -> int:
+        """Of two results for one route the worse stands, but any outranks one that did not run."""
+        return {Status.PASSED: 1, Status.FAILED: 2}.get(self, 0)
+
 
 @dataclass(eq=False)
 class Failure(Exception):

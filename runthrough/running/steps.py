@@ -27,7 +27,6 @@ from runthrough.running.terminals.base import Job, Log
 from runthrough.running.verdicts import Verdict
 from runthrough.running.workspace import copy_checkout
 from runthrough.walkthrough.steps import Kind, Step
-from runthrough.walkthrough.transcripts import transcript_of
 from runthrough.walkthrough.trees import tree_of
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
@@ -192,11 +191,7 @@ class StepRunner:
         verdict.close()
         if step.block.is_python and self._page.separates_python:
             session.python.end_session()
-        if (
-            step.block.is_commands
-            and not step.omitted
-            and (shown := transcript_of(step.block).output)
-        ):
+        if step.block.is_commands and not step.omitted and (shown := step.output_within):
             text = "\n".join(line.text for line in shown)
             if text.strip():
                 with suppress(NotCompared):  # the commands did run

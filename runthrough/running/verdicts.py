@@ -8,7 +8,6 @@ from runthrough.running.request_log import Request, refusals
 from runthrough.running.results import Failure
 from runthrough.running.terminals.base import Job, Outcome
 from runthrough.walkthrough.steps import Step
-from runthrough.walkthrough.transcripts import transcript_of
 
 _CAUSE_LENGTH = 300
 _POWERSHELLS_REMARK = re.compile(
@@ -70,7 +69,7 @@ class Verdict:
         onward = "\n".join(text for number, text in step.lines if number >= line)
         if request.noticed or (request.hands_on_status and _TESTS_SOMETHING.search(onward)):
             return True
-        shown = step.output.lines if step.output else transcript_of(step.block).output
+        shown = step.output.lines if step.output else step.output_within
         status = re.compile(rf"(?<![\w/.-]){request.status}(?![\w/-]|\.\d)")
         return self._http_error is None and any(status.search(line.text) for line in shown)
 

@@ -34,6 +34,7 @@ PLACEHOLDER = r"(?P<placeholder><[A-Za-z/](?:[\w ./:,'|=*()~-]{0,80}[\w./*)])?>)
 
 # The group is not possessive, which Python 3.11.2 would match wrongly.
 _PLAIN_WORDS = re.compile(r" *+(?:[\w./:=,+-]++(?: ++|(?=\n)))+", re.ASCII)
+_CASE_LABEL = re.compile(r"[^\s()]+\)")
 _LONE_URL = re.compile(r" +https?://\S+")
 
 
@@ -196,6 +197,8 @@ class Lexer:
     def _is_output(self, text: str) -> bool:
         if self.in_output:
             return not self.known.starts_command(text)
+        if self.depth and _CASE_LABEL.match(text):
+            return False
         if text in ("{", "[") and not self.depth:
             return not self.known.starts_command(self._next_text(self.row + 1)[1])
         return looks_like_output(text)

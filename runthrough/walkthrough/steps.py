@@ -40,6 +40,8 @@ _IS_UNSURE = re.compile(
 _NAMES_PRINTED_TEXT = re.compile(
     r"\b(?:output|log|warning|error|message|traceback|result|response)s?\b", re.IGNORECASE
 )
+# Such as `R CMD build`, `2to3 app.py` and `[ -f a ]`, but not a table's row.
+_MAY_BE_COMMAND = re.compile(r"(?:[A-Z](?![a-z']+\b)\w*|\d+[a-z]\w*|\[)(?: \S+)+")
 _DRAWN = ("mermaid", "math", "diff", "tree")
 _FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|[A-Z][a-z]+file|\.env)"
 _ABOUT_A_FILE = re.compile(
@@ -93,13 +95,29 @@ class Step:
     @property
     def lines(self) -> Sequence[Line]:
         """As written, less a transcript's prompts and output."""
-        if self.omitted and self.parsed:
-            left_out = {line.span for statement in self.omitted for line in statement.lines}
-            return [
-                line for line in transcript_of(self.block).commands if line.span not in left_out
-            ]
-        is_commands = self.block.is_commands and self.kind is not Kind.OUTPUT
-        return transcript_of(self.block).commands if is_commands else self.block.lines
+        if not self.omitted and (self.kind is Kind.OUTPUT or not self.block.is_commands):
+            return self.block.lines
+        left_out = {line.span for statement in self.omitted for line in statement.lines}
+        left_out |= {line.span for line in self._pasted_output}
+        commands = transcript_of(self.block).commands
+        return [line for line in commands if line.span not in left_out] if left_out else commands
+
+    @property
+    def output_within(self) -> Sequence[Line]:
+        """What the block itself shows below its commands."""
+        return transcript_of(self.block).output or self._pasted_output
+
+    @property
+    def _pasted_output(self) -> Sequence[Line]:
+        """A `console` fence is a transcript even without prompts. A `bash` fence is not."""
+        if not (self.parsed and self.parsed.statements and self.parsed.output):
+            return ()
+        first = self.parsed.output[0]
+        is_below = self.parsed.statements[0].lines[0].number < first.number
+        has_prompts = transcript_of(self.block).commands != self.block.lines
+        if has_prompts or not is_below or _MAY_BE_COMMAND.fullmatch(first.text.strip()):
+            return ()
+        return self.parsed.output if self.block.language in CONSOLE_LANGUAGES else ()
 
     @property
     def saved_as(self) -> str | None:

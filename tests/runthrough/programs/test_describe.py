@@ -1,5 +1,7 @@
 """`runthrough describe` writes a description that the tester can load."""
 
+import io
+
 import pytest
 
 from runthrough.cli import main
@@ -71,6 +73,13 @@ def test_flags_are_read_from(name, mark, newline, tmp_path, capsys):
     assert (read.flags["--model"], read.flags["--quiet"]) == (Takes.TEXT, Takes.NOTHING)
     assert read.aliases["-m"] == "--model"
     assert "--path" not in read.flags
+
+
+def test_standard_input_is_read_like_a_file(monkeypatch, capsys):
+    text = "\ufeffusage: acme\r\n  --model NAME  Mod\u00e8le \u201d\r\n"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode()), "cp1252"))
+    assert main(["describe", "acme", "-"]) == 0
+    assert "--model" in capsys.readouterr().out
 
 
 def test_roles_are_written_apart_from_the_flags(tmp_path, capsys):

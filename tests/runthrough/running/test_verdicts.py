@@ -116,6 +116,35 @@ def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, languag
     assert bool(step.why_passed_over) == (kind == "TEXT")
 
 
+def test_output_below_a_command_in_a_console_fence_is_compared(run):
+    json = """echo '{"a": 1, "b": 2}'\n\n{\n  "a": 1\n}"""
+    result = run(
+        block("console", json),
+        block("console", "echo All is well\nAll is well\necho NAME AGE\nNAME   AGE"),
+        block("console", "echo All is well\nAll is lost"),
+    )
+    assert_failed(result, "output", "All is lost")
+    assert [each.status for each in result.blocks] == ["passed", "passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("bash", "echo a\nAll is well"),
+        ("console", "All is well\necho a"),
+        ("console", "echo a\nR CMD build ."),
+        ("console", "echo a\n2to3 app.py"),
+        ("console", "echo a\n[ -f a ] || touch a"),
+        ("console", 'echo a\n[ "$a" = b ] || touch a'),
+        ("console", "cat <<END\nAll is well\nEND"),
+        ("console", "case $a in\n1) echo a;;\nesac"),
+        ("console", "ports=(\n80 443\n)"),
+    ],
+)
+def test_what_may_be_a_command_is_run_as_written(language, text):
+    assert routes_of(parse_page(block(language, text)))[0].steps[0].script == text + "\n"
+
+
 def test_every_fence_is_in_the_report(run):
     result = run(block("", "$ echo a\na"), "Settings:\n\n", block("yaml", "a: 1"))
     assert [each.status for each in result.blocks] == ["passed", "skipped"]
