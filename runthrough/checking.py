@@ -41,7 +41,7 @@ class Checked:
     findings: list[Finding]
     blocks: Counter[str]  # how many were understood, not understood and skipped
     fixed: int = 0
-    diff: str = ""
+    diff: bytes = b""
 
 
 def check_page(

@@ -1,6 +1,7 @@
 """`--fix`: applies the repairs that are sure, and leaves every other byte of the file alone."""
 
 import difflib
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -61,9 +62,13 @@ def apply_edits(page: Page, edits: Iterable[Edit]) -> str:
     return changed_text(page, changes)
 
 
-def as_diff(name: str, old: str, new: str) -> str:
-    """A patch that `git apply` and `patch -p0` take."""
-    rows = difflib.unified_diff(split_rows(old), split_rows(new), name, name)
-    return "".join(
-        row if row[-1] in "\r\n" else f"{row}\n\\ No newline at end of file\n" for row in rows
+def as_diff(name: str, old: str, new: str, encoding: str) -> bytes:
+    """A patch that `git apply` and `patch -p0` take, so its lines have the page's own bytes."""
+    if encoding.startswith(("utf_16", "utf_32")):  # binary to both tools: this one is for reading
+        encoding = "utf-8"
+    before, after = ([row.encode(encoding) for row in split_rows(text)] for text in (old, new))
+    label = os.fsencode(name) + b"\t" * (" " in name)  # `patch` would end the name at a space
+    rows = difflib.diff_bytes(difflib.unified_diff, before, after, label, label)
+    return b"".join(
+        row if row[-1] in b"\r\n" else row + b"\n\\ No newline at end of file\n" for row in rows
     )

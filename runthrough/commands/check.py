@@ -141,7 +141,7 @@ def _check(args: argparse.Namespace, read: set[Path]) -> int:
         text = report.results[0].page.text if report.results else piped[0]
         sys.stdout.buffer.write(text.encode(piped[1]))
     if args.diff:
-        emit("".join(checked.diff for checked in report.results), end="")
+        _print_patch(b"".join(checked.diff for checked in report.results))
         print(f"runthrough: --fix would make {report.fixed} repairs", file=sys.stderr)
         return 2 if report.unreadable else 1 if report.fixed else 0
     for baseline, results in by_baseline.items():
@@ -150,6 +150,13 @@ def _check(args: argparse.Namespace, read: set[Path]) -> int:
         emit(FORMATS[args.format](report))
     failing = [f for f in report.findings if args.strict or f.severity is Severity.ERROR]
     return 2 if report.unreadable else 1 if failing else 0
+
+
+def _print_patch(patch: bytes) -> None:
+    if hasattr(sys.stdout, "buffer"):  # as text, each line would gain a carriage return on Windows
+        sys.stdout.buffer.write(patch)
+    else:  # --watch collects its report in a string
+        emit(patch.decode(errors="replace"), end="")
 
 
 def _rule_chooser(args: argparse.Namespace) -> Callable[[Configuration, Path], set[str]]:
@@ -179,7 +186,7 @@ def _do(job: Job) -> Checked | PageError:
         text, encoding = job.piped or read_source(job.path)
         mended, checked = fix(text, check) if job.fix or job.diff else (text, check(text))
         if job.diff:
-            checked.diff = as_diff(job.path.as_posix(), text, mended)
+            checked.diff = as_diff(job.path.as_posix(), text, mended, encoding)
         elif mended != text and not job.piped:
             write_text(job.path, mended, encoding)
     except PageError as error:

@@ -1,7 +1,6 @@
 """The reports that `run` and `merge` share, and the options that choose among them."""
 
 import argparse
-import io
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -58,8 +57,6 @@ def publish(routes: Sequence[RouteResult], args: argparse.Namespace, may_be_empt
         because = ", which --require does not allow" if idle_fails else ""
         console.print(f"Nothing was run{because}.", style="red" if idle_fails else "yellow")
     if args.format != "text":
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a legacy code page
-            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         sys.stdout.write(FORMATS[args.format](routes, args.require))
     for path in args.report:
         write_report(path, routes, args.require)

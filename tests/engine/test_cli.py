@@ -1,5 +1,6 @@
 """Each mistake on the command line gets one line that names it."""
 
+import io
 import json
 import shutil
 import signal
@@ -137,3 +138,12 @@ def test_a_speculative_config_finds_an_exported_draft_by_id(models, target_copy)
 def test_the_parser_needs_no_torch():
     code = "import sys, specserve.cli as c; c.build_parser(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_output_to_a_pipe_is_utf8_whatever_the_code_page(models, tmp_path, monkeypatch):
+    pipe = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr(sys, "stdout", pipe)
+    words = ["--source_model", str(models.target), "--model_repository_path", str(tmp_path / "猫")]
+    assert main(["export", *words]) == 0
+    pipe.flush()
+    assert str(tmp_path / "猫") in pipe.buffer.getvalue().decode()
