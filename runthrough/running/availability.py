@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 from runthrough.pages import Route, Shell
 from runthrough.running import containers
@@ -10,10 +11,20 @@ from runthrough.running.terminals.powershell import find_powershell
 from runthrough.running.wine.prefix import COMPILER
 from runthrough.running.workspace import find_program
 
-INSTALL_BASH = "brew install bash"  # macOS is the system that still comes with 3.2
 INSTALL_WINE = "sudo apt-get install wine wine64 gcc-mingw-w64-x86-64-win32"
-INSTALL_DOCKER = "sudo apt-get install docker.io"
 INSTALL_POWERSHELL = "conda install -c conda-forge powershell"
+# By `sys.platform`. Any other system gets Linux's line.
+INSTALL_BASH = {"linux": "conda install -c conda-forge bash", "darwin": "brew install bash"}
+INSTALL_DOCKER = {
+    "linux": "sudo apt-get install docker.io",
+    "darwin": "brew install --cask docker-desktop",
+    "win32": "winget install Docker.DockerDesktop",
+}
+START_DOCKER = {
+    "linux": "sudo systemctl start docker",
+    "darwin": "docker desktop start",
+    "win32": "docker desktop start",
+}
 
 
 def why_cannot_run(route: Route) -> str | None:
@@ -30,11 +41,13 @@ def why_no_shell(route: Route) -> str | None:
             return "bash is not installed: sudo apt-get install bash"
         if (version := version_of(bash)) < OLDEST_VERSION:
             found, oldest = (".".join(map(str, each)) for each in (version, OLDEST_VERSION))
-            return f"{bash} is bash {found}, and {oldest} or later is needed: {INSTALL_BASH}"
+            return f"{bash} is bash {found}, and {oldest} or later is needed: {_here(INSTALL_BASH)}"
     if Shell.POWERSHELL in route.shells and not find_powershell():
         return f"pwsh is not installed: {INSTALL_POWERSHELL}"
     if Shell.CMD in route.shells and os.name != "nt":
         missing = [name for name in ("wine", COMPILER) if not find_program(name)]
+        if missing and sys.platform == "darwin":
+            return "this is macOS; run it on Windows, or on Linux with Wine"
         if missing:
             return f"{missing[0]} is not installed: {INSTALL_WINE}"
     return None
@@ -46,14 +59,18 @@ def why_missing(need: str) -> str | None:
         return None if _has_gpu() else "needs an NVIDIA GPU, and none was found"
     if need.lower() == "windows":
         return None if os.name == "nt" else "needs Windows builds of its programs"
-    if need != "docker":
+    if need.lower() != "docker":
         return None if find_program(need) else f"needs {need}, which is not installed"
     if not find_program("docker"):
-        return f"docker is not installed: {INSTALL_DOCKER}"
+        return f"docker is not installed: {_here(INSTALL_DOCKER)}"
     if (daemon := containers.connect()) is None:
-        return "no Docker daemon answers this user: sudo systemctl start docker"
+        return f"no Docker daemon answers this user: {_here(START_DOCKER)}"
     daemon.close()
     return None
+
+
+def _here(lines: dict[str, str]) -> str:
+    return lines.get(sys.platform, lines["linux"])
 
 
 def _has_gpu() -> bool:

@@ -1,5 +1,6 @@
 """The ports that a page uses, and who listens on them."""
 
+import errno
 import http.client
 import os
 import re
@@ -56,8 +57,8 @@ def listeners() -> dict[int, int | None]:
     """The ports that something listens on, each with its process's id if this user may know."""
     try:
         sockets = psutil.net_connections("tcp")
-    except psutil.AccessDenied:  # macOS tells only root; `is_free` still guards the ports named
-        return {}
+    except psutil.AccessDenied:  # macOS lists the whole machine's only for root
+        return {port: each.pid for each in psutil.process_iter() for port in ports_of(each)}
     return {s.laddr.port: s.pid for s in sockets if s.status == psutil.CONN_LISTEN and s.laddr}
 
 
@@ -76,20 +77,26 @@ def ports_by_process(processes: Collection[psutil.Process]) -> dict[psutil.Proce
 def ports_of(process: psutil.Process) -> set[int]:
     try:
         sockets = process.net_connections("tcp")
-    except psutil.Error:
+    except (psutil.Error, OSError):
         return set()
     return {s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN}
 
 
 def is_free(port: int) -> bool:
     """Finds out by binding, so that nothing reaches whoever has it."""
+    # Each address in turn: macOS and Windows lend 127.0.0.1 while another program has 0.0.0.0.
+    return not any(_is_taken(host, port) for host in ("127.0.0.1", "0.0.0.0", "::1", "::"))
+
+
+def _is_taken(host: str, port: int) -> bool:
     try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except PermissionError:  # a low port, which Docker could still publish
-        pass
-    except OSError:
-        return False
-    return True
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            if os.name != "nt":  # or a connection that has just closed would count
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except OSError as error:  # else IPv6 is off, or it is a low port, which Docker could publish
+        return error.errno == errno.EADDRINUSE
+    return False
 
 
 def holder_of(port: int) -> str:

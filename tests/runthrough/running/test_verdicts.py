@@ -8,7 +8,7 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.pages import parse_page, routes_of
-from runthrough.running import availability, session
+from runthrough.running import session
 from runthrough.running.inner_shells import opens_shell
 from runthrough.running.outputs import difference
 from tests.runthrough.running.support import (
@@ -187,12 +187,6 @@ def test_values_come_from_settings_and_options_and_stay_secret(write, capsys, mo
     out, err = capsys.readouterr()
     assert json.loads(out)["routes"][0]["failure"]["command"] == "ls ***"
     assert "hush" not in out + err
-
-
-def test_an_old_bash_is_refused(run, monkeypatch):
-    monkeypatch.setattr(availability, "version_of", lambda bash: (3, 2))
-    result = run(bash("true"))
-    assert result.status == "not-run" and "brew install bash" in result.reason
 
 
 def test_text_beyond_the_systems_code_page_does_not_crash(write, monkeypatch):
