@@ -106,7 +106,7 @@ def _run_in_fresh_workspace(
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return
-        result.ran_with = session.shell.description
+        result.ran_with = session.describe_shells()
         with _noting_the_end(result, options):
             session.check_ports(named)
             for visit in (*before, own):

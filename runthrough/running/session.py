@@ -85,6 +85,11 @@ class Session:
         self.python = Python(self.shell)
         self._terminals += [*self._shells.values(), self.python]
 
+    def describe_shells(self) -> str:
+        """All of them, since a step that is given only for cmd brings in Wine."""
+        others = {each.description for each in self._shells.values() if each is not self.shell}
+        return "; and ".join([self.shell.description, *sorted(others)])
+
     def last_jobs(self) -> dict[str, str]:
         """By shell, with the one in use last."""
         shells = sorted(self._shells.items(), key=lambda item: item[1] is self.shell)

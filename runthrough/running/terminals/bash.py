@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -34,7 +35,7 @@ _DOCKER_WITH_TERMINAL = re.compile(r"\b(?:docker|podman)\s.*\s(?:-[di]*t[di]*|--
 
 class Bash(Terminal):
     suffix = ".sh"
-    description = "bash"
+    description = "bash on macOS" if sys.platform == "darwin" else "bash"
     idle_command = ":"
 
     def __init__(self, workspace: Workspace, processes: Processes) -> None:

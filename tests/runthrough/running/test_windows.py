@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from runthrough.pages import read_page, routes_of
+from runthrough.running.route import run_route
 from runthrough.running.terminals.cmd import as_if_typed
 from runthrough.running.wine.detection import surrounding_wine
 from runthrough.running.wine.paths import Drives
@@ -44,6 +46,17 @@ def test_cmd_itself_reads_the_commands(run):
     if os.name != "nt" or surrounding_wine():
         programs = "Windows builds" if os.name == "nt" else "Linux programs"
         assert "Wine" in result.ran_with and programs in result.ran_with
+
+
+@needs("windows")
+@needs("powershell")
+@posix_only("Wine")
+def test_a_powershell_route_says_when_a_step_ran_under_wine(write):
+    page = read_page(write(block("powershell", "echo one"), "## Next\n\n", bat("echo two")))
+    (route,) = (route for route in routes_of(page) if route.name == "powershell")
+    result = run_route(page, route)
+    assert_passed(result)
+    assert result.ran_with.startswith("pwsh, not on Windows; and Wine's cmd")
 
 
 @needs("windows")
