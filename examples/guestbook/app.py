@@ -27,7 +27,7 @@ class Guestbook(BaseHTTPRequestHandler):
 
     def answer(self, status: HTTPStatus, document: object) -> None:
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "application/json; charset=utf-8")
         self.end_headers()
         self.wfile.write(json.dumps(document).encode() + b"\n")
 

@@ -69,6 +69,15 @@ def test_sarif(check):
     ]
 
 
+def test_sarif_has_no_placeholders(check):
+    Path("page.md").write_text("```bash\nvllm serve a/b --seed '{0}'\n```\n")
+    (run,) = json.loads(check("page.md", "--format", "sarif")[1])["runs"]
+    assert "{{0}}" in run["results"][0]["message"]["text"]
+    for rule in run["tool"]["driver"]["rules"]:
+        text = rule["shortDescription"]["text"] + rule["fullDescription"]["text"]
+        assert not {"{", "}"} & set(text.replace("{{", "").replace("}}", "")), rule["id"]
+
+
 def test_a_pages_text_stays_text_in_every_format(check):
     Path("a,b.md").write_text(HOSTILE)
     suite = ElementTree.fromstring(check("a,b.md", "--format", "junit")[1])[0]

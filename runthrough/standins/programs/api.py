@@ -132,7 +132,7 @@ class Handler(BaseHTTPRequestHandler):
             note(Kind.ANSWERED)
         kind, text = _encode(answer)
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()
         if self.command != "HEAD":

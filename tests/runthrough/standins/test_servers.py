@@ -120,3 +120,13 @@ def test_each_common_server_answers_on_its_own_port(run, command, port):
         """),
     )
     assert_passed(result)
+
+
+def test_replies_name_their_charset(run):
+    ask = "curl -fs --retry 30 --retry-all-errors -o /dev/null -w '%{content_type}\\n'"
+    result = run(
+        bash("vllm serve a/b --port 7000 &"),
+        bash(f"{ask} localhost:7000/v1/models"),
+        shown("application/json; charset=utf-8"),
+    )
+    assert_passed(result)
