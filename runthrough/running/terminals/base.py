@@ -126,7 +126,7 @@ class Terminal(ABC):
         """The block's commands, each with its continuation lines."""
 
     @abstractmethod
-    def launch_command(self) -> list[str]:
+    def launch_command(self) -> Sequence[str]:
         """Starts the driver, in the state that `last_finished` left."""
 
     @abstractmethod

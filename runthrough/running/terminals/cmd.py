@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -36,13 +37,16 @@ class Cmd(Terminal):
         commands = commands_of(lines, _COMMENT.match, _is_complete)
         return joined_with_readers(commands, READS_STATUS.search)
 
-    def launch_command(self) -> list[str]:
+    def launch_command(self) -> Sequence[str]:
         # cmd needs CRLF, whatever Git or the wheel did to the driver's line endings.
         driver = self.jobs_folder / "driver.bat"
         for copy in () if driver.exists() else (driver, driver.with_name("probe.bat")):
             copy.write_text((DRIVERS / copy.name).read_text("ascii"), "ascii", newline="\r\n")
         resume = [self.last_finished.name] if self.last_finished else []
-        return [*self.interpreter(), "/d", "/c", "call", self.windows_path(driver), *resume]
+        start = [*self.interpreter(), "/d", "/c", "call"]
+        if os.name == "nt":  # Python would quote a path for a space, but not for the & in `R&D`
+            return " ".join([subprocess.list2cmdline(start), f'"{driver}"', *resume])
+        return [*start, self.windows_path(driver), *resume]
 
     def interpreter(self) -> list[str]:
         return [os.environ.get("COMSPEC", "cmd.exe")]

@@ -98,6 +98,14 @@ def test_a_failing_command_fails_its_block(run, command):
 
 
 @needs("windows")
+@pytest.mark.parametrize("user", ["A reader (x86)", "R&D"])
+def test_the_temporary_folder_may_hold_any_users_name(run, tmp_path, monkeypatch, user):
+    (tmp_path / user).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / user))
+    assert_passed(run(bat('set A=1\npython -c "print(%A%)" && echo two'), shown("1\ntwo")))
+
+
+@needs("windows")
 def test_a_backslash_does_not_continue_a_line(run):
     result = run(bat("python --version \\\n  --more"))
     assert_failed(result, "command-failed", "--more")
