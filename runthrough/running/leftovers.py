@@ -15,22 +15,34 @@ from filelock import FileLock
 
 from runthrough.running import containers
 from runthrough.running.processes import end, family_of, variable_of
-from runthrough.running.workspace import LEDGER, PREFIX, ROUTE_VARIABLE, remove_tree
+from runthrough.running.workspace import DISCARDED, LEDGER, PREFIX, ROUTE_VARIABLE, discard
 
 
 def sweep() -> None:
-    for ledger in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{LEDGER}"):
-        root = ledger.parent
+    for root in _workspaces_with(DISCARDED):
+        with suppress(OSError):
+            discard(root)
+    for root in _workspaces_with(LEDGER):
+        ledger = root / LEDGER
         with suppress(OSError, ValueError, KeyError):  # among them, a lock that is still held
-            if root.is_symlink() or (os.name != "nt" and root.stat().st_uid != os.getuid()):
-                continue
             with FileLock(ledger.with_suffix(".lock"), timeout=0):
                 head, *rows = map(json.loads, ledger.read_text("utf-8").split("\n")[:-1])
                 _end_processes(head["route"], {(pid, started) for pid, started in rows})
                 containers.remove_marked(head["route"])
                 ledger.unlink()
             if not head["keep"]:
-                remove_tree(root)
+                discard(root)
+
+
+def _workspaces_with(name: str) -> list[Path]:
+    """This user's only."""
+    found = []
+    for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{name}"):
+        root = path.parent
+        with suppress(OSError):
+            if not root.is_symlink() and (os.name == "nt" or root.stat().st_uid == os.getuid()):
+                found.append(root)
+    return found
 
 
 def _end_processes(route_id: str, recorded: set[tuple[int, float]]) -> None:

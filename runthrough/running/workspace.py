@@ -19,7 +19,7 @@ from runthrough.pages.gitignore import GitIgnore
 
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
 PREFIX = "runthrough-"
-LEDGER = "ledger.jsonl"  # for leftovers.py
+LEDGER, DISCARDED = "ledger.jsonl", ".runthrough-discarded"  # for leftovers.py
 
 # These point back into the tester's own home, or describe its terminal and its callers.
 _NOT_INHERITED = (
@@ -106,7 +106,14 @@ class Workspace:
         (self.root / LEDGER).unlink(missing_ok=True)
         self._lock.release()
         if not self._keep:
-            remove_tree(self.root)
+            discard(self.root)
+
+
+def discard(root: Path) -> None:
+    """Windows does not delete a file that is in use, so what stays is marked for a later run."""
+    remove_tree(root)
+    with suppress(OSError):
+        (root / DISCARDED).touch()
 
 
 def remove_tree(root: Path) -> None:

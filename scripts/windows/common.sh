@@ -23,4 +23,4 @@ install_into() {
 }
 
 # Prints the environment that the install page has made, and that pages.sh has kept.
-installed() { echo "$TEMPORARY"/runthrough-*/c/work/walkthrough/.venv; }
+installed() { echo "$(dirname "$TEMPORARY"/runthrough-*/kept.json)/c/work/walkthrough/.venv"; }
