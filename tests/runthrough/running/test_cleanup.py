@@ -11,8 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from runthrough.running import ports
+from runthrough.running import leftovers, ports
 from runthrough.running.processes import is_alive
+from runthrough.running.workspace import Workspace
 from tests.runthrough.running.support import (
     IMAGE,
     LANGUAGES,
@@ -146,3 +147,15 @@ def test_the_next_run_clears_up_after_one_that_was_killed(
     assert [path.name for path in temporary.iterdir()] == [f"runthrough-port-{port}.lock"]
     if route == "docker":
         assert subprocess.run(["docker", "inspect", name], capture_output=True).returncode
+
+
+def test_the_next_run_removes_what_could_not_be_deleted(temporary, monkeypatch):
+    kept, workspace = Workspace(keep=True), Workspace()
+    kept.close()
+    with monkeypatch.context() as in_use:
+        in_use.setattr("shutil.rmtree", lambda *_, **__: None)
+        workspace.close()
+        leftovers.sweep()
+    assert workspace.root.exists()
+    leftovers.sweep()
+    assert [path.name for path in temporary.iterdir()] == [kept.root.name]
