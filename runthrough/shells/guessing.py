@@ -19,13 +19,22 @@ UNIX_SHELLS = ("sh", "ash", "bash", "dash", "zsh", "fish")
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=|\$[\w:]+\s*=")
 _OUTPUT = re.compile(
-    r"""[{\[]\s*["\d{-] | \[[A-Za-z][^\]]*\][ :\[] | \(\w+[^()]*pid= | [=*_-]{3} | [+|][-=]{2}
+    r"""(?!\[[ ](?:-[a-z][ ]|"\$))[{\[]\s*["\d{-] | \[[A-Za-z][^\]]*\](?!::)[ :\[]
+    | \(\w+[^()]*pid= | [=*_-]{3} | [+|][-=]{2} | [A-Z][a-z]+[.!]+$
     | \d | \.\.\.$ | [^\x00-\x7f\u2013\u2014] | "[^"]*"\s*: | [A-Za-z][\w.-]*:(?:\s|$)
     | [A-Z][A-Za-z0-9']*,?[ ]+[A-Za-z0-9(] | [d-][r-][w-][xs-][r-][w-] | total[ ]\d
     | [*<][ ] | [*<>]$ | >[ ](?:[A-Z]+[ ]/|[A-Za-z][\w-]*:[ ])
     | -\w,[ ]-- | --[\w-]++(?:[ ]\S++)?[ ]{2,}+[A-Za-z(]\S*+[ ][A-Za-z]""",
     re.VERBOSE,
 )
+_MAY_BE_COMMAND = re.compile(
+    r"""(?![A-Z][a-z']+\.*\s | [\d.]+[%\s] | \.\.\.)  # not a sentence, a number or an ellipsis
+    (?:["$%~.\w/][\w"$%{}./\\-]* | \[(?=[ ]) | &) (?:\s | [;&|>])
+    | [A-Za-z]:(?:\\|\s$)  # a drive
+    | [\u279c\u276f\uff04\u200b\ufeff]  # a prompt, or an invisible character""",
+    re.VERBOSE | re.ASCII,
+)
+_TABLE_ROW = re.compile(r"[\w./-]+(?: [A-Z]+)* {2,}[^\s#\\^`-]")
 _CAPITALISED_COMMANDS = frozenset(
     ["call", "if", "for", "rem", "start", "goto", "dir", "type", "md", "rscript", "timeout"]
 )
@@ -80,6 +89,15 @@ def looks_like_output(line: str) -> bool:
         return False
     first = line.split(None, 1)[0].lower() if line.strip() else ""
     return first not in COMMON_PROGRAMS and first not in _CAPITALISED_COMMANDS and first != "7z"
+
+
+def may_be_command(line: str) -> bool:
+    """By its shape alone, as `acme run` and `R CMD build` may be, and a table's row may not."""
+    return _MAY_BE_COMMAND.match(line + "\n") is not None and not is_table_row(line)
+
+
+def is_table_row(line: str) -> bool:
+    return _TABLE_ROW.match(line) is not None
 
 
 def guess_shell(text: str) -> Shell | None:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from runthrough.pages.model import Shell
 from runthrough.pages.spans import Line, Span, Text
-from runthrough.shells.guessing import KnownPrograms, looks_like_output
+from runthrough.shells.guessing import KnownPrograms, is_table_row, looks_like_output
 from runthrough.shells.intent import (
     OPTION,
     belongs_to,
@@ -196,7 +196,9 @@ class Lexer:
 
     def _is_output(self, text: str) -> bool:
         if self.in_output:
-            return not self.known.starts_command(text)
+            # The block's own program is known too, but not the one that `pip list` lists.
+            is_again = any(last.name == text.split()[0] for last in self.script.commands[-1:])
+            return is_table_row(text) or not (is_again or self.known.starts_command(text))
         if self.depth and _CASE_LABEL.match(text):
             return False
         if text in ("{", "[") and not self.depth:

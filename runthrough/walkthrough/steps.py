@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Line, Shell
-from runthrough.shells.guessing import KnownPrograms, looks_like_output
+from runthrough.shells.guessing import KnownPrograms, looks_like_output, may_be_command
 from runthrough.shells.syntax import Script, Statement
 from runthrough.walkthrough.transcripts import transcript_of
 from runthrough.walkthrough.trees import tree_of
@@ -31,17 +31,15 @@ _TO_WRITE = re.compile(
     re.IGNORECASE,
 )
 _THEN_OUTPUT = re.compile(r"\b(?:output|response|prints|returns|you(?:'ll| \w+)? (?:see|get))\b")
-# What only some readers see, as in "If you get this error:", is no command's output.
-_IS_UNSURE = re.compile(
-    r"\b(?:(?:if|when|should|in case) you (?:\w+ )?|(?:may|might) (?:\w+ )?)"
-    r"(?:see|get|receive|encounter|hit|run into|fail)\b(?:[^.,]|\.\w)*(?:\([^()]*\))?\W*$",
+# The last clause says what the reader sees. After "If you get this error:", only some readers do.
+_READER_SEES = re.compile(
+    r"\b(?:(?P<some>(?:if|should|in case) you|may|might)(?: \w+)?|you(?:'ll| will| should)?)"
+    r" (?:see|get|receive|encounter|hit|run into|fail|result in)\b"
+    r"(?:(?!\b(?:you|will|should|output is|run|using)\b)[^.,]|\.\w)*(?:\([^()]*\))?\W*$",
     re.IGNORECASE,
 )
-_NAMES_PRINTED_TEXT = re.compile(
-    r"\b(?:output|log|warning|error|message|traceback|result|response)s?\b", re.IGNORECASE
-)
-# Such as `R CMD build`, `2to3 app.py` and `[ -f a ]`, but not a table's row.
-_MAY_BE_COMMAND = re.compile(r"(?:[A-Z](?![a-z']+\b)\w*|\d+[a-z]\w*|\[)(?: \S+)+")
+# Without a sentence's punctuation, `Access denied` has the shape of `Xcopy a b`.
+_BARE_WORDS = re.compile(r"[A-Z][a-z]+(?: (?!\w+[.,:!]+(?: |$))\S+)+")
 _DRAWN = ("mermaid", "math", "diff", "tree")
 _FILE = r"(?P<name>\w[\w-]*(?:/\w[\w-]*)*(?:\.[\w-]+)*\.[A-Za-z]\w*|[A-Z][a-z]+file|\.env)"
 _ABOUT_A_FILE = re.compile(
@@ -112,12 +110,12 @@ class Step:
         """A `console` fence is a transcript even without prompts. A `bash` fence is not."""
         if not (self.parsed and self.parsed.statements and self.parsed.output):
             return ()
-        first = self.parsed.output[0]
-        is_below = self.parsed.statements[0].lines[0].number < first.number
-        has_prompts = transcript_of(self.block).commands != self.block.lines
-        if has_prompts or not is_below or _MAY_BE_COMMAND.fullmatch(first.text.strip()):
+        if self.block.language not in CONSOLE_LANGUAGES or _has_prompts(self.block):
             return ()
-        return self.parsed.output if self.block.language in CONSOLE_LANGUAGES else ()
+        output, statements = self.parsed.output, self.parsed.statements
+        is_below = statements[0].lines[0].number < output[0].number
+        is_inside = not set(output).isdisjoint(line for each in statements for line in each.lines)
+        return output if is_below and not is_inside and not _may_hold_command(output) else ()
 
     @property
     def saved_as(self) -> str | None:
@@ -141,7 +139,7 @@ class Step:
         if self.parsed:
             return "it looks like commands, but its fence names no shell"
         if self.block.is_commands:
-            return "it quotes what a program prints, but not as the output of a step"
+            return "it holds no command, and nothing says that it is the output of the step before"
         if self.block.language in (*PLAIN_LANGUAGES, "json"):
             return "nothing says that it is a command's output, or a file to save"
         return f"`{self.block.language}` is not run, and nothing says to save it"
@@ -187,14 +185,15 @@ def classified(steps: Sequence[Step]) -> tuple[Step, ...]:
     last_run = None
     for step in steps:
         block, kind = step.block, Kind.TEXT
+        is_code = block.is_commands or block.is_python
+        if is_printed := _is_printed_text(block):
+            step = replace(step, parsed=None)
         if block.directive("file"):
             kind = Kind.FILE
         elif done and done[-1].is_run and _is_output_in_code(done[-1].block, block):
             kind, done[-1] = Kind.OUTPUT, replace(done[-1], output=block)
             step = replace(step, parsed=None)
-        elif _quotes_printed_text(block):
-            step = replace(step, parsed=None)
-        elif block.is_commands or block.is_python:
+        elif is_code and not is_printed:
             kind, last_run = Kind.PYTHON if block.is_python else Kind.COMMANDS, block
         elif last_run and tree_of(block) and not block.directive("output"):
             kind = Kind.TREE
@@ -210,12 +209,13 @@ def shows_output_of(command: Block, block: Block) -> bool:
     if block.directive("output"):
         return True
     said = _said_of(command, block)
-    if said is None or re.fullmatch(_FILE, block.title) or _IS_UNSURE.search(said):
+    if said is None or re.fullmatch(_FILE, block.title) or _only_some_see(said):
         return False
     is_file = _ABOUT_A_FILE.search(said) and not _PRINTS_A_FILE.search(command.text)
     if (is_file or _TO_WRITE.search(said)) and not _THEN_OUTPUT.search(said):
         return False
-    if block.language not in PLAIN_LANGUAGES and not block.language.startswith("json"):
+    is_plain = block.language in PLAIN_LANGUAGES or block.language.startswith("json")
+    if not is_plain and not _is_printed_text(block):
         return block.language not in _DRAWN and _IS_OUTPUT.search(said) is not None
     return not said or _ANNOUNCES_OUTPUT.search(said) is not None
 
@@ -225,26 +225,42 @@ def _is_output_in_code(command: Block, block: Block) -> bool:
     if block.directive("output") or not (block.is_commands or block.is_python):
         return bool(block.directive("output")) and (block.is_commands or block.is_python)
     said, first = _said_of(command, block), block.text.strip().partition("\n")[0]
-    is_typed = transcript_of(block).commands != block.lines or KnownPrograms().starts_command(first)
+    is_typed = _has_prompts(block) or KnownPrograms().starts_command(first)
     if said is None or is_typed or first.startswith(("import ", "from ", "print(")):
         return False
-    if _IS_UNSURE.search(said):
+    if _only_some_see(said):
         return False
-    if _IS_OUTPUT.search(said) or (_THEN_OUTPUT.search(said) and _quotes_printed_text(block)):
+    if _IS_OUTPUT.search(said):
         return True
     may_be = block.language in CONSOLE_LANGUAGES and (not said or _ANNOUNCES_OUTPUT.search(said))
     return bool(may_be) and looks_like_output(first)
 
 
-def _quotes_printed_text(block: Block) -> bool:
-    """A shell's fence after words about a log or an error, with no line that starts a command."""
-    if not block.is_commands or not _NAMES_PRINTED_TEXT.search(_lead_in(block)):
+def _is_printed_text(block: Block) -> bool:
+    """Whether a shell's fence holds no command, and so is read like a `text` fence."""
+    lines = [line for line in block.lines if line.text.strip()]
+    if not (block.is_commands and lines and looks_like_output(first := lines[0].text.strip())):
         return False
-    texts = [text for line in block.lines if (text := line.text.strip())]
-    is_typed = transcript_of(block).commands != block.lines
-    if not texts or is_typed or any(map(KnownPrograms().starts_command, texts)):
+    if _has_prompts(block) or any(KnownPrograms().starts_command(line.text) for line in lines):
         return False
-    return looks_like_output(texts[0])
+    if _READER_SEES.search(_lead_in(block)):
+        return True
+    return not _BARE_WORDS.fullmatch(first) and not _may_hold_command(lines)
+
+
+def _may_hold_command(lines: Sequence[Line]) -> bool:
+    """A line that is indented below the first, as in a traceback, belongs to it."""
+    margin = lines[0].text.removesuffix(lines[0].text.lstrip())
+    return any(may_be_command(line.text.removeprefix(margin).rstrip()) for line in lines)
+
+
+def _has_prompts(block: Block) -> bool:
+    return transcript_of(block).commands != block.lines
+
+
+def _only_some_see(said: str) -> bool:
+    found = _READER_SEES.search(said)
+    return bool(found and found["some"])
 
 
 def _said_of(command: Block, block: Block) -> str | None:

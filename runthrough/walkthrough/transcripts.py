@@ -9,6 +9,7 @@ _PROMPTS = [
     (Shell.POWERSHELL, re.compile(r"(?:\([\w.-]+\) )?PS(?: [^>]{0,200})?> ?")),
     (Shell.CMD, re.compile(r"(?:\([\w.-]+\) )?[A-Za-z]:\\[^>\s]{0,200}> ?")),
     (None, re.compile(r"(?:\([\w.-]+\) )?(?:[\w.-]+@[\w.-]+:\S{0,200}[$#]|\$)(?: |$)")),
+    (None, re.compile(r"% (?![A-Z][a-z])")),  # zsh's, and not curl's "% Total"
 ]
 _BARE_PROMPT = (None, re.compile(r"> "))
 _SECOND_PROMPT = re.compile(r">>? ")

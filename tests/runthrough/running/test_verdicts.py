@@ -106,7 +106,17 @@ def test_what_is_done_with_a_block(words, language, summary):
         ("You may see a bar. The output is:", "text", "done", "OUTPUT"),
         ("If you see an error, run:", "bash", "acme repair", "COMMANDS"),
         ("To read the log:", "bash", "Then type\ncat log", "COMMANDS"),
-        ("Next:", "bash", "Error: no such file", "COMMANDS"),
+        ("Next:", "bash", "Error: no such file", "TEXT"),
+        ("", "bash", "NAME   AGE\nweb    3d", "OUTPUT"),
+        ("", "sh", "JOB ID   AGE\n4f2a     3d", "OUTPUT"),
+        ("", "bash", "Hello, world!", "OUTPUT"),
+        ("Expect to see this message:", "sh", "Status: up", "OUTPUT"),
+        ("Add this to your settings:", "bash", "kind: Pod\nspec:\n  - name x", "TEXT"),
+        ("You may see:", "console", "Permission denied", "TEXT"),
+        ("This may result in an error:", "bash", "Load failed: 5", "TEXT"),
+        ("If you hit the endpoint you will get:", "text", "done", "OUTPUT"),
+        ("If you get no error you should see:", "text", "done", "OUTPUT"),
+        ("It is ready when you see:", "text", "done", "OUTPUT"),
     ],
 )
 def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, language, text, kind):
@@ -114,6 +124,47 @@ def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, languag
     step = routes_of(page)[0].all_steps[-1]
     assert step.kind.name == kind
     assert bool(step.why_passed_over) == (kind == "TEXT")
+
+
+@pytest.mark.parametrize("words", ["", "Check the output:", "If you see an error, run:"])
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("bash", "[ -f out.txt ]"),
+        ("shell", '[ "$a" = b ]'),
+        ("bash", "[ 1 -eq 2 ]"),
+        ("bash", "R CMD check ."),
+        ("bash", "2to3 app.py"),
+        ("bash", "Acme logs web"),
+        ("bash", "...\nacme logs  # the last hour"),
+        ("bash", "Step 1:\n./check.sh"),
+        ("bash", "\u276f acme logs"),
+        ("bash", "\u200bacme logs"),
+        ("bat", "Findstr error log.txt"),
+        ("bat", "D:"),
+        ("bat", "Step 1:\nC:\\tools\\acme.exe"),
+        ("powershell", "[Console]::WriteLine('a')"),
+    ],
+)
+def test_a_fence_that_may_hold_a_command_is_run(words, language, text):
+    page = parse_page(block(language, "echo a") + f"{words}\n\n" + block(language, text))
+    assert routes_of(page)[-1].steps[-1].script == text + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "commands", "output"),
+    [
+        ("acme up\nAll is well\nacme down\nDone.", "acme up\nacme down", "All is well\nDone."),
+        ("pip list\nName   Version\nuv     0.5", "pip list", "Name   Version\nuv     0.5"),
+        ("acme up\n[ -d a ]\nAll is well", "acme up\n[ -d a ]", "All is well"),
+        ("% acme up\nok", "acme up", "ok"),
+        ("acme up\n100%|##| 3/3", "acme up", "100%|##| 3/3"),
+    ],
+)
+def test_commands_are_told_from_the_output_among_them(text, commands, output):
+    (step,) = routes_of(parse_page(block("console", text)))[0].steps
+    assert step.script == commands + "\n"
+    assert "\n".join(line.text for line in step.output_within) == output
 
 
 def test_output_below_a_command_in_a_console_fence_is_compared(run):
@@ -138,6 +189,10 @@ def test_output_below_a_command_in_a_console_fence_is_compared(run):
         ("console", 'echo a\n[ "$a" = b ] || touch a'),
         ("console", "cat <<END\nAll is well\nEND"),
         ("console", "case $a in\n1) echo a;;\nesac"),
+        ("console", "echo a\nAll is well\ntest -f a"),
+        ("console", "echo a\n...\n./check.sh"),
+        ("console", "if true; then\n  echo a\n  Acme up\n  echo b\nfi"),
+        ("console", "% Total    % Received\ncurl x"),
         ("console", "ports=(\n80 443\n)"),
     ],
 )
