@@ -24,6 +24,7 @@ from runthrough.running.outputs import (
     same_kind,
     text_matches,
 )
+from runthrough.walkthrough.routes import routes_of
 
 
 def refreshed(shown: str, real: str, varies: Collection[str]) -> str:
@@ -57,13 +58,18 @@ def with_real_values(shown: str, real: str, varies: Collection[str]) -> str:
 
 
 def can_rewrite(page: Page, block: Block, text: str) -> bool:
-    """Not a block that comes from an included file, and not with a line that would end it."""
+    """Not a block that comes from an included file, nor with text that would end it or be run."""
     changes = block_changes(page, block, text)
     if not (changes and block.closed):
         return False
     expected = [(text if each is block else each.text).split() for each in page.blocks]
     changed = parse_page(changed_text(page, changes), page.path)
-    return [each.text.split() for each in changed.blocks] == expected
+    is_intact = [each.text.split() for each in changed.blocks] == expected
+    return is_intact and _step_counts(changed) == _step_counts(page)
+
+
+def _step_counts(page: Page) -> list[int]:
+    return [len(route.steps) for route in routes_of(page)]
 
 
 def rewrite(page: Page, updates: Mapping[int, str]) -> None:

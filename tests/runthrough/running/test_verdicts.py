@@ -200,6 +200,15 @@ def test_what_may_be_a_command_is_run_as_written(language, text):
     assert routes_of(parse_page(block(language, text)))[0].steps[0].script == text + "\n"
 
 
+@needs("linux")
+@pytest.mark.parametrize(("printed", "status"), [("Status: up", 0), ("touch made", 1)])
+def test_an_update_does_not_turn_shown_output_into_a_command(printed, status, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(bash(f"echo {printed}") + bash("Status: down"))
+    assert main(["run", str(page), "--route", "linux", "--update"]) == status
+    assert page.read_text().endswith(bash("Status: down" if status else printed))
+
+
 def test_every_fence_is_in_the_report(run):
     result = run(block("", "$ echo a\na"), "Settings:\n\n", block("yaml", "a: 1"))
     assert [each.status for each in result.blocks] == ["passed", "skipped"]
