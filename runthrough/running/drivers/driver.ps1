@@ -32,10 +32,15 @@ function Split-RunthroughBlock {
 function Save-RunthroughState {
     $variables = @(foreach ($each in Get-ChildItem env:) { "$($each.Name)=$($each.Value)" })
     [IO.File]::WriteAllText("$RunthroughJob.env", (@($PWD.ProviderPath) + $variables) -join "`0")
-    $state = @{ Variables = @{}; Functions = @{} }
+    $state = @{ Variables = @{}; Functions = @{}; Processes = @{} }
     foreach ($each in @(Get-Variable -Scope Script) + @(Get-ChildItem function:)) {
         if ($each.Name -in $RunthroughBuiltIn -or $each.Name -like 'Runthrough*' -or $each.Module) { continue }
-        if ($each.CommandType) { $state.Functions[$each.Name] = $each.Definition } else { $state.Variables[$each.Name] = $each.Value }
+        $first = $each.Value
+        if ($first -is [array] -and $first.Count) { $first = $first[0] }
+        if ($each.CommandType) { $state.Functions[$each.Name] = $each.Definition }
+        # A copy of a process has no methods, and reading all its properties may hang.
+        elseif ($first -is [Diagnostics.Process]) { $state.Processes[$each.Name] = $each.Value.Id }
+        else { $state.Variables[$each.Name] = $each.Value }
     }
     $state | Export-Clixml -Depth 4 -LiteralPath "$RunthroughJob.state"
 }
@@ -46,6 +51,9 @@ function Restore-RunthroughState($job) {
     $variables | ForEach-Object { [Environment]::SetEnvironmentVariable(($_ -split '=')[0], ($_ -split '=', 2)[1]) }
     $state = Import-Clixml -LiteralPath "$job.state"
     $state.Variables.GetEnumerator() | ForEach-Object { Set-Variable $_.Key $_.Value -Scope Script }
+    foreach ($name in $state.Processes.Keys) {
+        Set-Variable $name (Get-Process -Id $state.Processes[$name] -ErrorAction Ignore) -Scope Script
+    }
     $state.Functions.GetEnumerator() | ForEach-Object { Set-Item "function:script:$($_.Key)" $_.Value }
 }
 

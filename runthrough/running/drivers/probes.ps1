@@ -65,8 +65,10 @@ function Add-RunthroughStatementProbes($probes, $block, $n) {
     $goOn = ' } catch { Write-Error -ErrorRecord $_ -ErrorAction Continue }'
     if ($isRead) {
         if ($pagesTry) { return }
+        # $LASTEXITCODE says nothing of a program that did not start, so only $? can handle that.
+        $reader = if ($n + 1 -lt $block.Statements.Count) { $block.Statements[$n + 1] } else { $block.Parent.Condition }
         $probes[$start] += 'try { '
-        $probes[$end] += $goOn
+        $probes[$end] += if (Test-RunthroughReads $reader '?') { $goOn } else { ' } catch { throw }' }
     } elseif ($asks) {
         $probes[$first.Extent.EndOffset] += ' && $(' + $RunthroughStrict + ')'
     } elseif ($isHandled -and -not $chain.Background) {

@@ -30,7 +30,11 @@ def test_blocks_share_one_session(run):
 
 
 @pytest.mark.parametrize(
-    "command", ['python -c "exit(3)"; "on"', "Get-Item nowhere", "no-such-program", "exit 4"]
+    "command",
+    [
+        *('python -c "exit(3)"; "on"', "Get-Item nowhere", "no-such-program", "exit 4"),
+        "no-such-program; if ($LASTEXITCODE -ne 0) { exit 1 }",
+    ],
 )
 def test_a_failing_command_fails_its_block(run, command):
     result = run(powershell(f"'first'\n{command}\n'last'"))
@@ -57,18 +61,30 @@ def test_a_refused_web_request_can_be_announced(run, port):
 
 def test_what_the_page_tests_or_stops_is_no_failure(run):
     sound = """
-        if (git rev-parse --git-dir 2>$null) { nosuch }
-        which nosuch && nosuch
+        if (python -c 'exit(1)' 2>$null) { nosuch }
+        python -c 'exit(1)' 2>$null && nosuch
         try { throw 'up' } catch { nosuch || 'handled' }
+        nosuch; if ($?) { nosuch }
         $p = Start-Process python '-c exit(3)' -Wait -PassThru
         if ($p.ExitCode -ne 3) { nosuch }
-        Stop-Process -Id (Start-Process sleep 100 -PassThru).Id
-        Start-ThreadJob { sh -c 'echo log >&2' } | Receive-Job -Wait
+        Stop-Process -Id (Start-Process python "-c __import__('time').sleep(100)" -PassThru).Id
+        Start-ThreadJob { python -c "import os; os.write(2, b'log')" } | Receive-Job -Wait
     """
     result = run(
         powershell(sound),
-        powershell("sh -c 'exit 3'\nif ($LASTEXITCODE) { exit 5 }", "fails 5"),
-        powershell("try { sh -c 'exit 3' } catch { 'a reader never gets here' }", "fails 3"),
+        powershell("python -c 'exit(3)'\nif ($LASTEXITCODE) { exit 5 }", "fails 5"),
+        powershell("try { python -c 'exit(3)' } catch { 'a reader never gets here' }", "fails 3"),
         powershell("'exit 2' >bad.ps1; ./bad.ps1; 'on'", "fails 2"),
+    )
+    assert_passed(result)
+
+
+def test_a_process_in_a_variable_can_be_ended_from_the_next_terminal(run, port):
+    result = run(
+        server_file(),
+        powershell("$idle = Start-Process python \"-c __import__('time').sleep(100)\" -PassThru"),
+        powershell(f"python server.py --port {port}"),
+        powershell("$idle.HasExited; Stop-Process $idle; $idle.WaitForExit(30000)"),
+        shown("False\nTrue"),
     )
     assert_passed(result)

@@ -75,20 +75,23 @@ CMD = {
 }  # fmt: skip
 POWERSHELL = {
     "good": [
-        "Write-Output 'a || b'", "$x = 1", "sh -c 'exit 0'", "Get-Item nofile -ErrorAction Ignore",
-        "Write-Output '$? $LASTEXITCODE'", "sh -c 'echo a >&2'", "cat",
+        "Write-Output 'a || b'", "$x = 1", "python -c 0", "Get-Item nofile -ErrorAction Ignore",
+        "Write-Output '$? $LASTEXITCODE'", "python -c \"import os; os.write(2, b'a')\"",
+        "python -c 'open(0).read()'",
     ],
-    "bad": ["sh -c 'exit 3'", "Get-Item nofile", "nosuch", "sh -c 'exit 1' 'a || b'", "cd nodir"],
+    "bad": [
+        "python -c 'exit(3)'", "Get-Item nofile", "nosuch", "python -c 1/0 'a || b'", "cd nodir",
+    ],
     "forms": [
         "<run>; <run>", "<run>\n<run>", "<bad> || Write-Output handled", "<bad> || <leaf>",
         "<leaf> && Write-Output a", "Write-Output a && <leaf>", "<bad> && Write-Output a || <leaf>",
         "<leaf> | Out-Null", "foreach ($i in 1, 2) { <run> }", "1, 2 | ForEach-Object { <run> }",
         "if (Test-Path nofile) { <dead> } else { <run> }", "function <f> { <run> }; <f>",
-        "sh -c 'exit 3'; if ($LASTEXITCODE -ne 0) { <run> }", "<bad>\nif (-not $?) { <run> }",
+        "python -c 1/0; if ($LASTEXITCODE -ne 0) { <run> }", "<bad>\nif (-not $?) { <run> }",
         "try { Get-Item nofile -ErrorAction Stop } catch { <run> }", "& { <run> }",
         "Start-ThreadJob { <run> } | Wait-Job | Remove-Job",
-        "Start-Process sh '-c \"exit <status>\"' -Wait",
-        "(Start-Process sh '-c \"exit <status>\"' -PassThru).WaitForExit()",
+        "Start-Process python '-c exit(<status>)' -Wait",
+        "(Start-Process python '-c exit(<status>)' -PassThru).WaitForExit()",
     ],
     "slow": ["Start-Job { <run> } | Receive-Job -Wait -AutoRemoveJob", "Wait-Job (<leaf> &)"],
     "seldom": 0.004,

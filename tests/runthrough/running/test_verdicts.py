@@ -168,7 +168,7 @@ def test_commands_are_told_from_the_output_among_them(text, commands, output):
 
 
 def test_output_below_a_command_in_a_console_fence_is_compared(run):
-    json = """echo '{"a": 1, "b": 2}'\n\n{\n  "a": 1\n}"""
+    json = """python -c "import json; print(json.dumps(dict(a=1, b=2)))"\n\n{\n  "a": 1\n}"""
     result = run(
         block("console", json),
         block("console", "echo All is well\nAll is well\necho NAME AGE\nNAME   AGE"),
@@ -197,7 +197,8 @@ def test_output_below_a_command_in_a_console_fence_is_compared(run):
     ],
 )
 def test_what_may_be_a_command_is_run_as_written(language, text):
-    assert routes_of(parse_page(block(language, text)))[0].steps[0].script == text + "\n"
+    (linux,) = routes_of(parse_page(block(language, text) + bash("true")))
+    assert linux.steps[0].script == text + "\n"
 
 
 @needs("linux")
