@@ -26,7 +26,7 @@ _MODULE_CODE = re.compile(r"""import (?:[{*'"]|\w+(?:,| from\b))|export (?:const
 _INCLUDES = ("-8<-", "include}", ".md'", '.md"', ".mdx'", '.mdx"')
 _COMMENTS = {"<!--": "-->", "{/*": "*/", "{ /*": "*/"}
 # Text, and then a comment that is not in `code`
-_OPEN_COMMENT = re.compile(r"(?:[^`{]|`[^`]*+`|\{(?! ?/\*))++(?=\{ ?/\*)")
+_OPEN_COMMENT = re.compile(r"(?>(?:[^`{]|`[^`]*+`|\{(?! ?/\*))+)(?=\{ ?/\*)")
 _RAW_HTML = re.compile(r"<(pre|script|style|textarea)(?![^\s>])", re.IGNORECASE)
 
 

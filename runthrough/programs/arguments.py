@@ -14,7 +14,7 @@ UNKNOWN = "\ue000"
 HOME = "/\ue001"
 START = "/\ue002/\ue002/\ue002/\ue003"
 
-_BARE_UNKNOWN = re.compile(rf'("(?:[^"\\]|\\.)*+"?)|{UNKNOWN}|<[\w -]+>')
+_BARE_UNKNOWN = re.compile(rf'("(?>(?:[^"\\]|\\.)*)"?)|{UNKNOWN}|<[\w -]+>')
 
 
 class Argument(NamedTuple):

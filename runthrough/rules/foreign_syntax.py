@@ -82,8 +82,8 @@ _ANY_FOREIGN = {
     for shell, patterns in _FOREIGN.items()
 }
 _QUOTED = {
-    Shell.BASH: re.compile(r"""\\["']|'[^']*'|"(?:[^"\\]|\\.)*+"|\$\([^()]*\)""", re.DOTALL),
-    Shell.CMD: re.compile(r'''\\"|(?<!')"(?![%$])(?:[^"\\]|\\.)*+"'''),
+    Shell.BASH: re.compile(r"""\\["']|'[^']*'|"(?>(?:[^"\\]|\\.)*)"|\$\([^()]*\)""", re.DOTALL),
+    Shell.CMD: re.compile(r'''\\"|(?<!')"(?![%$])(?>(?:[^"\\]|\\.)*)"'''),
     Shell.POWERSHELL: re.compile(r"'[^']*'"),
 }
 _TYPOGRAPHIC = re.compile(

@@ -8,9 +8,9 @@ from runthrough.shells.lexer import LINE_END, PLACEHOLDER, Lexer
 from runthrough.shells.syntax import Assignment, Command, Part, Substitution, Variable
 
 _VARIABLE = r"\$(?:\{(?:\w+:)?\w+\}|(?:\w+:(?=\w))?\w+)"
-_SINGLE_QUOTED = re.compile(r"((?:[^']|'')*+)'")
+_SINGLE_QUOTED = re.compile(r"((?>(?:[^']|'')*))'")
 _IN_DOUBLE_QUOTES = re.compile(rf'[^"`$]+|`.|""|\$\(|{_VARIABLE}|.', re.DOTALL)
-_IN_BRACKETS = re.compile(r"""`.|'[^']*'|"(?:[^"`]|`.)*+"|[(){}]""", re.DOTALL)
+_IN_BRACKETS = re.compile(r"""`.|'[^']*'|"(?>(?:[^"`]|`.)*)"|[(){}]""", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"({_VARIABLE})[ \t]*=[ \t]*")
 _TO_JSON = re.compile(r" *\| *ConvertTo-Json", re.IGNORECASE)
 _TO_JSON_AT_END = re.compile(r"\| *ConvertTo-Json[\w -]*$", re.IGNORECASE)
