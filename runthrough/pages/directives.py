@@ -30,8 +30,9 @@ ON_COMMANDS = {
         r"\S+",
         "needs WHAT",
         "Runs the block only if the machine has `WHAT`: `gpu` (NVIDIA's), a `docker` daemon, "
-        "`windows` (the tester itself runs as a Windows program), or a program of that name. A "
-        "stand-in counts. Otherwise the block is counted as skipped",
+        "a `bwrap` that may make a sandbox, `windows` (the tester itself runs as a Windows "
+        "program), or a program of that name. A stand-in counts. Otherwise the block is counted "
+        "as skipped",
     ),
     "timeout": Syntax(
         r"\d{1,6}(\.\d+)?", "timeout SECONDS", "The block's own time limit, in place of `--timeout`"

@@ -59,6 +59,10 @@ def why_missing(need: str) -> str | None:
         return None if _has_gpu() else "needs an NVIDIA GPU, and none was found"
     if need.lower() == "windows":
         return None if os.name == "nt" else "needs Windows builds of its programs"
+    if need == "bwrap" and (program := find_program(need)):
+        probe = [program, "--unshare-all", "--ro-bind", "/", "/", "true"]
+        is_denied = subprocess.run(probe, capture_output=True, check=False).returncode
+        return "needs bwrap, which may not make a sandbox here" if is_denied else None
     if need.lower() != "docker":
         return None if find_program(need) else f"needs {need}, which is not installed"
     if not find_program("docker"):

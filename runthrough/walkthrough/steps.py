@@ -186,7 +186,7 @@ def classified(steps: Sequence[Step]) -> tuple[Step, ...]:
     for step in steps:
         block, kind = step.block, Kind.TEXT
         is_code = block.is_commands or block.is_python
-        if is_printed := _is_printed_text(block):
+        if is_printed := bool(last_run or block.lead_in) and _is_printed_text(block):
             step = replace(step, parsed=None)
         if block.directive("file"):
             kind = Kind.FILE

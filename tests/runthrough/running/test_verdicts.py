@@ -287,3 +287,14 @@ def test_commands_for_a_container_never_run_on_the_host(run, tmp_path, directive
 def test_a_container_with_its_own_proxy_settings_is_watched(run):
     start = f"docker run -d -e NO_PROXY=a -e no_proxy=a --entrypoint sh {IMAGE} -c 'exit 5'"
     assert_failed(run(bash(start)), "server-exited", "status 5")
+
+
+@posix_only("bubblewrap")
+@pytest.mark.parametrize(("status", "verdict"), [(0, "passed"), (1, "skipped")])
+def test_needs_bwrap_asks_whether_it_may_make_a_sandbox(
+    run, tmp_path, monkeypatch, status, verdict
+):
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\nexit {status}\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert run(bash("true", "needs bwrap"), bash("true")).blocks[0].status == verdict
