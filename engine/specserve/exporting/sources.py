@@ -22,25 +22,32 @@ def fetch(source: str, config_format: str = AUTO) -> Path:
     """Downloads no weights that the config shows to be of no use."""
     if folder := _find_here(source):
         return folder
-    check_before_download(source, config_format)
-    folder = _download(source, HUB_FILES)
+    # A branch can move between two requests, and a mirror can list a commit that it lacks.
+    commit = check_before_download(source, config_format)
+    folder = _download(source, commit, HUB_FILES)
     if not any(folder.glob("model*.safetensors")):
-        folder = _download(source, PICKLED_FILES)
+        folder = _download(source, commit, PICKLED_FILES)
     if not any(file.suffix in (".safetensors", ".bin") for file in folder.iterdir()):
         _check_access(source)
     return folder
 
 
-def check_before_download(source: str, config_format: str = AUTO) -> None:
-    """Refuses a model on the Hub by its config.json. A plugin's format is left to the plugin."""
+def check_before_download(source: str, config_format: str = AUTO) -> str | None:
+    """Refuses a model on the Hub by its config.json, and returns the commit that was checked.
+
+    A plugin's format is left to the plugin.
+    """
     if _find_here(source) or config_format not in (AUTO, "hf"):
-        return
+        return None
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
     # Without the file, the download that follows finds another format's config, or says why not.
     with _hub_errors(source), suppress(EntryNotFoundError):
-        DecoderConfig.parse(read_json(Path(hf_hub_download(source, "config.json"))), source)
+        config = Path(hf_hub_download(source, "config.json"))
+        DecoderConfig.parse(read_json(config), source)
+        return config.parent.name
+    return None
 
 
 def _find_here(source: str) -> Path | None:
@@ -68,11 +75,15 @@ def folder_name(source: str) -> str:
     return Path(os.path.normpath(Path(source).expanduser().absolute())).name
 
 
-def _download(model_id: str, files: list[str]) -> Path:
+def _download(model_id: str, commit: str | None, files: list[str]) -> Path:
     from huggingface_hub import snapshot_download
 
     with _hub_errors(model_id):
-        return Path(snapshot_download(model_id, allow_patterns=files, ignore_patterns=["*/*"]))
+        return Path(
+            snapshot_download(
+                model_id, revision=commit, allow_patterns=files, ignore_patterns=["*/*"]
+            )
+        )
 
 
 def _check_access(model_id: str) -> None:

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from specserve.cli import main
-from specserve.exporting.sources import check_before_download
+from specserve.exporting.sources import check_before_download, fetch
 from tests.engine import tiny
 from tests.engine.driving import load
 
@@ -30,6 +30,8 @@ class Hub(BaseHTTPRequestHandler):
         status, headers, body = 200, {"X-Repo-Commit": COMMIT}, b""
         if self.server.refusal:
             status, headers = self.server.refusal
+        elif self.server.newest != COMMIT and self.server.newest in rest:
+            status = 404
         elif rest[:1] == ["resolve"]:
             self.server.asked.add(f"{name}/{rest[-1]}")
             body = (self.server.root / name / rest[-1]).read_bytes()
@@ -39,7 +41,8 @@ class Hub(BaseHTTPRequestHandler):
             body = json.dumps([size | {"type": "file", "oid": COMMIT} for size in sizes]).encode()
         else:
             siblings = [{"rfilename": file.name} for file in files]
-            body = json.dumps({"id": f"org/{name}", "sha": COMMIT, "siblings": siblings}).encode()
+            info = {"id": f"org/{name}", "sha": self.server.newest, "siblings": siblings}
+            body = json.dumps(info).encode()
         self.send_response(status)
         for key, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(key, value)
@@ -56,6 +59,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.root, server.asked, server.refusal = tmp_path / "hub", set(), None
+    server.newest = COMMIT
     own = {"endpoint": f"http://127.0.0.1:{server.server_port}", "cache_dir": tmp_path / "cache"}
     for name in ("snapshot_download", "hf_hub_download"):
         download = partial(getattr(huggingface_hub, name), **own, token=False)
@@ -95,6 +99,21 @@ def test_a_pickle_is_downloaded_only_where_there_is_nothing_else(hub, tmp_path):
     assert main([*EXPORT, "--draft_source_model", "org/head"]) == 0
     assert {name for name in hub.asked if ".bin" in name} == {"head/pytorch_model.bin"}
     assert load(tmp_path / "models/org/big", "org-head").drafter.method == "eagle3"
+
+
+def test_the_weights_come_from_the_commit_whose_config_was_checked(hub, tmp_path):
+    tiny.write_target(hub.root / "big")
+    hub.newest = "d" * 40  # as on a mirror that lists a commit before it holds its files
+    assert main(EXPORT) == 0
+    assert [each.name for each in tmp_path.glob("cache/*/snapshots/*")] == [COMMIT]
+
+
+def test_a_model_that_was_downloaded_is_found_offline(hub, monkeypatch):
+    tiny.write_target(hub.root / "big")
+    folder = fetch("org/big")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    hub.refusal = 500, {}
+    assert fetch("org/big") == folder
 
 
 @pytest.mark.parametrize(
