@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
 
+from runthrough.pages.prompts import split_prompt
 from runthrough.pages.spans import NOWHERE, Span, Text
 from runthrough.pages.spans import Line as Line
 
@@ -129,7 +130,8 @@ class Block:
         if self.language:
             return self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES
         texts = (line.text for line in self.lines if line.text.strip()[:1] not in "#")
-        return next(texts, "").startswith("$ ")
+        # Other prompts could as well open a menu, a comment or the view inside a container.
+        return split_prompt(next(texts, ""))[0].endswith("$ ")
 
     @property
     def is_python(self) -> bool:

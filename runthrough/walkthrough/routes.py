@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
+from runthrough.pages.prompts import split_prompt
 from runthrough.shells import parse_script
 from runthrough.shells.guessing import KnownPrograms, guess_shell, program_name
 from runthrough.shells.syntax import Script
@@ -106,7 +107,7 @@ class Walkthrough:
             return False
         texts = (line.text.strip() for line in block.lines)
         first = next((text for text in texts if text and not text.startswith("#")), "")
-        words = first.removeprefix("$ ").split()
+        words = split_prompt(first)[1].split()
         if not words or re.match(r"[A-Z_\d]*+[a-z]\w*+=|tree\b", words[0]):
             return False
         is_program = program_name(words[0]) in self.known.programs

@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from runthrough.pages.model import Block, Line, Shell
+from runthrough.pages.prompts import UNIX_PROMPTS, VENV
 
 _PROMPTS = [
-    (Shell.POWERSHELL, re.compile(r"(?:\([\w.-]+\) )?PS(?: [^>]{0,200})?> ?")),
-    (Shell.CMD, re.compile(r"(?:\([\w.-]+\) )?[A-Za-z]:\\[^>\s]{0,200}> ?")),
-    (None, re.compile(r"(?:\([\w.-]+\) )?(?:[\w.-]+@[\w.-]+:\S{0,200}[$#]|\$)(?: |$)")),
-    (None, re.compile(r"% (?![A-Z][a-z])")),  # zsh's, and not curl's "% Total"
+    (Shell.POWERSHELL, re.compile(VENV + r"PS(?: [^>]{0,200})?> ?")),
+    (Shell.CMD, re.compile(VENV + r"[A-Za-z]:\\[^>\s]{0,200}> ?")),
+    *((None, prompt) for prompt in UNIX_PROMPTS),
 ]
 _BARE_PROMPT = (None, re.compile(r"> "))
 _SECOND_PROMPT = re.compile(r">>? ")

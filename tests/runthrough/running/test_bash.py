@@ -102,3 +102,9 @@ def test_a_page_that_removes_the_runners_files_fails_with_the_cause(run):
 def test_a_transcript_is_run_without_its_prompts_and_compared(run):
     assert_passed(run(block("console", "$ echo one\none\n$ echo two\ntwo")))
     assert_failed(run(block("console", "$ echo one\nuno")), "output", '"uno"', '"one"')
+
+
+@pytest.mark.parametrize("prompt", ["(venv) $", "me@box:~/app$", "[me@box app]$", "bash-5.2$"])
+def test_an_unlabelled_fence_with_a_dollar_prompt_is_run(run, prompt):
+    assert_passed(run(block("", f"{prompt} echo one\none")))
+    assert_failed(run(block("", f"{prompt} echo one\nuno")), "output", '"uno"', '"one"')
