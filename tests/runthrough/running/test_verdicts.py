@@ -138,7 +138,7 @@ def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, languag
         ("bash", "Acme logs web"),
         ("bash", "...\nacme logs  # the last hour"),
         ("bash", "Step 1:\n./check.sh"),
-        ("bash", "\u276f acme logs"),
+        ("bash", "\uff04 acme logs"),
         ("bash", "\u200bacme logs"),
         ("bat", "Findstr error log.txt"),
         ("bat", "D:"),
@@ -158,6 +158,7 @@ def test_a_fence_that_may_hold_a_command_is_run(words, language, text):
         ("pip list\nName   Version\nuv     0.5", "pip list", "Name   Version\nuv     0.5"),
         ("acme up\n[ -d a ]\nAll is well", "acme up\n[ -d a ]", "All is well"),
         ("% acme up\nok", "acme up", "ok"),
+        ("\u276f acme up\nok", "acme up", "ok"),
         ("acme up\n100%|##| 3/3", "acme up", "100%|##| 3/3"),
     ],
 )
