@@ -16,6 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from runthrough.pages.gitignore import GitIgnore
+from runthrough.running.view import View
 
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
 PREFIX = "runthrough-"
@@ -64,6 +65,7 @@ class Workspace:
                 remove_tree(stale)
         for folder in (self.folder, self.home, self.shims, self.temporary):
             folder.mkdir(parents=True, exist_ok=True)
+        self.view = View(self.root)
         self.drives = {"c:": self.drive}
         self.search_path = search_path()  # behind the shims
         self.windows_programs: set[str] = set()  # that cmd can start, beyond the usual ones
