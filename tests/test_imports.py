@@ -26,7 +26,7 @@ LAYERS = {
         "cli __main__",
     ],
     "specserve": [
-        "__init__ errors files",
+        "__init__ errors files outputs stopping",
         "models native sampling",
         "backends",
         "drafters",

@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from specserve.exporting.repository import GGUF_FILE, Part, export
+from specserve.exporting.parts import GGUF_FILE, Part
+from specserve.exporting.repository import export
 from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder
 

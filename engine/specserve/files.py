@@ -1,7 +1,9 @@
-"""Text and JSON files, however they were saved, and the folder for caches."""
+"""Text and JSON files, however they were saved, their fingerprints, and the folder for caches."""
 
+import hashlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,19 @@ def read_optional_json(path: Path) -> Json:
 
 def write_json(path: Path, value: Json) -> None:
     path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def content_digest(files: Iterable[Path]) -> str:
+    """Depends on what the files hold, and not on their names or dates."""
+    digests = []
+    for file in files:
+        with file.open("rb") as opened:
+            digests.append(hashlib.file_digest(opened, "sha256").hexdigest())
+    return fingerprint(digests)
 
 
 def read_prompts(path: Path) -> list[str]:

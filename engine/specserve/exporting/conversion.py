@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from specserve.files import cache_folder
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.folder import ModelFolder
 from specserve.models.tokenizer import TOKENIZER_FILES
+from specserve.outputs import locked, replacing
 
 
 def converted(checkpoint: Checkpoint, weight_format: str, label: str) -> Path:
@@ -31,17 +31,26 @@ def converted_to_gguf(folder: ModelFolder, weight_format: str) -> Path:
 
     def write(file: Path) -> None:
         Console(stderr=True).print(f"Converting {folder.name} to GGUF", markup=False)
-        partial = file.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            write_gguf(folder, weight_format, partial)
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_gguf(folder, weight_format, file)
 
     # The file holds the config and the tokenizer too.
+    return _cached(["gguf", weight_format, folder.name, *source_identity(folder)], ".gguf", write)
+
+
+def source_identity(folder: ModelFolder) -> list[str]:
     files = [*folder.checkpoint.files, *(folder.path / name for name in TOKENIZER_FILES)]
-    identity = ["gguf", weight_format, folder.name, str(folder.raw_config)]
-    return _cached([*identity, *map(_identity, filter(Path.exists, files))], ".gguf", write)
+    return [str(folder.raw_config), *map(_identity, filter(Path.exists, files))]
+
+
+def is_converted_from(stored: Checkpoint, source: Checkpoint) -> bool:
+    from specserve.models import formats
+
+    return all(
+        formats.convert(name, source.view(name), stored.weight_format)[name].equal(
+            stored.view(name)
+        )
+        for name in source.shapes
+    )
 
 
 def _cached(identity: list[str], suffix: str, write: Callable[[Path], None]) -> Path:
@@ -49,10 +58,16 @@ def _cached(identity: list[str], suffix: str, write: Callable[[Path], None]) -> 
     weights = cache_folder() / f"{key}{suffix}"
     # Exports are hard links to this file, so a write to one of them changes it too.
     stamp = weights.with_suffix(".stamp")
-    if not (weights.exists() and stamp.exists() and stamp.read_text() == _stamp(weights)):
-        weights.parent.mkdir(parents=True, exist_ok=True)
-        write(weights)
-        stamp.write_text(_stamp(weights))
+
+    def is_intact() -> bool:
+        return weights.exists() and stamp.exists() and stamp.read_text() == size_and_date(weights)
+
+    if not is_intact():
+        with locked(weights.parent):
+            if not is_intact():  # Another export may have converted it meanwhile.
+                with replacing(weights) as partial:
+                    write(partial)
+                stamp.write_text(size_and_date(weights))
     return weights
 
 
@@ -71,9 +86,9 @@ def _convert(checkpoint: Checkpoint, weight_format: str, file: Path, label: str)
 
 
 def _identity(file: Path) -> str:
-    return f"{file.resolve()} {_stamp(file)}"
+    return f"{file.resolve()} {size_and_date(file)}"
 
 
-def _stamp(file: Path) -> str:
+def size_and_date(file: Path) -> str:
     status = file.stat()
     return f"{status.st_size} {status.st_mtime_ns}"

@@ -16,14 +16,17 @@ BUNDLED_HEADS = Path(__file__).parents[1] / "heads"
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 HUB_FILES = ["*.json", "*.jinja", "model*.safetensors", "mtp.safetensors"]
 PICKLED_FILES = ["pytorch_model*.bin"]
+GATED_ADVICE = "Accept the model's terms on the Hub, then run `hf auth login` or set HF_TOKEN."
 
 
-def fetch(source: str, config_format: str = AUTO) -> Path:
+def fetch(source: str, config_format: str = AUTO, revision: str | None = None) -> Path:
     """Downloads no weights that the config shows to be of no use."""
     if folder := _find_here(source):
+        if revision:
+            raise SpecserveError(f"--revision is for a model on the Hub, but {source} is a folder")
         return folder
     # A branch can move between two requests, and a mirror can list a commit that it lacks.
-    commit = check_before_download(source, config_format)
+    commit = check_before_download(source, config_format, revision) or revision
     folder = _download(source, commit, HUB_FILES)
     if not any(folder.glob("model*.safetensors")):
         folder = _download(source, commit, PICKLED_FILES)
@@ -32,7 +35,9 @@ def fetch(source: str, config_format: str = AUTO) -> Path:
     return folder
 
 
-def check_before_download(source: str, config_format: str = AUTO) -> str | None:
+def check_before_download(
+    source: str, config_format: str = AUTO, revision: str | None = None
+) -> str | None:
     """Refuses a model on the Hub by its config.json, and returns the commit that was checked.
 
     A plugin's format is left to the plugin.
@@ -44,9 +49,16 @@ def check_before_download(source: str, config_format: str = AUTO) -> str | None:
 
     # Without the file, the download that follows finds another format's config, or says why not.
     with _hub_errors(source), suppress(EntryNotFoundError):
-        config = Path(hf_hub_download(source, "config.json"))
+        config = Path(hf_hub_download(source, "config.json", revision=revision))
         DecoderConfig.parse(read_json(config), source)
         return config.parent.name
+    return None
+
+
+def current_commit(source: str) -> str | None:
+    """Returns the commit that `fetch` would get. None for a folder, or where it would fail."""
+    with suppress(SpecserveError):
+        return check_before_download(source)
     return None
 
 
@@ -108,9 +120,10 @@ def _hub_errors(model_id: str) -> Iterator[None]:
 
 def _reason(error: BaseException) -> str:
     """All that the Hub said. The library wraps some refusals in advice to check the connection."""
-    from huggingface_hub.errors import HfHubHTTPError
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 
     cause: BaseException | None = error
     while cause and not isinstance(cause, HfHubHTTPError):
         cause = cause.__cause__
-    return " ".join(str(cause or error).split()) or type(error).__name__
+    said = " ".join(str(cause or error).split()) or type(error).__name__
+    return f"{said} {GATED_ADVICE}" if isinstance(cause, GatedRepoError) else said

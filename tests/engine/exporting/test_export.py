@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 import safetensors.torch
@@ -7,7 +8,7 @@ import torch
 
 from specserve.cli import main
 from specserve.decoding.settings import Request
-from specserve.exporting import conversion, repository
+from specserve.exporting import conversion, updating
 from tests.engine import tiny
 from tests.engine.driving import CHAIN, load, outputs, prompt, read, run
 
@@ -74,14 +75,10 @@ def test_a_damaged_export_does_not_poison_the_next(folder):
 def test_an_interrupted_export_changes_nothing(folder, monkeypatch, exported_before):
     if exported_before:
         assert main([*EXPORT, "--weight-format", "int8"]) == 0
-    before, weights = contents(folder.parent), repository.Part.weights
-
-    def interrupted(part):
-        if part.name == "org/eagle3":
-            raise KeyboardInterrupt
-        return weights(part)
-
-    monkeypatch.setattr(repository.Part, "weights", interrupted)
+    before = contents(folder.parent)
+    monkeypatch.setattr(
+        updating.Update, "write_manifest", lambda _: signal.raise_signal(signal.SIGTERM)
+    )
     assert main([*EXPORT, DRAFT, "org/eagle3"]) == 130
     assert contents(folder.parent) == before
 
