@@ -3,6 +3,7 @@
 import argparse
 
 from specserve.commands import options
+from specserve.stopping import stopping_on_sigterm
 
 EXAMPLE = """--source_model HuggingFaceTB/SmolLM2-360M-Instruct --method eagle3 \\
     --work_path work --output_path my-eagle3"""
@@ -65,6 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_device(parser, "AUTO")
 
 
+@stopping_on_sigterm()
 def execute(args: argparse.Namespace) -> None:
     from specserve.training.recipe import Recipe
     from specserve.training.run import train

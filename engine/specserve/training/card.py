@@ -1,23 +1,23 @@
 """Saves a trained head in its published layout, with a card that says how it was made."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 
 from specserve.drafters.mtp import SHORTLIST
-from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch
-from specserve.files import read_optional_json, write_json
+from specserve.files import write_json
 from specserve.models import formats
 from specserve.models.checkpoint import WEIGHTS_FILE
 from specserve.models.folder import ModelFolder
+from specserve.outputs import Output, locked, replacing
 from specserve.training.generate import TEMPERATURE
 from specserve.training.heads import TrainableHead
 from specserve.training.recipe import Recipe
 from specserve.training.targets import Targets
 
 CARD = "README.md"
+OWN_CARD = Output("train", phrases=["specserve train --source_model ", "| Drafted position |"])
 LAYOUTS = {
     "eagle3": "An EAGLE3 head, in the SpecForge layout",
     "mtp": "An MTP layer, in the MiMo layout",
@@ -30,11 +30,9 @@ class Score:
     positions: int
 
 
-def check_output_folder(folder: Path) -> None:
-    """An earlier head may be replaced; anything else may not."""
-    taken = folder.exists() and any(folder.iterdir())
-    if taken and "target_model" not in read_optional_json(folder / "config.json"):
-        raise SpecserveError(f"{folder} holds other files; choose another --output_path")
+def check_output_folder(recipe: Recipe) -> None:
+    """An earlier head, which is known by its card, may be replaced; anything else may not."""
+    OWN_CARD.check_folder(recipe.output_path / CARD, "--output_path", besides=[recipe.work_path])
 
 
 def save_head(
@@ -53,10 +51,10 @@ def save_head(
         tensors[SHORTLIST] = ids
     parameters = sum(tensor.numel() for tensor in tensors.values() if tensor.is_floating_point())
     card = _card(recipe, target, score, parameters, targets.dataset.rows * targets.dataset.length)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / "config.json", config)
-    formats.save(tensors, folder / WEIGHTS_FILE)
-    (folder / CARD).write_text(card, encoding="utf-8")
+    with locked(folder), replacing(folder / WEIGHTS_FILE) as partial:
+        formats.save(tensors, partial)
+        (folder / CARD).write_text(card, encoding="utf-8")
+        write_json(folder / "config.json", config)
 
 
 def _commands(recipe: Recipe) -> list[str]:

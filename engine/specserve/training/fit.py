@@ -11,6 +11,7 @@ import torch
 from specserve.models import formats
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.devices import fast_products
+from specserve.outputs import Output, locked, replacing
 from specserve.training.heads import TrainableHead
 from specserve.training.recipe import Recipe
 from specserve.training.soap import Soap
@@ -26,13 +27,18 @@ DECAY_SHARE = 0.6  # Of the run, over which the rate falls to zero.
 # Each unrolled position costs as much as the first, and helps less until that one is good.
 UNROLLED_SHARE = 0.25
 REPORT_SECONDS = 60
+CHECKPOINT = Output("train", phrases=['"command":"specserve train '])
 
 
-def fit(
-    head: TrainableHead, targets: Targets, rows: range, recipe: Recipe, checkpoint: Path
-) -> None:
+def checkpoint_file(recipe: Recipe) -> Path:
+    return recipe.work_path / f"{recipe.method}-checkpoint.safetensors"
+
+
+def fit(head: TrainableHead, targets: Targets, rows: range, recipe: Recipe, inputs: str) -> None:
+    """`inputs` is a fingerprint of the text and of the initial head."""
+    checkpoint, run = checkpoint_file(recipe), {"command": recipe.command(), "inputs": inputs}
     weights, batches = head.weights, _batches(rows, recipe.epochs)
-    done, device = _resume(head, checkpoint, recipe), targets.embedding.device
+    done, device = _resume(head, checkpoint, run), targets.embedding.device
     optimizer, reported = Soap(weights.tensors), time.monotonic()
     rate = FOLLOW_UP_RATE if recipe.initial_head else LEARNING_RATE
     for step in range(done, len(batches)):
@@ -46,8 +52,8 @@ def fit(
         optimizer.step(rate * ramp, WEIGHT_DECAY)
         if time.monotonic() - reported > REPORT_SECONDS or step + 1 == len(batches):
             log.info("Training: step %d of %d, loss %.3f", step + 1, len(batches), loss.item())
-            progress = {"steps": str(step + 1), "command": recipe.command()}
-            formats.save(weights.folded(), checkpoint, progress)
+            with locked(checkpoint.parent), replacing(checkpoint) as partial:
+                formats.save(weights.folded(), partial, run | {"steps": str(step + 1)})
             reported = time.monotonic()
 
 
@@ -58,10 +64,10 @@ def _batches(rows: range, epochs: float) -> list[list[int]]:
     return [order[at : at + BATCH_ROWS] for at in range(0, len(order), BATCH_ROWS)]
 
 
-def _resume(head: TrainableHead, file: Path, recipe: Recipe) -> int:
+def _resume(head: TrainableHead, file: Path, run: dict[str, str]) -> int:
     """The steps already done. The optimizer's moments are not kept: it warms up again."""
     saved = Checkpoint([file]) if file.exists() else None
-    if saved is None or saved.metadata.get("command") != recipe.command():
+    if saved is None or not saved.metadata.items() >= run.items():
         return 0
     head.weights.restore(saved)
     log.info("Resuming after step %s", saved.metadata["steps"])

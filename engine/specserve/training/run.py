@@ -7,13 +7,14 @@ import torch
 from specserve.drafters.identify import check_is_model
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch, folder_name
+from specserve.files import content_digest, fingerprint
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.devices import choose_device
 from specserve.models.folder import ModelFolder
 from specserve.models.network import EMBEDDING, output_layer_name
 from specserve.training.card import Score, check_output_folder, save_head
 from specserve.training.dataset import Dataset, TrainingBatch
-from specserve.training.fit import fit
+from specserve.training.fit import CHECKPOINT, checkpoint_file, fit
 from specserve.training.heads import NEW_HEAD, TrainableHead, channel_scale, state_columns
 from specserve.training.parameters import TrainableWeights
 from specserve.training.recipe import Recipe
@@ -32,13 +33,14 @@ def train(recipe: Recipe) -> None:
     check_is_model(target)
     if target.checkpoint.weight_format == "int8":
         raise SpecserveError(f"{target.name} is in int8; train on the original model")
-    check_output_folder(recipe.output_path)
+    check_output_folder(recipe)
+    CHECKPOINT.check_file(checkpoint_file(recipe), "--work_path")
     initial = Checkpoint.in_folder(fetch(recipe.initial_head)) if recipe.initial_head else None
     if initial and initial.weight_format == "int8":
         raise SpecserveError(f"{recipe.initial_head} is in int8; go on from the head as trained")
 
     size = target.config.hidden_size
-    shards = ensure_shards(recipe, target, device)
+    shards, origin = ensure_shards(recipe, target, device)
     dataset = Dataset(shards, state_columns(recipe.method, size), size)
     held_out = range(min(HELD_OUT_ROWS, dataset.rows // 4))
     sample = dataset.batch(held_out, device)
@@ -46,8 +48,8 @@ def train(recipe: Recipe) -> None:
     targets = _targets(recipe, target, dataset, sample)
     if initial:
         head.weights.restore(initial)
-    checkpoint = recipe.work_path / f"{recipe.method}-checkpoint.safetensors"
-    fit(head, targets, range(len(held_out), dataset.rows), recipe, checkpoint)
+    inputs = fingerprint([origin, initial and content_digest(initial.files)])
+    fit(head, targets, range(len(held_out), dataset.rows), recipe, inputs)
     score = _score(head, targets, held_out)
     accuracy = " ".join(f"{x:.1%}" for x in score.accuracy)
     log.info("Right on held-out text, by position: %s", accuracy)

@@ -1,3 +1,4 @@
+import json
 import logging
 import re
 import shutil
@@ -9,6 +10,7 @@ from safetensors.torch import load_file
 from specserve.backends.base import Pass, Segment
 from specserve.cli import main
 from specserve.files import read_prompts
+from specserve.models import formats
 from specserve.models.checkpoint import Checkpoint
 from specserve.models.folder import ModelFolder
 from specserve.models.heads import Eagle3Head
@@ -68,6 +70,62 @@ def test_other_peoples_files_and_other_text_are_left_alone(train, refusal, tmp_p
     (tmp_path / "prompts.txt").write_text("One\nTwo\n")
     assert "other prompts" in refusal(*train, "--prompts", tmp_path / "prompts.txt")
     assert "holds other files" in refusal(*train, "--output_path", tmp_path)
+
+
+@pytest.fixture
+def retrain(target_copy, tmp_path):
+    """The words of the shortest run, on a model that the test may change."""
+    words = ["train", "--source_model", target_copy, "--method", "mtp", "--text_tokens", 1]
+    words += ["--epochs", 1, "--work_path", tmp_path / "work", "--output_path", tmp_path / "head"]
+    return [str(word) for word in words]
+
+
+@pytest.mark.parametrize(
+    ("what", "change"),
+    [
+        ("weights", lambda folder: tiny.write_target(folder, seed=1)),
+        ("config", lambda folder: tiny.write_target(folder, rope_theta=5.0)),
+        ("tokenizer", lambda folder: tiny.write_tokenizer(folder, "Hi" + tiny.TEMPLATE)),
+    ],
+)
+def test_text_from_a_model_that_has_since_changed_is_refused(
+    train, target_copy, refusal, what, change
+):
+    change(target_copy)
+    assert f"was written with other {what};" in refusal(*train, "--source_model", target_copy)
+
+
+def test_a_checkpoint_of_other_text_is_not_resumed(retrain, target_copy, tmp_path):
+    def trained_head():
+        assert main(retrain) == 0
+        return (tmp_path / "head/model.safetensors").read_bytes()
+
+    first, origin = trained_head(), tmp_path / "work/text/origin.json"
+    tiny.write_target(target_copy, seed=1)
+    older = json.loads(origin.read_text())
+    del older["weights"], older["config"], older["tokenizer"]  # As earlier versions wrote it.
+    origin.write_text(json.dumps(older))
+    second = trained_head()
+    shutil.rmtree(tmp_path / "work")
+    assert first != second == trained_head()
+
+
+def test_a_checkpoint_from_another_initial_head_is_not_resumed(models, train, tmp_path, caplog):
+    initial = shutil.copytree(models.mtp, tmp_path / "initial")
+    words = [*train, "--epochs", "0.01", "--initial_head", str(initial)]
+    assert main(words) == 0
+    tensors = load_file(initial / "model.safetensors")
+    formats.save({name: 2 * x for name, x in tensors.items()}, initial / "model.safetensors")
+    assert main(words) == 0
+    assert "Resuming" not in caplog.text
+
+
+def test_a_long_prompt_leaves_room_for_its_answer(retrain, tmp_path, refusal):
+    (prompts := tmp_path / "prompts.txt").write_text("a" * 1000)
+    assert "leaves no room for an answer" in refusal(*retrain, "--prompts", prompts)
+    prompts.write_text("a" * 170)
+    assert main([*retrain, "--prompts", str(prompts)]) == 0
+    assert load_file(tmp_path / "work/text/shard-0000.safetensors")["answering"].any(1).all()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
