@@ -5,13 +5,13 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from specserve.bench.deployment import stopping_on_sigterm
 from specserve.bench.measurement import Measurement
 from specserve.bench.prompt_files import read_requests
 from specserve.bench.recipes import Config
 from specserve.bench.sweep import Rounds, Sweep
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import BUILT_IN
+from specserve.stopping import stopping_on_sigterm
 
 HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"

@@ -12,6 +12,8 @@ from specserve.errors import SpecserveError
 from specserve.files import Json
 
 DRAFTER = "specserve:drafter_info "
+SHARED_SERVER = "unknown, since the server also answered other clients"
+SAME_ANSWERS = {True: "yes", False: "no", None: "not expected, when sampling without a seed"}
 
 
 @dataclass
@@ -22,18 +24,19 @@ class Comparison:
     plain_tokens_per_second: float
     tokens_per_second: float
     speed_up: Ratio
-    tokens_per_step: float
-    same_answers: bool
+    tokens_per_step: float | None  # None if the server's counters include other clients.
+    same_answers: bool | None  # None if they differ, but were sampled without a seed.
 
     def describe(self) -> str:
         unit = "tokens a second, after the first"
+        steps = f"{self.tokens_per_step:.2f}" if self.tokens_per_step else SHARED_SERVER
         rows = [
             ("Prompts", f"{self.prompts}, each without and with drafting"),
             ("Without drafting", f"{self.plain_tokens_per_second:.1f} {unit}"),
             ("With drafting", f"{self.tokens_per_second:.1f} {unit}"),
             ("Speed-up", f"{self.speed_up}, with its 95% interval"),
-            ("Tokens per step", f"{self.tokens_per_step:.2f}"),
-            ("Same answers", "yes" if self.same_answers else "no"),
+            ("Tokens per step", steps),
+            ("Same answers", SAME_ANSWERS[self.same_answers]),
         ]
         return aligned(rows)
 
@@ -75,13 +78,17 @@ def compare(client: Client, model: str, workload: Workload, extra: Json | None) 
             "raise --num_prompts or --max_tokens"
         )
     slow, fast = zip(*speeds, strict=True)
+    bodies = [each.body | (extra or {}) for each in workload.to_send()]
+    random = any(body["temperature"] and body.get("seed") is None for body in bodies)
+    same = sorted(plain.answers) == sorted(drafting.answers)
+    shared = any(each.other_tokens for each in drafting.rounds)
     return Comparison(
         workload.requests,
         geometric_mean(slow),
         geometric_mean(fast),
         Ratio.of(slow, fast),
-        tokens_per_step(drafting.rounds),
-        sorted(plain.answers) == sorted(drafting.answers),
+        None if shared else tokens_per_step(drafting.rounds),
+        None if random and not same else same,
     )
 
 

@@ -1,6 +1,5 @@
 """Starts the server that a config describes, and asks it whether the config took effect."""
 
-import signal
 import socket
 import subprocess
 import sys
@@ -75,16 +74,6 @@ def server_flags(config: Config) -> list[str]:
     if speculation := exported_speculation(config):
         flags += ["--speculative-config", speculation]
     return flags
-
-
-@contextmanager
-def stopping_on_sigterm() -> Iterator[None]:
-    """As on Ctrl+C. By default Python would exit at once, and leave its servers running."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def free_port() -> int:

@@ -17,6 +17,8 @@ from specserve.files import Json
 
 COUNTER = "vllm:spec_decode_num_{}_total"
 BY_SOURCE = "specserve:accepted_tokens_total "
+GENERATED = "vllm:generation_tokens_total"
+SURPLUS_SHARE = 0.05  # A server may write a few tokens past a stop string, or count them late.
 
 
 class Spread(BaseModel):
@@ -50,6 +52,7 @@ class Measurement(BaseModel):
     first_token_ms: Spread
     per_token_ms: Spread | None  # None if no reply had a second token.
     acceptance: Acceptance | None
+    other_tokens: int = 0  # Written for other clients meanwhile, which makes acceptance unknown.
 
 
 def measure(
@@ -86,6 +89,8 @@ def summarise(
         for each in timings
         if each.output_tokens > 1
     ]
+    surplus = int(counters.get(GENERATED, 0)) - output
+    other_tokens = surplus if surplus > SURPLUS_SHARE * output else 0
     return Measurement(
         concurrency=concurrency,
         requests=len(timings),
@@ -95,7 +100,8 @@ def summarise(
         tokens_per_second=output / seconds,
         first_token_ms=Spread.of([each.first_token for each in timings]),
         per_token_ms=Spread.of(gaps) if gaps else None,
-        acceptance=_acceptance(counters),
+        acceptance=None if other_tokens else _acceptance(counters),
+        other_tokens=other_tokens,
     )
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -39,7 +40,9 @@ def _picture(file: Path) -> Iterator[Axes]:
     if axes.get_legend_handles_labels()[0]:
         for label in axes.legend().get_texts():
             label.set_parse_math(False)
-    figure.savefig(file, metadata={"Date": None})
+    # A matplotlibrc could leave out the comments by which a later run recognises the file.
+    with rc_context({"svg.fonttype": "path"}):
+        figure.savefig(file, metadata={"Date": None})
 
 
 def _speed_ups(axes: Axes, ratios: dict[str, Ratio]) -> None:

@@ -1,7 +1,5 @@
 """Measures configs at each point that they share, taking turns round by round."""
 
-import hashlib
-import json
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from specserve.bench.deployment import MODEL_NAME, Deployment, deployed
+from specserve.bench.fingerprints import files_fingerprint, setup_fingerprint
 from specserve.bench.measurement import Measurement, measure
 from specserve.bench.prompt_files import Prompt
 from specserve.bench.recipes import Config, Point
 from specserve.bench.results import Results, Round
 from specserve.bench.workload import Workload
 from specserve.errors import SpecserveError
+from specserve.files import fingerprint
+from specserve.outputs import locked
 
 log = logging.getLogger(__name__)
-MODEL_FILES = ("*.safetensors", "pytorch_model*.bin", "config.*", "generation_config.json")
 Rounds = dict[str, list[Measurement]]  # By config key, then round.
 Series = dict[str, dict[Point, list[Measurement]]]  # By config key, then point, then round.
 # After each round: from all rounds so far at its point, which of its configs go on.
@@ -33,10 +33,12 @@ class Sweep:
 
     def run(self, configs: dict[str, Config], select: Selection = list) -> Series:
         """Servers start only if a round is still missing, and then stay up together."""
-        results, series = Results.load(self.folder), Series({key: {} for key in configs})
+        series = Series({key: {} for key in configs})
         sent = 0  # Each round has new prompts, since a repeated one would be cached.
-        files = {key: _files_fingerprint(config) for key, config in configs.items()}
-        with _resumable(), _Servers(configs) as servers:
+        files = {key: files_fingerprint(config) for key, config in configs.items()}
+        setups = {key: setup_fingerprint(config) for key, config in configs.items()}
+        with locked(self.folder), _resumable(), _Servers(configs) as servers:
+            results = Results.load(self.folder)
             for point in self._shared_points(configs):
                 isl, osl, concurrency = point
                 keys, requests = list(configs), self.requests_per_user * concurrency
@@ -50,8 +52,9 @@ class Sweep:
                         point=point,
                         number=number,
                         requests=requests,
-                        prompts=_fingerprint(bodies) if self.prompts else None,
+                        prompts=fingerprint(bodies) if self.prompts else None,
                         files={key: files[key] for key in keys},
+                        setups={key: setups[key] for key in keys},
                         measurements={},
                     )
                     if found := results.find(wanted):
@@ -117,16 +120,3 @@ def _resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         log.info("Interrupted. The finished rounds are saved: run the same command to resume")
         raise
-
-
-def _files_fingerprint(config: Config) -> str:
-    """A head that is trained again keeps its path, but its old rounds no longer hold."""
-    draft = config.speculative_config.model if config.speculative_config else None
-    folders = [Path(source).expanduser() for source in (config.model, draft) if source]
-    files = [file for folder in folders for name in MODEL_FILES for file in folder.glob(name)]
-    found = {str(file): file.stat() for file in files if file.is_file()}
-    return _fingerprint({name: (each.st_size, each.st_mtime_ns) for name, each in found.items()})
-
-
-def _fingerprint(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -19,6 +19,9 @@ def describe(found: Measurement) -> str:
         ("Time to first token", _spread(found.first_token_ms)),
         ("Time per token", _spread(found.per_token_ms)),
     ]
+    if found.other_tokens:
+        reason = f"the server also wrote {found.other_tokens} tokens for other clients"
+        return aligned([*rows, ("Speculation", f"unknown, since {reason}")])
     if (acceptance := found.acceptance) is None:
         return aligned([*rows, ("Speculation", "none reported")])
     rows += [

@@ -5,8 +5,10 @@ from dataclasses import asdict
 
 from specserve.commands import options
 from specserve.errors import SpecserveError
+from specserve.outputs import Output
 
 EXAMPLE = "--base_url http://127.0.0.1:8000/v1 --concurrency 4 --num_prompts 16"
+RESULT = Output("bench", keys=["format_version", "model", "tokens_per_second"])
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +49,8 @@ def execute(args: argparse.Namespace) -> None:
 
     if args.prompts and args.prompt_set:
         raise SpecserveError("give either --prompts or --prompt_set")
+    if args.output_path:
+        RESULT.check_file(args.output_path)
     workload = Workload(
         requests=args.num_prompts,
         concurrency=args.concurrency,

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from specserve.commands import options
 from specserve.errors import SpecserveError
+from specserve.stopping import stopping_on_sigterm
 
 log = logging.getLogger(__name__)
 EXAMPLE = "--recipe recipes.yaml --baseline mtp-1 --candidate mtp-2 --output_path results"
@@ -48,11 +49,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--validate", action="store_true", help="check the files, and start nothing")
 
 
+@stopping_on_sigterm()
 def execute(args: argparse.Namespace) -> None:
     from specserve.bench import report
-    from specserve.bench.deployment import stopping_on_sigterm
     from specserve.bench.prompt_files import read_requests
     from specserve.bench.recipes import read_recipe
+    from specserve.bench.results import check_results_folder
     from specserve.bench.sweep import Series, Sweep
     from specserve.bench.verdict import implausibility
 
@@ -62,11 +64,11 @@ def execute(args: argparse.Namespace) -> None:
     if args.validate:
         print(f"Valid. Selected: {', '.join(selected)}")
         return
+    check_results_folder(args.output_path, "throughput.svg", "acceptance.svg")
     sweep, series = Sweep(args.output_path, args.rounds, args.requests_per_user, prompts), Series()
     for key in selected:
         keys = [args.baseline, key] if args.baseline else [key]
-        with stopping_on_sigterm():
-            series |= (found := sweep.run({each: configs[each] for each in keys}))
+        series |= (found := sweep.run({each: configs[each] for each in keys}))
         print(report.summary(found), end="\n\n")
         for each in keys:
             rounds = [one for many in found[each].values() for one in many]

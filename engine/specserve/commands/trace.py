@@ -3,8 +3,10 @@
 import argparse
 
 from specserve.commands import options
+from specserve.outputs import Output
 
 EXAMPLE = '--base_url http://127.0.0.1:8000/v1 --prompt "Why is the sky blue?"'
+PICTURE = Output("trace", phrases=["<svg ", " drafted were accepted</title>"])
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +22,8 @@ def execute(args: argparse.Namespace) -> None:
     from specserve.bench.client import Client
     from specserve.bench.trace import as_svg, print_steps
 
+    if args.output_path:
+        PICTURE.check_file(args.output_path)
     client = Client(args.base_url.rstrip("/"), args.api_key)
     body = {
         "model": args.model_name or client.first_model(),

@@ -4,6 +4,7 @@ import argparse
 
 from specserve.commands import options
 from specserve.commands.export import WEIGHT_FORMATS
+from specserve.stopping import stopping_on_sigterm
 
 EXAMPLE = """--source_model HuggingFaceTB/SmolLM2-360M-Instruct --prompts requests.jsonl \\
     --output_path tuned"""
@@ -60,10 +61,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_device(parser, "CPU")
 
 
+@stopping_on_sigterm()
 def execute(args: argparse.Namespace) -> None:
-    from specserve.bench.deployment import stopping_on_sigterm
     from specserve.tuning.run import Tuning
 
-    with stopping_on_sigterm():
-        report = Tuning(**{k: v for k, v in vars(args).items() if k != "command"}).run()
+    report = Tuning(**{k: v for k, v in vars(args).items() if k != "command"}).run()
     print(report.as_text())

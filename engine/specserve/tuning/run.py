@@ -11,10 +11,13 @@ from pathlib import Path
 from specserve.bench.deployment import export
 from specserve.bench.prompt_files import Prompt, read_requests
 from specserve.bench.recipes import Config
+from specserve.bench.results import check_results_folder
 from specserve.bench.sweep import Sweep
+from specserve.exporting.repository import check_destination
 from specserve.exporting.sources import fetch, folder_name
 from specserve.files import Json, write_json
 from specserve.models.folder import ModelFolder
+from specserve.outputs import Output
 from specserve.server.plans import PLAN_FIELDS
 from specserve.tuning.candidates import NONE, Candidate, find_candidates
 from specserve.tuning.engines import elsewhere, serve_command
@@ -25,6 +28,7 @@ from specserve.tuning.screening import check_fields, fit_to_model
 
 log = logging.getLogger(__name__)
 SPECULATION_FIELDS = {*PLAN_FIELDS, "speculate"}  # They would overrule what is being compared.
+REPORT_FILE, REPORT = "tune.json", Output("tune", keys=["format_version", "best", "candidates"])
 FEWEST_ROUNDS, MOST_ROUNDS = 6, 24
 USUAL_CAP = 128  # For a request with none. Long enough to get past a reply's opening words.
 HIGHEST_CAP = 256  # Or one reply that runs on would use up the time.
@@ -52,6 +56,10 @@ class Tuning:
         caching = rounds * self.users <= len(prompts)
         prompts = prompts[: rounds * self.users]
         check_fields(prompts)
+        repository = self.output_path.absolute() / "models"
+        check_results_folder(self.output_path, "speed-up.svg", "acceptance.svg")
+        REPORT.check_file(self.output_path / REPORT_FILE)
+        check_destination(repository / folder_name(self.source_model), "--output_path")
         self.output_path.mkdir(parents=True, exist_ok=True)
         candidates = find_candidates(self.source_model, self.draft_source_model)
         prompts = fit_to_model(prompts, ModelFolder.open(fetch(self.source_model)))
@@ -65,11 +73,11 @@ class Tuning:
         outcomes = rank(candidates, seen, race.dropped)
         best = choose(outcomes)
         config = self._config(best.candidate, caching=True)
-        folder = export(config, str(self.output_path.absolute() / "models"))
+        folder = export(config, str(repository))
         command = serve_command(config, folder, folder_name(self.source_model))
         others = {} if best.name == NONE else elsewhere(best, outcomes)
         report = Report(outcomes, best, command, others)
-        write_json(self.output_path / "tune.json", report.as_json())
+        write_json(self.output_path / REPORT_FILE, report.as_json())
         if find_spec("matplotlib"):
             from specserve.bench.plots import draw_speed_ups
 

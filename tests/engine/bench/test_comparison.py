@@ -40,6 +40,12 @@ def test_a_changed_answer_is_reported(server):
     assert found.describe().split()[-3:] == ["Same", "answers", "no"]
 
 
+def test_sampled_answers_are_expected_to_match_only_with_a_seed(server):
+    sampled = Workload(2, temperature=1)
+    assert compare(Client("unused"), "m", sampled, {"lossy": True}).same_answers is None
+    assert compare(Client("unused"), "m", sampled, {"lossy": True, "seed": 0}).same_answers is False
+
+
 def test_what_cannot_be_compared_is_refused(server):
     with pytest.raises(SpecserveError, match="needs two rounds"):
         compare(Client("unused"), "m", Workload(1), None)

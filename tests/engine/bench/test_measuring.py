@@ -13,6 +13,7 @@ from specserve.bench.client import Timing
 from specserve.bench.deployment import confirm
 from specserve.bench.measurement import summarise
 from specserve.bench.recipes import Config
+from specserve.bench.tables import describe
 from specserve.bench.verdict import Ratio, implausibility, overall
 from specserve.bench.workload import Workload
 from specserve.cli import main
@@ -34,6 +35,16 @@ def test_the_sums():
     assert (found.tokens_per_second, found.first_token_ms.p50) == pytest.approx((5.5, 200))
     assert found.per_token_ms.mean == pytest.approx(100)
     assert (found.acceptance.by_position, found.acceptance.tokens_per_step) == ([0.6, 0.2], 1.8)
+
+
+def test_acceptance_that_includes_other_clients_is_not_reported():
+    counters = {f"vllm:spec_decode_num_{name}_total": 9 for name in ("drafts", "accepted_tokens")}
+    alone, shared = (
+        summarise([Timing(0, 1, 5, 10, "")], 1, 1, counters | {"vllm:generation_tokens_total": n})
+        for n in (10, 40)
+    )
+    assert (alone.acceptance.accepted, shared.acceptance) == (9, None)
+    assert "also wrote 30 tokens for other clients" in describe(shared)
 
 
 @pytest.mark.parametrize(
@@ -84,15 +95,16 @@ def test_bench_reports_what_the_server_did(models, tmp_path, capsys, refusal):
         assert "160 out" in capsys.readouterr().out
         found = json.loads((tmp_path / "out.json").read_text())
         assert (found["model"], len(found["acceptance"]["by_position"])) == ("org/tiny", 2)
+        assert main([*words, "--compare", "--num_prompts", "6"]) == 0  # It replaces its own file.
         assert "gave 404" in refusal(*words, "--model_name", "other")
     assert "no server answers" in refusal(*words)
 
 
-def test_a_draft_that_was_trained_again_is_measured_again(tmp_path, monkeypatch):
+def test_rounds_are_measured_again_when_what_they_depend_on_changes(tmp_path, monkeypatch):
     (weights := tmp_path / "model.safetensors").write_text("old")
     lengths = [{"search-space": [{"conc-list": [1]}]}]
     drafting = {"method": "mtp", "model": str(tmp_path)}
-    config = {"model": "a/b", "speculative-config": drafting, "seq-len-configs": lengths}
+    config = {"model": str(tmp_path), "speculative-config": drafting, "seq-len-configs": lengths}
     turns = []
     monkeypatch.setattr(sweep, "deployed", lambda _: nullcontext(SimpleNamespace(client=None)))
     monkeypatch.setattr(sweep, "measure", lambda *_: turns.append(1) or counted(1, 1, [1]))
@@ -105,10 +117,14 @@ def test_a_draft_that_was_trained_again_is_measured_again(tmp_path, monkeypatch)
     assert [rounds_measured(), rounds_measured()] == [2, 0]
     weights.write_text("trained again")
     assert [rounds_measured(), rounds_measured()] == [2, 0]
+    (tmp_path / "chat_template.jinja").write_text("another template")
+    assert [rounds_measured(), rounds_measured()] == [2, 0]
+    monkeypatch.setenv("OMP_NUM_THREADS", "77")
+    assert [rounds_measured(), rounds_measured()] == [2, 0]
 
     stored = json.loads((tmp_path / "results.json").read_text())
     for each in stored["rounds"]:
-        del each["files"]  # As earlier versions wrote it.
+        del each["files"], each["setups"]  # As earlier versions wrote it.
     (tmp_path / "results.json").write_text(json.dumps(stored))
     assert rounds_measured() == 0
 

@@ -12,22 +12,28 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from specserve.bench.fingerprints import setup_fingerprint
+from specserve.bench.recipes import Config
 from specserve.cli import main
 from specserve.exporting.sources import check_before_download, fetch
 from tests.engine import tiny
 from tests.engine.driving import load
 
-COMMIT = "c" * 40
+COMMIT, TAGGED = "c" * 40, "a" * 40
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Serves each folder under `server.root` as the repository org/FOLDER."""
+    """Serves each folder under `server.root` as the repository org/FOLDER, and FOLDER-v1 as its
+    tag v1.
+    """
 
     def do_GET(self):
         parts = urlparse(self.path).path.removeprefix("/api/models").strip("/").split("/")
         _, name, *rest = parts
+        commit = TAGGED if {"v1", TAGGED} & set(rest) else COMMIT
+        name += "-v1" if commit == TAGGED else ""
         files = sorted((self.server.root / name).glob("*"))
-        status, headers, body = 200, {"X-Repo-Commit": COMMIT}, b""
+        status, headers, body = 200, {"X-Repo-Commit": commit}, b""
         if self.server.refusal:
             status, headers = self.server.refusal
         elif self.server.newest != COMMIT and self.server.newest in rest:
@@ -41,7 +47,8 @@ class Hub(BaseHTTPRequestHandler):
             body = json.dumps([size | {"type": "file", "oid": COMMIT} for size in sizes]).encode()
         else:
             siblings = [{"rfilename": file.name} for file in files]
-            info = {"id": f"org/{name}", "sha": self.server.newest, "siblings": siblings}
+            sha = TAGGED if commit == TAGGED else self.server.newest
+            info = {"id": f"org/{name}", "sha": sha, "siblings": siblings}
             body = json.dumps(info).encode()
         self.send_response(status)
         for key, value in (headers | {"Content-Length": len(body)}).items():
@@ -108,6 +115,28 @@ def test_the_weights_come_from_the_commit_whose_config_was_checked(hub, tmp_path
     assert [each.name for each in tmp_path.glob("cache/*/snapshots/*")] == [COMMIT]
 
 
+def test_a_revision_is_exported_and_recorded(hub, tmp_path, refusal):
+    tiny.write_target(hub.root / "big")
+    tiny.write_mtp(tiny.write_target(hub.root / "big-v1", rope_theta=5.0))
+    assert main([*EXPORT, "--revision", "v1", "--draft_source_model", "org/big"]) == 0
+    assert {name.split("/")[0] for name in hub.asked} == {"big-v1"}
+    engine = load(folder := tmp_path / "models/org/big", ".")
+    assert (engine.target.folder.raw_config["rope_theta"], engine.drafter.method) == (5, "mtp")
+    assert json.loads((folder / "specserve.json").read_text())["revision"] == TAGGED
+    assert "is a folder" in refusal(*EXPORT, "--revision", "v1", "--source_model", folder)
+
+
+def test_a_sweep_notices_a_new_commit(hub, monkeypatch):
+    for name in ("big", "big-v1"):
+        tiny.write_target(hub.root / name)
+    lengths = [{"search-space": [{"conc-list": [1]}]}]
+    config = Config.model_validate({"model": "org/big", "seq-len-configs": lengths})
+    assert (before := setup_fingerprint(config)) == setup_fingerprint(config)
+    monkeypatch.setitem(globals(), "COMMIT", TAGGED)
+    hub.newest = TAGGED
+    assert setup_fingerprint(config) != before
+
+
 def test_a_model_that_was_downloaded_is_found_offline(hub, monkeypatch):
     tiny.write_target(hub.root / "big")
     folder = fetch("org/big")
@@ -129,4 +158,5 @@ def test_the_hubs_reason_is_kept(hub, refusal, status, code, config_is_cached):
     assert "org/big is not a folder here, and cannot be downloaded" in message
     assert str(status) in message
     assert "Accept the licence first" in message
+    assert ("HF_TOKEN" in message) == (code == "GatedRepo")
     assert "internet connection" not in message
