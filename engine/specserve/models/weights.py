@@ -12,8 +12,10 @@ from torch import Tensor
 from specserve.errors import SpecserveError
 from specserve.models import formats
 from specserve.models.checkpoint import Checkpoint
+from specserve.models.devices import multiplies_bf16
 
 Linear = Callable[[Tensor], Tensor]  # [tokens, inputs] -> [tokens, outputs], both fp32
+HIGH_PART_SCALE = 256  # With it, fp16 holds activations of up to 16 million.
 
 
 class Weights(Protocol):
@@ -33,7 +35,14 @@ class Matrix:
     values: Tensor
     scale: Tensor | None = None  # For each row, in int8.
     bias: Tensor | None = None
-    product_dtype: torch.dtype = torch.float32
+    product_dtype: torch.dtype = torch.float32  # Unless a GPU multiplies `values` as they are
+
+    def __post_init__(self) -> None:
+        """A format that the GPU cannot multiply is widened here, once and exactly."""
+        if self.values.is_cuda and self.values.dtype == torch.int8:
+            self.values = self.values.half()
+        elif self.values.is_cuda and self.values.dtype == torch.bfloat16:
+            self.values = self.values if multiplies_bf16(self.device) else self.values.float()
 
     @property
     def rows(self) -> int:
@@ -44,9 +53,10 @@ class Matrix:
         return self.values.device
 
     def __call__(self, x: Tensor) -> Tensor:
-        # A GPU widens quickly, and has no memory to spare.
-        wide = self._widened if self.values.is_cpu else self.values.to(self.product_dtype)
-        y = F.linear(x.to(self.product_dtype), wide).float()
+        if self.values.is_cuda and self.values.itemsize == 2:
+            y = _split_product(x, self.values)
+        else:
+            y = F.linear(x.to(self.product_dtype), self._widened).float()
         y = y if self.scale is None else y * self.scale
         return y if self.bias is None else y + self.bias
 
@@ -60,13 +70,28 @@ class Matrix:
 
     def converted(self, weight_format: str, name: str) -> "Matrix":
         """One that is in int8 stays so."""
+        if self.scale is not None:
+            return self
         stored = formats.convert(name, self.values, weight_format)
-        scale = stored.get(name + formats.SCALE_SUFFIX, self.scale)
+        scale = stored.get(name + formats.SCALE_SUFFIX)
         return replace(self, values=stored[name], scale=scale)
 
     @cached_property
     def _widened(self) -> Tensor:
         return self.values.to(self.product_dtype)
+
+
+def _split_product(x: Tensor, matrix: Tensor) -> Tensor:
+    """Multiplies 32-bit activations by a 16-bit matrix, which the GPU reads once and as it is.
+
+    Each activation becomes two 16-bit numbers: its rounded value, and what rounding lost. With the
+    first alone, logits would depend on the batch and the draft from their third digit on.
+    """
+    high, low = parts = matrix.new_empty(2, *x.shape)
+    torch.div(x, HIGH_PART_SCALE, out=high)
+    torch.sub(x, high, alpha=HIGH_PART_SCALE, out=low)
+    products = torch.mm(parts.flatten(0, 1), matrix.T, out_dtype=torch.float32)
+    return products[len(x) :].add(products[: len(x)], alpha=HIGH_PART_SCALE)
 
 
 class StoredWeights:
@@ -75,8 +100,7 @@ class StoredWeights:
     ) -> None:
         self.checkpoint = checkpoint
         self._device = device
-        chose_bf16 = device.type == "cuda" and checkpoint.exported_format == "bf16"
-        self._product_dtype = torch.bfloat16 if bf16_products or chose_bf16 else torch.float32
+        self._product_dtype = torch.bfloat16 if bf16_products else torch.float32
 
     def __contains__(self, name: str) -> bool:
         return name in self.checkpoint

@@ -4,9 +4,8 @@ The noise (Gumbel's) depends only on the request's seed and the position in the 
 sees the same noise, so where it is right about the distribution it is right about the token.
 """
 
-import hashlib
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from torch import Tensor
 from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from specserve.sampling.capture import Captured, Step
+from specserve.sampling.noise import gumbel
 from specserve.sampling.settings import Sampling, SamplingMode
 
 MAX_ROWS = 16  # In one call of the captured step; bounds its memory and the shapes captured.
@@ -82,18 +82,19 @@ class Sampler:
     def _scores(self, logits: Tensor, draws: Sequence[Draw], token_ids: Tensor | None) -> Tensor:
         if all(draw.sampling.greedy for draw in draws):
             return self.greedy_step(logits)
-        noise = torch.stack([self._noise(draw) for draw in draws]).to(logits.device)
+        noise = self._noise(draws, logits.device)
         settings = [_row_settings(draw.sampling, logits.shape[1]) for draw in draws]
         return self.noisy_step(
             logits,
             noise if token_ids is None else noise[:, token_ids],
-            logits.new_tensor(settings),
+            torch.tensor(settings, dtype=logits.dtype).to(logits.device, non_blocking=True),
         )
 
-    def _noise(self, draw: Draw) -> Tensor:
-        if draw.sampling.greedy:
-            return torch.zeros(self._vocab_size)
-        return _gumbel(draw.sampling.seed, draw.position, self._vocab_size)
+    def _noise(self, draws: Sequence[Draw], device: torch.device) -> Tensor:
+        keys = [(sampling.seed, position) for sampling, position in draws if not sampling.greedy]
+        rows = iter(gumbel(keys, self._vocab_size, device))
+        silence = torch.zeros(self._vocab_size, device=device)
+        return torch.stack([silence if draw.sampling.greedy else next(rows) for draw in draws])
 
 
 def _row_settings(sampling: Sampling, width: int) -> list[float]:
@@ -101,11 +102,3 @@ def _row_settings(sampling: Sampling, width: int) -> list[float]:
         return [1.0, width, 1.0, 0.0]
     top_k = min(sampling.top_k or width, width)
     return [sampling.temperature, top_k, sampling.top_p, sampling.min_p]
-
-
-@lru_cache(maxsize=64)
-def _gumbel(seed: int, position: int, size: int) -> Tensor:
-    key = hashlib.blake2b(f"{seed} {position}".encode(), digest_size=16).digest()
-    # Doubles: single precision is too coarse for the rare large values that pick rare tokens.
-    uniform = torch.from_numpy(np.random.default_rng(int.from_bytes(key)).random(size))
-    return uniform.clamp_(min=1e-300).log_().neg_().float().log_().neg_()

@@ -44,28 +44,28 @@ TREE = [-1, -1, 0, 1, 1, 3, 2]
 
 
 class RandomWeights:
-    def __init__(self, weight_format, optional):
-        self._format, self._optional = weight_format, optional
+    def __init__(self, weight_format, optional, device):
+        self._format, self._optional, self._device = weight_format, optional, device
         self._generator = torch.Generator().manual_seed(0)
 
     def __contains__(self, name):
         return name.endswith(self._optional)
 
     def vector(self, name, size):
-        return 1 + 0.2 * torch.randn(size, generator=self._generator)
+        return 1 + 0.2 * torch.randn(size, generator=self._generator).to(self._device)
 
     def linear(self, name, rows, columns):
         values = torch.randn(rows, columns, generator=self._generator) / columns**0.5
         bias = self.vector(name, rows) - 1 if f"{name}.bias" in self else None
-        return Matrix(values, bias=bias).converted(self._format, name)
+        return Matrix(values.to(self._device), bias=bias).converted(self._format, name)
 
 
-def network(shape, weight_format, head=None):
+def network(shape, weight_format, head=None, device="cpu"):
     *sizes, optional = SHAPES[shape]
     keys = "hidden_size intermediate_size num_attention_heads num_key_value_heads head_dim"
     changes = dict(zip(keys.split(), sizes, strict=True)) | ARCHITECTURES.get(shape, {})
     config = DecoderConfig.parse(tiny.config(vocab_size=VOCAB, num_hidden_layers=2, **changes), "")
-    weights = RandomWeights(weight_format, optional)
+    weights = RandomWeights(weight_format, optional, device)
     decoder = Network.of_decoder(config, weights)
     if head is None:
         return decoder
@@ -91,8 +91,17 @@ def exercise(model):
         if head:
             work.from_target = number < 2
             width = head.target_size if work.from_target else model.config.hidden_size
-            work.states = torch.randn(count, width, generator=generator)
+            work.states = torch.randn(count, width, generator=generator).to(model.device)
         found += model.forward(work)
+    return found
+
+
+def mix_sizes(model):
+    """The logits of three batches, in which long and short segments alternate."""
+    caches, found = [model.new_cache() for _ in range(5)], []
+    for counts in ([3, 300, 1, 64, 520], [1, 2, 40, 1, 1], [2, 1, 1, 9, 17]):
+        segments = [Segment(cache, n, n) for cache, n in zip(caches, counts, strict=True)]
+        found.append(model.forward(Pass(tokens(0, sum(counts)), segments)).logits)
     return found
 
 
