@@ -46,7 +46,8 @@ class TorchBackend:
 class TorchModel(Model):
     def _run(self, work: Pass) -> Outputs:
         batch, tokens = self._batch(work.segments), torch.tensor(work.tokens, device=self.device)
-        states = tokens.new_empty(len(tokens), 0) if work.states is None else work.states
+        given = work.states if self.network.head else None
+        states = tokens.new_empty(len(tokens), 0) if given is None else given
         inputs = Inputs(tokens, batch.positions, states)
         final, states = self._compute(work.taps, work.from_target, inputs, batch.attend)
         logits = self.network.output(final[batch.output_rows])
