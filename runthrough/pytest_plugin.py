@@ -26,6 +26,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--runthrough", action="store_true", help="collect pages, one test for each route"
     )
     group.addoption(
+        "--runthrough-on-host",
+        action="store_true",
+        help="run without the sandbox, so that a page can change whatever you can",
+    )
+    group.addoption(
         "--runthrough-stand-ins",
         action="store_true",
         help="run each route in a sandbox, with stand-ins for servers, exports and downloads",
@@ -53,6 +58,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
         if name not in (known := ["all", *ROUTE_SHELLS]):
             raise pytest.UsageError(f"--runthrough-require {name}: choose from {', '.join(known)}")
+    if config.getoption("runthrough"):
+        _runs_on_host(config)
     if config.getoption("runthrough_stand_ins"):
         from runthrough.standins import sandbox
 
@@ -72,12 +79,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
     if (own := format_of(file_path)) is None:
         return None
+    if (settings := Configurations().of(file_path)).excludes(file_path):
+        return None
     is_named = parent.session.isinitpath
     if not is_named(file_path):
         searched = next(filter(is_named, file_path.parents), file_path.parent)
         if GitIgnore(searched).covers(file_path):
             return None
-        if own is not MARKDOWN and own not in Configurations().formats_to_run(file_path):
+        if own is not MARKDOWN and own not in settings.run_formats:
             return None
     return PageFile.from_parent(parent, path=file_path)
 
@@ -136,6 +145,21 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         write_report(path, routes, required)
 
 
+def _runs_on_host(config: pytest.Config) -> bool:
+    """Stops the run if that was not asked for, and there is no sandbox."""
+    from runthrough.errors import UsageError
+    from runthrough.running.options import on_host_by_default
+    from runthrough.running.sandbox.start import require_sandbox
+
+    if config.getoption("runthrough_on_host") or on_host_by_default():
+        return True
+    try:
+        require_sandbox("--runthrough-on-host")
+    except UsageError as error:
+        pytest.exit(str(error), returncode=2)
+    return False
+
+
 def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
     from runthrough.configuration import Configurations
     from runthrough.reports.routes_data import as_json
@@ -147,16 +171,12 @@ def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
     )
     from runthrough.running.results import Status
     from runthrough.running.route import run_route
-    from runthrough.running.secrets import Secrets
-    from runthrough.running.values import read_values
 
     is_watched = item.config.getoption("capture") == "no"
     progress = TerminalProgress(new_console()) if is_watched else None
     own, stand_ins = Configurations().of(page.path), item.config.getoption("runthrough_stand_ins")
-    values = read_values(own.placeholders, own.variables)
     timeout = STAND_IN_TIMEOUT_SECONDS if stand_ins else DEFAULT_TIMEOUT_SECONDS
-    secrets = Secrets(given=values.secret)
-    options = Options(timeout, secrets=secrets, catalog=own.catalog, values=values)
+    options = Options(timeout, on_host=_runs_on_host(item.config)).with_settings(own)
     if stand_ins:
         from runthrough.standins.outside import run_with_stand_ins
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from random import Random
 
+from runthrough.commands.on_host import add_on_host_option
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
 from runthrough.mutating import mutants_of
@@ -16,6 +17,7 @@ from runthrough.pages import ROUTE_SHELLS, read_page
 from runthrough.pages.search import search
 from runthrough.reports.mutants import mutants_json, mutants_text
 from runthrough.reports.terminal import emit
+from runthrough.running.options import Options
 
 DEFAULT_BUDGET = 100
 
@@ -37,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--budget", type=int, metavar="N", help=f"mutants to draw (default: {DEFAULT_BUDGET})")
     add("--seed", type=int, default=0, help="of the draw and of the wrong values (default: 0)")
     add("--route", action="append", default=[], choices=ROUTE_SHELLS, help="run on this one only")
+    add_on_host_option(parser)
     add("--fail-under", type=float, metavar="PERCENT", help="exit with 1 if fewer are caught")
     add("--format", choices=("terminal", "json"), default="terminal", help="of the report")
     add("--verbose", action="store_true", help="list the caught and the harmless ones too")
@@ -49,7 +52,7 @@ def execute(args: argparse.Namespace) -> int:
     outcomes: list[Outcome] = []
     harmless: list[Outcome] = []
     passed_check = []
-    for trial, mutant in _draw(args.paths, args.seed):
+    for trial, mutant in _draw(args.paths, args.seed, Options(on_host=args.on_host)):
         if mutant.harmless:
             harmless.append(Outcome(trial.page, mutant))
             continue
@@ -71,14 +74,14 @@ def execute(args: argparse.Namespace) -> int:
     return int(args.fail_under is not None and 100 * caught < args.fail_under * len(outcomes))
 
 
-def _draw(paths: list[str], seed: int) -> Iterator[tuple[Trial, Mutant]]:
+def _draw(paths: list[str], seed: int, options: Options) -> Iterator[tuple[Trial, Mutant]]:
     """Every safe mutant of every page, one of each kind in turn, as the seed decides."""
     configurations = Configurations()
     planted = []
     for path in search(paths, configurations.formats_to_run).pages:
         if not configurations.of(path).excludes(path):
             page = read_page(path)
-            trial, guard = Trial(page, configurations.of(path)), Guard(page)
+            trial, guard = Trial(page, configurations.of(path), options), Guard(page)
             planted += [(trial, guard, mutant) for mutant in mutants_of(page, seed, trial.catalog)]
     Random(seed).shuffle(planted)
     by_kind = defaultdict(list)

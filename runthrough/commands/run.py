@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 
+from runthrough.commands.on_host import add_on_host_option
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
 from runthrough.pages import ROUTE_SHELLS, Page, Route, find_pages, read_page
@@ -17,9 +18,7 @@ from runthrough.running.batch import update_all
 from runthrough.running.options import DEFAULT_TIMEOUT_SECONDS, STAND_IN_TIMEOUT_SECONDS, Options
 from runthrough.running.results import RouteResult
 from runthrough.running.route import run_route
-from runthrough.running.secrets import Secrets
 from runthrough.running.selection import Chosen, affected_since, choose, runnable_routes, shard
-from runthrough.running.values import read_values
 from runthrough.standins.outside import require_sandbox, run_with_stand_ins
 from runthrough.walkthrough.tutorials import Part, around
 
@@ -29,7 +28,7 @@ EXAMPLES = """examples:
   runthrough run README.md --route linux --until 80 --keep
   runthrough run docs/ --stand-ins
 
-Without --stand-ins, a page's commands run with your own rights. Run only pages that you trust.
+Pages run in a sandbox, which throws away what they change outside their own folders.
 """
 
 
@@ -76,6 +75,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     how.add_argument(
         "--keep-varying", action="store_true", help="with --update, rewrite only what has drifted"
     )
+    add_on_host_option(how)
     how.add_argument(
         "--stand-ins",
         action="store_true",
@@ -106,7 +106,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME[=VALUE]",
-        help="set an environment variable, or pass one on into the sandbox; repeatable",
+        help="set an environment variable, or pass on one of yours; repeatable",
     )
     how.add_argument(
         "--secret",
@@ -128,12 +128,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = Configurations()
-    chosen = _choose(args, settings)
-    secrets = Secrets(args.secret)
+    chosen = _choose(args)
     usual_timeout = STAND_IN_TIMEOUT_SECONDS if args.stand_ins else DEFAULT_TIMEOUT_SECONDS
     keep = args.keep or bool(args.from_line)
-    options = Options(args.timeout or usual_timeout, args.until, keep, args.share_port, secrets)
-    options = replace(options, from_line=args.from_line, keeps_varying=args.keep_varying)
+    options = Options(args.timeout or usual_timeout, args.until, keep, args.share_port)
+    options = replace(
+        options, from_line=args.from_line, keeps_varying=args.keep_varying, on_host=args.on_host
+    )
     earlier = _earlier_pages(args) if args.in_order else ()
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
     if args.keep_varying and not args.update:
@@ -146,12 +147,9 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("--share-port cannot work with --stand-ins: the sandbox has no network")
 
     def options_for(page: Page) -> Options:
-        own = settings.of(page.path)
-        values = read_values(own.placeholders + args.set, own.variables + args.secret + args.env)
-        masked = Secrets(args.secret, values.secret)
+        own = options.with_settings(settings.of(page.path), args.set, args.env, args.secret)
         pages = around(page)
-        pages = replace(pages, before=(*earlier, *pages.before))
-        return replace(options, catalog=own.catalog, values=values, secrets=masked, around=pages)
+        return replace(own, around=replace(pages, before=(*earlier, *pages.before)))
 
     def run(page: Page, route: Route) -> RouteResult:
         own = options_for(page)
@@ -170,7 +168,9 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _pages_in_order(args: argparse.Namespace) -> list[Path]:
-    return [page for path in args.paths for page in find_pages([path])]
+    settings = Configurations()
+    pages = (page for path in args.paths for page in find_pages([path]))
+    return [page for page in pages if not settings.of(page).excludes(page)]
 
 
 def _earlier_pages(args: argparse.Namespace) -> tuple[Part, ...]:
@@ -178,9 +178,9 @@ def _earlier_pages(args: argparse.Namespace) -> tuple[Part, ...]:
     return tuple(Part("earlier page", page) for page in pages if runnable_routes(page))
 
 
-def _choose(args: argparse.Namespace, settings: Configurations) -> list[Chosen]:
+def _choose(args: argparse.Namespace) -> list[Chosen]:
     paths = _pages_in_order(args)[-1:] if args.in_order else args.paths
-    chosen = choose(paths, args.route, lambda path: settings.of(path).catalog)
+    chosen = choose(paths, args.route)
     if (args.until or args.from_line) and len({each.page for each in chosen}) > 1:
         raise UsageError("--until and --from count the lines of one page, but several were named")
     if args.changed_since:

@@ -10,8 +10,6 @@ from runthrough.mutating.mutant import Mutant
 from runthrough.pages import Page, Route, parse_page, routes_of
 from runthrough.running.options import Options
 from runthrough.running.results import RouteResult, Status
-from runthrough.running.secrets import Secrets
-from runthrough.running.values import read_values
 
 # A mutant may wait for a server that never comes. It gets this much longer than the sound page.
 TIME_FACTOR, GRACE_SECONDS = 2, 15
@@ -29,10 +27,10 @@ class Outcome:
 class Trial:
     """One page, and what `check` and `run` say of it before any fault is planted."""
 
-    def __init__(self, page: Page, configuration: Configuration) -> None:
+    def __init__(self, page: Page, configuration: Configuration, options: Options) -> None:
         self.page = page
         self.catalog, self.rules = configuration.catalog, configuration.rules_for(page.path)
-        self.configuration = configuration
+        self.configuration, self.options = configuration, options
         self.known_errors = self._errors(page)
         self.time_limits: dict[str, float] = {}
         self.reasons: dict[str, str] = {}
@@ -76,8 +74,7 @@ class Trial:
     def _run(self, page: Page, route: Route, timeout: float | None = None) -> RouteResult:
         from runthrough.running.route import run_route  # `--static` has no need of the runner
 
-        values = read_values(self.configuration.placeholders, self.configuration.variables)
-        options = Options(catalog=self.catalog, values=values, secrets=Secrets(given=values.secret))
+        options = self.options.with_settings(self.configuration)
         return run_route(page, route, replace(options, timeout=timeout or options.timeout))
 
     def _is_in_commands(self, mutant: Mutant) -> bool:

@@ -143,7 +143,7 @@ def print_summary(
             f"{route.count(Status.PASSED)}" + (f", {skipped} skipped" if skipped else ""),
             f"{route.seconds:.0f} s",
             ", ".join(f"{reading.tokens_per_step:.2f}" for reading in route.speculation),
-            route.ran_with,
+            route.where,
         )
     console.print()
     if routes:

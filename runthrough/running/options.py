@@ -1,17 +1,24 @@
 """How a run is to go, and who is told of its progress."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from runthrough.configuration import Configuration
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.running.results import BlockResult, RouteResult
 from runthrough.running.secrets import Secrets
-from runthrough.running.values import Values
+from runthrough.running.values import Values, read_values
+from runthrough.running.variables import ON_HOST_VARIABLE
 from runthrough.walkthrough.tutorials import Around
 
 DEFAULT_TIMEOUT_SECONDS = 900.0
 STAND_IN_TIMEOUT_SECONDS = 120.0
+
+
+def on_host_by_default() -> bool:
+    return os.environ.get(ON_HOST_VARIABLE) == "true"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,21 @@ class Options:
     from_line: int | None = None  # in the folder that an earlier run kept
     around: Around | None = None  # by default, what the page's front matter names
     keeps_varying: bool = False  # an update leaves the values that are marked as varying
+    on_host: bool = field(default_factory=on_host_by_default)  # without the sandbox
+
+    def with_settings(
+        self,
+        settings: Configuration,
+        placeholders: Sequence[str] = (),
+        variables: Sequence[str] = (),
+        secrets: Sequence[str] = (),
+    ) -> "Options":
+        """Adds a page's settings, and then the values of `--set`, `--env` and `--secret`."""
+        values = read_values(
+            [*settings.placeholders, *placeholders], [*settings.variables, *secrets, *variables]
+        )
+        masked = Secrets(secrets, values.secret)
+        return replace(self, catalog=settings.catalog, values=values, secrets=masked)
 
 
 class Progress:

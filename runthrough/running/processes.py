@@ -1,67 +1,41 @@
 """Starting a route's processes, knowing them from everyone else's, and ending them."""
 
-import ctypes
 import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
-from typing import IO
 
 import psutil
 
+from runthrough.running.spawning import Child, Order, Spawner
 from runthrough.running.workspace import ROUTE_VARIABLE, Workspace
 
 JOB_VARIABLE = "RUNTHROUGH_JOB"
 GRACE_SECONDS = 5.0
 
-_PR_SET_CHILD_SUBREAPER = 36
-
-Stream = IO[bytes] | int
-
 
 class Processes:
     """A process is the route's if it descends from one that is, or carries the route's mark."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, spawner: Spawner) -> None:
+        self.pid_exists = spawner.pid_exists
         self._workspace = workspace
+        self._spawner = spawner
         self._owned: set[psutil.Process] = set()  # compared by id and start time
         self._others = set(psutil.process_iter())
         self._lock = threading.Lock()
         self._closed = False
 
-    def start(
-        self,
-        command: Sequence[str],
-        folder: Path,
-        environment: Mapping[str, str],
-        stdout: Stream,
-        stderr: Stream,
-        descriptors: Sequence[int] = (),
-    ) -> subprocess.Popen[bytes]:
-        """Starts it apart from the tester's terminal: Ctrl-C reaches the runner alone."""
+    def start(self, order: Order) -> Child:
         with self._lock:
             if self._closed:
                 raise OSError("the route has ended")
-            process = subprocess.Popen(
-                command,
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.PIPE,
-                stdout=stdout,
-                stderr=stderr,
-                bufsize=0,
-                pass_fds=descriptors,
-                start_new_session=True,
-                preexec_fn=_preparation(),
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+            child = self._spawner.spawn(order)
             with suppress(psutil.Error):
-                self._own(psutil.Process(process.pid))
-        return process
+                self._own(psutil.Process(child.pid))
+        return child
 
     def alive(self) -> set[psutil.Process]:
         with self._lock:
@@ -78,7 +52,7 @@ class Processes:
 
     def _is_ours(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error):
-            if not self._owned.isdisjoint(process.parents()):
+            if self._spawner.adopts(process) or not self._owned.isdisjoint(process.parents()):
                 return True
         return variable_of(process, ROUTE_VARIABLE) == self._workspace.id
 
@@ -142,16 +116,3 @@ def _signal_and_wait(
     while (processes := set(filter(is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.02)
     return processes
-
-
-def _preparation() -> Callable[[], None] | None:
-    """What a child does before it becomes its program."""
-    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-
-    def prepare() -> None:
-        # A runner started with `&` ignores SIGINT, and its children would too.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        if prctl:  # a daemon that leaves its parent then stays a descendant of this process
-            prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-    return None if sys.platform == "win32" else prepare

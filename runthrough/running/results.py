@@ -89,6 +89,13 @@ class RouteResult:
     stand_ins: list[str] = field(default_factory=list)  # those that the route used
     alternatives: list[str] = field(default_factory=list)  # the labels of those that it takes
     spans: dict[int, Span] = field(default_factory=dict)  # of the lines that its findings name
+    is_sandboxed: bool = False
+
+    @property
+    def where(self) -> str:
+        """Names the shells of a route that ran, and says whether they were in the sandbox."""
+        place = "in a sandbox" if self.is_sandboxed else "on the host"
+        return self.ran_with and f"{self.ran_with}, {place}"
 
     @property
     def title(self) -> str:

@@ -11,6 +11,7 @@ from types import FrameType
 from runthrough.pages import Page, Route
 from runthrough.running import leftovers, ports, resuming
 from runthrough.running.backend import Backend
+from runthrough.running.isolation import isolate
 from runthrough.running.options import Options, Progress
 from runthrough.running.results import (
     BlockResult,
@@ -20,6 +21,7 @@ from runthrough.running.results import (
     Status,
     worst_of,
 )
+from runthrough.running.sandbox.start import require_sandbox
 from runthrough.running.selection import same_route_on
 from runthrough.running.session import Session
 from runthrough.running.steps import AFTER_A_SKIP, StepRunner, idle_directives
@@ -44,6 +46,8 @@ def run_route(
     if route.taken is None:
         routes = analyse_page(page, options.catalog).routes_within(route)
         return worst_of(run_route(page, each, options, progress, backend) for each in routes)
+    if not options.on_host:
+        require_sandbox()
     steps = list(route.all_steps)
     blocks = [BlockResult(step.block.line, options.secrets.mask(step.summary)) for step in steps]
     result = RouteResult(page.path.as_posix(), route.name, blocks, alternatives=route.alternatives)
@@ -95,18 +99,20 @@ def _run_in_fresh_workspace(
         started = time.monotonic()
         leftovers.sweep()
         root, kept = resuming.latest_kept(page, route) if options.from_line else (None, {})
-        workspace = Workspace(options.keep, root, kept.get("id", ""))
+        text = "".join(visit.text for visit in (*before, own, *after))
+        workspace = Workspace(options.keep, root, kept.get("id", ""), text)
         stack.callback(workspace.close)
         given = {**options.values.variables, **reservation}
-        workspace.environment |= given
         try:
+            spawner = isolate(workspace, text, options.on_host, stack)
+            workspace.environment |= given
             backend.set_up(workspace, result, stack)
-            session = Session(workspace, route, options.shared_ports, stack, shells)
+            session = Session(workspace, spawner, route, options.shared_ports, stack, shells)
             session.resume(kept.get("shells", {}), given)
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return
-        result.ran_with = session.describe_shells()
+        result.ran_with, result.is_sandboxed = session.describe_shells(), not options.on_host
         with _noting_the_end(result, options):
             session.check_ports(named)
             for visit in (*before, own):
@@ -133,6 +139,7 @@ class _Visit:
     ) -> None:
         self.part, self.route = part, route
         self.steps = list(route.all_steps) if route else []
+        self.text = "\n".join([part.page.text, *(step.block.text for step in self.steps)])
         whole = replace(options, until_line=None, from_line=None, updatable=())
         self._options = whole if part.role else options
         path, mask = part.page.path.as_posix(), options.secrets.mask

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from runthrough.pages import Page, Route, read_page
 from runthrough.pages.formats import format_of
 from runthrough.pages.search import search
 from runthrough.programs.description import Catalog, load_catalog
+from runthrough.running.variables import without_git_local
 from runthrough.simulation.analysis import analyse_page
 from runthrough.walkthrough.systems import SAME_SYSTEM
 
@@ -37,24 +38,21 @@ def same_route_on(page: Page, route: Route, catalog: Catalog) -> Route | None:
     return next((each for name in names for each in routes if each.name == name), None)
 
 
-def choose(
-    paths: Iterable[str | Path],
-    route_names: Collection[str] = (),
-    catalog_of: Callable[[Path], Catalog | None] = lambda path: None,
-) -> list[Chosen]:
+def choose(paths: Iterable[str | Path], route_names: Collection[str] = ()) -> list[Chosen]:
     """A page that is another's set-up or clean-up runs only as that."""
-    found = search(paths, Configurations().formats_to_run)
+    settings = Configurations()
+    found = search(paths, settings.formats_to_run)
     if count := sum(map(bool, map(format_of, found.passed_over))):
         note = f"pages passed over, as `run-formats` does not list their format: {count}"
         print(f"runthrough: {note}", file=sys.stderr)
-    pages = list(map(read_page, found.pages))
+    pages = [read_page(path) for path in found.pages if not settings.of(path).excludes(path)]
     names = ((page, page.settings.get(key)) for page in pages for key in ("setup", "cleanup"))
     hidden = {(page.path.parent / name).resolve() for page, name in names if isinstance(name, str)}
     pages = [page for page in pages if page.path.resolve() not in hidden]
     chosen = [
         Chosen(page, route)
         for page in pages
-        for route in runnable_routes(page, catalog_of(page.path))
+        for route in runnable_routes(page, settings.of(page.path).catalog)
     ]
     present = dict.fromkeys(each.route.name for each in chosen)
     for name in route_names:
@@ -90,7 +88,9 @@ def _reads(page: Page, path: Path) -> bool:
 def _changed_files(reference: str, folder: Path) -> list[Path]:
     def git(*arguments: str) -> str:
         try:
-            done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
+            done = subprocess.run(
+                ["git", *arguments], cwd=folder, env=without_git_local(), capture_output=True
+            )
         except OSError as error:
             raise UsageError(f"--changed-since needs git: {error.strerror}") from error
         if done.returncode:

@@ -1,5 +1,6 @@
 """The servers that a route has started, as processes or in containers."""
 
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,10 +25,17 @@ class Server:
         if isinstance(self.host, Container):
             return self.host.log()
         logs = [self.job.stdout, self.job.stderr] if self.job else []
-        with suppress(psutil.Error):
-            paths = {Path(file.path) for file in self.host.open_files() if file.fd in (1, 2)}
-            logs += map(Log, sorted(paths - {log.path for log in logs}))
+        with suppress(psutil.Error, OSError):
+            for path in _output_files(self.host):
+                if not any(log.path.exists() and path.samefile(log.path) for log in logs):
+                    logs.append(Log(path))
         return "\n".join(log.read() for log in logs)
+
+
+def _output_files(process: psutil.Process) -> list[Path]:
+    if sys.platform == "linux":  # the file's own path may exist only in the sandbox
+        return [path for n in (1, 2) if (path := Path(f"/proc/{process.pid}/fd/{n}")).is_file()]
+    return [Path(file.path) for file in process.open_files() if file.fd in (1, 2)]
 
 
 class Servers:

@@ -20,6 +20,7 @@ from runthrough.running.processes import JOB_VARIABLE, Processes, end, interrupt
 from runthrough.running.request_log import RequestLog, refusals
 from runthrough.running.results import Failure
 from runthrough.running.servers import Server, Servers
+from runthrough.running.spawning import Spawner
 from runthrough.running.terminals.base import Command, Job, Outcome, Terminal
 from runthrough.running.terminals.bash import Bash
 from runthrough.running.terminals.cmd import Cmd
@@ -55,6 +56,7 @@ class Session:
     def __init__(
         self,
         workspace: Workspace,
+        spawner: Spawner,
         route: Route,
         shared_ports: Collection[int],
         stack: ExitStack,
@@ -73,7 +75,7 @@ class Session:
         stack.callback(self._close_terminals)
         self._containers = Containers(workspace, any("ftp://" in b.text for b in route.blocks))
         stack.callback(self._containers.close)
-        self._processes = Processes(workspace)
+        self._processes = Processes(workspace, spawner)
         stack.callback(self._processes.close)  # first, so that none can start another container
         self.servers = Servers(self._processes, self._containers, self.jobs)
         self._requests = RequestLog(workspace)
@@ -216,7 +218,7 @@ class Session:
             pids = [
                 pid for each in self.jobs if each.shell is job.shell for pid in each.rows(".pids")
             ]
-            if job.shell and not all(psutil.pid_exists(int(pid)) for pid in pids):
+            if job.shell and not all(self._processes.pid_exists(int(pid)) for pid in pids):
                 self.check_background()
                 self._background.forget(job)
                 end(processes)

@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import uuid
@@ -16,27 +17,42 @@ from pathlib import Path
 from filelock import FileLock
 
 from runthrough.pages.gitignore import GitIgnore
+from runthrough.running.variables import inherited_by, without_git_local
 from runthrough.running.view import View
 
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
 PREFIX = "runthrough-"
 LEDGER, DISCARDED = "ledger.jsonl", ".runthrough-discarded"  # for leftovers.py
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 
-# These point back into the tester's own home, or describe its terminal and its callers.
-_NOT_INHERITED = (
-    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "BASH_ENV", "OLDPWD"),
-    *("VIRTUAL_ENV", "FORCE_COLOR", "CLICOLOR_FORCE", "MAKEFLAGS", "MAKELEVEL", "MFLAGS"),
-    *("HOME", "PSMODULEPATH", "PYTEST_CURRENT_TEST", "PYTEST_ADDOPTS"),
-)
+_WINDOWS_FOLDERS = {
+    "SystemDrive": "",
+    "SystemRoot": "windows",
+    "windir": "windows",
+    "ProgramData": "ProgramData",
+    "ALLUSERSPROFILE": "ProgramData",
+    "ProgramFiles": "Program Files",
+    "ProgramFiles(x86)": "Program Files (x86)",
+    "PUBLIC": "users/Public",
+}
 
 
 def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 
+def active_python() -> Path:
+    """Returns the Python of the active environment, or else the tester's. conda's base is none."""
+    is_base = os.environ.get("CONDA_DEFAULT_ENV") == "base"
+    prefix = os.environ.get("VIRTUAL_ENV") or (not is_base and os.environ.get("CONDA_PREFIX"))
+    path = os.pathsep.join([str(Path(prefix, SCRIPTS)), prefix]) if prefix else ""
+    return Path(shutil.which("python", path=path) or sys.executable)
+
+
 def search_path() -> str:
-    """`PATH` with the runner's own Python environment first, activated or not."""
-    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    """Returns `PATH`, after the commands of the active environment and of the tester's."""
+    first = dict.fromkeys([str(active_python().parent), sysconfig.get_path("scripts")])
+    return os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])
 
 
 def find_program(name: str) -> str | None:
@@ -46,7 +62,9 @@ def find_program(name: str) -> str | None:
 class Workspace:
     """One temporary folder, laid out as a drive: `work/walkthrough` beside `users/reader`."""
 
-    def __init__(self, keep: bool = False, root: Path | None = None, route_id: str = "") -> None:
+    def __init__(
+        self, keep: bool = False, root: Path | None = None, route_id: str = "", page_text: str = ""
+    ) -> None:
         """With a `root`, it is the one that the route of that id has kept."""
         self.id = route_id or uuid.uuid4().hex
         self.root = root or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
@@ -73,26 +91,35 @@ class Workspace:
         self.job_numbers = itertools.count(
             max(done, default=0) + 1
         )  # shared by the route's terminals
-        self.environment = self._fresh_environment()
+        self.environment = inherited_by(page_text) | self._own_variables()
 
     def put_first_on_path(self, folder: Path) -> None:
         self.search_path = os.pathsep.join([str(folder), self.search_path])
         self.environment["PATH"] = os.pathsep.join([str(self.shims), self.search_path])
 
-    def _fresh_environment(self) -> dict[str, str]:
-        inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
-        home = {"HOME": str(self.home)}
-        if os.name == "nt":
-            drive, path = os.path.splitdrive(self.home)
-            home = {"USERPROFILE": str(self.home), "HOMEDRIVE": drive, "HOMEPATH": path}
-            home |= dict.fromkeys(["TEMP", "TMP"], str(self.temporary))
+    def windows_profile(self) -> dict[str, str]:
+        """Makes a Windows user's folders, and returns their variables. Unset, one names `/`."""
+        drive, home = os.path.splitdrive(self.home)
+        folders = {
+            "USERPROFILE": self.home,
+            "APPDATA": self.home / "AppData" / "Roaming",
+            "LOCALAPPDATA": self.home / "AppData" / "Local",
+            "TEMP": self.temporary,
+            "TMP": self.temporary,
+        }
+        if os.name != "nt":
+            folders |= {name: self.drive / folder for name, folder in _WINDOWS_FOLDERS.items()}
+        for folder in folders.values():
+            folder.mkdir(parents=True, exist_ok=True)
+        return {"HOMEDRIVE": drive, "HOMEPATH": home} | {n: str(f) for n, f in folders.items()}
+
+    def _own_variables(self) -> dict[str, str]:
         return {
-            **inherited,
-            **home,
+            **(self.windows_profile() if os.name == "nt" else {"HOME": str(self.home)}),
             "PATH": os.pathsep.join([str(self.shims), self.search_path]),
             "TMPDIR": str(self.temporary),
             "PWD": str(self.folder),
-            "XDG_CACHE_HOME": str(user_cache()),
+            "GIT_CEILING_DIRECTORIES": str(self.root),  # the temporary folder may be in a checkout
             # Output goes to files, where Python would not otherwise write as to a terminal.
             "PYTHONUNBUFFERED": "1",
             "PYTHONIOENCODING": "utf-8",
@@ -159,5 +186,7 @@ def _files_not_ignored(folder: Path) -> list[str]:
     if shutil.which("git") is None:
         return []
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    listing = subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout
+    listing = subprocess.run(
+        command, cwd=folder, env=without_git_local(), capture_output=True
+    ).stdout
     return [name for name in os.fsdecode(listing).split("\0") if name not in ("", "./")]

@@ -29,7 +29,7 @@ class _Messenger(Progress):
         _send("kept", str(folder))
 
     def route_finished(self, route: RouteResult) -> None:
-        route.ran_with += ", in a sandbox" if route.ran_with else ""
+        route.is_sandboxed = True
         _send("result", to_record(route))
 
 

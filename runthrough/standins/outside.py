@@ -38,7 +38,7 @@ def run_with_stand_ins(
 ) -> RouteResult:
     require_sandbox()
     options, progress = options or Options(STAND_IN_TIMEOUT_SECONDS), progress or Progress()
-    options = replace(options, catalog=catalog, around=options.around or around(page))
+    options = replace(options, catalog=catalog, on_host=True, around=options.around or around(page))
     if route.taken is None:
         routes = analyse_page(page, catalog).routes_within(route)
         return worst_of(

@@ -8,7 +8,7 @@ from pathlib import Path
 from runthrough.pages import Route, Shell
 from runthrough.programs.description import Catalog
 from runthrough.running.workspace import Workspace
-from runthrough.standins.notes import PROGRAMS, STATE_DIR
+from runthrough.standins.notes import PROGRAMS
 from runthrough.standins.programs.launch import names_in
 from runthrough.standins.sandbox import PACKAGE
 
@@ -47,10 +47,7 @@ def set_up_sandbox(workspace: Workspace, route: Route, catalog: Catalog) -> None
         workspace.environment |= {
             "RUNTHROUGH_PRELUDE": str(Path(__file__).with_name("prelude.ps1")),
             "RUNTHROUGH_DRIVES": ";".join(f"{d[0]}={r}" for d, r in workspace.drives.items()),
-            "USERPROFILE": str(workspace.home),
-            "TEMP": str(STATE_DIR.with_name("temp")),
         }
-        STATE_DIR.with_name("temp").mkdir()
 
 
 def _add_devices() -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,7 @@ import psutil
 
 from runthrough.pages.model import Line
 from runthrough.running.processes import JOB_VARIABLE, Processes, variable_of
+from runthrough.running.spawning import Child, Order
 from runthrough.running.workspace import Workspace
 
 DRIVERS = Path(__file__).parent.parent / "drivers"
@@ -70,7 +70,7 @@ class Job:
     script: Path
     stdout: Log
     stderr: Log
-    shell: subprocess.Popen[bytes] | None = None
+    shell: Child | None = None
     page: str = ""  # its path
     started: float = field(default_factory=time.monotonic)
     printed_in_turn: float = 0  # any more comes from something that it left running
@@ -117,8 +117,8 @@ class Terminal(ABC):
         self.jobs_folder.mkdir(exist_ok=True)
         self.last_finished: Job | None = None
         self.first_folder = workspace.folder
-        self._shell: subprocess.Popen[bytes] | None = None
-        self._started: list[subprocess.Popen[bytes]] = []
+        self._shell: Child | None = None
+        self._started: list[Child] = []
         self._console = self.jobs_folder / "console"
 
     @abstractmethod
@@ -163,8 +163,8 @@ class Terminal(ABC):
             listing.write(os.fsencode("".join(f"\0{n}={value}" for n, value in variables.items())))
 
     def locate(self, path: str) -> Path:
-        """Where a path on the page leads, from the shell's current folder."""
-        return self.state().folder / path.replace("\\", "/")
+        """Returns where the runner finds a path on the page, from the shell's current folder."""
+        return self.workspace.view.locate(self.state().folder / path.replace("\\", "/"))
 
     def start(self, command: Command) -> Job:
         name = str(next(self.workspace.job_numbers))
@@ -235,7 +235,7 @@ class Terminal(ABC):
 
     def left_running(self, job: Job) -> bool:
         """Whether something that the job started goes on, without its name in the environment."""
-        return any(psutil.pid_exists(int(pid)) for pid in job.rows(".pids"))
+        return any(self.processes.pid_exists(int(pid)) for pid in job.rows(".pids"))
 
     def note_return(self, job: Job) -> None:
         job.printed_in_turn = job.printed()
@@ -262,16 +262,17 @@ class Terminal(ABC):
         assert self._shell
         return self._shell.pid
 
-    def _launch(self, name: str) -> subprocess.Popen[bytes]:
+    def _launch(self, name: str) -> Child:
         self._console = self.jobs_folder / f"console-{name}"
         folder, environment = self.launch_state()
         with (
             self._console.with_suffix(".out").open("ab") as stdout,
             self._console.with_suffix(".err").open("ab") as stderr,
         ):
-            folder = folder if folder.is_dir() else self.workspace.root  # the page removed it
+            if not self.workspace.view.locate(folder).is_dir():  # the page removed it
+                folder = self.workspace.root
             shell = self.processes.start(
-                self.launch_command(), folder, environment, stdout, stderr, self.descriptors
+                Order(self.launch_command(), folder, environment, stdout, stderr, self.descriptors)
             )
         self._started.append(shell)
         return shell

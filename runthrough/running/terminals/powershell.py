@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runthrough.pages.model import Line
-from runthrough.running.terminals.base import DRIVERS, Command, Job, Log, Terminal, at_page_line
+from runthrough.running.terminals.base import (
+    DRIVERS,
+    Command,
+    Job,
+    Log,
+    ShellState,
+    Terminal,
+    at_page_line,
+)
 from runthrough.running.wine.detection import surrounding_wine, with_windows_builds
 from runthrough.running.workspace import find_program
 
@@ -52,6 +60,10 @@ class PowerShell(Terminal):
             *("-File", str(DRIVERS / "driver.ps1"), str(self.jobs_folder), str(self._queue())),
             *([self.last_finished.name] if self.last_finished else []),
         ]
+
+    def launch_state(self) -> ShellState:
+        folder, environment = super().launch_state()
+        return ShellState(folder, self.workspace.windows_profile() | environment)
 
     def send(self, job: Job) -> None:
         """Through a file: the programs that PowerShell starts would read its standard input."""

@@ -69,5 +69,7 @@ class Python(Terminal):
 
     def _interpreter(self) -> str:
         environment = self.beside.state().environment
-        path = environment.get("PATH") or environment.get("Path")
-        return shutil.which("python", path=path) or sys.executable
+        for folder in (environment.get("PATH") or environment.get("Path", "")).split(os.pathsep):
+            if found := shutil.which("python", path=self.beside.locate(folder)):
+                return str(Path(folder, Path(found).name))
+        return sys.executable

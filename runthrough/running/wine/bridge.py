@@ -3,7 +3,6 @@
 import secrets
 import socket
 import struct
-import subprocess
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from pathlib import PureWindowsPath
 from typing import IO
 
 from runthrough.running.processes import end, family_of
+from runthrough.running.spawning import Child
 
 _HEADER = struct.Struct("<cI")
 _CHUNK = 65536
@@ -33,7 +33,7 @@ class Call:
 class Bridge:
     """Listens on loopback. Only a caller that knows the route's password is served."""
 
-    def __init__(self, start: Callable[[Call], subprocess.Popen[bytes]]) -> None:
+    def __init__(self, start: Callable[[Call], Child]) -> None:
         self.exits: list[tuple[Call, int]] = []
         self._start = start
         self._password = secrets.token_hex(16)
@@ -107,7 +107,7 @@ class _Connection:
         return data
 
 
-def _relay_input(caller: _Connection, process: subprocess.Popen[bytes]) -> None:
+def _relay_input(caller: _Connection, process: Child) -> None:
     assert process.stdin
     with process.stdin, suppress(OSError):
         while True:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from runthrough.running.probes.cmd import PIPED_VARIABLE, STARTED_VARIABLE
 from runthrough.running.processes import JOB_VARIABLE, Processes
+from runthrough.running.spawning import Child, Order
 from runthrough.running.terminals.base import Job, Outcome, ShellState
 from runthrough.running.terminals.cmd import Cmd, read_folder, read_variables
 from runthrough.running.wine import prefix
@@ -105,7 +106,7 @@ class WineCmd(Cmd):
     def _find(self, program: str) -> str | None:
         return shutil.which(program, path=self.workspace.environment["PATH"])
 
-    def _start_program(self, call: Call) -> subprocess.Popen[bytes]:
+    def _start_program(self, call: Call) -> Child:
         folder, environment = self._on_linux(call.folder, call.variables)
         arguments = [self._drives.map_argument(_as_written(a), folder) for a in call.arguments]
         command = [self._find(call.program) or call.program, *arguments]
@@ -113,7 +114,9 @@ class WineCmd(Cmd):
             script = Path(__file__).with_name(f"{name}.py")
             folders = [json.dumps(self._searched(call, folder))] if name == "where" else []
             command[:1] = [sys.executable, "-I", "-S", str(script), *folders]
-        return self.processes.start(command, folder, environment, subprocess.PIPE, subprocess.PIPE)
+        return self.processes.start(
+            Order(command, folder, environment, subprocess.PIPE, subprocess.PIPE)
+        )
 
     def _searched(self, call: Call, folder: Path) -> dict[str, str]:
         """The folders in which cmd looks for a program, each with its path on Linux."""

@@ -15,6 +15,7 @@ import pytest
 from runthrough.pages import ROUTE_SHELLS, Route
 from runthrough.pages.model import Line
 from runthrough.running.session import Session
+from runthrough.running.spawning import Spawner
 from runthrough.running.workspace import Workspace
 from tests.runthrough.running.support import on
 
@@ -154,7 +155,7 @@ def test_the_verdict_is_the_known_one(route, grammar, share):
         stack.callback(workspace.close)
         (workspace.folder / "good.bat").write_text("@exit /b 0\n")
         (workspace.folder / "bad.bat").write_text("@exit /b 3\n")
-        session = Session(workspace, Route(route, ROUTE_SHELLS[route], ()), (), stack)
+        session = Session(workspace, Spawner(), Route(route, ROUTE_SHELLS[route], ()), (), stack)
         for seed in range(first, first + int(os.environ.get("RANDOM_SCRIPTS", share))):
             fails = seed % 2 == 1
             text = build(grammar, Random(seed), fails, 3, itertools.count())

@@ -1,0 +1,14 @@
+"""The option that `run` and `mutate` share."""
+
+import argparse
+
+from runthrough.running.options import on_host_by_default
+
+
+def add_on_host_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--on-host",
+        action="store_true",
+        default=on_host_by_default(),
+        help="run without the sandbox, so that a page can change whatever you can",
+    )

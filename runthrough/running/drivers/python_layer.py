@@ -1,0 +1,55 @@
+"""Usage: python python_layer.py FOLDER
+
+Makes a virtual environment that can import all that this Python can, and that takes what is
+installed from now on. It prints, as JSON, the folders that the layer reads and its commands.
+This is the user's interpreter, where runthrough need not be installed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import site
+import sys
+import sysconfig
+import venv
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+
+def pip_wheels() -> list[str]:
+    """Returns the pip that comes with Python, for an environment that has none of its own."""
+    bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
+    folder = Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)
+    return [] if find_spec("pip") else [str(wheel) for wheel in folder.glob("pip-*.whl")][:1]
+
+
+def editable_sources(packages: list[metadata.Distribution]) -> list[str]:
+    origins = (json.loads(package.read_text("direct_url.json") or "{}") for package in packages)
+    editable = (origin for origin in origins if origin.get("dir_info", {}).get("editable"))
+    return [unquote(urlparse(origin["url"]).path) for origin in editable]
+
+
+def main(folder: str) -> None:
+    del sys.path[0]  # this script's own folder
+    sites = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    sites = [each for each in sites + site.getsitepackages() if Path(each).is_dir()]
+    venv.create(folder, symlinks=os.name != "nt")
+    rows = [f"import site; site.addsitedir({each!a})" for each in sites]
+    rows += [f"import sys; sys.path.append({wheel!a})" for wheel in pip_wheels()]
+    own_site = next(Path(folder).glob("[Ll]ib/**/site-packages"))
+    (own_site / "runthrough-layer.pth").write_text("\n".join(rows) + "\n", "ascii")
+
+    packages = list(metadata.distributions(path=sites))
+    entries = (entry for package in reversed(packages) for entry in package.entry_points)
+    commands = {entry.name: entry.value for entry in entries if entry.group == "console_scripts"}
+    for name in ("pip", "pip3", f"pip3.{sys.version_info.minor}"):
+        commands[name] = "pip._internal.cli.main:main"
+    reads = [sys.prefix, sys.base_prefix, *sys.path, *editable_sources(packages)]
+    print(json.dumps({"reads": reads, "commands": commands}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,23 @@
+"""Setting a route apart from the user's files, Python environment and caches."""
+
+from contextlib import ExitStack
+
+from runthrough.running import caches, python_layer
+from runthrough.running.sandbox.mounts import layer_at
+from runthrough.running.sandbox.start import sandboxed
+from runthrough.running.spawning import Spawner
+from runthrough.running.variables import ON_HOST_VARIABLE
+from runthrough.running.workspace import Workspace
+
+
+def isolate(workspace: Workspace, page_text: str, on_host: bool, stack: ExitStack) -> Spawner:
+    """Returns what starts the page's programs. The sandbox ends when `stack` closes."""
+    python_folders = python_layer.lay_out(workspace)
+    if on_host:
+        caches.lay_out_for_host(workspace, page_text)
+        workspace.environment[ON_HOST_VARIABLE] = "true"  # for a page that runs the tester
+        return Spawner()
+    shared = caches.lay_out_for_sandbox(workspace)
+    written = [(each, layer_at(workspace.view.layers, each.place) / "upper") for each in shared]
+    stack.callback(caches.keep_downloads, workspace, written)
+    return stack.enter_context(sandboxed(workspace, shared, python_folders))
