@@ -47,10 +47,7 @@ copy_torch_from_venv() (
 
 # Shows each step and its output, without the layers' ids, or the red of standard error.
 build() {
-    # The legacy builder's cache key says whether any proxy is set, and a page's client always has
-    # one. An empty one here gives every caller the same key.
-    docker build --file engine/Dockerfile --build-arg "BASE_IMAGE=$base" --build-arg FTP_PROXY= \
-        "$@" . |
+    docker build --file engine/Dockerfile --build-arg "BASE_IMAGE=$base" "$@" . |
         awk '{ gsub(/\033\[[0-9]*m/, "") }
             !/^( ---> |Removing intermediate|Sending build|Successfully built)/ { print; fflush() }'
 }

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from runthrough.pages import Route, Shell
-from runthrough.running import containers
+from runthrough.running.docker.daemon import connect
 from runthrough.running.terminals.bash import OLDEST_VERSION, version_of
 from runthrough.running.terminals.powershell import find_powershell
 from runthrough.running.wine.prefix import COMPILER
@@ -67,7 +67,7 @@ def why_missing(need: str) -> str | None:
         return None if find_program(need) else f"needs {need}, which is not installed"
     if not find_program("docker"):
         return f"docker is not installed: {_here(INSTALL_DOCKER)}"
-    if (daemon := containers.connect()) is None:
+    if (daemon := connect()) is None:
         return f"no Docker daemon answers this user: {_here(START_DOCKER)}"
     daemon.close()
     return None

@@ -1,7 +1,7 @@
 """Clearing away after a runner that was killed, which had no chance to do so itself.
 
 Each workspace has a ledger, locked for as long as its runner lives. Only what a ledger proves to be
-its route's is removed: processes by id and start time or by the route's mark, containers by mark.
+its route's is removed: processes by id and start time or by the route's mark, Docker's by label.
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from runthrough.running import containers
+from runthrough.running.docker.filter import clear_away
 from runthrough.running.processes import end, family_of, variable_of
 from runthrough.running.workspace import DISCARDED, LEDGER, PREFIX, ROUTE_VARIABLE, discard
 
@@ -28,7 +28,7 @@ def sweep() -> None:
             with FileLock(ledger.with_suffix(".lock"), timeout=0):
                 head, *rows = map(json.loads, ledger.read_text("utf-8").split("\n")[:-1])
                 _end_processes(head["route"], {(pid, started) for pid, started in rows})
-                containers.remove_marked(head["route"])
+                clear_away(root, head["route"], head["keep"])
                 ledger.unlink()
             if not head["keep"]:
                 discard(root)

@@ -73,7 +73,7 @@ class Session:
         self.page = ""  # the path of the one being run
 
         stack.callback(self._close_terminals)
-        self._containers = Containers(workspace, any("ftp://" in b.text for b in route.blocks))
+        self._containers = Containers(workspace)
         stack.callback(self._containers.close)
         self._processes = Processes(workspace, spawner)
         stack.callback(self._processes.close)  # first, so that none can start another container

@@ -19,7 +19,7 @@ pytestmark = needs("docker")
 
 
 def exists(name):
-    return subprocess.run(["docker", "inspect", name], capture_output=True).returncode == 0
+    return bool(subprocess.check_output(["docker", "ps", "-aq", "--filter", f"name={name}"]))
 
 
 @pytest.fixture
@@ -75,13 +75,6 @@ def test_a_container_that_the_page_stops_has_not_crashed(run, serve, name):
     assert_passed(run(server_file(), bash(f"{serve('-d')}\ndocker rm -f {name}\nsleep 1")))
 
 
-def test_someone_elses_container_is_left_alone(run, name):
-    # Started while the route runs, from the same image, but not through the route's client.
-    create = f"docker create --name {name} {IMAGE}"
-    try:
-        assert_passed(
-            run(bash(f"env -u DOCKER_CONFIG {create}\n{create.replace(name, name + '2')}"))
-        )
-        assert exists(name) and not exists(name + "2")
-    finally:
-        subprocess.run(["docker", "rm", name], capture_output=True)
+def test_a_container_that_the_page_leaves_is_removed(run, name):
+    assert_passed(run(bash(f"docker create --name {name} {IMAGE}")))
+    assert not exists(name)
