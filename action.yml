@@ -8,6 +8,9 @@ inputs:
   run:
     description: With `false`, the pages are only checked.
     default: "true"
+  on-host:
+    description: With `true`, the pages run without the sandbox, and can change whatever the job can.
+    default: "false"
   stand-ins:
     description: With `true`, the pages run in a sandbox, with stand-ins for their servers.
     default: "false"
@@ -43,19 +46,21 @@ runs:
         sudo apt-get update -qq
         sudo apt-get install -y -qq --no-install-recommends wine wine64 gcc-mingw-w64-x86-64-win32
     - name: Install bubblewrap
-      if: runner.os == 'Linux' && inputs.stand-ins == 'true'
+      if: runner.os == 'Linux' && inputs.run != 'false' && inputs.on-host != 'true'
       shell: bash
       run: |
-        sudo apt-get update -qq
-        sudo apt-get install -y -qq --no-install-recommends bubblewrap
+        # Where this fails, the next step says what to do.
+        if ! command -v bwrap >/dev/null; then
+          sudo apt-get update -qq && sudo apt-get install -y -qq --no-install-recommends bubblewrap || exit 0
+        fi
         # Ubuntu 24.04 denies bubblewrap its user namespace. The setting is for the whole machine,
         # so it is changed only on a runner that GitHub discards after the job.
         setting=kernel.apparmor_restrict_unprivileged_userns
         if [ "$(sysctl -n "$setting" 2>/dev/null)" = 1 ] && ! bwrap --unshare-all --ro-bind / / true; then
           if [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
-            sudo sysctl -w "$setting=0"
+            sudo sysctl -w "$setting=0" || true
           else
-            echo "::warning::The stand-ins need this on the runner: sudo sysctl -w $setting=0"
+            echo "::warning::The sandbox needs this on the runner: sudo sysctl -w $setting=0"
           fi
         fi
     - name: Test the pages
@@ -64,6 +69,7 @@ runs:
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_ON_HOST: ${{ inputs.on-host }}
         RUNTHROUGH_STAND_INS: ${{ inputs.stand-ins }}
         INPUT_ROUTES: ${{ inputs.routes }}
         INPUT_REQUIRE: ${{ inputs.require }}

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from runthrough.running.sandbox.start import why_unavailable
+
 
 def is_git_bash_folder(folder: Path) -> bool:
     """Git for Windows gives a reader only its `cmd` folder. Runners add `ls`, `grep` and more."""
@@ -23,6 +25,12 @@ def given(name: str) -> str:
     return os.environ.get(f"INPUT_{name}", "")  # Windows drops a variable that is empty
 
 
+def runs_on_host() -> bool:
+    """GitHub discards its own runners after the job, so there a missing sandbox risks nothing."""
+    is_discarded = os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
+    return given("ON_HOST") == "true" or (is_discarded and why_unavailable() is not None)
+
+
 def run_options() -> list[str]:
     options = ["--report=runthrough.json", "--report=runthrough.xml"]
     for name, flag in (("ROUTES", "--route"), ("REQUIRE", "--require")):
@@ -30,7 +38,7 @@ def run_options() -> list[str]:
     for name, flag in (("SHARD", "--shard"), ("CHANGED_SINCE", "--changed-since")):
         if given(name):
             options.append(f"{flag}={given(name)}")
-    return options
+    return [*options, "--on-host"] if runs_on_host() else options
 
 
 def main() -> int:

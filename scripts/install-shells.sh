@@ -10,7 +10,7 @@ POWERSHELL_HOME=${XDG_CACHE_HOME:-$HOME/.cache}/runthrough/powershell
 packages=()
 have curl || packages+=(curl)
 have git || packages+=(git)
-have bwrap || packages+=(bubblewrap) # the sandbox of `run --stand-ins`
+have bwrap || packages+=(bubblewrap) # the sandbox
 have wine || packages+=(wine wine64)
 have x86_64-w64-mingw32-gcc || packages+=(gcc-mingw-w64-x86-64-win32)
 if [ ${#packages[@]} -gt 0 ]; then

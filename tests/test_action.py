@@ -64,6 +64,21 @@ def test_pages_do_not_see_the_unix_tools_of_git_for_windows(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
+    ("runner", "on_host", "status"),
+    [("github-hosted", "false", 0), ("self-hosted", "false", 2), ("self-hosted", "true", 0)],
+)
+def test_without_a_sandbox_only_a_throwaway_runner_goes_on_unasked(
+    tmp_path, monkeypatch, runner, on_host, status
+):
+    write_program(tmp_path / "bin" / "bwrap", "exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    monkeypatch.setenv("RUNNER_ENVIRONMENT", runner)
+    monkeypatch.delenv("RUNTHROUGH_ON_HOST", raising=False)
+    (tmp_path / "page.md").write_text(bash("true"))
+    assert run_action(tmp_path, **{"on-host": on_host}).returncode == status
+
+
+@pytest.mark.parametrize(
     ("restricted", "runner", "changed", "warned"),
     [(1, "github-hosted", True, False), (1, "self-hosted", False, True), (0, "", False, False)],
 )

@@ -8,7 +8,8 @@ import sys
 import pytest
 import yaml
 
-from runthrough.running.workspace import copy_checkout, search_path
+from runthrough.running.copying import copy_checkout
+from runthrough.running.workspace import search_path
 from tests.installing import ROOT, UV, call, commit_all
 from tests.runthrough.running.support import block, on
 

@@ -110,6 +110,8 @@ def _outcome(record: Record | None) -> str:
     if record["status"] == "not-run":
         return f"not run ({record['reason']})."
     outcome = record["status"] + (f" in {record['ran_with']}" if record["ran_with"] else "")
+    if record.get("sandboxed"):
+        outcome += ", in a sandbox"
     if record["stand_ins"]:
         outcome += f", with stand-ins for {', '.join(record['stand_ins'])}"
     counts = Counter(block["status"].replace("-", " ") for block in record["blocks"])

@@ -23,14 +23,16 @@ jobs:
           python-version: "3.11"
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/huggingface
+          path: |
+            ~/.cache/huggingface
+            ~/.cache/runthrough/downloads/huggingface
           key: models-${{ runner.os }}-${{ hashFiles('demos/*/README.md') }}
           restore-keys: models-${{ runner.os }}-
       - name: Install Wine
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq --no-install-recommends wine wine64 gcc-mingw-w64-x86-64-win32
-      - name: Install the stand-ins' sandbox
+      - name: Install the sandbox
         # Ubuntu 24.04 otherwise denies bubblewrap its user namespace.
         run: |
           sudo apt-get install -y -qq --no-install-recommends bubblewrap
@@ -67,7 +69,7 @@ jobs:
           python-version: "3.11"
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/huggingface
+          path: ~/.cache/runthrough/downloads/huggingface
           key: models-${{ runner.os }}-${{ hashFiles('demos/*/README.md') }}
           restore-keys: models-${{ runner.os }}-
       - uses: ./
@@ -94,7 +96,7 @@ jobs:
           python-version: "3.11"
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/huggingface
+          path: ~/.cache/runthrough/downloads/huggingface
           key: models-${{ runner.os }}-${{ hashFiles('demos/*/README.md') }}
           restore-keys: models-${{ runner.os }}-
       - name: Install a current bash

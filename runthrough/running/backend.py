@@ -9,6 +9,7 @@ from runthrough.pages.model import Line
 from runthrough.programs.description import Catalog
 from runthrough.running import availability
 from runthrough.running.folders import tree_differences
+from runthrough.running.isolation import NO_SUDO
 from runthrough.running.results import Failure, RouteResult
 from runthrough.running.speculation import SpeculationWatch
 from runthrough.running.terminals.base import Command, Terminal
@@ -39,8 +40,8 @@ class Backend:
         """Before the command is judged. It may raise a Failure, or Prevented."""
 
     def why_not_the_pages(self, failure: Failure, terminal: Terminal) -> str | None:
-        """What this machine lacks, if that is why something failed in the background."""
-        return None
+        """What this machine lacks, if that is why something failed."""
+        return NO_SUDO if NO_SUDO in failure.message else None
 
     def output_fault(self, shown: str, printed: list[str], fault: str) -> str | None:
         """What is left of a difference from the output shown. It may raise NotCompared."""

@@ -97,7 +97,7 @@ def lay_out_for_sandbox(workspace: Workspace) -> list[Cache]:
 def keep_downloads(workspace: Workspace, overlays: Iterable[tuple[Cache, Path]]) -> None:
     """Keeps what is in the upper layers of the overlays, and what the page has put beside them."""
     folder = workspace.home / ".cache"
-    own = [entry for entry in folder.glob("*") if not entry.is_symlink()]
+    own = [entry for entry in folder.glob("*") if entry.resolve() == entry]
     for cache, written in (*overlays, *((Cache(each.name), each) for each in own if each.is_dir())):
         with suppress(OSError):
             cache.keep(written)

@@ -1,5 +1,6 @@
 """Setting a route apart from the user's files, Python environment and caches."""
 
+import os
 from contextlib import ExitStack
 
 from runthrough.running import caches, python_layer
@@ -9,6 +10,8 @@ from runthrough.running.spawning import Spawner
 from runthrough.running.variables import ON_HOST_VARIABLE
 from runthrough.running.workspace import Workspace
 
+NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on-host"
+
 
 def isolate(workspace: Workspace, page_text: str, on_host: bool, stack: ExitStack) -> Spawner:
     """Returns what starts the page's programs. The sandbox ends when `stack` closes."""
@@ -17,6 +20,8 @@ def isolate(workspace: Workspace, page_text: str, on_host: bool, stack: ExitStac
         caches.lay_out_for_host(workspace, page_text)
         workspace.environment[ON_HOST_VARIABLE] = "true"  # for a page that runs the tester
         return Spawner()
+    if os.getuid():
+        workspace.add_shim("sudo", f"echo '{NO_SUDO}' >&2; exit 1")
     shared = caches.lay_out_for_sandbox(workspace)
     written = [(each, layer_at(workspace.view.layers, each.place) / "upper") for each in shared]
     stack.callback(caches.keep_downloads, workspace, written)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runthrough.configuration import Configuration
+from runthrough.errors import UsageError
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.running.results import BlockResult, RouteResult
 from runthrough.running.secrets import Secrets
 from runthrough.running.values import Values, read_values
-from runthrough.running.variables import ON_HOST_VARIABLE
+from runthrough.running.variables import GIT_LOCAL, ON_HOST_VARIABLE
 from runthrough.walkthrough.tutorials import Around
 
 DEFAULT_TIMEOUT_SECONDS = 900.0
@@ -48,6 +49,9 @@ class Options:
         values = read_values(
             [*settings.placeholders, *placeholders], [*settings.variables, *secrets, *variables]
         )
+        for name in filter(GIT_LOCAL.match, values.variables):
+            if values.variables[name] == os.environ.get(name):
+                raise UsageError(f"{name} would lead the page's Git to your own repository")
         masked = Secrets(secrets, values.secret)
         return replace(self, catalog=settings.catalog, values=values, secrets=masked)
 

@@ -52,11 +52,7 @@ class RequestLog:
         if curl := shutil.which("curl", path=self._workspace.search_path):
             command = shlex.join([sys.executable, "-I", "-S", traffic.__file__, curl])
             folder = shlex.quote(str(self._folder))
-            shim = self._workspace.shims / name
-            shim.write_text(
-                f'#!/bin/sh\nRUNTHROUGH_REQUESTS={folder} exec {command} "$@"\n', "utf-8"
-            )
-            shim.chmod(0o755)
+            self._workspace.add_shim(name, f'RUNTHROUGH_REQUESTS={folder} exec {command} "$@"')
 
     def hold_back(self, ports: set[int]) -> None:
         """A file for each port: Windows cannot replace a list while a page is reading it."""

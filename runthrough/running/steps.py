@@ -9,6 +9,7 @@ from runthrough.pages import Block, Page
 from runthrough.pages.model import Line
 from runthrough.running import updates
 from runthrough.running.backend import Backend
+from runthrough.running.copying import copy_checkout
 from runthrough.running.folders import redraw
 from runthrough.running.inner_shells import opens_shell
 from runthrough.running.lint import lint_python
@@ -25,7 +26,6 @@ from runthrough.running.results import (
 from runthrough.running.session import Session, Timeout
 from runthrough.running.terminals.base import Job, Log
 from runthrough.running.verdicts import Verdict
-from runthrough.running.workspace import copy_checkout
 from runthrough.walkthrough.steps import Kind, Step
 from runthrough.walkthrough.trees import tree_of
 
@@ -240,30 +240,24 @@ class StepRunner:
         return block.line in self._result.updates
 
     def _save(self, step: Step) -> None:
-        name = str(step.saved_as)
-        path = self._session.shell.locate(name)
-        self._refuse_outside(step, path)
+        name, shell = str(step.saved_as), self._session.shell
         try:
+            path = shell.workspace.view.locate_for_writing(shell.absolute(name))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(self._options.values.fill(step.block.text), encoding="utf-8")
         except OSError as error:
             raise Failure("directive", step.block.line, f"cannot save {name}: {error}") from error
 
     def _copy(self, step: Step, source: Path) -> None:
-        destination = self._session.shell.locate(".")
-        self._refuse_outside(step, destination)
+        shell = self._session.shell
         try:
             if not source.is_dir():
                 raise OSError("no such folder")
-            if destination.resolve().is_relative_to(source.resolve()):
+            if shell.workspace.root.is_relative_to(source.resolve()):
                 raise OSError("it holds the route's own folder")
-            copy_checkout(source, destination)
+            copy_checkout(source, shell.absolute("."), shell.workspace.view.locate_for_writing)
         except OSError as error:
             raise Failure("directive", step.block.line, f"cannot copy {source}: {error}") from error
-
-    def _refuse_outside(self, step: Step, path: Path) -> None:
-        if not path.resolve().is_relative_to(self._session.shell.workspace.drive):
-            raise Failure("directive", step.block.line, f"{path} is outside the route's folders")
 
     def _lint(self, block: Block) -> None:
         is_last = block is [other for other in self._page.blocks if other.is_python][-1]

@@ -28,6 +28,12 @@ class View:
         """Returns a path at which the runner can read what the page calls `path`."""
         return path
 
+    def locate_for_writing(self, path: Path) -> Path:
+        """Like `locate`, but it refuses a path at which a write would change the user's files."""
+        if not self._is_own(path.resolve()):
+            raise OSError(f"{path} is outside the route's folders")
+        return path
+
     def layers_of(self, path: Path, writable: bool) -> Layers:
         """Finds the source of a mount. Outside the route, a missing one becomes an empty folder.
 

@@ -5,19 +5,16 @@ import json
 import os
 import shutil
 import stat
-import subprocess
 import sys
 import sysconfig
 import tempfile
 import uuid
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
-from runthrough.pages.gitignore import GitIgnore
-from runthrough.running.variables import inherited_by, without_git_local
+from runthrough.running.variables import inherited_by
 from runthrough.running.view import View
 
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
@@ -68,7 +65,7 @@ class Workspace:
         """With a `root`, it is the one that the route of that id has kept."""
         self.id = route_id or uuid.uuid4().hex
         self.root = root or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-        self._keep = keep
+        self.keep = keep
         self._lock = FileLock((self.root / LEDGER).with_suffix(".lock"), thread_local=False)
         self._lock.acquire()
         self.record({"route": self.id, "keep": keep})
@@ -96,6 +93,11 @@ class Workspace:
     def put_first_on_path(self, folder: Path) -> None:
         self.search_path = os.pathsep.join([str(folder), self.search_path])
         self.environment["PATH"] = os.pathsep.join([str(self.shims), self.search_path])
+
+    def add_shim(self, name: str, script: str) -> None:
+        """Puts a shell script in front of the program of that name."""
+        (self.shims / name).write_text(f"#!/bin/sh\n{script}\n", "utf-8")
+        (self.shims / name).chmod(0o755)
 
     def windows_profile(self) -> dict[str, str]:
         """Makes a Windows user's folders, and returns their variables. Unset, one names `/`."""
@@ -134,7 +136,7 @@ class Workspace:
     def close(self) -> None:
         (self.root / LEDGER).unlink(missing_ok=True)
         self._lock.release()
-        if not self._keep:
+        if not self.keep:
             discard(self.root)
 
 
@@ -159,34 +161,3 @@ def _make_writable(root: Path) -> None:
             path = Path(folder, name)
             if not path.is_symlink() and (os.name == "nt" or path.stat().st_uid == os.getuid()):
                 path.chmod(stat.S_IRWXU)
-
-
-def copy_checkout(source: Path, destination: Path) -> None:
-    """Copies what a clone of `source` would hold. Without Git's help, `.gitignore` decides."""
-    names = _files_not_ignored(source)
-    if not names:
-        ignore = partial(_ignored_among, GitIgnore(source))
-        shutil.copytree(source, destination, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-    for name in names:
-        original, copy = source / name, destination / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        if original.is_symlink() or original.is_file():
-            copy.unlink(missing_ok=True)
-            shutil.copy2(original, copy, follow_symlinks=False)
-        elif original.is_dir():  # a submodule
-            copy_checkout(original, copy)
-
-
-def _ignored_among(rules: GitIgnore, folder: str, names: list[str]) -> list[str]:
-    paths = (Path(folder, name) for name in names)
-    return [path.name for path in paths if path.name == ".git" or rules.covers(path, path.is_dir())]
-
-
-def _files_not_ignored(folder: Path) -> list[str]:
-    if shutil.which("git") is None:
-        return []
-    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    listing = subprocess.run(
-        command, cwd=folder, env=without_git_local(), capture_output=True
-    ).stdout
-    return [name for name in os.fsdecode(listing).split("\0") if name not in ("", "./")]

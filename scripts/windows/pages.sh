@@ -12,8 +12,8 @@ shift
 # The page's commands stay as written. These give them the locked versions, and a cache.
 install_page() {
     UV_CONSTRAINT=requirements-dev.lock UV_BUILD_CONSTRAINT=requirements-dev.lock \
-        UV_CACHE_DIR='C:\Cache\uv' PIP_CACHE_DIR='C:\Cache\pip' \
-        in_wine python -m runthrough run docs/install.md --require all \
+        in_wine python -m runthrough run docs/install.md --on-host --require all \
+        --env 'UV_CACHE_DIR=C:\Cache\uv' --env 'PIP_CACHE_DIR=C:\Cache\pip' \
         --report "$PARTS/install-$1.json" --route "$@"
 }
 
@@ -33,7 +33,7 @@ for route in $ROUTES; do
     [ "$route" = windows ] || install_page "$route"
     report=$PARTS/pages-$route.json
     in_wine "$(installed)/Scripts/runthrough.exe" run "$@" --route "$route" --require all \
-        --report "$report"
+        --on-host --report "$report"
     # Without its library the engine would pass too, on torch.
     if ! grep -q 'Back end: native' "$report" || grep -q 'Back end: torch' "$report"; then
         say "The engine did not run on its native back end: see $report" && exit 1

@@ -46,7 +46,7 @@ class Filter:
         self._listener.close()
         if self._daemon:
             self._daemon.api.close()
-        clear_away(self._workspace.root, self._workspace.id, self._workspace._keep)
+        clear_away(self._workspace.root, self._workspace.id, self._workspace.keep)
 
     def _connect(self) -> Daemon:
         if (api := connect()) is None:

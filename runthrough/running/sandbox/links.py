@@ -1,5 +1,6 @@
 """Following symbolic links one at a time, on the host or as the sandbox has them."""
 
+import os
 from pathlib import Path
 
 _MOST_LINKS = 40  # the kernel's own limit
@@ -12,13 +13,10 @@ def way_to(path: Path, root: Path = Path("/")) -> list[Path]:
     while rest:
         name = rest.pop(0)
         step = reached.parent if name == ".." else reached / name
-        try:
-            target = (root / step.relative_to("/")).readlink()
-        except OSError:
-            target = None
-        if target and len(links) < _MOST_LINKS:
+        file = root / step.relative_to("/")
+        if file != root and os.path.islink(file) and len(links) < _MOST_LINKS:  # noqa: PTH114
             links.append(step)
-            rest[:0] = target.parts
+            rest[:0] = file.readlink().parts
         else:
             reached = step
     return [*links, reached]

@@ -33,6 +33,7 @@ _ROOTS_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETUID", "SETGID", "SETFCAP"),
     *("SYS_CHROOT", "NET_BIND_SERVICE", "AUDIT_WRITE"),
 )
+_KERNEL_SETTINGS = ("/sys", "/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi")
 _ACCELERATORS = ("nvidia*", "dri", "kfd", "accel", "dxg", "kvm")
 
 
@@ -150,7 +151,7 @@ def _bindings(workspace: Workspace, links: Mapping[Path, Path]) -> dict[str, lis
     devices = (str(path) for pattern in _ACCELERATORS for path in Path("/dev").glob(pattern))
     return {
         "/proc": ["--proc", "/proc"],
-        "/sys": ["--ro-bind-try", "/sys", "/sys"],
+        **{folder: ["--ro-bind-try", folder, folder] for folder in _KERNEL_SETTINGS},
         "/dev": ["--dev", "/dev"],
         **{device: ["--dev-bind", device, device] for device in devices},
         # A sandbox inside this one gets a /proc only if one is mounted whole, even out of sight.

@@ -22,6 +22,9 @@ class SandboxView(View):
         path = self.resolve(path)
         return path if self._is_own(path) else self._inside / path.relative_to("/")
 
+    def locate_for_writing(self, path: Path) -> Path:
+        return self.locate(path)
+
     def _layers_outside(self, path: Path, writable: bool) -> Layers:
         """Shares the sandbox's upper layer, so the page and a container see each other's files."""
         inside = self.locate(path)

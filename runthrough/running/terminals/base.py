@@ -162,9 +162,13 @@ class Terminal(ABC):
         with job.file(".env").open("ab") as listing:
             listing.write(os.fsencode("".join(f"\0{n}={value}" for n, value in variables.items())))
 
+    def absolute(self, path: str) -> Path:
+        """Takes a path on the page from the shell's current folder."""
+        return self.state().folder / path.replace("\\", "/")
+
     def locate(self, path: str) -> Path:
-        """Returns where the runner finds a path on the page, from the shell's current folder."""
-        return self.workspace.view.locate(self.state().folder / path.replace("\\", "/"))
+        """Returns where the runner can read a path on the page."""
+        return self.workspace.view.locate(self.absolute(path))
 
     def start(self, command: Command) -> Job:
         name = str(next(self.workspace.job_numbers))

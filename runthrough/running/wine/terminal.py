@@ -71,11 +71,11 @@ class WineCmd(Cmd):
         rows = listing.read_bytes().splitlines(keepends=True)
         listing.write_bytes(b"".join(r for r in rows if not r.startswith(b"RUNTHROUGH_BRIDGE")))
 
-    def locate(self, path: str) -> Path:
+    def absolute(self, path: str) -> Path:
         on_drive = (
             None if path.startswith("/") else self._drives.to_linux(path, self.state().folder)
         )
-        return on_drive or super().locate(path)
+        return on_drive or super().absolute(path)
 
     def outcome_of(self, job: Job) -> Outcome | None:
         """cmd learns the status of a pipeline's last program only, and the bridge of each."""

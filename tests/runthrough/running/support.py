@@ -11,6 +11,7 @@ import pytest
 from runthrough.pages import ROUTE_SHELLS, Route
 from runthrough.running.availability import why_cannot_run, why_missing
 from runthrough.running.processes import is_alive, variable_of
+from runthrough.running.sandbox.start import why_unavailable
 
 LANGUAGES = {"linux": "bash", "windows": "bat", "powershell": "powershell"}
 IMAGE = "specserve"
@@ -28,6 +29,9 @@ def needs(route):
     if route == "docker" and lacks_only_the_image():
         reason = "the image is not built: make image"
     return pytest.mark.skipif(reason is not None, reason=f"{route}: {reason}")
+
+
+needs_sandbox = pytest.mark.skipif(bool(why_unavailable()), reason=str(why_unavailable()))
 
 
 def posix_only(what):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from runthrough.running import availability
-from runthrough.running.workspace import copy_checkout
+from runthrough.running.copying import copy_checkout
 from tests.runthrough.running.support import (
     assert_failed,
     assert_passed,

@@ -1,0 +1,12 @@
+import os
+
+from runthrough.running.sandbox.start import why_unavailable
+from runthrough.running.variables import ON_HOST_VARIABLE
+
+
+def pytest_configure():
+    """The pages and the tests are this project's own, so they can do without the sandbox."""
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # they need the programs installed in .venv
+        os.environ.pop(name, None)
+    if why_unavailable():
+        os.environ[ON_HOST_VARIABLE] = "true"
