@@ -37,6 +37,7 @@ nav:
       - reference/http-api.md
       - reference/measuring.md
       - reference/formats.md
+      - reference/sandbox.md
       - reference/directives.md
       - reference/configuration.md
       - reference/rules.md
