@@ -79,7 +79,7 @@ def _users_cache(name: str) -> Path:
 
 def lay_out_for_sandbox(workspace: Workspace) -> list[Cache]:
     """Fills the page's `~/.cache` with links, which a page can delete, to the overlays returned."""
-    (folder := workspace.home / ".cache").mkdir(exist_ok=True)
+    (folder := workspace.cache).mkdir(exist_ok=True)
     kept = list(kept_folder().glob("*"))
     caches = list(
         map(Cache, {*_variables_in_use(), *(each.name for each in kept if each.is_dir())})
@@ -96,7 +96,7 @@ def lay_out_for_sandbox(workspace: Workspace) -> list[Cache]:
 
 def keep_downloads(workspace: Workspace, overlays: Iterable[tuple[Cache, Path]]) -> None:
     """Keeps what is in the upper layers of the overlays, and what the page has put beside them."""
-    folder = workspace.home / ".cache"
+    folder = workspace.cache
     own = [entry for entry in folder.glob("*") if entry.resolve() == entry]
     for cache, written in (*overlays, *((Cache(each.name), each) for each in own if each.is_dir())):
         with suppress(OSError):
@@ -106,7 +106,7 @@ def keep_downloads(workspace: Workspace, overlays: Iterable[tuple[Cache, Path]])
 
 def lay_out_for_host(workspace: Workspace, page_text: str) -> None:
     """Without an overlay only a copy is safe, so it reuses just the models that the page names."""
-    folder, link = kept_folder(), workspace.home / ".cache"
+    folder, link = kept_folder(), workspace.cache
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:  # then nothing is kept

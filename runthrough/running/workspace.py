@@ -73,6 +73,7 @@ class Workspace:
         self.drive = self.root / "c"
         self.folder = self.drive / "work" / "walkthrough"
         self.home = self.drive / "users" / "reader"
+        self.cache = self.home / ".cache"
         self.private = self.root / "runner"  # out of the page's sight
         self.shims = self.private / "shims"
         for stale in [self.root / "wine", *self.private.glob("*")] if root else ():

@@ -53,7 +53,7 @@ class Filter:
             raise Refusal("Cannot connect to the Docker daemon. Is it running?", 503)
         workspace, daemon = self._workspace, Daemon(api)
         self._scope = Scope(api, workspace.id)
-        sources = Sources(workspace.view, daemon, workspace.root, self._socket)
+        sources = Sources(workspace, daemon, self._socket)
         self._mounts = Mounts(self._scope, sources)
         images = Images(api, workspace.root / JOURNAL)
         self._endpoints = Endpoints(self._scope, self._mounts, images)

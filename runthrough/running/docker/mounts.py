@@ -28,7 +28,8 @@ class Mounts:
         """Changes the mounts of a container that is about to be made."""
         host = config["HostConfig"]
         binds: list[str] = []
-        mounts = [each for given in host.get("Mounts") or [] for each in self._mount(given)]
+        asked = [*(host.get("Mounts") or []), *self._cache_mounts(host)]
+        mounts = [each for given in asked for each in self._mount(given)]
         for text in host.get("Binds") or []:
             if not (match := _BIND.fullmatch(text)):
                 config["Volumes"] = {**(config.get("Volumes") or {}), text: {}}
@@ -69,6 +70,13 @@ class Mounts:
             value = {key: value[key] for key in value if key not in ("Name", "Driver")}
             value |= {"Type": "bind", "Source": asked}
         return value
+
+    def _cache_mounts(self, host: Json) -> list[Json]:
+        sources = [mount.get("Source") or "" for mount in host.get("Mounts") or []]
+        sources += [match[1] for match in map(_BIND.fullmatch, host.get("Binds") or []) if match]
+        folders = (Path(source) for source in sources if source.startswith("/"))
+        caches = {str(each) for path in folders for each in self._sources.caches_linked_from(path)}
+        return [{"Type": "bind", "Source": each, "Target": each} for each in caches]
 
     def _mount(self, mount: Json) -> list[Json]:
         respell(mount, "Type", "Source", "Target", "ReadOnly", "BindOptions", "VolumeOptions")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from runthrough.running.docker.calls import Refusal
 from runthrough.running.docker.daemon import Daemon
-from runthrough.running.view import Layers, View
+from runthrough.running.view import Layers
+from runthrough.running.workspace import Workspace
 
 USUAL_SOCKETS = (Path("/var/run/docker.sock"), Path("/run/docker.sock"))
 KERNEL_FOLDERS = ("/dev", "/proc", "/sys")
@@ -31,10 +32,16 @@ class Overlay(NamedTuple):
 
 
 class Sources:
-    def __init__(self, view: View, daemon: Daemon, folder: Path, socket: Path) -> None:
-        """`folder` is for the overlays' working files, and `socket` is the filter's."""
-        self.socket = socket
-        self._view, self._daemon, self._folder = view, daemon, folder / OVERLAYS
+    def __init__(self, workspace: Workspace, daemon: Daemon, socket: Path) -> None:
+        """`socket` is the filter's."""
+        self.socket, self._daemon = socket, daemon
+        self._view, self._cache = workspace.view, workspace.cache
+        self._folder = workspace.root / OVERLAYS
+
+    def caches_linked_from(self, path: Path) -> list[Path]:
+        """The page's caches are links, which would lead nowhere in a container."""
+        links = filter(Path.is_symlink, [self._cache, *self._cache.glob("*")])
+        return [link.readlink() for link in links if self._view.resolve(path) in link.parents]
 
     def exists(self, path: Path) -> bool:
         place = path if _is_kernels(path) else self._view.locate(path)

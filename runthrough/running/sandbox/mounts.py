@@ -19,6 +19,8 @@ from pathlib import Path
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 32, 4096, 16384, 1 << 18
 _LOCKED_FLAGS = 2 | 4 | 8  # nosuid, nodev and noexec, which a remount must repeat
+# `volatile` spares every flush to disk, of files that are about to be thrown away.
+_OPTIONS = "volatile,index=off,userxattr"
 _HOLD_NO_FILES = ("proc", "autofs", "nsfs")
 
 Binding = tuple[Path, list[str]]  # a place in the sandbox, and bubblewrap's options for it
@@ -35,8 +37,8 @@ def lower_links(layer: Path) -> list[Path]:
 
 
 class Overlays:
-    def __init__(self, layers: Path, planned: Collection[Path], options: str) -> None:
-        self._layers, self._planned, self._options = layers, planned, options
+    def __init__(self, layers: Path, planned: Collection[Path]) -> None:
+        self._layers, self._planned = layers, planned
         rows = (row.split(b" ") for row in Path("/proc/self/mounts").read_bytes().splitlines())
         self._mounts = {_unescaped(row[1]): row[2].decode() for row in rows}
 
@@ -74,7 +76,7 @@ class Overlays:
         os.chdir(layer)
         lower = ":".join(link.name for link in lower_links(layer))
         try:
-            options = f"lowerdir={lower},upperdir=upper,workdir=work,{self._options}"
+            options = f"lowerdir={lower},upperdir=upper,workdir=work,{_OPTIONS}"
             _mount("merged", 0, "overlay", options)
         except OSError:
             _link_lower(layer, [])
@@ -114,11 +116,11 @@ def _mount(target: str, flags: int, kind: str = "none", options: str = "") -> No
     _call("mount", kind.encode(), target.encode(), kind.encode(), flags, options.encode())
 
 
-def _enter_mount_namespace() -> bool:
-    """Returns whether that took a user namespace too, as it does for anyone but the real root."""
+def _enter_mount_namespace() -> None:
+    """For anyone but the real root, that takes a user namespace too."""
     with suppress(PermissionError):
         _call("unshare", _NEW_MOUNTS)
-        return False
+        return
     user, group = os.getuid(), os.getgid()
     _call("unshare", _NEW_USERS | _NEW_MOUNTS)
     for name, text in {
@@ -127,14 +129,13 @@ def _enter_mount_namespace() -> bool:
         "gid_map": f"0 {group} 1",
     }.items():
         Path("/proc/self", name).write_text(text, "ascii")
-    return True
 
 
 def main(plan_file: str) -> None:
     plan = json.loads(Path(plan_file).read_bytes())
     layers = Path(plan_file).parent
     try:
-        is_unprivileged = _enter_mount_namespace()
+        _enter_mount_namespace()
         _mount("/", _RECURSIVE | _PRIVATE)
     except OSError as error:
         sys.exit(f"this user may not make namespaces ({error.strerror})")
@@ -143,9 +144,7 @@ def main(plan_file: str) -> None:
 
     places = {Path(place): list(map(Path, sources)) for place, sources in plan["places"].items()}
     bindings = [(Path(place), options) for place, options in plan["bindings"].items()]
-    # `volatile` spares every flush to disk, of files that are about to be thrown away.
-    options = "volatile,index=off," + ("userxattr" if is_unprivileged else "metacopy=off")
-    overlays = Overlays(layers, {*places, *dict(bindings)}, options)
+    overlays = Overlays(layers, {*places, *dict(bindings)})
     (empty := layers / "empty").mkdir(exist_ok=True)
     if not overlays.mount(layers / "trial", [empty]):
         sys.exit("no overlay can be mounted: that needs Linux 5.11, and TMPDIR on a local disk")

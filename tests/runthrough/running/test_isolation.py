@@ -11,6 +11,7 @@ import pytest
 from runthrough.cli import main
 from runthrough.running.values import read_values
 from tests.runthrough.running.support import (
+    IMAGE,
     assert_failed,
     assert_passed,
     bash,
@@ -131,6 +132,30 @@ def test_downloads_are_reused_without_the_login_and_never_changed(run, home, mon
     for _ in range(2):
         assert_passed(run(bash(page), shown("None mine")))
     assert files_in(hub) == before
+
+
+@needs("docker")
+@pytest.mark.parametrize("mounted", ["~/.cache/huggingface:/c/huggingface", "~/.cache:/c"])
+def test_a_container_shares_the_pages_cache(run, home, mounted):
+    hub = home / ".cache" / "huggingface"
+    (model := hub / "hub" / "models--acme--tiny").mkdir(parents=True)
+    (model / "weights").write_text("mine\n")
+    (hub / "token").write_text("hf_decoy")
+    before = files_in(hub)
+    inside = "cd /c/huggingface; cat hub/*tiny/*; ls; rm hub/*tiny/*; echo got > hub/new"
+    start = f"docker run --rm --user $(id -u) -v {mounted} --entrypoint sh {IMAGE} -c '{inside}'"
+    assert_passed(run(bash(start), shown("mine hub")))
+    assert_passed(run(bash("cat $HF_HOME/hub/new"), shown("got")))
+    assert files_in(hub) == before
+
+
+@needs("docker")
+def test_a_container_cannot_change_the_host_through_a_link(run, tmp_path):
+    (decoy := tmp_path / "decoy").mkdir()
+    (decoy / "file").write_text("mine")
+    start = f"docker run --rm --user root -v $PWD/link:/m --entrypoint rm {IMAGE} /m/file"
+    assert_passed(run(bash(f"ln -s {decoy} link\n{start}")))
+    assert (decoy / "file").read_text() == "mine"
 
 
 def test_what_a_page_downloads_is_kept_but_not_its_login(run, home):
