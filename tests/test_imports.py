@@ -13,13 +13,13 @@ FOLDERS = {"runthrough": ROOT / "runthrough", "specserve": ROOT / "engine" / "sp
 LAYERS = {
     "runthrough": [
         "__init__ errors spelling",
-        "findings pages",
+        "findings models pages",
         "shells",
         "walkthrough",
         "programs",
         "simulation",
         "rules",
-        "checking ignoring configuration baseline fixing running",
+        "checking ignoring configuration baseline fixing running asking",
         "mutating standins",
         "reports",
         "commands editor pytest_plugin",

@@ -1,0 +1,67 @@
+"""Reads models' file lists and small files from a Hugging Face hub, through a cache."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from runthrough.asking.hub_cache import HubCache
+from runthrough.asking.hub_connection import HubConnection
+from runthrough.models.files import Missing, ModelFiles, NotAsked, safetensors_header
+from runthrough.running.workspace import user_cache
+
+# Seconds for which a branch's commit and file list are trusted. A commit's files never change.
+LIFETIME = 15 * 60
+
+
+class Hub:
+    """The hub that the environment names. Threads may share one, and it asks nothing twice."""
+
+    def __init__(self, environment: Mapping[str, str] = os.environ, cache: Path | None = None):
+        self.connection = HubConnection(environment)
+        # What one token may see is not shown to another.
+        whose = hashlib.sha256(f"{self.connection.endpoint} {self.connection.token}".encode())
+        folder = cache or user_cache() / "runthrough" / "hub"
+        self.cache = HubCache(folder / whose.hexdigest()[:16])
+
+    def model(self, name: str, revision: str | None = None) -> "HubModel":
+        """Raises Missing if the hub denies that the model exists, and NotAsked if it won't say."""
+        path = f"api/models/{quote(name)}"
+        path += f"/revision/{quote(revision, safe='')}" if revision else ""
+        lifetime = None if self.connection.is_offline else LIFETIME
+        listing = json.loads(self.cache.get(path, lambda: self._listing(path), lifetime))
+        return HubModel(self, name, listing["commit"], listing["files"])
+
+    def _listing(self, path: str) -> bytes:
+        try:
+            info = json.loads(self.connection.get(path))
+            files = [str(each["rfilename"]) for each in info["siblings"]]
+            return json.dumps({"commit": str(info["sha"]), "files": files}).encode()
+        except (ValueError, KeyError, TypeError) as error:
+            raise NotAsked("the hub's answer is not a list of files") from error
+
+
+class HubModel(ModelFiles):
+    def __init__(self, hub: Hub, name: str, commit: str, files: list[str]) -> None:
+        super().__init__(name, files)
+        self.hub, self.commit = hub, commit
+
+    def read(self, file: str) -> bytes:
+        return self.hub.cache.get(self._path(file), lambda: self._get(file))
+
+    def read_header(self, file: str) -> bytes:
+        def header() -> bytes:
+            return safetensors_header(file, lambda *part: self._get(file, part))
+
+        return self.hub.cache.get(f"{self._path(file)}#header", header)
+
+    def _get(self, file: str, part: tuple[int, ...] = ()) -> bytes:
+        try:
+            return self.hub.connection.get(self._path(file), *part)
+        except Missing as error:  # A mirror may list a commit that it lacks.
+            raise NotAsked(f"the hub lists `{file}`, but does not serve it") from error
+
+    def _path(self, file: str) -> str:
+        return quote(f"{self.name}/resolve/{self.commit}/{file}")

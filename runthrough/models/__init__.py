@@ -1,0 +1,1 @@
+"""What a model's small files say about it. Nothing here reaches the network."""
