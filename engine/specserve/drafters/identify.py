@@ -144,8 +144,9 @@ def _check_vocabulary(draft: ModelFolder, target: ModelFolder) -> None:
     differing = next((t for t, i in ours.items() if i < shared and theirs.get(t) != i), None)
     if differing is not None:
         raise _misfit(draft, target, f"their tokenizers differ, for example on {differing!r}")
-    if draft.config.vocab_size < target.vocab_size:
-        sizes = f"{draft.config.vocab_size} tokens, and the model's {target.vocab_size}"
+    # Gemma 3's small models lack the last token of its large ones, which stands for an image.
+    if not target.tokenizer.added_tokens.issuperset(range(shared, target.vocab_size)):
+        sizes = f"{draft.vocab_size} tokens, and the model's {target.vocab_size}"
         raise _misfit(draft, target, f"its vocabulary has {sizes}")
 
 

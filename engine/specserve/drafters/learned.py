@@ -96,6 +96,9 @@ class LearnedDrafter:
             start = job.cache.length
             tokens += job.context.tokens[start + self._shift : start + self._shift + count]
             rows += job.context.cache.states[start : start + count]
+        # A draft may lack the target's last few tokens. Reading another one costs only accuracy.
+        last = self._model.network.embedding.rows - 1
+        tokens = [min(token, last) for token in tokens]
         segments = [Segment(job.cache, count) for job, count in zip(jobs, counts, strict=True)]
         states = torch.stack(rows) if rows else None
         return self._model.forward(Pass(tokens, segments, states=states, from_target=True))

@@ -18,6 +18,7 @@ from specserve.drafters.plan import Plan
 from specserve.drafters.tree import GrowingTree
 from specserve.errors import SpecserveError
 from specserve.models.cache import SequenceCache
+from specserve.sampling.settings import Sampling
 from tests.engine import tiny
 from tests.engine.driving import (
     CHAIN,
@@ -129,6 +130,20 @@ def test_vocabularies_padded_differently(tmp_path, target_padding, draft_padding
     assert generation.accepted
     assert max(generation.output) < tiny.VOCAB
     assert [generation.output] == outputs(load(target), Request(prompt(0), 60))
+
+
+def test_a_draft_may_lack_an_added_token_as_gemma_3s_small_models_do(tmp_path, backend):
+    target = tiny.write_target(tmp_path / "target", vocab_size=tiny.VOCAB + 62)
+    draft = tiny.write_fast_draft(tmp_path / "draft", target)
+    for folder in (target, draft):
+        tiny.write_tokenizer(folder, special=["<image>"])
+    request = Request([tiny.VOCAB, *prompt(0)], 60, Sampling(logit_bias={tiny.VOCAB: 5}))
+    (drafted,) = run(load(target, draft, backend=backend), replace(request, plan=CHAIN))
+    assert drafted.accepted
+    assert tiny.VOCAB in drafted.output
+    assert [drafted.output] == outputs(load(target, backend=backend), request)
+    with pytest.raises(SpecserveError, match="its vocabulary has 200 tokens"):
+        load(target, tiny.write_target(tmp_path / "small", vocab_size=200))
 
 
 def test_a_tree_keeps_its_likeliest_nodes():
