@@ -6,12 +6,16 @@ import random
 from specserve.backends.base import Pass, Segment
 from specserve.backends.choice import choose_backend
 from specserve.decoding.generation import Generation
+from specserve.decoding.grammar import Constraint
 from specserve.decoding.loading import load_engine
 from specserve.decoding.settings import Limits
 from specserve.decoding.speculation import VLLM_NAMES, choose_speculation
 from specserve.drafters.plan import Plan
 from specserve.models.folder import ModelFolder
 from specserve.sampling.settings import SamplingMode
+from specserve.server.apis.chat import chat_task
+from specserve.server.preparation import Preparer
+from specserve.server.schema import ChatBody
 
 LEARNED = ("fast_draft", "eagle3", "mtp")
 METHODS = (*LEARNED, "ngram")
@@ -40,6 +44,21 @@ def engine_for(models, method=None, **options):
         draft = getattr(models, method.removeprefix("ngram+"))
         return load(models.target, draft, config=json.dumps(config), **options)
     return load(models.target, getattr(models, method or "", method), **options)
+
+
+def prepare_chat(engine, **fields):
+    body = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]} | fields
+    return Preparer(engine).prepare(chat_task(ChatBody.model_validate(body)))
+
+
+def may_write(engine, request, reply):
+    """Whether the request's grammar allows that whole reply."""
+    constraint = Constraint(request.grammar, request.end_tokens)
+    for token in engine.target.folder.tokenizer.encode(reply):
+        if constraint.forbidden_after([])[token]:
+            return False
+        constraint.advance(token)
+    return not constraint.forbidden_after([])[min(request.end_tokens)]
 
 
 def prompt(seed, length=12):

@@ -13,7 +13,9 @@ from specserve.decoding.generation import Generation
 from specserve.decoding.scheduler import Scheduler
 from specserve.decoding.settings import Limits
 from specserve.drafters.base import Draft, Drafter, Target
+from specserve.drafters.ngram import CHAINED_LOOKUP, DEFAULT_LOOKUP
 from specserve.drafters.plan import MAX_DRAFT_SLOTS, Plan
+from specserve.drafters.prediction import look_up_prediction
 from specserve.errors import SpecserveError
 from specserve.models.cache import GROWTH_TOKENS, SequenceCache, bytes_per_token
 
@@ -38,6 +40,7 @@ class Engine:
         self.limits = limits
         self.totals = Totals()
         self.costs = Costs()
+        self.method = drafter.method if drafter else "none"
         self._taps = drafter.taps if drafter else ()
         self._draft_model = drafter.model if drafter else None
         self._vocab_size = target.folder.vocab_size
@@ -60,17 +63,28 @@ class Engine:
             self._commit(verification, states[verification.generation])
 
     def _draft(self, generations: list[Generation]) -> dict[Generation, Draft]:
+        """A request's prediction is tried first, and the drafter gets the other requests."""
         batch_size = len(generations)
-        plans = {
-            each: plan for each in generations if (plan := self._plan(each, batch_size)).drafts
-        }
-        if not (self.drafter and plans):
-            return {}
-        drafts = self.drafter.propose(list(plans), list(plans.values()))
-        return {each: draft for each, draft in zip(plans, drafts, strict=True) if draft.tokens}
+        drafts, plans = {}, {}
+        for each in generations:
+            if (predicted := self._predict(each, batch_size)).tokens:
+                drafts[each] = predicted
+            elif (plan := self._plan(each, each.request.plan, batch_size)).drafts:
+                plans[each] = plan
+        if self.drafter and plans:
+            drafts |= zip(plans, self.drafter.propose(list(plans), [*plans.values()]), strict=True)
+        return {each: draft for each, draft in drafts.items() if draft.tokens}
 
-    def _plan(self, generation: Generation, batch_size: int) -> Plan:
-        plan = generation.request.plan.within(generation.remaining)
+    def _predict(self, generation: Generation, batch_size: int) -> Draft:
+        request = generation.request
+        if not request.prediction:
+            return Draft()
+        plan = self._plan(generation, request.prediction_plan, batch_size)
+        shortest, _ = CHAINED_LOOKUP if self._draft_model else DEFAULT_LOOKUP
+        return look_up_prediction(generation, request.prediction, plan, shortest)
+
+    def _plan(self, generation: Generation, asked: Plan, batch_size: int) -> Plan:
+        plan = asked.within(generation.remaining)
         if not plan.adaptive or not plan.depth:
             return plan
         plan = self.costs.price(plan, batch_size)
@@ -120,8 +134,8 @@ class Engine:
             totals.prompt_tokens += len(generation.request.prompt)
             totals.reused_tokens += generation.reused
         totals.generated_tokens += generation.written - written_before
-        if self.drafter and draft.tokens:
-            source = draft.source or self.drafter.method
+        if draft.tokens:
+            source = draft.source or self.method
             totals.drafts += 1
             totals.drafted_tokens += len(draft.tokens)
             totals.drafted_by[source] += len(draft.tokens)

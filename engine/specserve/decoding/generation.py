@@ -27,7 +27,7 @@ class Step:
     accepted: list[int]
     own: list[int]  # The target's token after them, unless the reply ended first.
     rejected: list[int]
-    source: str | None = None  # The method that guessed, where the drafter has two.
+    source: str | None = None  # The method that guessed, where more than one could have.
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,14 @@ class Update:
     error: RequestError | None = None
     steps: list[Step] = field(default_factory=list)
     counts: Counts = Counts()
+    offsets: list[int] = field(default_factory=list)  # Where each token starts in the whole text.
+
+    def extend(self, later: "Update") -> None:
+        self.text += later.text
+        self.logprobs += later.logprobs
+        self.steps += later.steps
+        self.offsets += later.offsets
+        self.finish_reason, self.counts = later.finish_reason, later.counts
 
 
 class Generation:
@@ -68,9 +76,9 @@ class Generation:
         self.backoff = Backoff()
         self._steps: list[Step] = []
         self.constraint = request.grammar and Constraint(request.grammar, request.end_tokens)
-        # A grammar allows a special token only where its text is wanted.
-        self._text = TextStream(tokenizer, request.prompt, request.stop, not self.constraint)
+        self._text = TextStream(tokenizer, request.prompt, request.stop, request.shown_tokens)
         self._logprobs: list[Logprob] = []
+        self._offsets: list[int] = []
         self._listener = listener
 
     @property
@@ -106,6 +114,7 @@ class Generation:
             best = values.topk(self.request.top_logprobs)
             top = list(zip(best.indices.tolist(), best.values.tolist(), strict=True))
             self._logprobs.append(Logprob(token, values[token].item(), top))
+        self._offsets.append(self._text.offset_of(token))
         self._text.add(token)
         if self.constraint:
             self.constraint.advance(token)
@@ -139,10 +148,13 @@ class Generation:
             return
         text = self._text.take(final=self.finish_reason is not None)
         if text or self.finish_reason:
-            logprobs, self._logprobs = self._logprobs, []
-            steps, self._steps = self._steps, []
             counts = Counts(self.written, self.drafted, self.accepted, self.reused)
-            self._listener(Update(text, logprobs, self.finish_reason, steps=steps, counts=counts))
+            reason, steps, offsets = self.finish_reason, self._steps, self._offsets
+            update = Update(
+                text, self._logprobs, reason, steps=steps, counts=counts, offsets=offsets
+            )
+            self._logprobs, self._steps, self._offsets = [], [], []
+            self._listener(update)
 
     def fail(self, error: RequestError) -> None:
         self.finish_reason = "error"

@@ -73,8 +73,9 @@ class Scheduler:
 
 def _slots(generation: Generation) -> int:
     """Its text, and the guesses of one step."""
-    plan = generation.request.plan
-    return capacity_for(len(generation.tokens) + max(plan.tokens, plan.branching * plan.depth))
+    plan, predicted = generation.request.plan, generation.request.prediction_plan
+    guesses = max(plan.tokens, plan.branching * plan.depth, predicted.tokens)
+    return capacity_for(len(generation.tokens) + guesses)
 
 
 def _as_prefix(generation: Generation) -> Prefix:

@@ -21,6 +21,9 @@ class Request:
     top_logprobs: int | None = None  # None asks for no log probabilities at all.
     record_steps: bool = False
     grammar: "Grammar | None" = None
+    shown_tokens: frozenset[int] = frozenset()  # The special tokens that count as text.
+    prediction: list[int] = field(default_factory=list)
+    prediction_plan: Plan = field(default_factory=Plan)
 
 
 @dataclass(frozen=True)

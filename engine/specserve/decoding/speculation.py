@@ -8,13 +8,12 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from specserve.drafters.identify import identify
+from specserve.drafters.ngram import CHAINED_LOOKUP, DEFAULT_LOOKUP
 from specserve.drafters.plan import MAX_DRAFT_TOKENS
 from specserve.errors import SpecserveError, first_problem
 from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder
 
-DEFAULT_LOOKUP = (2, 16)
-CHAINED_LOOKUP = (3, 16)  # On a shorter match, the other drafter guesses better.
 LOOKUP_FIRST = "ngram+"
 VLLM_NAMES = {"fast_draft": "draft_model", "ngram+fast_draft": "ngram+draft_model"}
 Method = Literal[

@@ -21,11 +21,11 @@ class Draft:
 
     tokens: list[int] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
-    source: str | None = None  # The method that made it, where a drafter has two.
+    source: str | None = None  # The method that made it, where more than one could have.
 
     @classmethod
-    def chain(cls, tokens: list[int]) -> "Draft":
-        return cls(tokens, list(range(ROOT, len(tokens) - 1)))
+    def chain(cls, tokens: list[int], source: str | None = None) -> "Draft":
+        return cls(tokens, list(range(ROOT, len(tokens) - 1)), source)
 
     def child(self, parent: int, token: int) -> int | None:
         pairs = enumerate(zip(self.parents, self.tokens, strict=True))

@@ -1,15 +1,20 @@
 """Prompt lookup: where the last few tokens occurred before, guess that the same follows."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from specserve.backends.base import Model
 from specserve.drafters.base import Context, Draft
 from specserve.drafters.plan import Plan
 from specserve.sampling.penalties import apply_penalties, has_penalties
 
+# The shortest and the longest match.
+DEFAULT_LOOKUP = (2, 16)
+CHAINED_LOOKUP = (3, 16)  # On a shorter match, the other drafter guesses better.
 # A match of n tokens goes on for one more with a chance of about n / (n + this).
 DOUBT = 3
 # A copied token leads its rivals by up to about this logit. A penalty of half of it wins half
@@ -37,29 +42,40 @@ class NgramDrafter:
         return 0.0  # It has no network to run.
 
     def _continuation(self, context: Context, plan: Plan) -> list[int]:
-        matched, end = self._match(context.tokens)
+        matched, following = look_back(context.tokens, self._longest, plan.lookup_tokens)
         if matched < self._shortest:
             return []
-        depth = min(plan.lookup_depth or plan.depth, plan.tokens)
-        # A match close to the end is a loop, so it is continued as one.
-        following = context.tokens[end : end + depth]
-        guesses = [following[index % len(following)] for index in range(depth)]
-        lengths = np.arange(matched, matched + depth)
-        chances = lengths / (lengths + DOUBT)
-        if plan.adaptive:
-            chances *= _outlasting_penalties(context, guesses)
-        return guesses[: plan.worth_verifying(np.cumprod(chances))]
+        return likely_guesses(context, following, matched, plan)
 
-    def _match(self, tokens: list[int]) -> tuple[int, int]:
-        """The length of the longest suffix that occurred before, and where it last ended."""
-        text, ends, length = np.array(tokens), np.arange(1, len(tokens)), 0
-        while length < self._longest:
-            longer = ends[ends > length]
-            longer = longer[text[longer - 1 - length] == text[-1 - length]]
-            if not len(longer):
-                break
-            ends, length = longer, length + 1
-        return length, int(ends[-1]) if length else 0
+
+def look_back(tokens: list[int], longest: int, count: int) -> tuple[int, list[int]]:
+    """Returns the length of the longest suffix that occurred before, and what last followed it."""
+    matched, ends = find_suffix(tokens, tokens, longest)
+    if not matched:
+        return 0, []
+    # A match close to the end is a loop, so it is continued as one.
+    return matched, list(islice(cycle(tokens[ends[-1] : ends[-1] + count]), count))
+
+
+def find_suffix(tokens: list[int], source: list[int], longest: int) -> tuple[int, NDArray[np.intp]]:
+    """Returns the length of the longest suffix that `source` continues, and each match's end."""
+    text, ends, length = np.array(source), np.arange(1, len(source)), 0
+    while length < min(longest, len(tokens)):
+        longer = ends[ends > length]
+        longer = longer[text[longer - 1 - length] == tokens[-1 - length]]
+        if not len(longer):
+            break
+        ends, length = longer, length + 1
+    return length, ends
+
+
+def likely_guesses(context: Context, guesses: list[int], matched: int, plan: Plan) -> list[int]:
+    """Keeps as many guesses as are worth verifying, after a match of that length."""
+    lengths = np.arange(matched, matched + len(guesses))
+    chances = lengths / (lengths + DOUBT)
+    if plan.adaptive:
+        chances *= _outlasting_penalties(context, guesses)
+    return guesses[: plan.worth_verifying(np.cumprod(chances))]
 
 
 def _outlasting_penalties(context: Context, guesses: list[int]) -> list[float]:

@@ -47,6 +47,10 @@ class Plan:
     def drafts(self) -> bool:
         return bool(self.depth or self.lookup_depth)
 
+    @property
+    def lookup_tokens(self) -> int:
+        return min(self.lookup_depth or self.depth, self.tokens)
+
     def describe(self) -> str:
         shape = f"a tree of depth {self.depth} and branching {self.branching}"
         text = f"{self.tokens} tokens a step in {shape if self.branching > 1 else 'a chain'}"

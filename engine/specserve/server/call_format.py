@@ -10,6 +10,15 @@ from specserve.files import Json
 from specserve.models.tokenizer import Tokenizer
 
 TAG = re.compile(r"<[^<>]+>|\[[A-Z_]+\]")
+# Nothing announces a call in bare JSON, so it is recognized in each form that Llama 3 writes.
+BARE_OPENINGS = [
+    '{"name": "',
+    '{"type": "function", "name": "',
+    '{"type": "function", "function": "',
+    '{"type": "function", "function": {"name": "',
+]
+BARE_MIDDLES = ['", "parameters":', '", "arguments":']
+BARE_CALL_TAG = "<|python_tag|>"
 _NAME, _ARGUMENTS, _TEXT = "probe_function", {"probe_key": "probe_value"}, "probe text"
 _ID = "123456789"
 _PARAMETERS = {"type": "object", "properties": {"probe_key": {"type": "string", "description": ""}}}
@@ -25,16 +34,53 @@ class CallFormat:
     middle: str
     closing: str
     separator: str | None  # From one call's arguments to the next one's name. None: one call only.
+    optional_tag: str = ""  # The model may write this token before a call that has no tag.
 
-    def trigger(self, name: str) -> str:
-        """The text that shows that a call of that function has begun."""
-        tag = TAG.match(self.opening)
-        return tag[0] if tag else self.opening + name + self.middle
+    @property
+    def needs_tag(self) -> bool:
+        return bool(TAG.match(self.opening))
+
+    @property
+    def tag(self) -> str:
+        """This text, if the format has one, shows that a call has begun."""
+        own = TAG.match(self.opening)
+        return own[0] if own else self.optional_tag
+
+    @property
+    def openings(self) -> list[str]:
+        """The ways to go from the tag to the name. Once a tag is written, one way is enforced."""
+        if self.needs_tag:
+            return [self.opening.removeprefix(self.tag)]
+        return _variants(self.opening, BARE_OPENINGS)
+
+    @property
+    def middles(self) -> list[str]:
+        return [self.middle] if self.needs_tag else _variants(self.middle.rstrip(), BARE_MIDDLES)
+
+    def head_pattern(self, names: list[str]) -> str:
+        """Returns a regex for all between the tag and the arguments. Its group is the name."""
+        spell = _escaped if self.needs_tag else _with_any_spacing
+        openings, middles = ("|".join(map(spell, each)) for each in (self.openings, self.middles))
+        return f"(?:{openings})({'|'.join(map(_escaped, names))})(?:{middles})"
 
     def write(self, calls: list[tuple[str, str]]) -> str:
         between = self.separator or f"{self.closing}\n{self.opening}"
         joined = between.join(name + self.middle + arguments for name, arguments in calls)
         return self.opening + joined + self.closing
+
+
+def _variants(text: str, equivalents: list[str]) -> list[str]:
+    return equivalents if text in equivalents else [text]
+
+
+def _escaped(text: str) -> str:
+    """Python and llguidance both read these escapes, even between the slashes of a Lark regex."""
+    return re.sub(r"[^\w\x80-\U0010ffff]", lambda sign: f"\\x{ord(sign[0]):02x}", text)
+
+
+def _with_any_spacing(text: str) -> str:
+    pieces = re.split(r"\s*([][{}:,])\s*", text)
+    return r"[ \t\n]{0,40}".join(_escaped(piece) for piece in pieces if piece)
 
 
 # Hermes's, which most open models have seen.
@@ -71,7 +117,8 @@ def find_tool_support(tokenizer: Tokenizer) -> ToolSupport:
     match _around_calls(plain, render(one)), _around_calls(plain, render(two)):
         case [opening, middle, closing], twice if opening.strip():
             separator = twice[2] if len(twice) == 5 else None
-            call_format = CallFormat(opening.lstrip(), middle, closing.rstrip(), separator)
+            tag = BARE_CALL_TAG if BARE_CALL_TAG in tokenizer.vocabulary else ""
+            call_format = CallFormat(opening.lstrip(), middle, closing.rstrip(), separator, tag)
             return ToolSupport(call_format, True, True, writes_results)
     if COMMON_FORMAT.opening.removesuffix('"') in listing:  # It asks for calls, but drops them.
         return ToolSupport(lists_tools=True, writes_results=writes_results)

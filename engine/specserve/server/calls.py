@@ -3,11 +3,12 @@
 import re
 import uuid
 from dataclasses import dataclass
+from itertools import product
 
 from specserve.errors import RequestError
-from specserve.files import Json
 from specserve.server.call_format import CallFormat
-from specserve.server.schema import ChatBody, Function, NamedTool
+from specserve.server.schema import Function
+from specserve.server.task import Chat
 
 
 @dataclass(frozen=True)
@@ -19,27 +20,34 @@ class AllowedCalls:
     after_text: bool
 
 
-def allowed_calls(body: ChatBody, call_format: CallFormat) -> AllowedCalls | None:
-    choice = body.tool_choice
-    if choice == "none" or (choice == "auto" and not body.tools):
+def allowed_calls(chat: Chat, call_format: CallFormat, wants_json: bool) -> AllowedCalls | None:
+    choice = chat.tool_choice
+    if choice.mode == "none" or (choice.mode == "auto" and not chat.tools):
         return None
-    if not body.tools:
+    if not chat.tools:
         message = "tool_choice asks for a call, and there are no tools; send tools, or leave it out"
         raise RequestError(message, "tool_choice")
-    functions = {index: tool.function for index, tool in enumerate(body.tools)}
-    names = [function.name for function in functions.values()]
+    names = [tool.function.name for tool in chat.tools]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise RequestError(f"tools has {twice} twice; give each function its own name", "tools")
-    several = body.parallel_tool_calls and call_format.separator is not None
-    if isinstance(choice, NamedTool):
-        if (name := choice.function.name) not in names:
-            problem = f"tool_choice names {name}, which is not in tools"
-            raise RequestError(f"{problem}; send one of {', '.join(names)}", "tool_choice")
-        functions, several = {names.index(name): functions[names.index(name)]}, False
-    required = choice != "auto"
-    return AllowedCalls(
-        call_format, functions, required, several, not (required or body.wants_json)
-    )
+    allowed = choice.names or names
+    if unknown := next((name for name in allowed if name not in names), None):
+        problem = f"tool_choice names {unknown}, which is not in tools"
+        raise RequestError(f"{problem}; send one of {', '.join(names)}", "tool_choice")
+    functions = {at: tool.function for at, tool in enumerate(chat.tools) if names[at] in allowed}
+    required = choice.mode == "required"
+    several = choice.parallel and call_format.separator is not None
+    return AllowedCalls(call_format, functions, required, several, not (required or wants_json))
+
+
+@dataclass(frozen=True)
+class CallPart:
+    """The next piece of a call's arguments. A call's first part also has its id and name."""
+
+    index: int
+    arguments: str
+    id: str = ""
+    name: str = ""
 
 
 class CallReader:
@@ -47,9 +55,14 @@ class CallReader:
 
     def __init__(self, allowed: AllowedCalls) -> None:
         form, names = allowed.call_format, [each.name for each in allowed.functions.values()]
-        self._triggers = {form.trigger(name) for name in names}
-        leads = _any_of([form.opening, form.separator or form.opening])
-        self._head = re.compile(f"(?:{leads})({_any_of(names)}){re.escape(form.middle)}")
+        head, tags = form.head_pattern(names), [form.tag] if form.tag else []
+        later = f"({'|'.join(map(re.escape, names))})".join(
+            map(re.escape, [form.separator or form.opening, form.middle])
+        )
+        self._first_head, self._later_head = re.compile(head), re.compile(later)
+        bare = [] if form.needs_tag else map("".join, product(form.openings, names, form.middles))
+        self._starts = [_without_spaces(each) for each in (*tags, *bare)]
+        self._start = re.compile("|".join([*map(re.escape, tags), *([head] if bare else [])]))
         self._after_text = allowed.after_text
         self._unread = ""
         self._text_sent = False
@@ -61,8 +74,8 @@ class CallReader:
     def has_whole_calls(self) -> bool:
         return self._count > 0 and self._arguments is None
 
-    def read(self, text: str, final: bool) -> tuple[str, list[Json]]:
-        """The new text for the user, and the new parts of calls as OpenAI streams them."""
+    def read(self, text: str, final: bool) -> tuple[str, list[CallPart]]:
+        """Returns the new text for the user, and the new parts of calls."""
         self._unread += text
         content = "" if self._in_calls else self._take_content(final)
         self._text_sent |= bool(content)
@@ -73,44 +86,46 @@ class CallReader:
 
     def _take_content(self, final: bool) -> str:
         text = self._unread
-        starts = range(len(text)) if self._after_text else range(0 if self._text_sent else 1)
-        found = [at for each in self._triggers if (at := text.find(each)) in starts]
-        if found:
-            self._in_calls, self._unread = True, text[min(found) :]
-            return text[: min(found)].rstrip()
+        places = range(len(text)) if self._after_text else range(0 if self._text_sent else 1)
+        if (found := self._start.search(text)) and found.start() in places:
+            self._in_calls, self._unread = True, text[found.start() :]
+            return text[: found.start()].rstrip()
         certain = text
         if not final:  # Held back: what may be the start of a call, and the space before it.
-            doubtful = (
-                at for at in starts for each in self._triggers if each.startswith(text[at:])
-            )
+            doubtful = (at for at in places if self._may_start_call(text[at:]))
             certain = text[: next(doubtful, len(text))].rstrip()
         self._unread = text[len(certain) :]
         return certain
 
-    def _take_part(self) -> Json | None:
-        part: Json = {"function": {}}
+    def _may_start_call(self, text: str) -> bool:
+        written = _without_spaces(text)
+        return any(start.startswith(written) for start in self._starts)
+
+    def _take_part(self) -> CallPart | None:
+        call_id = name = ""
         if self._arguments is None:
-            if not (head := self._head.search(self._unread)):
+            pattern = self._later_head if self._count else self._first_head
+            if not (head := pattern.search(self._unread)):
                 return None
             self._unread, self._arguments = self._unread[head.end() :], _ObjectEnd()
             self._count += 1
-            part = {"id": f"call_{uuid.uuid4().hex[:24]}", "type": "function"}
-            part["function"] = {"name": head[1]}
+            call_id, name = f"call_{uuid.uuid4().hex[:24]}", head[1]
         elif not self._unread:
             return None
-        if (end := self._arguments.find(self._unread)) is None:
-            end = len(self._unread)
+        text = self._unread if self._arguments.depth else self._unread.lstrip()
+        if (end := self._arguments.find(text)) is None:
+            end = len(text)
         else:
             self._arguments = None
-        part["function"]["arguments"], self._unread = self._unread[:end], self._unread[end:]
-        return {"index": self._count - 1} | part
+        self._unread = text[end:]
+        return CallPart(self._count - 1, text[:end], call_id, name)
 
 
 class _ObjectEnd:
     """Finds the end of a JSON object that comes in pieces."""
 
     def __init__(self) -> None:
-        self._depth = 0
+        self.depth = 0
         self._in_string = self._escaped = False
 
     def find(self, piece: str) -> int | None:
@@ -121,11 +136,11 @@ class _ObjectEnd:
             elif letter == '"':
                 self._in_string = True
             elif letter in "{}":
-                self._depth += 1 if letter == "{" else -1
-                if not self._depth:
+                self.depth += 1 if letter == "{" else -1
+                if not self.depth:
                     return at + 1
         return None
 
 
-def _any_of(texts: list[str]) -> str:
-    return "|".join(map(re.escape, texts))
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())

@@ -7,27 +7,29 @@ import re
 from specserve.errors import RequestError
 from specserve.files import Json
 from specserve.server.call_format import COMMON_FORMAT, ToolSupport
-from specserve.server.schema import FunctionCall, Message, Tool, ToolCall
+from specserve.server.schema import FunctionCall, Message, ToolCall, text_of
+from specserve.server.task import Chat
 
 EXAMPLE_CALL = COMMON_FORMAT.write([("function name", '{"argument name": "value"}')])
 RESULT = "{call} was called, and gave this result:\n{text}\nAnswer with the help of this result."
 
 
-def template_input(
-    messages: list[Message], tools: list[Tool], support: ToolSupport
-) -> tuple[list[Json], Json]:
-    """The messages, and the template's other variables."""
-    turns = _turns(messages, support)
+def template_input(chat: Chat, support: ToolSupport) -> tuple[list[Json], Json]:
+    """Returns the messages, and the template's other variables."""
+    turns, variables = _turns(chat.messages, support), chat.template_variables
+    if effort := chat.reasoning_effort:
+        variables = {"reasoning_effort": effort, "enable_thinking": effort != "none"} | variables
+    tools = [] if chat.tool_choice.mode == "none" else chat.tools
     described = [
         tool.model_dump(exclude_unset=True, exclude={"function": {"strict"}}) for tool in tools
     ]
     if not tools or support.lists_tools:
-        return turns, {"tools": described} if tools else {}
+        return turns, variables | ({"tools": described} if tools else {})
     # Into the first message, whichever it is: some templates refuse a system message.
     first, instructions = turns[0], _instructions(described)
     parts = [first["content"], instructions]
     first["content"] = "\n\n".join(parts if first["role"] == "system" else reversed(parts))
-    return turns, {}
+    return turns, variables
 
 
 def _turns(messages: list[Message], support: ToolSupport) -> list[Json]:
@@ -60,8 +62,7 @@ def _check(message: Message, place: str) -> None:
 
 
 def _turn(message: Message, answered: FunctionCall | None, support: ToolSupport) -> Json:
-    content = message.content or ""
-    text = content if isinstance(content, str) else "\n".join(part.text for part in content)
+    text = text_of(message.content or "")
     if message.role == "tool" and not support.lists_tools:
         call = f"{answered.name}({answered.arguments})" if answered else "A function"
         return {"role": "user", "content": RESULT.format(call=call, text=text)}
@@ -73,8 +74,8 @@ def _turn(message: Message, answered: FunctionCall | None, support: ToolSupport)
     }
     if name := message.name or (answered and answered.name):
         turn["name"] = name
-    if message.reasoning_content:
-        turn["reasoning_content"] = message.reasoning_content
+    if thought := message.reasoning_content or message.reasoning:
+        turn["reasoning_content"] = thought
     if message.role == "tool":
         turn["tool_call_id"] = _short_id(message.tool_call_id or "")
     if message.tool_calls and support.writes_calls:

@@ -7,6 +7,7 @@ from prometheus_client.registry import Collector
 
 from specserve.decoding.engine import Engine
 from specserve.drafters.plan import Plan
+from specserve.drafters.prediction import PREDICTION
 
 
 class EngineCollector(Collector):
@@ -24,7 +25,7 @@ class EngineCollector(Collector):
         accepted = sum(accepted_at.values())
 
         info = GaugeMetricFamily("specserve:drafter_info", "The drafter.", labels=["method"])
-        info.add_metric([drafter.method if drafter else "none"], 1)
+        info.add_metric([self._engine.method], 1)
         yield info
         tokens = self._default_plan.tokens
         yield GaugeMetricFamily("specserve:default_draft_tokens", "Most drafted in a step.", tokens)
@@ -51,7 +52,7 @@ class EngineCollector(Collector):
             by_source = CounterMetricFamily(
                 f"specserve:{verb}_tokens", f"Tokens {verb}, by their source.", labels=["source"]
             )
-            for source in drafter.method.split("+") if drafter else ():
+            for source in (*(drafter.method.split("+") if drafter else ()), PREDICTION):
                 by_source.add_metric([source], counts[source])
             yield by_source
         usage = scheduler.slots_in_use / scheduler.budget

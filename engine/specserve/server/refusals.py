@@ -14,13 +14,17 @@ from specserve.files import Json
 Path = list[str | int]
 MAX_PROBLEMS = 8  # A long list may have one for each item.
 
+ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
+STORES_NOTHING = "this server stores nothing, so send the whole conversation with each request"
+
 # Fields of other routes, of older versions of the API, and of other servers.
 INSTEAD = {
     "prompt": "send messages, or post to /v1/completions",
     "messages": "send prompt, or post to /v1/chat/completions",
     "functions": "send tools",
     "function_call": "send tool_choice, or tool_calls in a message",
-    "reasoning_effort": 'leave it out, or send chat_template_kwargs: {"enable_thinking": false}',
+    "input": "send messages, or post to /v1/responses",
+    "reasoning": "send reasoning_effort",
     "extra_body": "send its fields at the top of the body",
     "min_tokens": "for a fixed length, send ignore_eos and max_tokens",
     "do_sample": "send temperature, where 0 is greedy",
@@ -34,12 +38,27 @@ INSTEAD = {
         "send response_format with a JSON schema",
     ),
 }
+INSTEAD_IN_RESPONSES = {
+    "messages": "send input, or post to /v1/chat/completions",
+    "response_format": "send text.format",
+    "reasoning_effort": "send reasoning.effort",
+    **dict.fromkeys(["max_tokens", "max_completion_tokens"], "send max_output_tokens"),
+    **dict.fromkeys(["previous_response_id", "conversation", "prompt"], STORES_NOTHING),
+}
 NOUNS = {"string": "string", "integer": "whole number", "number": "number", "array": "list"}
 UNITS = {"Length": "characters", "Items": "items", "Properties": "keys"}
 
 
+def error_body(error: RequestError) -> Json:
+    usual = "server_error" if error.status >= 500 else "invalid_request_error"
+    details = {"message": str(error), "type": ERROR_TYPES.get(error.status, usual)}
+    return {"error": details | {"param": error.field, "code": error.code}}
+
+
 def explain(error: ValidationError, shape: type[BaseModel], body: Json) -> RequestError:
     problems = error.errors(include_input=False, include_url=False)
+    # An object of the wrong type explains its own missing fields.
+    problems.sort(key=lambda p: p["loc"][-1] != "type")
     # A field that is unknown is often why another is missing.
     unknown = (p for p in problems if p["type"] == "extra_forbidden" and len(p["loc"]) == 1)
     field = next(unknown, problems[0])["loc"][0]
@@ -62,6 +81,9 @@ def _locate(root: Json, value: Any, steps: Path) -> tuple[int, str]:
         kinds = _alternatives(schema, root)
         lists = [each for each in kinds if "items" in each]
         mapping = next((each for each in kinds if each.get("type") == "object"), {})
+        if isinstance(value, dict) and step in (types := _types(kinds)):
+            schema = {"$ref": types[str(step)]}
+            continue
         if isinstance(value, list) and isinstance(step, int) and len(lists) == 1:
             schema, value = lists[0]["items"], value[step]
         elif isinstance(value, dict) and step in mapping.get("properties", {}):
@@ -74,7 +96,17 @@ def _locate(root: Json, value: Any, steps: Path) -> tuple[int, str]:
         else:
             continue  # The name of a union's alternative.
         path.append(step)
-    return len(path), f"{_place(path)} is {_shown(value)}; send {_wanted(schema, root)}"
+    types = _types(_alternatives(schema, root))
+    if types and isinstance(value, dict) and str(value.get("type")) not in types:
+        schema, value, path = {"enum": list(types)}, value.get("type"), [*path, "type"]
+    problem = f"{_place(path)} is {_shown(value)}; send {_wanted(schema, root)}"
+    asks_for_storage = path in (["store"], ["background"]) or value == "item_reference"
+    return len(path), f"{problem}: {STORES_NOTHING}" if asks_for_storage else problem
+
+
+def _types(kinds: list[Json]) -> dict[str, str]:
+    """Returns a reference to each kind of object by its `type`, where that tells them apart."""
+    return next((each["discriminator"]["mapping"] for each in kinds if "discriminator" in each), {})
 
 
 def _alternatives(schema: Json, root: Json) -> list[Json]:
@@ -86,8 +118,9 @@ def _alternatives(schema: Json, root: Json) -> list[Json]:
 
 
 def _instead(name: str, known: Json, path: Path) -> str:
-    if name in INSTEAD:
-        return INSTEAD[name]
+    instead = INSTEAD_IN_RESPONSES if "input" in known else INSTEAD
+    if name in instead:
+        return instead[name]
     if close := difflib.get_close_matches(name[:200].lower(), known, 1, cutoff=0.8):
         return f"send {close[0]} if you meant that, or leave it out"
     return f"send only {_listed(list(known), 'and')} there" if path else "leave it out"
@@ -124,7 +157,7 @@ def _wanted(schema: Json, root: Json) -> str:
 
 def _kind(schema: Json, root: Json) -> str:
     if (kind := schema.get("type")) not in NOUNS:
-        keys = schema.get("required")
+        keys = ["type"] if "discriminator" in schema else schema.get("required")
         return f"an object with {_listed(keys, 'and')}" if keys else f"an object{_limits(schema)}"
     noun = NOUNS[kind]
     if kind == "array" and schema["items"]:

@@ -9,9 +9,13 @@ from specserve.drafters.plan import MAX_BRANCHING, MAX_DRAFT_TOKENS, MAX_TREE_DE
 MAX_CHOICES = 64
 MAX_TOP_LOGPROBS = 20
 MAX_TOOLS = 128
+MAX_MESSAGES = 4096
 Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 NAME_RULE = "a name of 1 to 128 letters, digits and the signs _ - . : /"
 FunctionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:/-]{1,128}$", description=NAME_RULE)]
+ToolMode = Literal["auto", "none", "required"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+BY_TYPE = Field(discriminator="type")
 
 
 class Strict(BaseModel):
@@ -56,15 +60,34 @@ class JsonSchema(Strict):
     strict: bool | None = None
 
 
+ANY_OBJECT = JsonSchema.model_validate({"schema": {"type": "object"}})
+
+
 class ResponseFormat(Strict):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: JsonSchema | None = None
 
 
+class TextPart(PlainText):
+    text: str
+    # Hints for a provider's cache.
+    cache_control: dict[str, Any] = {}
+    prompt_cache_breakpoint: dict[str, Any] = {}
+
+
+def text_of(content: str | list[TextPart], separator: str = "\n") -> str:
+    return content if isinstance(content, str) else separator.join(part.text for part in content)
+
+
+class Prediction(Strict):
+    type: Literal["content"]
+    content: str | list[TextPart]
+
+
 class Body(Tuning):
+    """The fields that every API has."""
+
     model: str
-    max_tokens: int | None = Field(None, ge=1)
-    n: int = Field(1, ge=1, le=MAX_CHOICES)
     seed: int | None = Field(None, ge=-(2**63), lt=2**64)
     stop: Stop | Annotated[list[Stop], Field(max_length=16)] = []
     ignore_eos: bool = False
@@ -72,28 +95,26 @@ class Body(Tuning):
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
     logit_bias: dict[str, Annotated[float, Field(ge=-100, le=100)]] = Field({}, max_length=1024)
     speculate: bool = True
-    return_steps: bool = False
+    prediction: Prediction | None = None
     stream: bool = False
     stream_options: StreamOptions | None = None
-    response_format: ResponseFormat | None = None
-    # These five say nothing about the reply.
+    # These say nothing about the reply.
     user: str = ""
     metadata: dict[str, Any] = {}
     service_tier: str = ""
     safety_identifier: str = ""
     prompt_cache_key: str = ""
-
-    @property
-    def wants_json(self) -> bool:
-        return self.response_format is not None and self.response_format.type != "text"
-
-    @property
-    def may_need_grammar(self) -> bool:
-        return self.wants_json
+    prompt_cache_retention: str = ""
+    prompt_cache_options: dict[str, Any] = {}
 
 
-class TextPart(PlainText):
-    text: str
+class ChoicesBody(Body):
+    """The fields that chat and text completions share."""
+
+    max_tokens: int | None = Field(None, ge=1)
+    n: int = Field(1, ge=1, le=MAX_CHOICES)
+    return_steps: bool = False
+    response_format: ResponseFormat | None = None
 
 
 class Function(Strict):
@@ -117,6 +138,16 @@ class NamedTool(Strict):
     function: NamedFunction
 
 
+class ToolSubset(Strict):
+    mode: Literal["auto", "required"]
+    tools: list[Tool] = Field(min_length=1, max_length=MAX_TOOLS)
+
+
+class AllowedTools(Strict):
+    type: Literal["allowed_tools"]
+    allowed_tools: ToolSubset
+
+
 class FunctionCall(Strict):
     name: str
     arguments: str = Field(description="the arguments as a string that holds JSON")
@@ -137,29 +168,30 @@ class Message(Strict):
     tool_calls: list[ToolCall] = []
     tool_call_id: str | None = None
     reasoning_content: str | None = None
+    reasoning: str | None = None  # vLLM's newer name for it.
+    cache_control: dict[str, Any] = {}
     # Clients send our own replies back with these added.
-    annotations: list[Any] = Field([], max_length=0)
+    annotations: Annotated[list[Any], Field(max_length=0)] = []
     parsed: Any = None
     provider_specific_fields: dict[str, Any] = {}
 
 
-class ChatBody(Body):
-    messages: list[Message] = Field(min_length=1, max_length=4096)
+class ChatBody(ChoicesBody):
+    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES)
     max_completion_tokens: int | None = Field(None, ge=1)
     logprobs: bool = False
     top_logprobs: int | None = Field(None, ge=0, le=MAX_TOP_LOGPROBS)
     chat_template_kwargs: dict[str, bool | str] = {}
     tools: list[Tool] = Field([], max_length=MAX_TOOLS)
-    tool_choice: Literal["auto", "none", "required"] | NamedTool = "auto"
+    tool_choice: ToolMode | Annotated[NamedTool | AllowedTools, BY_TYPE] = "auto"
     parallel_tool_calls: bool = True
+    reasoning_effort: Effort | None = None
+    verbosity: str = ""
+    modalities: list[Literal["text"]] = []
     store: Literal[False] = False
 
-    @property
-    def may_need_grammar(self) -> bool:
-        return self.wants_json or bool(self.tools)
 
-
-class CompletionBody(Body):
+class CompletionBody(ChoicesBody):
     prompt: str | list[int] | list[str] | list[list[int]]
     logprobs: int | None = Field(None, ge=0, le=MAX_TOP_LOGPROBS)
     best_of: Literal[1] = 1

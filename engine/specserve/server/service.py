@@ -14,7 +14,7 @@ from specserve.decoding.engine import Engine
 from specserve.decoding.speculation import Speculation
 from specserve.server.app import create_app
 from specserve.server.listener import start_listening
-from specserve.server.translation import Translator
+from specserve.server.preparation import Preparer
 from specserve.server.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,9 @@ def serve(
     api_key: str | None,
     listener: socket.socket,
 ) -> None:
-    translator = Translator(
-        engine, speculation.config.num_speculative_tokens if speculation else None
-    )
+    preparer = Preparer(engine, speculation.config.num_speculative_tokens if speculation else None)
     worker = Worker(engine)
-    app = create_app(name, worker, translator, api_key)
+    app = create_app(name, worker, preparer, api_key)
     config = uvicorn.Config(
         app,
         # Named, or uvicorn would choose by which other packages happen to be installed.
@@ -62,7 +60,7 @@ def serve(
 
     if speculation:
         log.info("Speculative config: %s", speculation.as_json())
-        log.info("Drafter: %s, %s", speculation.method, translator.default_plan.describe())
+        log.info("Drafter: %s, %s", speculation.method, preparer.default_plan.describe())
     else:
         log.info("Drafter: none")
     log.info("Context: %d tokens. Sampling mode: %s", engine.context, engine.target.sampler.mode)

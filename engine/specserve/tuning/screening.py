@@ -11,6 +11,7 @@ from specserve.errors import RequestError, SpecserveError
 from specserve.files import Json
 from specserve.models.folder import ModelFolder
 from specserve.models.tokenizer import Tokenizer
+from specserve.server.apis.chat import as_chat
 from specserve.server.call_format import ToolSupport, find_tool_support
 from specserve.server.conversation import template_input
 from specserve.server.refusals import explain
@@ -60,7 +61,5 @@ def _as_completion(body: Json) -> Json:
 def _tokens(body: Json, tokenizer: Tokenizer, support: ToolSupport) -> list[int]:
     if "prompt" in body:
         return tokenizer.encode(body["prompt"])
-    chat = ChatBody.model_validate(body | {"model": ""})
-    tools = [] if chat.tool_choice == "none" else chat.tools
-    messages, variables = template_input(chat.messages, tools, support)
-    return tokenizer.encode_chat(messages, chat.chat_template_kwargs | variables)
+    chat = as_chat(ChatBody.model_validate(body | {"model": ""}))
+    return tokenizer.encode_chat(*template_input(chat, support))

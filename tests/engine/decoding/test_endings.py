@@ -86,3 +86,22 @@ def test_bytes_that_are_no_text_come_out_as_decoding_them_at_once_would(models):
     engine = load(models.target)
     for generation in run(engine, *(Request([65, 66], 60, Sampling(1, seed=s)) for s in range(8))):
         assert text(generation) == engine.target.folder.tokenizer.decode(generation.output)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "offsets"),
+    [
+        (["a", "é", "世", "b"], [0, 1, 1, 2, 2, 2, 3]),
+        (["a", "<|start|>", "b"], [0, 1, 1]),
+        ([b"\xff", b"\xe4", "a", "b"], [0, 1, 2, 3]),
+    ],
+)
+def test_a_tokens_offset_is_that_of_the_character_where_it_starts(models, pieces, offsets):
+    tokenizer, found = Tokenizer(models.target), []
+    by_bytes = {tokenizer.token_bytes(token): [token] for token in range(256)}
+    stream = TextStream(tokenizer, [65], ())
+    for piece in pieces:
+        for token in by_bytes.get(piece) or tokenizer.encode(piece):
+            found.append(stream.offset_of(token))
+            stream.add(token)
+    assert found == offsets

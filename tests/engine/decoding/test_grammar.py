@@ -9,10 +9,17 @@ import torch
 
 from specserve.decoding.grammar import Constraint, Vocabulary, compile_grammar
 from specserve.models.tokenizer import Tokenizer
-from specserve.server.schema import ChatBody
-from specserve.server.translation import Translator
 from tests.engine import tiny
-from tests.engine.driving import CHAINED, LEARNED, METHODS, engine_for, load, run, text
+from tests.engine.driving import (
+    CHAINED,
+    LEARNED,
+    METHODS,
+    engine_for,
+    load,
+    prepare_chat,
+    run,
+    text,
+)
 
 WORD = {"type": "string", "maxLength": 12}
 SCHEMA = {
@@ -31,9 +38,8 @@ def answer(schema):
 
 
 def reply(engine, *bodies):
-    common = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 400}
-    chat = Translator(engine).chat
-    requests = [each for body in bodies for each in chat(ChatBody.model_validate(common | body))]
+    common = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 400}
+    requests = [each for body in bodies for each in prepare_chat(engine, **common | body).requests]
     return run(engine, *requests)
 
 

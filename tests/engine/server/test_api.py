@@ -181,6 +181,15 @@ def test_several_prompts_and_token_ids(server):
     assert logprobs.text_offset == [0, 1, 2]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_text_offsets_count_characters_and_not_bytes(server, stream):
+    wanted = {"type": "json_schema", "json_schema": {"schema": {"const": "é世a"}}}
+    fields = {"logprobs": 0, "stream": stream, "extra_body": {"response_format": wanted}}
+    reply = server.client().completions.create(model=MODEL, prompt="a", **fields)
+    choices = [chunk.choices[0] for chunk in (reply if stream else [reply])]
+    assert [at for each in choices for at in each.logprobs.text_offset] == [0, 1, 1, 2, 2, 2, 3, 4]
+
+
 def test_a_reply_can_be_sent_back_as_the_client_gives_it(server):
     messages = [*HELLO, chat(server).choices[0].message.model_dump(), *HELLO]
     assert chat(server, messages=messages).usage.prompt_tokens_details.cached_tokens >= 24

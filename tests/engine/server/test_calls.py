@@ -5,13 +5,10 @@ import random
 
 import pytest
 
-from specserve.decoding.grammar import Constraint
 from specserve.errors import RequestError
 from specserve.server.calls import CallReader
-from specserve.server.schema import ChatBody
-from specserve.server.translation import Translator
 from tests.engine import tiny
-from tests.engine.driving import load
+from tests.engine.driving import load, may_write, prepare_chat
 
 
 def template(listing="", call="", guard=""):
@@ -53,11 +50,9 @@ ASK = {"role": "user", "content": "Well?"}
 
 
 class Model:
-    def __init__(self, folder, source, form):
-        tiny.write_tokenizer(tiny.write_target(folder), source)
-        engine = load(folder)
-        self.tokenizer, self.translator = engine.target.folder.tokenizer, Translator(engine)
-        self.form = form
+    def __init__(self, folder, source, form, tags=()):
+        tiny.write_tokenizer(tiny.write_target(folder, vocab_size=260), source, special=tags)
+        self.engine, self.form = load(folder), form
 
     def call(self, name, arguments):
         return self.form.replace("NAME", name).replace("ARGUMENTS", arguments)
@@ -66,31 +61,25 @@ class Model:
         between = "\n" if self.form == COMMON else ""
         return self.call("get", AWKWARD) + between + self.call("get_time", "{}")
 
-    def body(self, **fields):
-        return ChatBody.model_validate({"model": "m", "messages": [ASK], "tools": TOOLS} | fields)
+    def prepare(self, **fields):
+        return prepare_chat(self.engine, **{"messages": [ASK], "tools": TOOLS} | fields)
 
     def prompt(self, **fields):
-        return self.tokenizer.decode(self.translator.chat(self.body(**fields))[0].prompt, False)
+        (request,) = self.prepare(**fields).requests
+        return self.engine.target.folder.tokenizer.decode(request.prompt, False)
 
     def may_write(self, text, **fields):
-        (request,) = self.translator.chat(self.body(**fields))
-        constraint = Constraint(request.grammar, request.end_tokens)
-        for token in self.tokenizer.encode(text):
-            if constraint.forbidden_after([])[token]:
-                return False
-            constraint.advance(token)
-        return not constraint.forbidden_after([])[tiny.END]
+        return may_write(self.engine, self.prepare(**fields).requests[0], text)
 
-    def read(self, pieces, **fields):
-        reader = CallReader(self.translator.allowed_calls(self.body(**fields)))
-        content, calls = "", {}
+    def read(self, pieces, calls=None):
+        reader = CallReader(calls or self.prepare().calls)
+        content, found = "", {}
         for at, piece in enumerate(pieces, 1):
             text, parts = reader.read(piece, final=at == len(pieces))
             content += text
             for part in parts:
-                call = calls.setdefault(part["index"], [part["function"].get("name"), ""])
-                call[1] += part["function"]["arguments"]
-        return content, list(calls.values()), reader.has_whole_calls
+                found.setdefault(part.index, [part.name, ""])[1] += part.arguments
+        return content, list(found.values()), reader.has_whole_calls
 
 
 @pytest.fixture(scope="module", params=TEMPLATES)
@@ -106,6 +95,18 @@ def test_only_a_call_that_fits_a_tool_can_be_written(model):
         assert not model.may_write(model.call(name, arguments))
 
 
+def allowed(mode, name):
+    tools = [{"type": "function", "function": {"name": name}}]
+    return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}}
+
+
+def test_allowed_tools_keep_the_prompt_and_may_leave_the_call_optional(model):
+    choice = allowed("auto", "get")
+    assert model.prompt(tool_choice=choice) == model.prompt()
+    assert model.may_write("Text.", tool_choice=choice)
+    assert not model.may_write(model.two_calls(), tool_choice=choice)
+
+
 def test_the_request_narrows_what_can_be_written(model):
     get, time = model.call("get", AWKWARD), model.call("get_time", "{}")
     texts = ["Text.", '{"a": 1}', get, time, model.two_calls()]
@@ -113,13 +114,14 @@ def test_the_request_narrows_what_can_be_written(model):
         ({"tool_choice": "required"}, texts[2:]),
         ({"tool_choice": {"type": "function", "function": {"name": "get_time"}}}, [time]),
         ({"parallel_tool_calls": False}, texts[:4]),
+        ({"tool_choice": allowed("required", "get")}, [get]),
         ({"response_format": {"type": "json_object"}}, texts[1:]),
     ]:
         assert [each for each in texts if model.may_write(each, **fields)] == expected
 
 
 def test_calls_are_read_alike_however_the_text_is_cut(model):
-    chance = random.Random(0)
+    chance, calls = random.Random(0), model.prepare().calls
     for text, expected in [
         (
             f"So <b>.\n{model.two_calls()}",
@@ -132,7 +134,7 @@ def test_calls_are_read_alike_however_the_text_is_cut(model):
         for _ in range(20):
             cuts = sorted(chance.choices(range(len(text)), k=4))
             pieces = [text[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-            assert model.read(pieces) == expected
+            assert model.read(pieces, calls) == expected
 
 
 def test_the_model_sees_its_tools_its_own_call_and_the_results(model):
@@ -152,3 +154,65 @@ def test_a_faulty_tool_is_named(model):
     faulty = {"type": "function", "function": {"name": "bad", "parameters": {"required": 7}}}
     with pytest.raises(RequestError, match=r"^tools\[1\]\.function\.parameters cannot be used"):
         model.prompt(tools=[TOOLS[0], faulty, TOOLS[1]])
+
+
+def test_an_optional_argument_may_follow_a_required_one_unless_strict(model):
+    parameters = CITY | {"properties": {"unit": {"enum": ["C", "F"]}} | CITY["properties"]}
+    call = model.call("get", '{"city": "Oslo", "unit": "C"}')
+    for strict in (False, True):
+        function = {"name": "get", "parameters": parameters, "strict": strict}
+        assert model.may_write(call, tools=[{"type": "function", "function": function}]) != strict
+
+
+LLAMA = template(LISTING, f'{{"name": "{{{{ {NAME} }}}}", "parameters": {{{{ {ARGUMENTS} }}}}}}')
+TAG = "<|python_tag|>"
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    return Model(tmp_path_factory.mktemp("llama"), LLAMA, "", tags=[TAG])
+
+
+@pytest.mark.parametrize("lead", ["", TAG, f"One moment. {TAG}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{"name": "get", "parameters": ARGUMENTS}',
+        '{"name":"get","parameters":ARGUMENTS}',
+        '{"name": "get", "arguments": ARGUMENTS}',
+        '{"type": "function", "name": "get", "parameters": ARGUMENTS}',
+        '{"type":"function","function":"get","parameters":ARGUMENTS}',
+        '{"type": "function", "function": {"name": "get", "parameters": ARGUMENTS}',
+        '{\n    "type": "function",\n    "name": "get",\n    "parameters": ARGUMENTS\n}',
+    ],
+)
+def test_each_form_of_llamas_bare_json_is_a_call(llama, lead, form):
+    call = lead + form.replace("ARGUMENTS", AWKWARD)
+    expected = (lead.removesuffix(TAG).strip(), [["get", AWKWARD]], True)
+    assert llama.read([call]) == llama.read(list(call)) == expected
+    assert llama.may_write(call)
+    assert llama.may_write(call, tool_choice="required") == (lead in ("", TAG))
+    assert not llama.may_write(lead + form.replace("ARGUMENTS", '{"city": 1}'))
+
+
+def test_other_json_stays_text_unless_the_tag_announces_a_call(llama):
+    text = 'Like {"name": "Ada", "parameters": {}} or { "type": "function" }.'
+    assert llama.read(list(text)) == (text, [], False)
+    assert llama.may_write(text)
+    assert not llama.may_write(f"{TAG}print(1)")
+
+
+@pytest.mark.parametrize("stored", ["in the config", "in a file"])
+def test_a_template_named_tool_use_serves_chats_with_tools(tmp_path, stored):
+    source, form = TEMPLATES["tags"]
+    named = [{"name": "default", "template": tiny.TEMPLATE}]
+    if stored == "in a file":
+        (tmp_path / "additional_chat_templates").mkdir()
+        (tmp_path / "additional_chat_templates/tool_use.jinja").write_text(source)
+    else:
+        named.append({"name": "tool_use", "template": source})
+    model = Model(tmp_path, named, form)
+    assert model.read([model.call("get", "{}")]) == ("", [["get", "{}"]], True)
+    assert model.prompt(tools=[]).endswith("assistant\n")
+    called = {"role": "assistant", "tool_calls": [{"function": {"name": "get", "arguments": "{}"}}]}
+    assert model.call("get", "{}") in model.prompt(tools=[], messages=[ASK, called, ASK])

@@ -9,10 +9,11 @@ from fastapi import Request
 from pydantic import BaseModel, Field
 
 from specserve.errors import RequestError
+from specserve.server.apis.chat import chat_task
 from specserve.server.closed_schemas import closed
 from specserve.server.intake import read_body
+from specserve.server.preparation import Preparer
 from specserve.server.schema import ChatBody
-from specserve.server.translation import Translator
 from tests.engine.driving import engine_for
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -23,14 +24,15 @@ LONG_CHAIN = {n: {"$ref": f"#/$defs/{n + 1}"} for n in range(5000)} | {5000: {}}
 
 @pytest.fixture(scope="module")
 def translate(models):
-    translator = Translator(engine_for(models))
+    preparer = Preparer(engine_for(models))
 
     def run(fields):
         async def receive():
             body = json.dumps({"model": "m", "messages": HELLO} | fields)
             return {"type": "http.request", "body": body.encode()}
 
-        return translator.chat(asyncio.run(read_body(Request({"type": "http"}, receive), ChatBody)))
+        body = asyncio.run(read_body(Request({"type": "http"}, receive), ChatBody))
+        return preparer.prepare(chat_task(body)).requests
 
     return run
 
@@ -54,7 +56,7 @@ def user(content):
         ({"prompt": "a", "messages": None}, "send messages, or post to /v1/completions"),
         ({"stop": [0.5] * 50_000}, "send a string"),
         ({"functions": []}, "functions is not supported; send tools"),
-        ({"store": True}, "store is true; send false"),
+        ({"store": True}, "store is true; send false: this server stores nothing"),
         ({"messages": []}, "messages is []; send a list of objects (1 to 4096 items)"),
         ({"messages": [{"role": "bot"}]}, 'messages[0].role is "bot"; send "system", '),
         (user(None), "messages[0].content is missing; send the message's text"),
@@ -65,7 +67,12 @@ def user(content):
         ({"tools": [{"type": "function", "name": "f"}]}, "tools[0].function is missing; send an"),
         ({"tools": [{"type": "web_search"}]}, 'tools[0].type is "web_search"; send "function"'),
         ({"tools": [TOOL, TOOL]}, "tools has f twice; give each function its own name"),
-        ({"tool_choice": "any"}, 'send "auto", "none", "required" or an object with type and'),
+        ({"tool_choice": "any"}, 'send "auto", "none", "required" or an object with type'),
+        ({"tool_choice": {"type": "custom"}}, 'type is "custom"; send "allowed_tools" or "fun'),
+        ({"tool_choice": {"type": "function"}}, "tool_choice.function is missing; send an object"),
+        ({"reasoning_effort": "much"}, 'send "none", "minimal", "low"'),
+        ({"modalities": ["audio"]}, 'modalities[0] is "audio"; send "text"'),
+        ({"prediction": "old"}, 'prediction is "old"; send an object with type and content'),
         ({"tool_choice": "required"}, "there are no tools; send tools, or leave it out"),
         ({"tool_choice": TOOL | {"function": {"name": "g"}}, "tools": [TOOL]}, "send one of f"),
         ({"response_format": {"type": "json_schema"}}, "json_schema is missing; send it with"),
@@ -91,6 +98,9 @@ def test_a_keyword_that_cannot_be_enforced_is_ignored_on_request(translate):
 
 def test_fields_that_ask_for_nothing_change_nothing(translate):
     fields = {"metadata": {"run": "a"}, "service_tier": "auto", "parallel_tool_calls": False}
+    fields |= {"modalities": ["text"], "verbosity": "low", "reasoning_effort": "high"}
+    fields |= {"prompt_cache_retention": "24h", "prompt_cache_options": {"ttl": "30m"}}
+    fields |= user([{"type": "text", "text": "Hello", "cache_control": {"type": "ephemeral"}}])
     assert translate(fields | {"seed": 1}) == translate({"seed": 1})
 
 

@@ -8,8 +8,9 @@ from specserve.decoding.costs import Costs
 from specserve.drafters.plan import Plan
 from specserve.errors import RequestError, SpecserveError
 from specserve.sampling.settings import SamplingMode
+from specserve.server.apis.completions import completion_task
+from specserve.server.preparation import Preparer
 from specserve.server.schema import CompletionBody
-from specserve.server.translation import Translator
 from tests.engine.driving import engine_for, load
 
 COUNT, THRESHOLD = "num_assistant_tokens", "assistant_confidence_threshold"
@@ -18,7 +19,7 @@ TREE = {"tree_depth": 2, "branching_factor": 3, COUNT: 6}
 
 def translate(engine, deployed_count=None, **fields):
     body = CompletionBody.model_validate({"model": "m", "prompt": "a"} | fields)
-    return Translator(engine, deployed_count).completion(body)[0]
+    return Preparer(engine, deployed_count).prepare(completion_task(body)).requests[0]
 
 
 def with_defaults(folder, draft, defaults, **options):
@@ -57,7 +58,7 @@ def test_sampling_defaults_and_drafting_defaults_without_a_draft(target_copy):
 
 def test_a_bad_default_is_named_at_start_up(target_copy):
     with pytest.raises(SpecserveError, match=r"generation_config\.json: top_p"):
-        Translator(with_defaults(target_copy, None, {"top_p": 7}))
+        Preparer(with_defaults(target_copy, None, {"top_p": 7}))
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,16 @@
-"""From a request's body to the engine's requests: defaults filled in, the impossible refused."""
+"""From a task to the engine's requests: defaults filled in, the impossible refused."""
 
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pydantic import ValidationError
 
 from specserve.decoding.costs import Costs
 from specserve.decoding.engine import Engine
-from specserve.decoding.grammar import Grammar
 from specserve.decoding.settings import Request
 from specserve.drafters.plan import Plan
+from specserve.drafters.prediction import PREDICTION_PLAN
 from specserve.errors import RequestError, SpecserveError, first_problem
 from specserve.models.folder import GENERATION_FILE
 from specserve.sampling.settings import Sampling
@@ -18,12 +19,23 @@ from specserve.server.calls import AllowedCalls, allowed_calls
 from specserve.server.conversation import template_input
 from specserve.server.grammars import Grammars
 from specserve.server.plans import make_plan, merge_plan_fields
-from specserve.server.schema import MAX_CHOICES, Body, ChatBody, CompletionBody, Tuning
+from specserve.server.schema import MAX_CHOICES, Body, Tuning, text_of
+from specserve.server.task import Chat, Task
+from specserve.server.thinking import Thinking, thinking_after
 
 DEFAULT_COMPLETION_TOKENS = 16  # As at OpenAI. A chat reply may fill the context.
 
 
-class Translator:
+@dataclass(frozen=True)
+class Prepared:
+    """Holds a request for each choice, and what is needed to read their replies."""
+
+    requests: list[Request]
+    thinking: Thinking = Thinking.OVER
+    calls: AllowedCalls | None = None
+
+
+class Preparer:
     def __init__(self, engine: Engine, draft_tokens: int | None = None) -> None:
         """`draft_tokens` is the deployment's own count, which overrides the model's."""
         self._engine = engine
@@ -36,92 +48,78 @@ class Translator:
             self._defaults = Tuning.model_validate(known)
             own = Tuning.model_validate({"num_assistant_tokens": draft_tokens})
             self._plan_defaults = self._usable(merge_plan_fields(self._defaults, own))
-            self.default_plan = self._plan(Tuning.model_validate({}))
+            self.default_plan = self._plan(self._plan_defaults)
         except (ValidationError, RequestError) as error:
             problem = error if isinstance(error, RequestError) else first_problem(error)[1]
             raise SpecserveError(f"{folder.path / GENERATION_FILE}: {problem}") from error
 
-    def chat(self, body: ChatBody) -> list[Request]:
-        if body.top_logprobs is not None and not body.logprobs:
-            message = "top_logprobs needs logprobs to be true; send both, or neither"
-            raise RequestError(message, "top_logprobs")
-        if body.max_tokens and body.max_completion_tokens not in (None, body.max_tokens):
-            message = "max_tokens and max_completion_tokens differ; send only one of them"
-            raise RequestError(message, "max_tokens")
-        calls = self.allowed_calls(body)
-        grammar = self._grammars.compile(body, calls)
-        prompt = self._chat_prompt(body, with_tools=calls is not None)
-        field = "max_completion_tokens" if body.max_completion_tokens else "max_tokens"
-        cap = self._cap(prompt, getattr(body, field), field, self._engine.context)
-        top_logprobs = (body.top_logprobs or 0) if body.logprobs else None
-        return self._requests(body, prompt, cap, top_logprobs, grammar)
-
-    def allowed_calls(self, body: ChatBody) -> AllowedCalls | None:
-        return allowed_calls(body, self._tool_support(body).call_format)
-
-    def completion(self, body: CompletionBody) -> list[Request]:
-        prompts = _prompts(body)
-        if len(prompts) * body.n > MAX_CHOICES:
-            problem = f"prompt and n ask for more than {MAX_CHOICES} choices"
-            raise RequestError(f"{problem}; send fewer prompts, or a smaller n", "prompt")
-        requests, grammar = [], self._grammars.compile(body)
-        for given in prompts:
-            prompt = self.tokenize(given) if isinstance(given, str) else given
+    def prepare(self, task: Task) -> Prepared:
+        if task.settings.stream_options and not task.settings.stream:
+            message = "stream_options needs stream to be true; send both, or neither"
+            raise RequestError(message, "stream_options")
+        if isinstance(task.prompts, Chat):
+            return self._chat(task, task.prompts)
+        prompts = [self.tokenize(each) if isinstance(each, str) else each for each in task.prompts]
+        for prompt in prompts:
             self._check_prompt(prompt, "prompt")
-            cap = self._cap(prompt, body.max_tokens, "max_tokens", DEFAULT_COMPLETION_TOKENS)
-            requests += self._requests(body, prompt, cap, body.logprobs, grammar)
-        return requests
+        return self._prepared(task, prompts, DEFAULT_COMPLETION_TOKENS, Thinking.OVER, None)
 
     def tokenize(self, text: str, add_special_tokens: bool = True) -> list[int]:
         self._check_size(len(text), "prompt")
         return self._folder.tokenizer.encode(text, add_special_tokens)
 
-    def _tool_support(self, body: ChatBody) -> ToolSupport:
-        used = body.tools or any(each.tool_calls or each.role == "tool" for each in body.messages)
-        return self._grammars.tool_support if used else ToolSupport()
+    def _chat(self, task: Task, chat: Chat) -> Prepared:
+        tokenizer, field = self._folder.tokenizer, task.names.prompt
+        support = self._grammars.tool_support if chat.uses_tools else ToolSupport()
+        calls = allowed_calls(chat, support.call_format, wants_json=task.answer is not None)
+        text = tokenizer.render_chat(*template_input(chat, support), field)
+        named = f"{field} with tools" if calls else field
+        self._check_size(len(text), field, named)
+        prompt = tokenizer.encode(text, add_special_tokens=False)
+        self._check_prompt(prompt, field, named)
+        thinking = thinking_after(text, tokenizer)
+        return self._prepared(task, [prompt], self._engine.context, thinking, calls)
 
-    def _chat_prompt(self, body: ChatBody, with_tools: bool) -> list[int]:
-        tools = body.tools if with_tools else []
-        messages, variables = template_input(body.messages, tools, self._tool_support(body))
-        text = self._folder.tokenizer.render_chat(messages, body.chat_template_kwargs | variables)
-        named = "messages with tools" if tools else "messages"
-        self._check_size(len(text), "messages", named)
-        prompt = self._folder.tokenizer.encode(text, add_special_tokens=False)
-        self._check_prompt(prompt, "messages", named)
-        return prompt
-
-    def _requests(
+    def _prepared(
         self,
-        body: Body,
-        prompt: list[int],
-        max_tokens: int,
-        top_logprobs: int | None,
-        grammar: Grammar | None,
-    ) -> list[Request]:
-        if body.stream_options and not body.stream:
-            message = "stream_options needs stream to be true; send both, or neither"
-            raise RequestError(message, "stream_options")
+        task: Task,
+        prompts: list[list[int]],
+        default_cap: int,
+        thinking: Thinking,
+        calls: AllowedCalls | None,
+    ) -> Prepared:
+        body, grammar = task.settings, self._grammars.compile(task, calls, thinking)
         seed = secrets.randbits(64) if body.seed is None else body.seed
-        end_tokens = frozenset() if body.ignore_eos else self._end_tokens
-        stop = (body.stop,) if isinstance(body.stop, str) else tuple(body.stop)
-        plan = self._plan(body) if body.speculate else Plan()
-        if plan.adaptive and body.seed is not None:  # Not even its counters may depend on timing.
-            plan = replace(Costs().price(plan, batch_size=1), adaptive=False)
-        samplings = [self._sampling(body, seed * MAX_CHOICES + index) for index in range(body.n)]
-        return [
-            Request(
-                prompt,
-                max_tokens,
-                sampling,
-                plan,
-                end_tokens,
-                stop,
-                top_logprobs,
-                body.return_steps,
-                grammar,
-            )
+        plan, prediction_plan = self._plans(body)
+        has_markup = grammar is not None or thinking is not Thinking.OVER
+        request = partial(
+            Request,
+            plan=plan,
+            end_tokens=frozenset() if body.ignore_eos else self._end_tokens,
+            stop=(body.stop,) if isinstance(body.stop, str) else tuple(body.stop),
+            top_logprobs=task.top_logprobs,
+            record_steps=task.record_steps,
+            grammar=grammar,
+            shown_tokens=self._grammars.markup_tokens if has_markup else frozenset(),
+            prediction=self._prediction(body) if prediction_plan.drafts else [],
+            prediction_plan=prediction_plan,
+        )
+        samplings = [self._sampling(body, seed * MAX_CHOICES + at) for at in range(task.choices)]
+        requests = [
+            request(prompt, self._cap(prompt, task, default_cap), sampling)
+            for prompt in prompts
             for sampling in samplings
         ]
+        return Prepared(requests, thinking, calls)
+
+    def _prediction(self, body: Body) -> list[int]:
+        """It is only a hint, so whatever cannot be in a reply is dropped and not refused."""
+        text = text_of(body.prediction.content, separator="") if body.prediction else ""
+        text = text[: self._engine.context * self._longest_token]
+        # A model writes plain line breaks, whatever the old file had.
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        tokens = self._folder.tokenizer.encode(text, add_special_tokens=False)
+        return [each for each in tokens[: self._engine.context] if each < self._folder.vocab_size]
 
     def _sampling(self, body: Body, seed: int) -> Sampling:
         tuned = self._defaults.model_copy(
@@ -149,11 +147,21 @@ class Translator:
             logit_bias={self._token_id(key): bias for key, bias in body.logit_bias.items()},
         )
 
-    def _plan(self, request: Tuning) -> Plan:
-        fields, drafter = merge_plan_fields(self._plan_defaults, request), self._engine.drafter
-        if drafter is None:
-            return make_plan(fields, None, Plan())
-        return make_plan(fields, drafter.method, drafter.default_plan)
+    def _plans(self, body: Body) -> tuple[Plan, Plan]:
+        """Returns the plan for the drafter, and the plan for the request's prediction."""
+        if not body.speculate:
+            return Plan(), Plan()
+        fields, predicted = merge_plan_fields(self._plan_defaults, body), Plan()
+        if body.prediction:
+            count = fields.num_assistant_tokens
+            predicted = PREDICTION_PLAN if count is None else Plan.chain(count)
+        plan = self._plan(fields, has_prediction=body.prediction is not None)
+        return (plan, predicted) if body.seed is None else (_fixed(plan), _fixed(predicted))
+
+    def _plan(self, fields: Tuning, has_prediction: bool = False) -> Plan:
+        if drafter := self._engine.drafter:
+            return make_plan(fields, drafter.method, drafter.default_plan)
+        return make_plan(fields, "ngram" if has_prediction else None, Plan())
 
     def _usable(self, defaults: Tuning) -> Tuning:
         """A model's defaults for its head must not stop it from being served without one."""
@@ -186,7 +194,8 @@ class Translator:
             message = f"{field} has a token outside the vocabulary; {self._send_ids()}"
             raise RequestError(message, field)
 
-    def _cap(self, prompt: list[int], asked: int | None, field: str, default: int) -> int:
+    def _cap(self, prompt: list[int], task: Task, default: int) -> int:
+        asked, field = task.max_tokens, task.names.max_tokens
         room = self._engine.context - len(prompt)
         if asked and asked > room:
             problem = f"{field} is too large after {len(prompt)} prompt tokens"
@@ -198,8 +207,6 @@ class Translator:
         return RequestError(message, field, code="context_length_exceeded")
 
 
-def _prompts(body: CompletionBody) -> list[str | list[int]]:
-    if isinstance(body.prompt, str):
-        return [body.prompt]
-    several = [each for each in body.prompt if not isinstance(each, int)]
-    return list(several) or [[each for each in body.prompt if isinstance(each, int)]]
+def _fixed(plan: Plan) -> Plan:
+    """With a seed, not even a reply's counters may depend on timing."""
+    return replace(Costs().price(plan, batch_size=1), adaptive=False) if plan.adaptive else plan

@@ -1,0 +1,1 @@
+"""Each API has a translator from its body to a `Task`, and a reply in its own shape."""

@@ -1,0 +1,116 @@
+"""Unless a schema is strict, its properties may come in any order, and it is still enforced."""
+
+import json
+import random
+
+import jsonschema
+import pytest
+from pydantic import BaseModel
+
+from tests.engine.driving import engine_for, may_write, prepare_chat, run, text
+
+SHORT, DIGIT = {"type": "string", "maxLength": 3}, {"type": "integer", "minimum": 0, "maximum": 9}
+PAIR = {"type": "object", "properties": {"a": DIGIT, 'é"/': SHORT}, "required": ['é"/']}
+BOTH = {"a": 1, 'é"/': "x"}
+
+
+class Leaf(BaseModel):
+    note: str | None = None
+    size: int
+
+
+class Branch(BaseModel):
+    by_name: dict[str, Leaf] = {}
+    children: list["Branch"] = []
+    leaf: Leaf | None
+
+
+LEAF = {"note": "n", "size": 12}
+BRANCH = {"by_name": {"k": LEAF}, "children": [{"children": [], "leaf": None}], "leaf": LEAF}
+# A schema, a value that fits it, and values that do not.
+CASES = {
+    "flat": (PAIR, BOTH, [{"a": 1}, BOTH | {"a": 10}, BOTH | {"other": 1}, {}]),
+    "open": (
+        PAIR | {"additionalProperties": {"type": "boolean"}, "required": ["z"]},
+        BOTH | {"z": True, "other": False},
+        [BOTH, {"z": 1}, {"z": True, "a": True}],
+    ),
+    "list": (
+        {"type": "array", "items": PAIR, "minItems": 2, "maxItems": 3},
+        [BOTH] * 3,
+        [[], [BOTH], [BOTH] * 4],
+    ),
+    "nullable": (PAIR | {"type": ["object", "null"]}, BOTH, [1, {}]),
+    "pydantic": (Branch.model_json_schema(), BRANCH, [BRANCH | {"leaf": {"note": "n"}}]),
+    "its own root": (
+        PAIR | {"properties": PAIR["properties"] | {"b": {"$ref": "#"}, "never": False}},
+        BOTH | {"b": BOTH},
+        [BOTH | {"b": {}}, BOTH | {"never": 1}],
+    ),
+    "widest": (
+        {"type": "object", "properties": {f"p{n}": DIGIT for n in range(64)}, "required": ["p63"]},
+        {"p0": 1, "p62": 2, "p63": 3},
+        [{"p0": 1}],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def engine(models):
+    return engine_for(models)
+
+
+def request_for(engine, schema, **more):
+    wanted = {"type": "json_schema", "json_schema": {"schema": schema} | more}
+    return prepare_chat(engine, response_format=wanted).requests[0]
+
+
+def shuffled(value, chance):
+    if isinstance(value, dict):
+        return {key: shuffled(value[key], chance) for key in chance.sample([*value], len(value))}
+    return [shuffled(each, chance) for each in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_fits_can_be_written_in_any_order_and_nothing_else_can(engine, case):
+    schema, good, bad = CASES[case]
+    request, chance = request_for(engine, schema), random.Random(0)
+    for layout in [{}, {"indent": 2}, {"separators": (",", ":")}] * 3:
+        for value in (good, *bad):
+            written = json.dumps(shuffled(value, chance), ensure_ascii=False, **layout)
+            assert may_write(engine, request, written) == (value is good), written
+
+
+def test_a_property_comes_once_and_a_comma_leads_to_one(engine):
+    request = request_for(engine, {"properties": {"a": DIGIT, "b": DIGIT}})
+    texts = ['{"b": 1, "a": 1}', "{}", '{"a": 1, "a": 1}', '{"a": 1,}', '{,"a": 1}', '{"a":    1}']
+    assert [each for each in texts if may_write(engine, request, each)] == texts[:2]
+
+
+def test_a_strict_schema_keeps_its_order(engine):
+    request = request_for(engine, {"properties": {"a": DIGIT, "b": DIGIT}}, strict=True)
+    assert may_write(engine, request, '{"a": 1, "b": 1}')
+    assert not may_write(engine, request, '{"b": 1, "a": 1}')
+
+
+@pytest.mark.parametrize(
+    "awkward",
+    [
+        {"type": "integer", "minimum": 2, "maximum": 1},
+        {"type": "array", "prefixItems": [{"$ref": "#/properties/a"}]},
+    ],
+)
+def test_a_part_that_cannot_stand_alone_leaves_the_schema_usable(engine, awkward):
+    request = request_for(engine, {"type": "object", "properties": {"a": DIGIT, "b": awkward}})
+    assert may_write(engine, request, '{"a": 1}')
+    assert not may_write(engine, request, '{"b": ["x"]}')
+
+
+def test_a_random_model_writes_only_what_fits(engine):
+    schema = {"type": "array", "items": PAIR, "minItems": 1, "maxItems": 2}
+    wanted = {"type": "json_schema", "json_schema": {"schema": schema}}
+    requests = prepare_chat(engine, response_format=wanted, n=24, seed=1, temperature=2).requests
+    values = [json.loads(text(each)) for each in run(engine, *requests)]
+    for value in values:
+        jsonschema.validate(value, schema)
+    assert len({tuple(item) for value in values for item in value}) == 3
