@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from specserve.backends.base import Model, Pass, Segment
-from specserve.models.tokenizer import Tokenizer
+from specserve.models.tokenizer import THINK_END, THINK_START, Tokenizer
 from specserve.training.prompts import PromptSource
 
 TEMPERATURE = 0.7
 LABEL_TOKENS = 32
+TAG_TOKENS = 12  # This many tokens hold the tag that starts a thought, and the space after it.
 
 
 @dataclass
@@ -38,9 +39,15 @@ class TextGenerator:
 
         # A row whose answer ends goes on with a new question, so that no row idles.
         queues = [deque(self._next_prompt(rng)[len(prefix) :]) for _ in range(rows)]
+        recent = [deque[int](maxlen=TAG_TOKENS) for _ in range(rows)]
         columns = []
         for _ in range(length):
             tokens = [queue.popleft() for queue in queues]
+            # A thought outlasts a row, so every other row skips its thoughts to reach an answer.
+            for row in range(1, rows, 2):
+                recent[row].append(tokens[row])
+                if self.tokenizer.can_think and not queues[row]:
+                    queues[row] += self._end_of_empty_thought(list(recent[row]))
             logits, states = self.target.forward(Pass(tokens, [Segment(cache, 1)], self.taps))
             log_probs = logits.log_softmax(-1)
             log_probs, ids = (x.cpu() for x in log_probs.topk(LABEL_TOKENS))
@@ -64,6 +71,15 @@ class TextGenerator:
             "opening_tokens": torch.tensor(prefix),
             "opening_states": prefix_states.bfloat16().cpu(),
         }
+
+    def _end_of_empty_thought(self, recent: list[int]) -> list[int]:
+        """Returns the tokens that close a thought, if the model or its template just opened one."""
+        text = self.tokenizer.decode(recent, skip_special_tokens=False)
+        _, opened, after = text.rpartition(THINK_START)
+        if not opened or after.strip():
+            return []
+        closing = f"\n\n{THINK_END}\n\n".removeprefix(after)
+        return self.tokenizer.encode(closing, add_special_tokens=False)
 
     def _next_prompt(self, rng: random.Random) -> list[int]:
         return self._encode(self.prompts(rng))
