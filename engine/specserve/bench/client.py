@@ -16,7 +16,8 @@ from specserve.files import Json
 SILENCE_SECONDS = 600
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # Where else a server puts the tokens that it has written.
-OTHER_OUTPUT = ("reasoning_content", "reasoning", "tool_calls")
+# A thought counts as text, since a short reply may have nothing else to compare.
+TEXTS = ("reasoning_content", "reasoning", "content")
 
 
 @dataclass
@@ -60,11 +61,11 @@ class Client:
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or []:
                     delta = choice.get("delta") or {}
-                    piece = delta.get("content") or choice.get("text")
+                    piece = choice.get("text") or "".join(delta.get(key) or "" for key in TEXTS)
                     # Some servers send the role at once, before they have any token.
-                    if piece or any(map(delta.get, OTHER_OUTPUT)) or choice.get("finish_reason"):
+                    if piece or delta.get("tool_calls") or choice.get("finish_reason"):
                         times.append(time.perf_counter() - sent)
-                        text += piece or ""
+                        text += piece
             if not (usage and times):
                 raise SpecserveError(f"{self.base_url} ended its stream without text or usage")
             return Timing(

@@ -16,6 +16,8 @@ BUNDLED_HEADS = Path(__file__).parents[1] / "heads"
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 HUB_FILES = ["*.json", "*.jinja", "model*.safetensors", "mtp.safetensors"]
 PICKLED_FILES = ["pytorch_model*.bin"]
+# Subfolders hold other builds of the model. Only their chat templates are needed.
+OTHER_BUILDS = ["*/*.json", "*/*.safetensors", "*/*.bin"]
 GATED_ADVICE = "Accept the model's terms on the Hub, then run `hf auth login` or set HF_TOKEN."
 
 
@@ -93,7 +95,7 @@ def _download(model_id: str, commit: str | None, files: list[str]) -> Path:
     with _hub_errors(model_id):
         return Path(
             snapshot_download(
-                model_id, revision=commit, allow_patterns=files, ignore_patterns=["*/*"]
+                model_id, revision=commit, allow_patterns=files, ignore_patterns=OTHER_BUILDS
             )
         )
 

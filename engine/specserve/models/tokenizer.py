@@ -16,13 +16,14 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from specserve.errors import RequestError, SpecserveError
 from specserve.files import Json, read_optional_json, read_text
 
+TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"
 TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
     "chat_template.jinja",
     "chat_template.json",
+    TOOL_TEMPLATE_FILE,
 )
-TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"
 THINK_START, THINK_END = "<think>", "</think>"
 # Byte-level BPE spells printable bytes as themselves, and the others as letters from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]

@@ -141,7 +141,7 @@ def test_reasoning_counts_as_output(monkeypatch):
     monkeypatch.setattr(client, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     response = SimpleNamespace(iter_lines=events)
     monkeypatch.setattr(client.Client, "_open", lambda *_: nullcontext(response))
-    assert client.Client("unused").chat(chat("a")) == client.Timing(2, 3, 1, 2, "Yes")
+    assert client.Client("unused").chat(chat("a")) == client.Timing(2, 3, 1, 2, "HmYes")
 
 
 def test_bench_sends_a_batch_file(models, tmp_path, capsys, refusal):

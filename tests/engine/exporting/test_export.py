@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -9,6 +10,7 @@ import torch
 from specserve.cli import main
 from specserve.decoding.settings import Request
 from specserve.exporting import conversion, updating
+from specserve.models.tokenizer import TOOL_TEMPLATE_FILE, Tokenizer
 from tests.engine import tiny
 from tests.engine.driving import CHAIN, load, outputs, prompt, read, run
 
@@ -41,6 +43,14 @@ def test_what_is_exported_is_served_and_only_when_named(models, folder, capsys, 
     assert (engine.drafter.method, generation.accepted > 0) == (method, True)
     assert [generation.output] == outputs(load(models.target), Request(prompt(0), 40))
     assert load(folder).drafter is None
+
+
+def test_a_template_for_tools_is_exported(folder):
+    template = Path("org/big", TOOL_TEMPLATE_FILE)
+    template.parent.mkdir()
+    template.write_text("With tools")
+    assert main(EXPORT) == main(EXPORT) == 0
+    assert Tokenizer(folder).render_chat([], {"tools": []}) == "With tools"
 
 
 @pytest.mark.parametrize(("name", "error"), [("fp32", 1e-4), ("bf16", 0.1), ("INT8", 0.1)])
