@@ -10,7 +10,7 @@ REQUIRE ?=
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 
-.PHONY: help setup venv shells llama browser emulators image test-docs test test-windows test-windows-quick test-fresh mutate bench lint site dist lock clean
+.PHONY: help setup venv shells llama browser emulators image test-docs test test-peers test-windows test-windows-quick test-fresh mutate bench lint site dist lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -24,7 +24,10 @@ test-docs: shells llama image ## Check, then run, every page on every route
 		--runthrough-report build/routes.json $(addprefix --runthrough-require=,$(REQUIRE)) $(ARGS)
 
 test: shells llama browser emulators image ## Run the unit and integration tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py --ignore tests/peers $(ARGS)
+
+test-peers: $(VENV) ## Run the tests that need large third-party installs
+	$(BIN)/pytest tests/peers $(ARGS)
 
 test-windows: shells ## Run the pages and the tester's tests with Windows builds, under Wine
 	@scripts/windows/install.sh powershell
@@ -44,6 +47,7 @@ mutate: shells image ## Plant faults in the demos, and count those that go unnot
 bench: shells image ## Measure the figures of docs/performance.md, on a quiet machine
 	$(BIN)/python benchmarks/engine_speed.py $(if $(EARLIER),--earlier $(EARLIER))
 	$(BIN)/python benchmarks/engine_chain.py
+	$(BIN)/python benchmarks/engine_prediction.py
 	$(BIN)/python benchmarks/engine_speed.py --methods
 	$(BIN)/python benchmarks/engine_start.py
 	$(BIN)/python benchmarks/engine_profile.py

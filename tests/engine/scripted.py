@@ -22,16 +22,23 @@ from tests.engine import tiny
 
 @contextmanager
 def scripted(engine):
-    """Set `script` on the result. After it, the model prefers to end its reply."""
+    """Set `script` on the result, to a reply or to a function from the prompt to a reply."""
     tokenizer, worker = engine.target.folder.tokenizer, Worker(engine)
     app = create_app("m", worker, Preparer(engine), None)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-    running = SimpleNamespace(script="", prompts=[])
+    running = SimpleNamespace(script="", prompts=[], paths=[])
+
+    async def recording(scope, receive, send):
+        running.paths.append(scope["path"])
+        await app(scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(recording, log_config=None, ws="none", lifespan="off"))
 
     def prefer_script(logits, generation):
+        prompt = tokenizer.decode(generation.request.prompt, False)
         if not generation.written:
-            running.prompts.append(tokenizer.decode(generation.request.prompt, False))
-        wanted = [*tokenizer.encode(running.script)[generation.written :], tiny.END][0]
+            running.prompts.append(prompt)
+        reply = running.script(prompt) if callable(running.script) else running.script
+        wanted = [*tokenizer.encode(reply)[generation.written :], tiny.END][0]
         logits = logits.clone()
         logits[wanted] = 1000
         return logits
