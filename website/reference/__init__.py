@@ -18,6 +18,7 @@ MAKERS: dict[str, Callable[[str], str]] = {
     "front-matter": directives.front_matter,
     "http-routes": http_api.routes,
     "http-fields": http_api.fields,
+    "http-responses-fields": http_api.responses_fields,
     "http-speculation-fields": http_api.speculation_fields,
     "http-metrics": http_api.metrics,
     "rules": rules.index,

@@ -6,14 +6,15 @@ import warnings
 from typing import Any
 from unittest.mock import MagicMock
 
-from specserve.server.schema import ChatBody, CompletionBody
+from specserve.server.apis.responses_body import ResponsesBody
+from specserve.server.schema import Body, ChatBody, CompletionBody
 from website.reference.markup import completed, prose, table
 
 Schema = dict[str, Any]
 
 SPECULATION_FIELDS = (
     *("num_assistant_tokens", "assistant_confidence_threshold"),
-    *("tree_depth", "branching_factor", "speculate", "return_steps"),
+    *("tree_depth", "branching_factor", "prediction", "speculate", "return_steps"),
 )
 _BOUNDS = {
     "minimum": "≥\xa0{}",
@@ -51,6 +52,14 @@ def metrics(written: str) -> str:
 def fields(written: str) -> str:
     facts = {name: cells for name, cells in _fields().items() if name not in SPECULATION_FIELDS}
     return completed(written, ["Value", "Default"], facts)
+
+
+def responses_fields(written: str) -> str:
+    own = ResponsesBody.model_json_schema()["properties"].items()
+    facts = {
+        name: [prose(_values(schema))] for name, schema in own if name not in Body.model_fields
+    }
+    return completed(written, ["Value"], facts)
 
 
 def speculation_fields(written: str) -> str:
