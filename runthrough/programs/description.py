@@ -72,13 +72,22 @@ class SpeculationTraits:
     keys: Names = ("method", "model", "num_speculative_tokens")
     renamed_keys: dict[str, str] = field(default_factory=dict)
     need_a_model: Names = ()  # the methods that do
+    # For a flag that names a hub repository, the methods whose draft may be found in it too.
+    fetched_with: dict[str, Names] = field(default_factory=dict)
+    # The flags whose draft is unused without a method, each with the kinds that need no method.
+    need_a_method: dict[str, Names] = field(default_factory=dict)
     any_case: bool = False  # the methods are listed in capitals, and taken in any case
     drafts_in_folders: bool = False  # a model's folder may name its draft, unknown to the page
     own_drafts: Names = ("speculator",)  # a model with one of these in its name brings its own
     # Each method's name in front matter, by a pattern for the program's own.
     means: dict[str, str] = field(default_factory=lambda: {"draft_model": "fast_draft"})
 
-    def plain(self, method: str) -> str:
+    def plain(self, methods: str) -> str:
+        """Returns the front matter's name for a method, or for several separated by commas."""
+        names = {self._meaning(method) for method in methods.split(",")} - {"", "none"}
+        return "+".join(sorted(names, key=lambda name: (name != "ngram", name))) or "none"
+
+    def _meaning(self, method: str) -> str:
         meant = (ours for theirs, ours in self.means.items() if fnmatchcase(method, theirs))
         return next(meant, method.lower())
 
@@ -102,11 +111,13 @@ class LogPatterns:
     started: str = ""  # a line that it logs with or without a drafter
     drafter: str = ""  # has the group `method`
     totals: str = ""  # so far; has `drafted` and `accepted`, and may have `steps` and `method`
+    reply: str = ""  # the same counts for one reply, which are added up if no line has totals
 
     def __post_init__(self) -> None:
-        needed = {"started": [], "drafter": ["method"], "totals": ["drafted", "accepted"]}
-        if bool(self.started) != bool(self.totals) or (self.drafter and not self.totals):
-            raise ValueError("`log` needs both `started` and `totals`")
+        counts, has_counts = ["drafted", "accepted"], bool(self.totals or self.reply)
+        needed = {"started": [], "drafter": ["method"], "totals": counts, "reply": counts}
+        if bool(self.started) != has_counts or (self.drafter and not has_counts):
+            raise ValueError("`log` needs both `started` and `totals`, or `started` and `reply`")
         for key, groups in needed.items():
             try:
                 pattern = re.compile(getattr(self, key))

@@ -77,6 +77,8 @@ def _load_draft(
         method = given.method and invocation.description.speculation.plain(given.method)
         loaded = draft or Draft(None, None, given.span)
         draft = Draft(method or loaded.method, loaded.source, given.span, given.tokens)
+        if method == "none":
+            draft = None
     yield from missing_head(draft, model)
     return draft or (model.recorded_draft if model else None), given.config if given else None
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
-from runthrough.programs.description import Description
+from runthrough.programs.description import Description, Takes
 from runthrough.programs.effects import Certainty, Refuse
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.messages import code, listing
@@ -44,6 +44,10 @@ def read_speculation(invocation: Invocation) -> Speculation | None:
             readable = False
     for role, key in _KEYS.items():
         if argument := invocation.role(role):
+            flag = invocation.flag_for(role)
+            if invocation.description.flags.get(flag) is Takes.LIST:  # its values add up
+                texts = [each.text for each in invocation.values(flag) or [argument]]
+                argument = argument.with_text(",".join(texts))
             arguments.append(argument)
             config[key] = argument.text if argument.integer is None else argument.integer
     if not arguments:
@@ -108,8 +112,10 @@ def _config_faults(invocation: Invocation, given: Speculation) -> Iterator[tuple
         if meant:
             yield key, f"a speculative config has no key {code(key)}", f"write {code(meant)}"
     has_model = "model" in (*config, *meant_keys.values()) or invocation.role("draft_path")
-    if method in traits.need_a_model and not has_model and not invocation.open_ended:
-        yield str(method), f"the method {code(method)} needs a draft `model`", "name the draft"
+    fetched = [name for flag in invocation.given for name in traits.fetched_with.get(flag, ())]
+    for name in method.split(",") if method and not (has_model or invocation.open_ended) else ():
+        if name in traits.need_a_model and name not in fetched:
+            yield name, f"the method {code(name)} needs a draft `model`", "name the draft"
     if given.tokens is not None and given.tokens <= 0:
         yield _TOKENS, f"`{_TOKENS}` must be above 0", ""
     low, high = config.get("prompt_lookup_min"), config.get("prompt_lookup_max")

@@ -142,7 +142,7 @@ def print_summary(
             Text(_result(route), _MARKS[route.status][1]),
             f"{route.count(Status.PASSED)}" + (f", {skipped} skipped" if skipped else ""),
             f"{route.seconds:.0f} s",
-            ", ".join(f"{reading.tokens_per_step:.2f}" for reading in route.speculation),
+            ", ".join(f"{s.tokens_per_step:.2f}" if s.steps else "?" for s in route.speculation),
             route.where,
         )
     console.print()

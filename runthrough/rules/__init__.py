@@ -26,6 +26,7 @@ from runthrough.rules import (  # noqa: F401
     speculation,
     systems,
     typos,
+    unused_draft,
     variables,
     versions,
 )

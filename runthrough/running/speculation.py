@@ -3,6 +3,7 @@
 import http.client
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from runthrough.pages import Page
 from runthrough.programs.description import Catalog, Counters, Description
@@ -12,7 +13,7 @@ from runthrough.running.servers import Server
 from runthrough.running.terminals.base import Job
 
 
-def read_speculation(server: Server, catalog: Catalog) -> Speculation | None:
+def read_counters(server: Server, catalog: Catalog) -> Speculation | None:
     """None for a server that does not answer, or that has no described program's metrics."""
     described = [each.counters for each in reversed(catalog.descriptions) if each.counters.drafted]
     for path in dict.fromkeys(counters.path for counters in described):
@@ -45,22 +46,24 @@ def _read(server: Server, counters: Counters, metrics: str) -> Speculation:
 
 
 def read_log(server: Server, description: Description) -> Speculation | None:
-    """None until the log shows that the server has started."""
-    patterns, log = description.log, server.log()
-    if not re.search(patterns.started, log, re.MULTILINE):
+    """Returns None until the log shows that the server has started."""
+    patterns = description.log
+    log = server.log() if patterns.started else ""
+
+    def rows(pattern: str) -> list[dict[str, str]]:
+        found = re.finditer(pattern, log, re.MULTILINE) if pattern else ()
+        return [match.groupdict("") for match in found]
+
+    if not rows(patterns.started):
         return None
-    rows = (found.groupdict() for found in re.finditer(patterns.totals, log, re.MULTILINE))
-    latest = {row.get("method"): row for row in rows}.values()
+    latest = {row.get("method"): row for row in rows(patterns.totals)}
+    counted = list(latest.values()) or rows(patterns.reply)
     steps, drafted, accepted = (
-        sum(int(text) for row in latest if (text := row.get(name) or "").isdecimal())
+        sum(int(text) for row in counted if (text := row.get(name, "")).isdecimal())
         for name in ("steps", "drafted", "accepted")
     )
-    method = None
-    if patterns.drafter:
-        names = (
-            found["method"] or "" for found in re.finditer(patterns.drafter, log, re.MULTILINE)
-        )
-        method = "+".join(dict.fromkeys(map(description.speculation.plain, names))) or "none"
+    names = [row["method"] for row in rows(patterns.drafter)]
+    method = description.speculation.plain(",".join(names)) if names else None
     return Speculation(server.port, server.line, method, steps, drafted, accepted)
 
 
@@ -77,9 +80,11 @@ class SpeculationWatch:
         )
 
     def read(self, server: Server, description: Description) -> Speculation | None:
-        if description.log.totals:
-            return read_log(server, description)
-        return read_speculation(server, self._catalog)
+        """Prefers the counters. A build may lack them, or name its drafter only in its log."""
+        counted, logged = read_counters(server, self._catalog), read_log(server, description)
+        if counted and logged:
+            return replace(counted, method=counted.method or logged.method)
+        return counted or logged
 
     def observe(self, running: Iterable[Server], describe: Callable[[Job], Description]) -> None:
         if self._page.method is None:

@@ -84,7 +84,7 @@ def test_the_fault_is_found_and_its_mend_is_clean(script, wrong, right, expected
     ("server", "draft"),
     [
         (SGLANG, "--speculative-algorithm EAGLE3 --speculative-draft-model acme/head"),
-        ("llama-server -hf acme/chat", "-hfd acme/small"),
+        ("llama-server -hf acme/chat", "-hfd acme/small --spec-type draft-simple"),
         ("text-generation-launcher --model-id acme/chat", "--speculate 2"),
         ("trtllm-serve acme/chat", "--config unseen.yml"),
     ],

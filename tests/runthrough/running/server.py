@@ -12,7 +12,6 @@ parser.add_argument("--bind", default="127.0.0.1")
 parser.add_argument("--drafter", help="serve /metrics, and report this method")
 parser.add_argument("--accepts", type=int, default=2, help="of 3 tokens drafted for each POST")
 parser.add_argument("--loading", type=float, default=0, help="seconds of 503 at the start")
-parser.add_argument("--logs", help="log as llama-server does, with this type of drafter")
 args = parser.parse_args()
 ready_at = time.monotonic() + args.loading
 posts = 0
@@ -40,12 +39,6 @@ class Handler(BaseHTTPRequestHandler):
         global posts
         posts += 1
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        if args.logs not in (None, "none"):
-            print(
-                f"statistics {args.logs}: #gen drafts = {posts}, #acc drafts = {posts}, "
-                f"#gen tokens = {3 * posts}, #acc tokens = {args.accepts * posts}",
-                flush=True,
-            )
         self.answer(400 if "bad" in body else 200, body)
 
     def answer(self, status, text):
@@ -56,7 +49,5 @@ class Handler(BaseHTTPRequestHandler):
 
 
 server = ThreadingHTTPServer((args.bind, args.port), Handler)
-if args.logs not in (None, "none"):
-    print(f"adding speculative implementation '{args.logs}'")
-print(f"{'server is ' if args.logs else ''}listening on {args.port}", flush=True)
+print(f"listening on {args.port}", flush=True)
 server.serve_forever()

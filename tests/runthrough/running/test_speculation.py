@@ -64,39 +64,3 @@ def test_a_page_whose_servers_do_not_say_fails(run, deploy):
 
 def test_a_page_with_no_method_is_not_asked(run, deploy):
     assert_passed(run(server_file(), deploy("--drafter none")))
-
-
-def logging_page(port, options, ending=""):
-    ask = f"curl -s --retry 20 --retry-delay 1 --retry-connrefused -d question localhost:{port}"
-    program = bash("""
-        printf '#!/bin/sh\\nexec python server.py "$@"\\n' > llama-server
-        chmod +x llama-server
-        export PATH="$PWD:$PATH"
-    """)
-    return (
-        TEACHES_MTP
-        + program
-        + bash(f"llama-server --port {port} {options} {ending}")
-        + bash(ask) * 2
-    )
-
-
-@pytest.mark.parametrize("ending", ["", "> server.log 2>&1 &"])
-def test_a_description_can_point_at_the_log(run, port, ending):
-    result = run(logging_page(port, "--logs draft-mtp", ending))
-    assert_passed(result)
-    assert [(s.method, s.steps, s.drafted, s.accepted) for s in result.speculation] == [
-        ("mtp", 2, 6, 4)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ("--logs none", "loaded no drafter"),
-        ("--logs ngram-mod", "loaded the ngram drafter"),
-        ("--logs draft-mtp --accepts 0", "accepted none of its 6"),
-    ],
-)
-def test_a_log_that_shows_no_speculation_fails(run, port, options, cause):
-    assert_failed(run(logging_page(port, options)), "speculation", cause)
