@@ -15,10 +15,10 @@ from runthrough.simulation.world import World
 def unused_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     """A server is given a draft model, but no speculation method that uses one.
 
-    A current `llama-server` then loads the draft and answers correctly, but never speculates. This
-    is a warning, because a page does not show which build its reader has, or what is in the draft's
-    file. Older builds use any draft, and current ones recognize MTP and DFlash heads. To be sure,
-    name the page's `method` in its front matter, and run the page.
+    Some servers then load the draft and answer correctly, but never speculate. This is a warning,
+    because a page does not show which build its reader has, or what is in the draft's file: an
+    older build may use any draft, and a current one may recognize an MTP head. To be sure, name the
+    page's `method` in its front matter, and run the page.
 
     Example:
           ```bash
