@@ -34,7 +34,7 @@ def read_values(placeholders: Iterable[str], variables: Iterable[str]) -> Values
         for name, given in pairs.items():
             if given.startswith("env:"):
                 if given[4:] not in os.environ:
-                    raise UsageError(f"{name} needs {given[4:]}, which is not in the environment")
+                    raise UsageError(f"the variable {given[4:]} is not set in the environment")
                 pairs[name] = os.environ[given[4:]]
             if (given.startswith("env:") and given[4:] != name) or _SOUNDS_SECRET.search(name):
                 secret.add(pairs[name])

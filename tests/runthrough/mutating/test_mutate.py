@@ -79,7 +79,9 @@ def test_a_page_that_fails_anyway_catches_nothing_by_running(mutate):
 
 
 def test_static_runs_nothing_and_lists_harmless_mutants_apart(mutate, tmp_path):
-    _, report = mutate(f"```bash\ntouch {tmp_path}/ran\ncurl -s example.com\n```\n", "--static")
+    _, report = mutate(
+        f"```bash\ntouch {tmp_path}/ran\ncurl -s example.com\n```\n", "--static", "--on-host"
+    )
     assert not (tmp_path / "ran").exists()
     assert not any(mutant["was_run"] for mutant in report["mutants"])
     assert [mutant["reason"] for mutant in report["harmless"]] == ["the flag only hides progress"]

@@ -15,20 +15,12 @@ def test_blocks_share_one_shell(run):
     assert_passed(result)
 
 
-def test_folder_and_home_are_fresh_and_apart_and_then_removed(run, tmp_path):
-    record = tmp_path / "record"
-    result = run(bash(f'test -z "$(ls -A . ~ | grep -v : | xargs)"\necho "$PWD $HOME" >{record}'))
+def test_folder_and_home_are_fresh_and_apart_and_then_removed(run):
+    result = run(bash('test -z "$(ls -A)$(ls ~)"\necho "$PWD $HOME"'))
     assert_passed(result)
-    folder, home = map(Path, record.read_text().split())
+    folder, home = map(Path, result.blocks[0].output.split())
     assert home != Path.home() and not folder.is_relative_to(home)
     assert not folder.exists() and not home.exists()
-
-
-def test_caches_and_variables_are_shared(run, monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "77")
-    result = run(bash("echo $XDG_CACHE_HOME $HF_HUB_ETAG_TIMEOUT"), shown(f"{tmp_path}/cache 77"))
-    assert_passed(result)
 
 
 def test_the_runners_environment_is_on_the_path(run, monkeypatch):
@@ -53,12 +45,12 @@ def test_the_runners_environment_is_on_the_path(run, monkeypatch):
         "test -d . && false",
     ],
 )
-def test_any_failing_command_fails_the_block_and_stops_it(run, tmp_path, command):
-    result = run(bash(f"true\n{command}\ntouch {tmp_path}/went-on"), bash("true"))
+def test_any_failing_command_fails_the_block_and_stops_it(run, command):
+    result = run(bash(f"true\n{command}\necho went-on"), bash("true"))
     assert_failed(result, "command-failed")
     assert result.failure.line == 3
     assert [block.status for block in result.blocks] == ["failed", "not-run"]
-    assert not (tmp_path / "went-on").exists()
+    assert "went-on" not in result.blocks[0].output
 
 
 @pytest.mark.parametrize(

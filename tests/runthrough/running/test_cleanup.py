@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 import uuid
-from pathlib import Path
 
 import psutil
 import pytest
@@ -21,6 +20,7 @@ from tests.runthrough.running.support import (
     bash,
     block,
     needs,
+    needs_sandbox,
     on,
     posix_only,
     processes_with,
@@ -37,9 +37,7 @@ STARTS = {
     "windows": ("bat", "python server.py --port PORT"),
     "powershell": ("powershell", "python server.py --port PORT"),
 }
-HANG = (
-    "python -c \"import os, time; open('FLAG', 'w').write(os.getcwd()); time.sleep(SECONDS); 1/0\""
-)
+HANG = "python -c \"import time; open('hanging', 'w').close(); time.sleep(SECONDS); 1/0\""
 SIGNALS = [pytest.param(name, marks=posix_only("signals")) for name in ("SIGINT", "SIGTERM")]
 
 
@@ -47,29 +45,50 @@ def accept_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    (folder := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    return folder
+
+
+def start_runner(page, name, *arguments, **options):
+    command = [sys.executable, "-m", "runthrough", "run", page, f"--env=STARTED_BY={name}"]
+    return subprocess.Popen([*command, *arguments], **options)
+
+
+def wait_until_it_hangs(runner, temporary):
+    while runner.poll() is None and not list(temporary.glob("*/c/work/walkthrough/hanging")):
+        time.sleep(0.05)
+
+
+def has_container(name):
+    listing = ["docker", "ps", "--all", "--quiet", "--filter", f"name={name}"]
+    return bool(subprocess.check_output(listing))
+
+
 @pytest.mark.parametrize("ending", ["failure", "timeout", *SIGNALS])
 @pytest.mark.parametrize("route", [on(route) for route in STARTS])
-def test_nothing_remains(write, port, tmp_path, monkeypatch, route, ending):
-    name, flag = f"runthrough-test-{uuid.uuid4().hex}", tmp_path / "hanging"
-    monkeypatch.setenv("STARTED_BY", name)
+def test_nothing_remains(write, port, temporary, route, ending):
+    name = f"runthrough-test-{uuid.uuid4().hex}"
     language, start = STARTS[route]
-    hang = HANG.replace("FLAG", flag.as_posix()).replace(
-        "SECONDS", "0" if ending == "failure" else "300"
-    )
+    hang = HANG.replace("SECONDS", "0" if ending == "failure" else "300")
     page = write(
         server_file(),
         block(language, start.replace("PORT", str(port)).replace("NAME", name)),
         block(language, hang, "timeout 3" if ending == "timeout" else "timeout 200"),
     )
-    runner = subprocess.Popen(
-        [sys.executable, "-m", "runthrough", "run", page],
+    runner = start_runner(
+        page,
+        name,
+        *["--on-host"] * (ending in ("failure", "SIGTERM")),
         stdout=subprocess.PIPE,
         text=True,
         preexec_fn=accept_interrupts if ending == "SIGINT" else None,
     )
     if ending.startswith("SIG"):
-        while runner.poll() is None and not (flag.exists() and flag.read_text()):
-            time.sleep(0.05)
+        wait_until_it_hangs(runner, temporary)
         assert not ports.is_free(port) and processes_with("STARTED_BY", name)
         for _ in range(2):  # an impatient second one must not cut the clean-up short
             runner.send_signal(getattr(signal, ending))
@@ -83,14 +102,13 @@ def test_nothing_remains(write, port, tmp_path, monkeypatch, route, ending):
         assert runner.returncode in (130, -getattr(signal, ending)), output
     assert not processes_with("STARTED_BY", name)
     assert ports.is_free(port)
-    assert not Path(flag.read_text()).exists()
-    if route == "docker":
-        assert subprocess.run(["docker", "inspect", name], capture_output=True).returncode
+    assert [path.name for path in temporary.iterdir()] == [f"runthrough-port-{port}.lock"]
+    assert route != "docker" or not has_container(name)
 
 
 def test_a_daemon_that_drops_its_environment_and_ignores_sigterm_is_ended(run, tmp_path):
     daemon = f"trap '' TERM; echo \\$\\$ >{tmp_path}/pid; exec sleep 300"
-    assert_passed(run(bash(f'(env -i setsid sh -c "{daemon}" &); sleep 0.3')))
+    assert_passed(run(bash(f'(env -i setsid sh -c "{daemon}" &); sleep 0.3'), on_host=True))
     pid = int((tmp_path / "pid").read_text())
     assert not psutil.pid_exists(pid) or not is_alive(psutil.Process(pid))
 
@@ -98,17 +116,9 @@ def test_a_daemon_that_drops_its_environment_and_ignores_sigterm_is_ended(run, t
 @needs("linux")
 def test_someone_elses_process_is_left_alone(run):
     with subprocess.Popen(["sleep", "300"]) as bystander:
-        assert_passed(run(bash("sleep 300 &")))
+        assert_passed(run(bash("sleep 300 &"), on_host=True))
         assert bystander.poll() is None
         bystander.kill()
-
-
-@pytest.fixture
-def temporary(tmp_path, monkeypatch):
-    (folder := tmp_path / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr("tempfile.tempdir", str(folder))
-    return folder
 
 
 @pytest.mark.parametrize(
@@ -125,19 +135,15 @@ def test_no_temporary_file_remains(run, temporary, route, command):
 
 
 @pytest.mark.parametrize("route", [on(route) for route in STARTS])
-def test_the_next_run_clears_up_after_one_that_was_killed(
-    run, write, port, tmp_path, temporary, monkeypatch, route
-):
-    name, flag = f"runthrough-test-{uuid.uuid4().hex}", tmp_path / "hanging"
-    monkeypatch.setenv("STARTED_BY", name)
+def test_the_next_run_clears_up_after_one_that_was_killed(run, write, port, temporary, route):
+    name = f"runthrough-test-{uuid.uuid4().hex}"
     language, start = STARTS[route]
     start = start.replace("PORT", str(port)).replace("NAME", name)
-    hang = HANG.replace("FLAG", flag.as_posix()).replace("SECONDS", "300")
+    hang = HANG.replace("SECONDS", "300")
     page = write(server_file(), block(language, start), block(language, hang), name="killed.md")
     other_page = block("bat", "type nul") if os.name == "nt" else bash("true")
-    with subprocess.Popen([sys.executable, "-m", "runthrough", "run", page]) as runner:
-        while runner.poll() is None and not flag.exists():
-            time.sleep(0.05)
+    with start_runner(page, name, "--on-host") as runner:
+        wait_until_it_hangs(runner, temporary)
         assert_passed(run(other_page))  # which must leave a living runner's things alone
         assert runner.poll() is None
         runner.kill()
@@ -145,8 +151,19 @@ def test_the_next_run_clears_up_after_one_that_was_killed(
     assert_passed(run(other_page))
     assert not processes_with("STARTED_BY", name) and ports.is_free(port)
     assert [path.name for path in temporary.iterdir()] == [f"runthrough-port-{port}.lock"]
-    if route == "docker":
-        assert subprocess.run(["docker", "inspect", name], capture_output=True).returncode
+    assert route != "docker" or not has_container(name)
+
+
+@needs_sandbox
+def test_a_sandbox_ends_with_a_runner_that_is_killed(write, temporary):
+    name = f"runthrough-test-{uuid.uuid4().hex}"
+    with start_runner(write(bash(HANG.replace("SECONDS", "300"))), name) as runner:
+        wait_until_it_hangs(runner, temporary)
+        started = processes_with("STARTED_BY", name)
+        runner.kill()
+    assert started and not psutil.wait_procs(started, timeout=30)[1]
+    leftovers.sweep()
+    assert not list(temporary.iterdir())
 
 
 def test_the_next_run_removes_what_could_not_be_deleted(temporary, monkeypatch):

@@ -70,8 +70,8 @@ def test_file_saves_the_block_in_the_current_folder(run):
     )
 
 
-def test_file_stays_inside_the_route(run, tmp_path):
-    result = run(bash("true"), shown("text", f"file {tmp_path}/outside"))
+def test_on_the_host_a_file_stays_inside_the_route(run, tmp_path):
+    result = run(bash("true"), shown("text", f"file {tmp_path}/outside"), on_host=True)
     assert_failed(result, "directive", "outside the route's folders")
     assert not (tmp_path / "outside").exists()
 

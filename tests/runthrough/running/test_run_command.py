@@ -113,7 +113,7 @@ def test_a_page_saved_on_windows_runs_the_same(cli, tmp_path, encoding):
 @needs("linux")
 def test_a_dry_run_prints_a_script_and_runs_nothing(cli, write, tmp_path):
     page = write(bash(f"touch {tmp_path}/ran"), bash("false", "skip why"), block("python", "1 / 0"))
-    status, script, _ = cli("run", page, "--dry-run")
+    status, script, _ = cli("run", page, "--dry-run", "--on-host")
     assert status == 0 and not (tmp_path / "ran").exists()
     assert "skipped, why" in script and "#   1 / 0" in script
     subprocess.run(["bash", "-ec", script], check=True)

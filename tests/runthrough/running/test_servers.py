@@ -108,7 +108,9 @@ def test_the_log_of_a_background_server_that_died_is_shown(run, port):
 
 def test_a_port_in_use_stops_the_route_before_anything_runs(run, stranger, tmp_path):
     port = stranger.server_port
-    result = run(bash(f"touch {tmp_path}/ran"), bash(f"curl http://localhost:{port}/"))
+    result = run(
+        bash(f"touch {tmp_path}/ran"), bash(f"curl http://localhost:{port}/"), on_host=True
+    )
     assert_failed(result, "port-in-use", f"port {port}", "process")
     assert not stranger.asked and not (tmp_path / "ran").exists()
 

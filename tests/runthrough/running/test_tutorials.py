@@ -13,13 +13,13 @@ def front(settings):
     return f"---\nrunthrough: {{{settings}}}\n---\n\n"
 
 
-def test_pages_run_in_order_and_the_clean_up_even_after_a_failure(run, write, tmp_path):
+def test_pages_run_in_order_and_the_clean_up_even_after_a_failure(run, write):
     write(bash("said=set-up"), name="setup.md")
-    write(bash(f"echo $said >{tmp_path}/said"), name="cleanup.md")
+    write(bash("echo $said"), name="cleanup.md")
     write(front("setup: setup.md, cleanup: cleanup.md"), bash("said+=,one"), name="one.md")
     result = run(front("follows: one.md"), bash("said+=,two\nfalse"))
     assert_failed(result, "command-failed")
-    assert (tmp_path / "said").read_text() == "set-up,one,two\n"
+    assert result.blocks[-1].output == "set-up,one,two\n"
     pages = [(each.page.rpartition("/")[2], each.status) for each in result.blocks]
     assert pages[:3] == [("setup.md", "passed"), ("one.md", "passed"), ("", "failed")]
 

@@ -109,7 +109,7 @@ def test_varying_rows_excuse_neither_an_empty_table_nor_other_lines(write, print
 
 def test_an_edit_during_the_run_is_not_lost(write, tmp_path):
     page = write(bash(f"echo edited >>{tmp_path}/page.md; echo new"), shown("old"))
-    assert main(["run", str(page), "--update"]) == 2
+    assert main(["run", str(page), "--update", "--on-host"]) == 2
     assert page.read_text().endswith("old\n```\n\nedited\n")
 
 

@@ -280,7 +280,9 @@ def test_which_commands_open_a_shell(command, opens):
 
 @pytest.mark.parametrize("directives", [(), ("skip no image",)])
 def test_commands_for_a_container_never_run_on_the_host(run, tmp_path, directives):
-    result = run(bash("docker exec -it name bash", *directives), bash(f"touch {tmp_path}/ran"))
+    result = run(
+        bash("docker exec -it name bash", *directives), bash(f"touch {tmp_path}/ran"), on_host=True
+    )
     assert result.status == "not-run" and not (tmp_path / "ran").exists()
 
 
@@ -298,4 +300,4 @@ def test_needs_bwrap_asks_whether_it_may_make_a_sandbox(
     (tmp_path / "bwrap").write_text(f"#!/bin/sh\nexit {status}\n")
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    assert run(bash("true", "needs bwrap"), bash("true")).blocks[0].status == verdict
+    assert run(bash("true", "needs bwrap"), bash("true"), on_host=True).blocks[0].status == verdict
