@@ -34,8 +34,10 @@ class Baseline:
         if not path.exists():
             raise UsageError(f"{path}: no such baseline; make it with --write-baseline")
         try:
-            records = json.loads(read_text(path)[0].removeprefix("\ufeff"))["findings"]
-            return cls(path, [Entry(*map(str, Entry(**record))) for record in records])
+            document = json.loads(read_text(path)[0].removeprefix("\ufeff"))
+            if {"summary", "routes"} & set(document):
+                raise ValueError("a report has `findings` too")
+            return cls(path, [Entry(*map(str, Entry(**each))) for each in document["findings"]])
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UsageError(f"{path}: not a baseline that --write-baseline made") from error
 
@@ -64,7 +66,15 @@ class Baseline:
         new = [self._entry(c.page, finding) for c in results for finding in c.findings]
         self.entries = Counter(sorted(kept + new))
         records = [entry._asdict() for entry in self.entries.elements()]
-        write_text(self.path, json.dumps({"findings": records}, indent=2) + "\n", "utf-8")
+        self._save(records)
+
+    def _save(self, records: list[dict[str, str]]) -> None:
+        """The file keeps its encoding, its line endings, and any keys that someone has added."""
+        old, encoding = read_text(self.path) if self.path.exists() else ("{}", "utf-8")
+        mark = "\ufeff" if old.startswith("\ufeff") else ""
+        text = json.dumps(json.loads(old.removeprefix(mark)) | {"findings": records}, indent=2)
+        ending = "\r\n" if "\r\n" in old else "\n"
+        write_text(self.path, mark + text.replace("\n", ending) + ending, encoding)
 
     def _name(self, page: Page) -> str:
         return Path(os.path.relpath(page.path.resolve(), self.path.resolve().parent)).as_posix()

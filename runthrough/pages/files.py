@@ -3,6 +3,9 @@
 import contextlib
 import os
 import re
+import shutil
+import uuid
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -52,18 +55,44 @@ def _oddness(reading: CharsetMatch) -> tuple[float, ...]:
 
 
 def write_text(path: Path, text: str, encoding: str) -> None:
-    """Replaces the file in one step, keeping its permissions, so a failure loses nothing."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    """Replaces the file in one step, so a failure loses nothing. It keeps mode, owner and links."""
+    data, target = text.encode(encoding), path.resolve()
+    draft = target.with_name(f".runthrough-{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(text.encode(encoding))
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        old = target.stat() if target.exists() else None
+        _write_new(draft, data, 0o600 if old else 0o666)
+        if old is None or (old.st_nlink == 1 and _take_rights(draft, target)):
+            draft.replace(target)
+        else:  # a new file would lose its hard links or its owner
+            draft.unlink()  # it has shown that the disk has room
+            with target.open("r+b") as file:
+                file.write(data)
+                file.truncate()
     except OSError as error:
+        raise PageError(f"{path}: cannot write: {error.strerror}") from error
+    finally:
         with contextlib.suppress(OSError):
             draft.unlink()
-        raise PageError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def _write_new(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _take_rights(draft: Path, original: Path) -> bool:
+    """Returns False if this user cannot give a file the original's owner."""
+    old = original.stat()
+    if hasattr(os, "chown"):
+        try:
+            os.chown(draft, old.st_uid, old.st_gid)
+        except OSError:
+            return False
+    shutil.copystat(original, draft)
+    os.utime(draft)
+    return True
 
 
 def split_lines(text: str) -> list[str]:

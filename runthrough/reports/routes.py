@@ -7,7 +7,8 @@ from pathlib import Path
 
 from runthrough.errors import UsageError
 from runthrough.pages import ROUTE_SHELLS
-from runthrough.reports.routes_data import as_github, as_json, as_junit
+from runthrough.pages.files import write_text
+from runthrough.reports.routes_data import as_github, as_json, as_junit, is_report
 from runthrough.reports.routes_terminal import new_console, print_summary
 from runthrough.running.results import RouteResult, Status
 
@@ -42,9 +43,21 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 
 
 def report_path(text: str) -> Path:
-    if Path(text).suffix.lower() not in FILE_FORMATS:
-        raise argparse.ArgumentTypeError(f"{text}: the name must end in .json or .xml")
+    if reason := why_not_a_report(Path(text)):
+        raise argparse.ArgumentTypeError(f"{text}: {reason}")
     return Path(text)
+
+
+def why_not_a_report(path: Path) -> str | None:
+    """A report replaces only an earlier report, so that `--report package.json` loses nothing."""
+    if path.suffix.lower() not in FILE_FORMATS:
+        return "the name must end in .json or .xml"
+    try:
+        if not path.exists() or (path.is_file() and is_report(path.read_bytes())):
+            return None
+    except OSError as error:
+        return error.strerror
+    return "it exists, and is not a report of `runthrough run`; remove it, or choose another name"
 
 
 def publish(routes: Sequence[RouteResult], args: argparse.Namespace, may_be_empty: bool) -> int:
@@ -66,6 +79,6 @@ def publish(routes: Sequence[RouteResult], args: argparse.Namespace, may_be_empt
 def write_report(path: Path, routes: Sequence[RouteResult], required: Collection[str]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(FILE_FORMATS[path.suffix.lower()](routes, required), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    write_text(path, FILE_FORMATS[path.suffix.lower()](routes, required), "utf-8")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from xml.etree import ElementTree
 
 from runthrough.findings import Finding, Severity
@@ -13,6 +14,8 @@ from runthrough.running.records import from_record, to_record
 from runthrough.running.results import RouteResult, Status
 
 Routes = Sequence[RouteResult]
+
+_SUITE = "runthrough run"
 
 
 def findings_of(routes: Routes, required: Collection[str]) -> list[Finding]:
@@ -37,6 +40,15 @@ def from_json(text: str | bytes) -> list[RouteResult]:
     return [from_record(record) for record in json.loads(text)["routes"]]
 
 
+def is_report(content: bytes) -> bool:
+    """Whether `as_json` or `as_junit` wrote it. An empty file, as `mktemp` makes, counts too."""
+    with suppress(ValueError, TypeError, RecursionError):
+        return {"findings", "routes"} <= set(json.loads(content))
+    with suppress(ElementTree.ParseError, ValueError, LookupError):
+        return [suite.get("name") for suite in ElementTree.fromstring(content)] == [_SUITE]
+    return not content.strip()
+
+
 def as_github(routes: Routes, required: Collection[str]) -> str:
     return "".join(annotation(finding) + "\n" for finding in findings_of(routes, required))
 
@@ -48,7 +60,7 @@ def as_junit(routes: Routes, required: Collection[str]) -> str:
     suite = ElementTree.SubElement(
         root,
         "testsuite",
-        name="runthrough run",
+        name=_SUITE,
         tests=str(len(routes)),
         failures=str(failures),
         errors="0",

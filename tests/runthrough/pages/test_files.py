@@ -1,12 +1,15 @@
+import os
 import shutil
 import subprocess
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runthrough.pages import find_pages, parse_page
-from runthrough.pages.files import PageError, read_text
+from runthrough.pages.files import PageError, read_text, write_text
 
 ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
 
@@ -74,3 +77,25 @@ def test_snippets_are_sought_under_base_path_first(tmp_path, extensions):
     (tmp_path / "site/docs/run.sh").write_text("wrong")
     page = parse_page('```sh\n--8<-- "run.sh"\n```\n', tmp_path / "site/docs/page.md")
     assert page.blocks[0].text == "right\n"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_writing_keeps_links_and_mode(tmp_path, link):
+    original, other = tmp_path / "original.md", tmp_path / "other.md"
+    original.write_text("a longer, older text")
+    original.chmod(0o640)
+    link(other, original)
+    write_text(other, "new", "utf-8")
+    assert original.read_text() == "new" and other.samefile(original)
+    assert original.stat().st_mode & 0o777 == 0o640
+    assert sorted(tmp_path.iterdir()) == [original, other]
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
+    page = tmp_path / "page.md"
+    page.write_text("old")
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        write_text(page, "new", "utf-8")
+    assert list(tmp_path.iterdir()) == [page] and page.read_text() == "old"

@@ -195,6 +195,29 @@ def test_merge_refuses_other_files(cli, write, content):
     assert status == 2 and "other.json: not a JSON report" in err
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("package.json", '{"name": "app", "routes": []}'),
+        ("junit.xml", '<testsuites><testsuite name="pytest"/></testsuites>'),
+        ("notes.xml", "my notes"),
+    ],
+)
+def test_a_report_replaces_no_other_file(cli, write, capsys, name, content):
+    other = write(content, name=name)
+    with pytest.raises(SystemExit, match="2"):
+        cli("run", write(bash("true")), f"--report={other}")
+    assert "is not a report" in capsys.readouterr().err and other.read_text() == content
+
+
+@pytest.mark.parametrize("name", ["report.json", "report.xml"])
+def test_a_report_replaces_an_earlier_one(cli, write, name):
+    report = write("", name=name)
+    for page in ("first.md", "second.md"):
+        cli("run", write(bash("true", "skip not here"), name=page), f"--report={report}")
+        assert page in report.read_text()
+
+
 @needs("linux")
 def test_changed_since_runs_what_a_change_affects(cli, write, tmp_path):
     def git(*arguments):
