@@ -66,8 +66,10 @@ def pytest_configure(config: pytest.Config) -> None:
         if reason := sandbox.why_unavailable():
             raise pytest.UsageError(f"--runthrough-stand-ins: {reason}")
     for path in config.getoption("runthrough_report"):
-        if path.suffix.lower() not in (".json", ".xml"):
-            raise pytest.UsageError(f"--runthrough-report {path}: must end in .json or .xml")
+        from runthrough.reports.routes import why_not_a_report
+
+        if reason := why_not_a_report(path):
+            raise pytest.UsageError(f"--runthrough-report {path}: {reason}")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
