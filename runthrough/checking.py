@@ -120,8 +120,11 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault
     places += (_span(page, other.span, other.line) for other in others)
     related = tuple(place for place in places if place[::4] != span[::4])
     routes = tuple(dict.fromkeys(route for each in (fault, *others) for route in each.routes))
-    if not routes and (block := analysis.block_at(fault.line)):
+    block = analysis.block_at(fault.line)
+    if block and not routes:
         routes = tuple(r.name for r in analysis.walkthrough.systems if block in r.blocks)
+    is_deliberate = block and block.directive("fails")
+    edits = () if is_deliberate else (each.edit for each in (fault, *others))
     return Finding(
         span.path or page.path.as_posix(),
         span.line,
@@ -131,7 +134,7 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault
         tuple(each.line for each in related if each.path == span.path),
         routes,
         fault.fix,
-        tuple(each.edit for each in (fault, *others) if each.edit and _applies(page, each.edit)),
+        tuple(edit for edit in edits if edit and _applies(page, edit)),
         span,
         related,
         page.path.as_posix() if span.path else "",

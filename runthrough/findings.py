@@ -16,7 +16,10 @@ class Severity(StrEnum):
 
 
 class Edit(NamedTuple):
-    """A repair that is sure: the text of `span` becomes `new`."""
+    """The text of `span` becomes `new`. A rule makes one only where no right page has that text.
+
+    A word that is close to a known one may be right, as `cargo binstall` is, so it gets none.
+    """
 
     span: Span
     new: str

@@ -8,7 +8,6 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple, Protocol
 
-from runthrough.findings import Edit
 from runthrough.pages.spans import Line, Located
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.description import Catalog
@@ -193,7 +192,6 @@ class Refuse:
     related: Located | None = None
     _: KW_ONLY
     certainty: Certainty = Certainty.SURE
-    edit: Edit | None = None
 
 
 class Unknown(NamedTuple):

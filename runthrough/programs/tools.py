@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from runthrough.findings import Edit
 from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
 from runthrough.programs.clouds import cloud
 from runthrough.programs.compose import compose
@@ -65,8 +64,7 @@ def _unknown_subcommand(call: ToolCall) -> Effects:
     if meant and verb is call.words[1] and call.tool.name != "npm":
         message, fix = f"{call.words[0].text} has no command {code(verb.text)}", f"write `{meant}`"
         certainty = Certainty.SURE if slip else Certainty.LIKELY
-        edit = Edit(verb.span, meant) if slip and verb.text == verb.word.raw else None
-        yield Refuse("misspelt-program", verb, message, fix, certainty=certainty, edit=edit)
+        yield Refuse("misspelt-program", verb, message, fix, certainty=certainty)
     else:
         yield Opaque()
 

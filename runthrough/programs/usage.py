@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from runthrough.findings import Edit
 from runthrough.programs.arguments import Argument, to_number
 from runthrough.programs.description import Takes
 from runthrough.programs.effects import Certainty, Machine, Refuse
@@ -42,9 +41,8 @@ def _run_together(invocation: Invocation) -> Iterator[Refuse]:
         span = argument.word.span_of(
             first + second if first + second in argument.word.raw else second
         )
-        edit = Edit(span, f"{first} {second}", first + second)
         message = f"{code(first)} and {code(second)} run together as one word"
-        yield Refuse("run-together", span, message, "put a space between them", edit=edit)
+        yield Refuse("run-together", span, message, "put a space between them")
     for argument in invocation.positionals:
         if re.match(r"\\ +-", argument.word.raw) or argument.word.raw == "\\ ":
             message = "a `\\` in the middle of the line makes the space after it an argument"
@@ -66,10 +64,8 @@ def _option_refusals(invocation: Invocation, option: Option) -> Iterator[Refuse]
         written = option.written.partition(".")[0] if option.key else option.written
         flags = [*description.flags, *description.aliases]
         meant = near_miss(written, flags) or option.flag
-        is_sure = near_miss(written, reversed(flags)) in (meant, None)  # no other is as near
-        edit = Edit(option.word.word.span_of(written), meant, written) if is_sure else None
         message = f"{description.name} has no flag {name}"
-        yield Refuse("misspelt-flag", option, message, f"write {code(meant)}", edit=edit)
+        yield Refuse("misspelt-flag", option, message, f"write {code(meant)}")
     elif option.takes is None:
         certainty = Certainty.SURE if description.complete else Certainty.UNLISTED
         message, fix = f"{description.name} has no flag {name}", f"see `{description.name} --help`"
@@ -94,8 +90,7 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
             continue
         message = f"{code(flag)} takes {listing(choices, 'or', 8)}, not {code(value.text)}"
         if meant := near_miss_in_letters(value.text, choices):
-            edit = Edit(value.span, meant, value.text)
-            yield Refuse("wrong-value", value, message, f"write {code(meant)}", edit=edit)
+            yield Refuse("wrong-value", value, message, f"write {code(meant)}")
         else:
             certainty = Certainty.SURE if invocation.description.complete else Certainty.UNLISTED
             yield Refuse("wrong-value", value, message, certainty=certainty)
@@ -117,9 +112,8 @@ def _out_of_range(invocation: Invocation) -> Iterator[Refuse]:
 def _address_for_model(invocation: Invocation) -> Iterator[Refuse]:
     for value in filter(None, map(invocation.role, ("source", "draft_source"))):
         if found := HUB_PAGE.fullmatch(value.text):
-            edit = Edit(value.span, found[1]) if value.text in value.word.raw else None
             message = f"{code(value.text)} is the model's web page, and not its id"
-            yield Refuse("wrong-value", value, message, f"write {code(found[1])}", edit=edit)
+            yield Refuse("wrong-value", value, message, f"write {code(found[1])}")
 
 
 def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:

@@ -17,6 +17,8 @@ _MISWRITTEN = (
     (re.compile(rf"(://{_HOST})(?:/|\.|::|:/|/:|: )(\d{{4,5}}/)"), r"\1:\2"),
     (re.compile(rf"(://{_HOST}:\d{{2,5}})(v\d/)"), r"\1/\2"),
 )
+# A path may start with a number, and `http:localhost` may be a name with a prefix.
+_MAY_BE_MEANT = re.compile(rf"://{_HOST}/\d+/|https?:{_HOST}")
 _SETS_ADDRESS = re.compile(rf"\w*(?:ENDPOINT|API|SERVER|BASE)\w*=https?://({_HOST}):(\d{{2,5}})")
 _NUMERIC = re.compile(r"https?://((?:\d{1,3}\.){3}\d{1,3}):(\d{2,5})(/[^\s?]*)")
 _ENCRYPTION = re.compile(r"ssl|tls|cert|proxy|nginx", re.IGNORECASE)
@@ -38,7 +40,8 @@ def malformed_url(analysis: PageAnalysis) -> Iterator[Fault]:
                 if found := pattern.search(line.text):
                     edit = Edit(line.part(*found.span()), found.expand(mended), found[0])
                     message = f"{code(found[0])} does not lead to the server"
-                    yield Fault.at(edit, message, fix=f"write {code(edit.new)}", edit=edit)
+                    repair = None if _MAY_BE_MEANT.fullmatch(found[0]) else edit
+                    yield Fault.at(edit, message, fix=f"write {code(edit.new)}", edit=repair)
 
 
 @route_rule("requests")

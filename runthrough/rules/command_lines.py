@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
 from runthrough.programs.messages import code
 from runthrough.programs.tool_calls import tools
@@ -44,9 +43,9 @@ def extra_dashes(analysis: PageAnalysis) -> Iterator[Fault]:
         for word in command.words[1:]:
             found = re.match(r"-{3,4}([a-z][\w-]*[a-z\d])(?:=|$)", word.raw)
             if found and command.name != "echo" and (has_flags or len(command.words) > 2):
-                edit = Edit(word.part(0, found.end(1)), f"--{found[1]}")
+                span, meant = word.part(0, found.end(1)), f"--{found[1]}"
                 message = f"{code(found[0].rstrip('='))} has too many dashes"
-                yield Fault.at(edit, message, fix=f"write {code(edit.new)}", edit=edit)
+                yield Fault.at(span, message, fix=f"write {code(meant)}")
 
 
 @rule("shell")

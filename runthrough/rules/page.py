@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
-from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
 from runthrough.programs.messages import code
 from runthrough.rules.registry import Fault, rule, system_rule
@@ -115,9 +114,6 @@ def hidden_commands(analysis: PageAnalysis) -> Iterator[Fault]:
                 needed.get(block),
                 f"label the block {code(language)}",
                 certain=block in needed or analysis.is_walkthrough,
-                edit=Edit(block.opening.span_of(block.language), language)
-                if block in needed
-                else None,
             )
 
 

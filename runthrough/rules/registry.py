@@ -154,8 +154,10 @@ def refusals(world: World, name: str, *also: Certainty) -> Iterator[Fault]:
     for refusal, block in world.refusals:
         is_told = refusal.certainty in (Certainty.SURE, Certainty.LIKELY, *also)
         if refusal.rule == name and is_told and not block.directive("fails"):
-            more = {"certain": refusal.certainty is Certainty.SURE, "edit": refusal.edit}
-            yield Fault.at(refusal.at, refusal.message, refusal.related, refusal.fix, **more)
+            is_sure = refusal.certainty is Certainty.SURE
+            yield Fault.at(
+                refusal.at, refusal.message, refusal.related, refusal.fix, certain=is_sure
+            )
 
 
 def _add(function: Callable[..., object], group: str, check: Check) -> None:

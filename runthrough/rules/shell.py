@@ -29,6 +29,7 @@ _ANNOUNCES_PART = re.compile(
     r"|(?:add|append|insert)\b[^.]{0,80}\b(?:in)?to (?:\S+ ){0,4}(?:command|line))",
     re.IGNORECASE,
 )
+_STARTS_NO_COMMAND = re.compile(rf"\s*(?:{OPTION.pattern}|(?:\|\|?|&&)\s|['\"]?https?://)")
 _ELLIPSES = frozenset(("...", "\u2026"))
 _ZSH = re.compile(r"\b(?:zsh|mac ?(?:os)?|os ?x|apple silicon)\b", re.IGNORECASE)
 _VERSION = re.compile(r"=\d|\d[\d.]*$")
@@ -47,6 +48,17 @@ def _command_of(script: Script, problem: SyntaxProblem) -> Command | None:
     return next((c for c in script.commands if c.line <= problem.line <= c.end_line), None)
 
 
+def _surely_goes_on(block: Block, script: Script, problem: SyntaxProblem) -> bool:
+    """The next line cannot be a command, or it is indented among the lines of options."""
+    command = _command_of(script, problem)
+    start = command.line if command else problem.line
+    end = max(command.end_line if command else 0, problem.line + 1)
+    rows = {line.number: line.text for line in block.lines if start < line.number <= end}
+    following = rows.get(problem.line + 1, "")
+    candidates = rows.values() if following[:1].isspace() else [following]
+    return any(map(_STARTS_NO_COMMAND.match, candidates))
+
+
 @rule("shell")
 def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     r"""A line lacks its continuation character, although the command goes on in the next line.
@@ -61,7 +73,7 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
             --port 9000
           ```
     """
-    for _, script, problem in _problems(analysis, ProblemKind.MISSING_CONTINUATION):
+    for block, script, problem in _problems(analysis, ProblemKind.MISSING_CONTINUATION):
         mark, (span, text, other) = CONTINUATIONS[script.shell], problem[1:]
         assert other
         if analysis.page.lines[problem.line - 1].strip() in _ELLIPSES:
@@ -73,7 +85,8 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
             yield Fault.at(span, message, other, f"move the {text} out of it", cause=cause)
             continue
         end = analysis.page.span_of_line(problem.line).end_column
-        is_sure = other.line == span.line + 1 and span.end_column == end  # no comment follows
+        is_last = other.line == span.line + 1 and span.end_column == end  # no comment follows
+        is_sure = is_last and _surely_goes_on(block, script, problem)
         rest = Span(span.line, end, span.line, len(analysis.page.lines[problem.line - 1]) + 1)
         message = f"this line does not end in {code(mark)}, {stranded}"
         edit = Edit(rest, f" {mark}") if is_sure else None
@@ -99,13 +112,13 @@ def wrong_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         mark = CONTINUATIONS[script.shell]
         ends = f"this line ends in {code(problem.text[0])}"
         message = f"{ends}, but {script.shell} continues with {code(mark)}"
-        edit = None if "#" in problem.text else Edit(problem.span, mark)
+        is_sure = "#" not in problem.text and _surely_goes_on(block, script, problem)
         yield Fault.at(
             problem,
             message,
             block.opening,
             f"end the line with {code(mark)}",
-            edit=edit,
+            edit=Edit(problem.span, mark) if is_sure else None,
             cause=block,
         )
 
@@ -124,13 +137,14 @@ def space_after_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
             --port 9000
           ```
     """
-    for _, _, problem in _problems(analysis, ProblemKind.SPACE_AFTER_CONTINUATION):
+    for block, script, problem in _problems(analysis, ProblemKind.SPACE_AFTER_CONTINUATION):
         mark, what = problem.text[0], "comment" if "#" in problem.text else "space"
+        is_sure = what == "space" and _surely_goes_on(block, script, problem)
         yield Fault.at(
             problem,
             f"a {what} follows {code(mark)}, so the command ends here",
             fix=f"make {code(mark)} the last character of the line",
-            edit=Edit(problem.span, mark) if what == "space" else None,
+            edit=Edit(problem.span, mark) if is_sure else None,
         )
 
 
@@ -156,11 +170,8 @@ def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         elif _is_fragment(analysis, block, script):
             continue
         before = analysis.page.lines[problem.line - 1][: span.column - 1]
-        edit = (
-            None
-            if "#" in problem.text
-            else Edit(span._replace(column=len(before.rstrip()) + 1), "")
-        )
+        is_sure = not other and "#" not in problem.text  # the next line may be arguments after all
+        edit = Edit(span._replace(column=len(before.rstrip()) + 1), "") if is_sure else None
         message = f"this line ends in {code(mark)}, but {effect}"
         yield Fault.at(span, message, other, f"remove the {code(mark)}", edit=edit)
 

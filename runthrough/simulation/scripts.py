@@ -199,7 +199,7 @@ def _description_of(repository: Repository, file: str) -> Description | None:
 def _weighed(refusal: Refuse, description: Description) -> Refuse:
     """A page may show only the flags that it is about, and another file may add some."""
     if refusal.rule == "incomplete-command" or not description.complete:
-        return replace(refusal, certainty=Certainty.LIKELY, edit=None)
+        return replace(refusal, certainty=Certainty.LIKELY)
     return refusal
 
 

@@ -156,13 +156,31 @@ def test_writing_a_baseline_for_one_page_keeps_the_others(check):
     assert check(".")[0] == 0
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_baseline_is_saved_as_it_was(check, encoding):
+    path = Path("runthrough-baseline.json")
+    path.write_text('{"why": "old pages",\n"findings": []}', encoding, newline="\r\n")
+    check("page.md", "--write-baseline")
+    saved = json.loads(path.read_bytes())
+    assert saved["why"] == "old pages" and saved["findings"]
+    expected = json.dumps(saved, indent=2) + "\n"
+    assert path.read_bytes() == expected.replace("\n", "\r\n").encode(encoding)
+
+
+@pytest.mark.parametrize("content", ['{"name": "app"}', '{"findings": [], "routes": []}', "notes"])
+def test_a_baseline_replaces_no_other_file(check, content):
+    Path("other.json").write_text(content)
+    assert check("page.md", "--write-baseline", "--baseline", "other.json")[0] == 2
+    assert Path("other.json").read_text() == content
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_fix_changes_nothing_but_the_faults(check, encoding):
-    page = "caf\xe9  \r\n```bat\r\nvllm serve a/b {}\r\n  --{} 1{}\r\n  --seed{}2{}\r\n```"
-    Path("page.md").write_bytes(page.format("\\", "prot", "", "", " ^").encode(encoding))
+    page = "caf\xe9  \r\n```bat\r\nvllm serve a/b {}\r\n  {}port 1{}\r\n  --seed 2{}\r\n```"
+    Path("page.md").write_bytes(page.format("\\", "\u2013", "", " ^").encode(encoding))
     status, output, _ = check("page.md", "--fix")
-    assert status == 0 and "5 fixed" in output
-    assert Path("page.md").read_bytes() == page.format("^", "port", " ^", " ", "").encode(encoding)
+    assert status == 0 and "4 fixed" in output
+    assert Path("page.md").read_bytes() == page.format("^", "--", " ^", "").encode(encoding)
 
 
 def test_every_automatic_fix_mends_its_example(check):
@@ -172,7 +190,7 @@ def test_every_automatic_fix_mends_its_example(check):
         if "--fix does this" in check("page.md")[1]:
             assert check("page.md", "--fix", "--strict")[0] == 0, rule.name
             fixed += 1
-    assert fixed >= 8
+    assert fixed >= 4
 
 
 def test_rules_can_be_listed_and_explained(check):
@@ -195,7 +213,7 @@ def test_statistics_count_each_rule(check):
             1
         ].splitlines()
     ]
-    assert rows[1:3] == [["wrong-port", "2", "0", "0"], ["misspelt-flag", "1", "0", "1"]]
+    assert rows[1:3] == [["wrong-port", "2", "0", "0"], ["misspelt-flag", "1", "0", "0"]]
     counted = json.loads(check("page.md", "--statistics", "--format", "json")[1])["statistics"]
     assert counted == [{"rule": "wrong-port", "errors": 1, "warnings": 0, "fixable": 0}]
 
@@ -205,11 +223,11 @@ def test_standard_input_takes_the_format_and_settings_of_its_name(check, monkeyp
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
         return check(*arguments)
 
-    page = ".. code:: bash\r\n\r\n   vllm serve a/b --prot 1\r\n"
+    page = ".. code:: bash\r\n\r\n   curl http:/localhost:1\r\n"
     assert piped(FAULTY, "-")[1].startswith("stdin.md:5: error")
     assert piped(page, "--stdin-filename", "new/a.rst")[1].startswith("new/a.rst:3: error")
     status, output, report = piped(page, "-", "--stdin-filename", "a.rst", "--fix")
-    assert (status, output) == (0, page.replace("prot", "port")) and "1 fixed" in report
+    assert (status, output) == (0, page.replace(":/", "://")) and "1 fixed" in report
     Path("runthrough.toml").write_text('exclude = ["a.rst"]')
     assert piped(page, "--stdin-filename", "a.rst", "--fix")[:2] == (0, page)
     assert not Path("a.rst").exists()

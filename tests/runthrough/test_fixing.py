@@ -50,10 +50,35 @@ def check(text):
         ("vllm serve a/b --post 9000", None),
         ("tool [options]\n  --port PORT", None),
         ("vllm serve a/b ... --seed 1 \\", None),
+        ("docker run \\\n  -p 80:80 \\ \n  acme/app", "docker run \\\n  -p 80:80 \\\n  acme/app"),
+        ("curl http:/localhost:8000", "curl http://localhost:8000"),
+        ("cargo binstall ripgrep", None),
+        ("vllm serve a/b --prot 9000", None),
+        ("vllm serve a/b --dtype bflaot16", None),
+        ("vllm serve a/b --seed2", None),
+        ("vllm serve https://huggingface.co/a/b", None),
+        ("grep -e ---end notes.txt", None),
+        ("curl http://localhost/2024/report", None),
+        ("cut -f1 notes.txt -d\\ \nls", None),
+        ("mkdir -p \\\n  python docs tests", None),
     ],
 )
 def test_only_a_sure_repair_is_made(written, fixed):
     assert fix(block(written), check)[0] == block(fixed or written)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "```bat\ncd /d \\\ndir\n```\n",
+        "<!-- runthrough: fails -->\n" + block("curl http:/localhost:8000"),
+        "```text\nvllm serve a/b &\n```\n" + block("curl localhost:8000/v1/models"),
+    ],
+    ids=["the root folder", "a fault that is shown", "a fence that would then be run"],
+)
+def test_what_may_be_meant_is_reported_and_left(page):
+    text, checked = fix(page, check)
+    assert checked.findings and text == page
 
 
 def test_the_start_of_a_command_keeps_its_continuation():
@@ -62,9 +87,9 @@ def test_the_start_of_a_command_keeps_its_continuation():
 
 
 def test_a_repair_that_brings_a_finding_is_not_made():
-    page = block(f"vllm serve a/b {DASH}port=9000 --sed 1 &\ncurl localhost:8000/v1/models")
+    page = block(f"vllm serve a/b {DASH}port=9000 \\ \n --seed 1 &\ncurl localhost:8000/v1/models")
     text, checked = fix(page, check)
-    assert text == page.replace("--sed", "--seed")
+    assert text == page.replace("\\ ", "\\")
     assert not any(finding.edits for finding in checked.findings)
 
 
@@ -88,10 +113,10 @@ def test_a_fix_removes_its_finding_and_brings_no_new_one(page, typos):
 @pytest.mark.skipif(not shutil.which("git"), reason="git applies the patch")
 def test_diff_changes_nothing_and_gives_a_patch(tmp_path, monkeypatch, capfdbinary):
     monkeypatch.chdir(tmp_path)
-    page = b"```bash\r\nvllm serve a/b --prot 1\r\n```"
+    page = b"```bash\r\ncurl http:/localhost:1\r\n```"
     Path("page.md").write_bytes(page)
     assert main(["check", "page.md", "--diff"]) == 1
     assert Path("page.md").read_bytes() == page
     subprocess.run(["git", "apply", "-p0"], input=capfdbinary.readouterr().out, check=True)
-    assert Path("page.md").read_bytes() == page.replace(b"prot", b"port")
+    assert Path("page.md").read_bytes() == page.replace(b":/", b"://")
     assert main(["check", "page.md", "--diff"]) == 0

@@ -36,7 +36,7 @@ def test_fix_changes_nothing_but_the_faults(command, name, encoding, newline):
     def saved(script):
         return WRITERS[name]((script, "")).replace("\n", newline).encode(encoding)
 
-    Path(name).write_bytes(saved("vllm serve a/b\n  --prot 1"))
+    Path(name).write_bytes(saved("vllm serve a/b\n  --port 1"))
     assert command("check", name, "--fix")[0] == 0
     assert Path(name).read_bytes() == saved("vllm serve a/b \\\n  --port 1")
 
@@ -164,7 +164,7 @@ def test_no_page_crashes_a_reader_or_a_report(source):
 
 
 def test_a_line_that_fix_joins_to_a_notebooks_command_loses_its_mark(command):
-    Path("a.ipynb").write_text(notebook("!vllm serve a/b\n! --prot 1\n!ls"))
+    Path("a.ipynb").write_text(notebook("!vllm serve a/b\n! --port 1\n!ls"))
     assert command("check", "a.ipynb", "--fix")[0] == 0
     assert Path("a.ipynb").read_text() == notebook("!vllm serve a/b \\\n  --port 1\n!ls")
 

@@ -16,7 +16,8 @@ from pygls.lsp.client import LanguageClient
 
 from tests.runthrough.formats import notebook
 
-LINE = "echo \U0001f680 && vllm serve a/b --prot 9000"
+DASHES = "-\u2013"
+LINE = f"echo \U0001f680 && vllm serve a/b {DASHES}port 9000"
 PAGE = f"# Serve\x0c\r\n```bash\r\n{LINE}\r\n```\r\n"
 WRONG_PORT = "```bash\nvllm serve a/b --port 9000\ncurl localhost:8000/v1/models\n```\n"
 
@@ -87,15 +88,15 @@ def test_a_fault_after_an_emoji_is_marked_explained_and_mended(tmp_path, offered
         async with started(offered) as editor:
             (found,) = await editor.open(tmp_path / "never saved.md", PAGE)
             marked = applied(PAGE, types.TextEdit(found.range, "HERE"), encoding, unit)
-            assert (found.code, marked) == ("misspelt-flag", PAGE.replace("--prot", "HERE"))
+            assert (found.code, marked) == ("typographic-character", PAGE.replace(DASHES, "HERE"))
             at_fault, away = found.range.start, types.Position(0, 0)
             hover = await editor.text_document_hover_async(types.HoverParams(editor.page, at_fault))
-            assert hover.contents.value.startswith("**misspelt-flag**\n\n")
+            assert hover.contents.value.startswith("**typographic-character**\n\n")
             assert not await editor.text_document_hover_async(types.HoverParams(editor.page, away))
             (edit,) = await editor.edits(found)
             assert await editor.edits(found, only=["source.fixAll"]) == [edit]
             mended = applied(PAGE, edit, encoding, unit)
-            assert mended == PAGE.replace("prot", "port") and await editor.change(mended) == []
+            assert mended == PAGE.replace("\u2013", "-") and await editor.change(mended) == []
 
     asyncio.run(session())
 
@@ -116,7 +117,7 @@ def test_related_places_settings_includes_and_other_formats(tmp_path):
             assert found.related_information[0].location.uri == (tmp_path / "run.sh").as_uri()
 
             (found,) = await editor.open(tmp_path / "a.ipynb", text := notebook(f"!{LINE}"))
-            assert applied(text, types.TextEdit(found.range, "X")) == text.replace("--prot", "X")
+            assert applied(text, types.TextEdit(found.range, "X")) == text.replace("-\\u2013", "X")
             assert "not valid JSON" in (await editor.change(text[:-9]))[0].message
             editor.text_document_did_close(types.DidCloseTextDocumentParams(editor.page))
             assert await editor.diagnostics() == []
@@ -142,7 +143,7 @@ def test_the_manuals_lines_for_neovim_show_a_finding_in_unsaved_text(tmp_path):
     command = ["nvim", "--headless", "-n", "-u", "init.lua", "a.md", "+luafile type.lua", "+q!"]
     environment = {"PATH": path, "HOME": str(tmp_path)}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=120)
-    assert [LINE.encode()[start:end] for start, end in json.loads(printed)] == [b"--prot"]
+    assert [LINE.encode()[start:end] for start, end in json.loads(printed)] == [DASHES.encode()]
 
 
 def test_a_path_that_cannot_exist_keeps_no_other_page_from_being_checked(tmp_path):
