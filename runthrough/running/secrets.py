@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from urllib.parse import unquote
 
 from runthrough.errors import UsageError
@@ -71,6 +72,8 @@ def _is_secret(name: str, value: str) -> bool:
     """`MYSQL_PWD=abc` is a secret. `SORT_KEY=name`, `USE_AUTH=true` and `KEY_FILE` are settings."""
     words = " ".join(_WORDS.findall(name)).lower()
     if name == "PWD" or _SWITCH.fullmatch(value.strip()) or _ABOUT_A_CREDENTIAL.search(words):
+        return False
+    if Path(value).is_absolute() and os.access(value, os.F_OK):  # the secret is in that file
         return False
     is_setting = len(value) <= SHORT and _PLAIN.fullmatch(value)
     return bool(_CREDENTIAL.search(words) or (_MAY_BE_CREDENTIAL.search(words) and not is_setting))

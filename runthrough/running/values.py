@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from runthrough.errors import UsageError
-
-_SOUNDS_SECRET = re.compile(r"token(?!s|iz)|secret|passw|key|credential", re.IGNORECASE)
+from runthrough.running.secrets import secrets_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ def read_values(placeholders: Iterable[str], variables: Iterable[str]) -> Values
 
     A variable's name alone passes on the one that the runner has. The last of a name counts.
     """
-    secret = set()
+    secret: set[str] = set()
 
     def resolved(pairs: dict[str, str]) -> dict[str, str]:
         for name, given in pairs.items():
@@ -36,8 +35,9 @@ def read_values(placeholders: Iterable[str], variables: Iterable[str]) -> Values
                 if given[4:] not in os.environ:
                     raise UsageError(f"the variable {given[4:]} is not set in the environment")
                 pairs[name] = os.environ[given[4:]]
-            if (given.startswith("env:") and given[4:] != name) or _SOUNDS_SECRET.search(name):
+            if given.startswith("env:") and given[4:] != name:
                 secret.add(pairs[name])
+            secret.update(secrets_in(name, pairs[name]))
         return pairs
 
     fills, exports = {}, {}
