@@ -19,6 +19,7 @@ from runthrough.running.workspace import Workspace
 
 DRIVERS = Path(__file__).parent.parent / "drivers"
 MAX_OUTPUT_BYTES = 4_000_000
+LEFT_OUT = "[earlier output left out]\n"
 STARTUP_SECONDS = 120
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -59,6 +60,8 @@ class Log(NamedTuple):
         with self.path.open("rb") as file:
             file.seek(self.start + max(0, size - limit))
             text = _ESCAPES.sub("", file.read(limit).decode(errors="replace"))
+        if size > limit:  # the first line may start in the middle of a secret
+            text = LEFT_OUT + "".join(re.split("[\r\n]", text, maxsplit=1)[1:])
         return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
@@ -143,6 +146,15 @@ class Terminal(ABC):
         folder, *variables = os.fsdecode(self.last_finished.file(".env").read_bytes()).split("\0")
         pairs = (variable.partition("=") for variable in variables)
         return ShellState(Path(folder), {name: value for name, _, value in pairs if name})
+
+    def own_variables(self) -> dict[str, str]:
+        """Those that the last command left in the shell itself, exported or not."""
+        return {}
+
+    def saved_state(self) -> bytes:
+        """What the driver saved after the last command, for a new shell to start from."""
+        path = self.last_finished and self.last_finished.file(".state")
+        return path.read_bytes() if path and path.exists() else b""
 
     def open_in(self, folder: Path) -> None:
         """If the shell is in another folder, the next job gets a new one, in this folder."""

@@ -29,6 +29,7 @@ from runthrough.running.workspace import Workspace, find_program
 OLDEST_VERSION = (4, 4)
 
 _SYNTAX_ERROR = "syntax error"
+_DECLARED = re.compile(r'^declare -\S+ (\w+)="?(.*?)"?$', re.MULTILINE)
 _WAITS_BY_NAME = re.compile(r"""(?<![\w-])wait +["$%-]""")
 _DOCKER_WITH_TERMINAL = re.compile(r"\b(?:docker|podman)\s.*\s(?:-[di]*t[di]*|--tty)\s", re.DOTALL)
 
@@ -80,6 +81,9 @@ class Bash(Terminal):
         with job.file(".state").open("ab") as state:
             for name, value in variables.items():
                 state.write(os.fsencode(f"export {name}={shlex.quote(value)}\n"))
+
+    def own_variables(self) -> dict[str, str]:
+        return dict(_DECLARED.findall(os.fsdecode(self.saved_state())))
 
     def close(self) -> None:
         super().close()

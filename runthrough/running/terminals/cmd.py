@@ -75,6 +75,9 @@ class Cmd(Terminal):
             return self.workspace.environment
         return read_variables(self.last_finished.file(".vars"))
 
+    def own_variables(self) -> dict[str, str]:
+        return self.variables()
+
     def state(self) -> ShellState:
         if self.last_finished is None:
             return super().state()

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from xml.etree import ElementTree
 
 from runthrough.pages.model import Line
 from runthrough.running.terminals.base import (
@@ -85,6 +86,12 @@ class PowerShell(Terminal):
     def encode(self, command: Command) -> bytes:
         # Without the byte order mark, 5.1 reads a script in the system's legacy code page.
         return at_page_line(command).encode("utf-8-sig")
+
+    def own_variables(self) -> dict[str, str]:
+        """The state is a table of tables, as Export-Clixml writes them."""
+        state = ElementTree.fromstring(self.saved_state() or b"<Objs/>")
+        entries = state.iterfind("./{*}Obj/{*}DCT/{*}En/{*}Obj/{*}DCT/{*}En")
+        return {key.text or "": "".join(value.itertext()) for key, value in entries}
 
     def logs_of(self, script: Path) -> tuple[Log, Log]:
         # Redirecting inside PowerShell would change how it treats a program's stderr.
