@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from runthrough.pages import Page, Route, Shell
 from runthrough.running.options import Options
 from runthrough.running.selection import same_route_on
+from runthrough.running.unset_variables import UnsetVariables
 from runthrough.walkthrough.steps import Kind, Step
 from runthrough.walkthrough.tutorials import Around, Part
 
@@ -21,34 +23,38 @@ def as_script(
     rows = [_comment(f"{page.path}, route {route.title}", shell)]
     for name, value in options.values.variables.items():
         rows.append(_assignment(name, options.secrets.mask(value), shell))
-    for part in () if options.from_line else pages.before:
-        rows += _other_page(part, route, options)
+    unset = UnsetVariables(page, route, replace(options, around=pages))
+    earlier = [row for part in pages.before for row in _other_page(part, route, options, unset)]
     if pages.before and not options.from_line:
-        rows += ["", _comment(str(page.path), shell)]
+        rows += [*earlier, "", _comment(str(page.path), shell)]
     for step in route.all_steps:
         if until_line is not None and step.block.line > until_line:
             break
-        if step.block.end_line >= (options.from_line or 0):
-            rows += _step(step, shell, options)
+        own = _step(step, shell, options, unset)
+        rows += own if step.block.end_line >= (options.from_line or 0) else []
     for part in () if options.keep else pages.after:
-        rows += _other_page(part, route, options)
+        rows += _other_page(part, route, options, unset)
     return options.secrets.mask("\n".join(rows) + "\n")
 
 
-def _other_page(part: Part, route: Route, options: Options) -> Iterator[str]:
+def _other_page(part: Part, route: Route, options: Options, unset: UnsetVariables) -> Iterator[str]:
     same = same_route_on(part.page, route, options.catalog)
     lack = "" if same else f", which has no {route.name} route"
     yield from ["", _comment(f"{part.role} {part.page.path}{lack}", route.shell)]
     for step in same.all_steps if same else ():
-        yield from _step(step, route.shell, options)
+        yield from _step(step, route.shell, options, unset)
 
 
-def _step(step: Step, shell: Shell, options: Options) -> Iterator[str]:
-    yield from ["", _comment(f"line {step.block.line}{_remark(step, shell)}", shell)]
-    if (step.is_run or step.saved_as) and not step.block.directive("skip"):
+def _step(step: Step, shell: Shell, options: Options, unset: UnsetVariables) -> list[str]:
+    reason = step.argument("skip") or step.why_passed_over or unset.reason_to_skip(step, None)
+    remark = f": skipped, {reason}" if reason else _remark(step, shell)
+    rows = ["", _comment(f"line {step.block.line}{remark}", shell)]
+    if (step.is_run or step.saved_as) and not reason:
+        unset.note_passed(step)
         is_pasted = step.kind is Kind.COMMANDS and not step.saved_as
         for text in (options.values.fill(line.text) for line in step.lines):
-            yield text if is_pasted else _comment(f"  {options.secrets.mask(text)}", shell)
+            rows.append(text if is_pasted else _comment(f"  {options.secrets.mask(text)}", shell))
+    return rows
 
 
 def _comment(text: str, shell: Shell) -> str:
@@ -64,8 +70,6 @@ def _assignment(name: str, value: str, shell: Shell) -> str:
 
 
 def _remark(step: Step, shell: Shell) -> str:
-    if reason := step.argument("skip") or step.why_passed_over:
-        return f": skipped, {reason}"
     directives = [d for d in step.block.directives if d.name not in _NOT_STEPS]
     remarks = [f"{directive.name} {directive.argument}".strip() for directive in directives]
     if step.saved_as:

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from collections.abc import Callable
 
 from runthrough.running.results import Failure
 from runthrough.running.terminals.base import Job, Outcome, Terminal
@@ -18,7 +19,8 @@ _NEVER_STARTED = (126, 127)
 
 
 class Background:
-    def __init__(self, jobs: list[Job]) -> None:
+    def __init__(self, jobs: list[Job], mask: Callable[[str], str]) -> None:
+        self._mask = mask
         self._jobs = jobs
         self._watched: dict[Job, Terminal] = {}
         self._judged: set[tuple[Job, Outcome]] = set()
@@ -36,7 +38,7 @@ class Background:
         for job, terminal in self._watched.items():
             for outcome in terminal.late_failures(job):
                 if (job, outcome) not in self._judged and not self._was_stopped(job, outcome):
-                    raise _failure(job, outcome)
+                    raise _failure(job, outcome, self._mask)
                 self._judged.add((job, outcome))
 
     def _was_stopped(self, job: Job, outcome: Outcome) -> bool:
@@ -48,10 +50,10 @@ class Background:
         return any(_STOPS.search(each.command.text) for each in since)
 
 
-def _failure(job: Job, outcome: Outcome) -> Failure:
+def _failure(job: Job, outcome: Outcome, mask: Callable[[str], str]) -> Failure:
     line = outcome.line or job.command.line
     what = "server" if job.holds_terminal or job.has_served else "background job"
-    cause = last_words(job.cause() or job.stderr.read() or job.stdout.read())
+    cause = last_words(mask(job.cause() or job.stderr.read() or job.stdout.read()))
     cause = cause.replace(str(job.script), job.page)
     message = f"the {what} that line {line} started exited with status {outcome.status}{cause}"
     return Failure("server-exited", line, message, command=job.command.text, page=job.page)

@@ -32,14 +32,14 @@ def tree_differences(shown: Entry, folder: Path, path: str = "") -> Iterator[Lin
 
 
 def redraw(shown: Entry, folder: Path, indent: str = "") -> list[str]:
-    """The rows under `shown` as the disk has them, keeping its order, depth and wildcards."""
+    """The rows under `shown` as on disk, keeping its order, depth, wildcards and remarks."""
     names = sorted(entry.name for entry in folder.iterdir())
     kept = [c for c in shown.children if c.name == WILDCARD or _matches(c, folder, names)]
     added = [Entry(name, 0) for name in visible(folder) if not _entries_for(name, shown)]
     rows = []
     for child in (children := kept + added):
         is_last = child is children[-1]
-        rows.append(indent + ("└── " if is_last else "├── ") + child.name)
+        rows.append(indent + ("└── " if is_last else "├── ") + child.name + child.remark)
         if child.children and (inner := folder / _matches(child, folder, names)[0]).is_dir():
             rows += redraw(child, inner, indent + ("    " if is_last else "│   "))
     return rows

@@ -34,8 +34,9 @@ def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | Non
             break
         if not text_matches(line, real_line, varies):
             return f"the page shows {_quoted(line)}, but the command printed {_quoted(real_line)}"
+    whole = _comparable(real, varies)
     for line in shown_lines:
-        if not text_matches(WILDCARD + line + WILDCARD, real, varies):
+        if not _matches(WILDCARD + line + WILDCARD, whole, varies):
             return f"the page shows {_quoted(line)}, which the command did not print"
     return (
         f"the page shows {_quoted(shown.strip())}, but the command printed {_quoted(real.strip())}"
@@ -44,10 +45,17 @@ def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | Non
 
 def text_matches(shown: str, real: str, varies: Collection[str] = ()) -> bool:
     """Spacing does not count, and `...` stands for anything, over any number of lines."""
-    shown, real = (" ".join(text.replace("…", WILDCARD).split()) for text in (shown, real))
-    first, *rest = (piece.strip() for piece in shown.split(WILDCARD))
-    if NUMBERS in varies:
-        first, real, *rest = (_NUMBER.sub("0", text) for text in (first, real, *rest))
+    return _matches(shown, _comparable(real, varies), varies)
+
+
+def _comparable(text: str, varies: Collection[str]) -> str:
+    text = " ".join(text.replace("…", WILDCARD).split())
+    return _NUMBER.sub("0", text) if NUMBERS in varies else text
+
+
+def _matches(shown: str, real: str, varies: Collection[str]) -> bool:
+    pieces = shown.replace("…", WILDCARD).split(WILDCARD)
+    first, *rest = (_comparable(piece, varies) for piece in pieces)
     if not rest:
         return first == real
     *middle, last = rest

@@ -25,6 +25,7 @@ from runthrough.running.sandbox.start import require_sandbox
 from runthrough.running.selection import same_route_on
 from runthrough.running.session import Session
 from runthrough.running.steps import AFTER_A_SKIP, StepRunner, idle_directives
+from runthrough.running.unset_variables import UnsetVariables
 from runthrough.running.workspace import Workspace
 from runthrough.simulation.analysis import analyse_page
 from runthrough.simulation.steps import build_world
@@ -107,20 +108,23 @@ def _run_in_fresh_workspace(
             spawner = isolate(workspace, text, options.on_host, stack)
             workspace.environment |= given
             backend.set_up(workspace, result, stack)
-            session = Session(workspace, spawner, route, options.shared_ports, stack, shells)
+            session = Session(
+                workspace, spawner, route, options.shared_ports, stack, shells, options.secrets.mask
+            )
             session.resume(kept.get("shells", {}), given)
         except OSError as error:
             result.reason, result.is_prevented = f"its shell could not be set up: {error}", True
             return
         result.ran_with, result.is_sandboxed = session.describe_shells(), not options.on_host
+        unset = UnsetVariables(page, route, replace(options, around=pages))
         with _noting_the_end(result, options):
             session.check_ports(named)
             for visit in (*before, own):
-                visit.make(session, result, progress, backend)
+                visit.make(session, unset, result, progress, backend)
         for visit in after if session.jobs and not options.keep else ():
             session.forget_background()
             with _noting_the_end(result, options):
-                visit.make(session, result, progress, backend)
+                visit.make(session, unset, result, progress, backend)
         result.seconds = time.monotonic() - started
         if options.keep:
             resuming.note_kept(workspace, page, route, session.last_jobs())
@@ -149,7 +153,12 @@ class _Visit:
         ]
 
     def make(
-        self, session: Session, result: RouteResult, progress: Progress, backend: Backend
+        self,
+        session: Session,
+        unset: UnsetVariables,
+        result: RouteResult,
+        progress: Progress,
+        backend: Backend,
     ) -> None:
         assert self.route
         page, warned = self.part.page, len(result.warnings)
@@ -158,7 +167,7 @@ class _Visit:
         try:
             if problems := [*page.problems, *idle_directives(self.steps)]:
                 raise Failure("directive", *problems[0])
-            runner = StepRunner(page, session, result, self._options, progress, backend)
+            runner = StepRunner(page, session, unset, result, self._options, progress, backend)
             runner.through(self.steps, self.blocks, is_last=not self.part.role)
         except Failure as failure:
             failure.page = failure.page or page.path.as_posix()

@@ -61,6 +61,7 @@ class Session:
         shared_ports: Collection[int],
         stack: ExitStack,
         other_shells: Collection[Shell] = (),
+        mask: Callable[[str], str] = str,
     ) -> None:
         """Whatever it starts is ended when `stack` closes."""
         self.described: Mapping[int, Description] = {}  # the page's servers, by line
@@ -68,7 +69,8 @@ class Session:
         self._shared_ports = {*shared_ports, *ports.proxy_ports()}
         self._terminals: list[Terminal] = []
         self._foreground: list[tuple[Job, set[psutil.Process], list[Server]]] = []
-        self._background = Background(self.jobs)
+        self._background = Background(self.jobs, mask)
+        self._mask = mask
         self._asked: set[int] = set()  # ports
         self.page = ""  # the path of the one being run
 
@@ -248,7 +250,8 @@ class Session:
         self._background.check()
         for container in self._containers.all():
             if container.crashed:
-                last_words = (container.log().strip().splitlines() or ["it logged nothing"])[-1]
+                log = self._mask(container.log())
+                last_words = (log.strip().splitlines() or ["it logged nothing"])[-1]
                 hints = [
                     f"; its {inside} is mounted from {source}, which is empty"
                     for inside, source in container.empty_binds().items()

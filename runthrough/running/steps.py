@@ -3,18 +3,16 @@
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from runthrough.pages import Block, Page
 from runthrough.pages.model import Line
-from runthrough.running import updates
 from runthrough.running.backend import Backend
 from runthrough.running.copying import copy_checkout
-from runthrough.running.folders import redraw
 from runthrough.running.inner_shells import opens_shell
 from runthrough.running.lint import lint_python
 from runthrough.running.options import Options, Progress
-from runthrough.running.outputs import difference
 from runthrough.running.results import (
     BlockResult,
     CannotRun,
@@ -24,15 +22,14 @@ from runthrough.running.results import (
     Status,
 )
 from runthrough.running.session import Session, Timeout
-from runthrough.running.terminals.base import Job, Log
+from runthrough.running.shown import MAX_COMPARED_BYTES, Printed, Shown
+from runthrough.running.terminals.base import MAX_OUTPUT_BYTES, Job
+from runthrough.running.unset_variables import UnsetVariables
 from runthrough.running.verdicts import Verdict
 from runthrough.walkthrough.steps import Kind, Step
-from runthrough.walkthrough.trees import tree_of
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
 MAX_REPORTED_CHARACTERS = 10_000
-
-_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=[/\\]|$)", re.I)
 
 
 def idle_directives(steps: list[Step]) -> list[Line]:
@@ -65,6 +62,7 @@ class StepRunner:
         self,
         page: Page,
         session: Session,
+        unset: UnsetVariables,
         result: RouteResult,
         options: Options,
         progress: Progress,
@@ -72,6 +70,7 @@ class StepRunner:
     ) -> None:
         self._page = page
         self._session = session
+        self._unset = unset
         self._skipped_shell: int | None = None  # the line that would have opened it
         self._result = result
         self._options = options
@@ -79,7 +78,8 @@ class StepRunner:
         self._backend = backend
         self._speculation = backend.speculation_watch(page, options.catalog)
         self._skipped: set[Block] = set()
-        self._printed: list[tuple[str, str]] = []  # stdout and stderr of the last block's commands
+        self._shown = Shown(page, session, result, options, backend)
+        self._printed: list[Printed] = []  # by the last block's commands
 
     def through(self, steps: list[Step], blocks: list[BlockResult], is_last: bool) -> None:
         """Raises the first Failure, with all that is needed to understand it."""
@@ -98,6 +98,8 @@ class StepRunner:
             raise
         finally:
             self._result.speculation += self._speculation.confirmed
+            mask, warnings = self._options.secrets.mask, self._result.warnings
+            warnings[:] = [replace(each, message=mask(each.message)) for each in warnings]
 
     def _take(self, step: Step, block: BlockResult) -> None:
         self._progress.block_started(block)
@@ -112,10 +114,12 @@ class StepRunner:
                 block.status, block.reason = Status.SKIPPED, reason
             else:
                 self._perform(step)
+                self._unset.note_passed(step)
                 block.status = Status.PASSED
         except NotCompared as reason:
-            block.status, block.reason = Status.SKIPPED, str(reason)
+            block.status, block.reason = Status.SKIPPED, self._options.secrets.mask(str(reason))
         except Failure as failure:
+            self._unset.note_failed(step, failure.line)
             if lack := self._backend.why_not_the_pages(failure, self._session.shell):
                 block.status = Status.NOT_RUN
                 raise CannotRun(f"line {failure.line}: {lack}") from failure
@@ -127,7 +131,7 @@ class StepRunner:
             raise Failure("runner", step.block.line, f"the runner cannot go on: {error}") from error
         finally:
             if step.is_run and block.status in (Status.PASSED, Status.FAILED):
-                block.output = _shortened("".join(out + err for out, err in self._printed))
+                block.output = _shortened("".join("".join(each.masked) for each in self._printed))
             block.seconds = time.monotonic() - started
             self._progress.block_finished(block)
 
@@ -149,9 +153,12 @@ class StepRunner:
         if self._skipped_shell and step.is_run and not step.block.directive("skip"):
             return f"it is typed in the container of line {self._skipped_shell}, which is skipped"
         needs = (d.argument for d in step.block.directives if d.name == "needs")
-        return step.argument("skip") or next(
-            filter(None, map(self._backend.why_missing, needs)), None
-        )
+        missing = filter(None, map(self._backend.why_missing, needs))
+        if reason := step.argument("skip") or next(missing, None):
+            return reason
+        is_pasted = step.kind is Kind.COMMANDS and not step.saved_as
+        shell = self._session.use(step.shell if is_pasted else None)
+        return self._unset.reason_to_skip(step, shell)
 
     def _perform(self, step: Step) -> None:
         if step.block.directive("stop-servers"):
@@ -168,9 +175,9 @@ class StepRunner:
             case Kind.FILE:
                 self._save(step)
             case Kind.OUTPUT:
-                self._compare_output(step, step.block.text)
+                self._shown.compare_output(step, step.block.text, self._printed)
             case Kind.TREE:
-                self._compare_tree(step.block)
+                self._shown.compare_tree(step)
 
     def _run(self, step: Step) -> None:
         session = self._session
@@ -180,13 +187,14 @@ class StepRunner:
         verdict = Verdict(step)
         self._backend.before_block()
         fill = self._options.values.fill
+        limit = MAX_COMPARED_BYTES if step.output or step.output_within else MAX_OUTPUT_BYTES
         for command in terminal.split([Line(n, fill(text)) for n, text in step.lines]):
             self._backend.before_command(command, terminal)
             ran = session.run(terminal, command, timeout, self._show_latest_output)
-            self._printed.append(self._output_of(ran.job))
-            self._backend.after_command(ran, terminal, "".join(self._printed[-1]))
+            self._printed.append(printed := self._output_of(ran.job, limit))
+            self._backend.after_command(ran, terminal, "".join(printed.masked))
             session.check_background()
-            verdict.judge(ran, *self._printed[-1])
+            verdict.judge(ran, *printed.masked)
             self._observe_servers()
         verdict.close()
         if step.block.is_python and self._page.separates_python:
@@ -195,49 +203,10 @@ class StepRunner:
             text = "\n".join(line.text for line in shown)
             if text.strip():
                 with suppress(NotCompared):  # the commands did run
-                    self._compare_output(step, text)
+                    self._shown.compare_output(step, text, self._printed)
 
     def _observe_servers(self) -> None:
         self._speculation.observe(self._session.servers.running(), self._session.description_of)
-
-    def _compare_output(self, step: Step, shown: str) -> None:
-        """The page may show what the whole block prints or its last command, stderr or not."""
-        shown = self._options.secrets.mask(self._options.values.fill(shown))
-        stdout = "".join(out for out, _ in self._printed)
-        both = "".join(out + err for out, err in self._printed)
-        last = self._printed[-1] if self._printed else ()
-        candidates = [stdout if stdout.strip() else both, both, *filter(str.strip, last)]
-        faults = [difference(shown, real, step.varies) for real in candidates]
-        is_block = step.kind is Kind.OUTPUT
-        if all(faults) and (fault := self._backend.output_fault(shown, candidates, str(faults[0]))):
-            text = updates.refreshed(shown, candidates[0], step.varies)
-            if not (is_block and self._update(step.block, text)):
-                related = (step.after.line + 1,) if step.after else ()
-                raise Failure("output", step.block.line + 1, fault, related)
-            shown, faults[0] = text, None
-        if is_block and step.varies and None in faults and not self._options.keeps_varying:
-            text = updates.with_real_values(shown, candidates[faults.index(None)], step.varies)
-            if text != shown:
-                self._update(step.block, text)
-
-    def _compare_tree(self, block: Block) -> None:
-        root = tree_of(block)
-        assert root
-        name = _HOME.sub(lambda _: str(self._session.shell.workspace.home), root.name)
-        folder = self._session.shell.locate(name)
-        fault = next(self._backend.tree_faults(root, folder), None)
-        if fault is None:
-            return
-        rows = [root.name, *redraw(root, folder)] if folder.is_dir() else []
-        if not (rows and self._update(block, "\n".join(rows) + "\n")):
-            raise Failure("tree", fault.number, fault.text)
-
-    def _update(self, block: Block, text: str) -> bool:
-        if self._options.values.fill(block.text) != block.text:
-            return False  # the page would lose its placeholders
-        if block.line in self._options.updatable and updates.can_rewrite(self._page, block, text):
-            self._result.updates[block.line] = text
-        return block.line in self._result.updates
 
     def _save(self, step: Step) -> None:
         name, shell = str(step.saved_as), self._session.shell
@@ -272,12 +241,10 @@ class StepRunner:
             message = "black would lay this block out differently"
             self._result.warn(block.line + 1, "python-layout", message)
 
-    def _output_of(self, job: Job) -> tuple[str, str]:
-        def read(log: Log) -> str:
-            text = log.read().replace(str(job.script), str(self._page.path))
-            return self._options.secrets.mask(text)
-
-        return read(job.stdout), read(job.stderr)
+    def _output_of(self, job: Job, limit: int = MAX_OUTPUT_BYTES) -> Printed:
+        script, page, mask = str(job.script), str(self._page.path), self._options.secrets.mask
+        out, err = (log.read(limit).replace(script, page) for log in (job.stdout, job.stderr))
+        return Printed((out, err), (mask(out), mask(err)))
 
     def _show_latest_output(self, job: Job) -> None:
         text = self._options.secrets.mask(job.stdout.read(20_000) + job.stderr.read(20_000))
@@ -293,5 +260,5 @@ class StepRunner:
         jobs = [job for job in self._session.jobs if job.page == page] or self._session.jobs
         job = next((job for job in jobs if job.command.line == failure.line), jobs[-1])
         failure.command = mask(job.command.text)
-        failure.output = "".join(self._output_of(job))
+        failure.output = "".join(self._output_of(job).masked)
         failure.logs.pop(f"the server of line {job.command.line}", None)

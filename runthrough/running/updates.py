@@ -25,6 +25,42 @@ from runthrough.running.outputs import (
     text_matches,
 )
 from runthrough.walkthrough.routes import routes_of
+from runthrough.walkthrough.steps import Step, is_called_output
+
+_WORD = re.compile(r"[^\W\d]+")
+_FEW_WORDS = 3  # so short a block is no example, and may change altogether
+
+
+def closest(shown: str, printed: list[str]) -> str:
+    """Returns the first of the outputs that has most of the words shown."""
+    return max(printed, key=lambda real: _share_kept(shown, real))
+
+
+def why_keep(step: Step, text: str) -> str | None:
+    """A person may have written the block as an example, and then its text must not be lost."""
+    block, old = step.block, step.block.text
+    if block.language == "output" or block.directive("output"):
+        return None
+    advice = "if it is this command's output, mark it with the `output` directive"
+    if not text.replace(WILDCARD, "").strip():
+        return f"it would lose all its text; {advice}"
+    if step.varies or (step.after and is_called_output(step.after, block)):
+        return None
+    is_shorter = len(text.strip().splitlines()) < len(old.strip().splitlines())
+    is_long = len(_WORD.findall(old)) > _FEW_WORDS
+    if (is_shorter or is_long) and _share_kept(old, text) < 0.5:
+        return f"it would lose most of its text; {advice}"
+    return None
+
+
+def _share_kept(old: str, new: str) -> float:
+    """Compares the keys of JSON objects, and else the words. Numbers are expected to drift."""
+    before, after = parse_shown_json(old), parse_shown_json(new)
+    if isinstance(before, dict) and isinstance(after, dict):
+        words, kept = set(before) - {WILDCARD}, set(after)
+    else:
+        words, kept = set(_WORD.findall(old)), set(_WORD.findall(new))
+    return len(words & kept) / len(words) if words else 1.0
 
 
 def refreshed(shown: str, real: str, varies: Collection[str]) -> str:

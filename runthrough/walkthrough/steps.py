@@ -220,6 +220,11 @@ def shows_output_of(command: Block, block: Block) -> bool:
     return not said or _ANNOUNCES_OUTPUT.search(said) is not None
 
 
+def is_called_output(command: Block, block: Block) -> bool:
+    """Whether the words before the block can lead to nothing but the command's output."""
+    return _IS_OUTPUT.search(_said_of(command, block) or "") is not None
+
+
 def _is_output_in_code(command: Block, block: Block) -> bool:
     """Authors label output `console`, `bash` or `python`, for its colours."""
     if block.directive("output") or not (block.is_commands or block.is_python):

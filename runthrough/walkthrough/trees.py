@@ -23,6 +23,7 @@ class Entry:
     line: int
     children: list["Entry"] = field(default_factory=list)
     span: Span = NOWHERE
+    remark: str = ""  # what follows the name on its row
 
 
 @lru_cache(maxsize=1024)
@@ -65,7 +66,8 @@ def tree_of(block: Block) -> Entry | None:
 
 
 def _entry(name: str, row: Line) -> Entry:
-    return Entry(name, row.number, span=row.span_of(name))
+    after = row.text.partition(name)[2] if name != "." or row.text.startswith(name) else ""
+    return Entry(name, row.number, span=row.span_of(name), remark=after.rstrip())
 
 
 def _name_in(text: str) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from runthrough.cli import main
-from tests.runthrough.running.support import bash, block, needs, shown
+from tests.runthrough.running.support import LANGUAGES, bash, block, needs, on, shown
 
 DRIFTED = """\
 # Café\t
@@ -125,3 +125,80 @@ def test_routes_that_share_an_output_must_agree(write):
     page = write(bash("echo one"), block("bat", "echo two"), shown("old"))
     assert main(["run", str(page), "--update"]) == 1
     assert page.read_text().endswith(shown("one"))
+
+
+@pytest.mark.parametrize(
+    ("route", "script", "expected"),
+    [
+        on(
+            "linux",
+            "echo in $PWD/out ~/.config; echo at $(mktemp) ${PWD//\\//%2F}\n"
+            "echo by $0 $BASH_SOURCE",
+            "in .../out .../.config\nat ... ...\nby ... ...",
+        ),
+        on(
+            "linux",
+            "f() { nothing-here; }; f 2>&1 || true",
+            "...: line 2: nothing-here: command not found",
+        ),
+        on("windows", "echo in %CD%\\out %USERPROFILE%", "in ...\\out ..."),
+        on("powershell", 'echo "in $PWD $HOME"', "in ... ..."),
+    ],
+)
+def test_no_temporary_path_is_written(write, route, script, expected):
+    page = write(block(LANGUAGES[route], script), shown("old"))
+    assert main(["run", str(page), "--update"]) == 0
+    assert page.read_text().endswith(shown(expected))
+    assert main(["run", str(page)]) == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        bash("true") + shown("port: 8000\nhost: example"),
+        bash("true") + "You should see this in your browser:\n\n" + shown("Welcome\n...\nBye"),
+        bash("echo ok") + shown("Back up your data before you go on."),
+        bash("seq 9") + block("json", '{"port": 8000, "host": "a", "debug": true}'),
+        bash("mkdir app; touch app/a") + shown("app\n├── main.py  # starts it\n└── tests"),
+    ],
+)
+def test_what_a_person_wrote_is_not_lost(write, capsys, text):
+    page = write(text)
+    assert main(["run", str(page), "--update"]) == 1
+    assert page.read_text() == text
+    assert "--update left the block alone, because it would lose" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new"),
+    [
+        (bash("echo ok") + "Output:\n\n", "one long\nand old text", "ok"),
+        (bash("true") + "<!-- runthrough: output -->\n", "gone", ""),
+        (bash("echo one; echo two"), "one\ntwo\nthree", "one\ntwo"),
+        (bash("echo size 2; echo careful >&2"), "size 1\ncareful", "size 2\ncareful"),
+        (bash("mkdir -p a/b a/c"), "a/\n└── b/  # data", "a/\n├── b/  # data\n└── c"),
+    ],
+)
+def test_what_is_plainly_output_is_rewritten(write, before, old, new):
+    page = write(before, shown(old))
+    assert main(["run", str(page), "--update"]) == 0
+    assert page.read_text() == before + shown(new).replace("text\n\n", "text\n")
+
+
+FIVE_MB = "echo first; printf '%05000000d\\n' 0; echo last"
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [("first\n...\nlast", 0), ("first\n...\nwrong", 1), ("last", 1)]
+)
+def test_long_output_is_compared_whole_and_never_rewritten(write, text, status):
+    page = write(bash(FIVE_MB), shown(text))
+    assert main(["run", str(page), "--update"]) == status
+    assert page.read_text().endswith(shown(text))
+
+
+def test_output_past_the_limit_gets_no_verdict(run, monkeypatch):
+    monkeypatch.setattr("runthrough.running.steps.MAX_COMPARED_BYTES", 100)
+    result = run(bash("seq 1000"), shown("1\n...\n1000"), bash("seq 1000"), shown("...\n1000"))
+    assert [each.status for each in result.blocks] == ["passed", "skipped", "passed", "passed"]
+    assert "too long to compare" in result.warnings[0].message
