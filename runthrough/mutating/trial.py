@@ -27,10 +27,12 @@ class Outcome:
 class Trial:
     """One page, and what `check` and `run` say of it before any fault is planted."""
 
-    def __init__(self, page: Page, configuration: Configuration, options: Options) -> None:
+    def __init__(
+        self, page: Page, configuration: Configuration, options: Options | None = None
+    ) -> None:
         self.page = page
         self.catalog, self.rules = configuration.catalog, configuration.rules_for(page.path)
-        self.configuration, self.options = configuration, options
+        self.configuration, self.options = configuration, options or Options()
         self.known_errors = self._errors(page)
         self.time_limits: dict[str, float] = {}
         self.reasons: dict[str, str] = {}
