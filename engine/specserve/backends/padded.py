@@ -95,12 +95,8 @@ class _Group:
         if window not in self._masks:
             mask = torch.where(within_window(self._visible, window), 0.0, -torch.inf)
             self._masks[window] = mask.repeat_interleave(q.shape[2] // count, 1)[None]
-        attended = _attention(q, keys, values, self._masks[window])
+        attended = F.scaled_dot_product_attention(q, keys, values, self._masks[window])
         return attended.reshape(heads, segments * count, -1).transpose(0, 1)[self._rows]
-
-
-def _attention(q: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    return F.scaled_dot_product_attention(q, keys, values, mask)
 
 
 def _indices(values: Sequence[object], device: torch.device) -> Tensor:
