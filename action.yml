@@ -8,6 +8,9 @@ inputs:
   run:
     description: With `false`, the pages are only checked.
     default: "true"
+  ask-hub:
+    description: With `true`, the check compares each command with its model's config on the hub.
+    default: "false"
   on-host:
     description: With `true`, the pages run without the sandbox, and can change whatever the job can.
     default: "false"
@@ -69,6 +72,7 @@ runs:
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_ASK_HUB: ${{ inputs.ask-hub }}
         INPUT_ON_HOST: ${{ inputs.on-host }}
         RUNTHROUGH_STAND_INS: ${{ inputs.stand-ins }}
         INPUT_ROUTES: ${{ inputs.routes }}

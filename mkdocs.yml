@@ -25,6 +25,7 @@ nav:
       - guides/sweeps.md
   - Test your docs:
       - guides/check.md
+      - guides/ask-the-hub.md
       - guides/editors.md
       - guides/describe-a-server.md
       - guides/run.md

@@ -1,6 +1,6 @@
 """How many faults that other projects published, and later mended, does `runthrough check` find?
 
-    python benchmarks/check_history.py CLONES [--part tuning]
+    python benchmarks/check_history.py CLONES [--part tuning] [--ask-hub]
 
 CLONES holds a clone of each repository in `history/repositories.tsv`, named OWNER+NAME. A fault is
 found when a finding points into the faulty command, and the mending commit makes that finding go.
@@ -49,12 +49,14 @@ def main() -> int:
     parser.add_argument("clones", type=Path)
     parser.add_argument("--part", choices=PARTS, help="measure only this part")
     parser.add_argument("--manifests", type=Path, default=Path(__file__).with_name("history"))
+    parser.add_argument("--ask-hub", action="store_true", help="pass this option to `check`")
     args = parser.parse_args()
+    options = ["--ask-hub"] if args.ask_hub else []
 
     not_run = 0
     for part in [args.part] if args.part else PARTS:
         faults = read_faults(args.manifests / f"{part}.tsv")
-        outcomes = measure(faults, args.clones, in_detail=part == "tuning")
+        outcomes = measure(faults, args.clones, options, in_detail=part == "tuning")
         for kind in sorted({fault.kind for fault in faults}):
             report(f"{part} {kind}", [outcomes[fault] for fault in faults if fault.kind == kind])
         for place in sorted({fault.evidence for fault in faults} - {""}):
@@ -75,7 +77,9 @@ def read_faults(manifest: Path) -> list[Fault]:
     return faults
 
 
-def measure(faults: list[Fault], clones: Path, in_detail: bool) -> dict[Fault, str]:
+def measure(
+    faults: list[Fault], clones: Path, options: list[str], in_detail: bool
+) -> dict[Fault, str]:
     """Each fault's outcome: `error`, `warning`, `missed` or `not-run`."""
     outcomes = {}
     for repository, group in groupby(faults, lambda fault: fault.repository):
@@ -86,7 +90,7 @@ def measure(faults: list[Fault], clones: Path, in_detail: bool) -> dict[Fault, s
                 try:
                     if not tree.exists():
                         borrow(clone, tree, repository)
-                    gone = findings_gone(fault, tree)
+                    gone = findings_gone(fault, tree, options)
                     outcomes[fault] = min((each["severity"] for each in gone), default="missed")
                     note = " ".join(sorted({each["rule"] for each in gone}))
                 except CannotRun as reason:
@@ -103,16 +107,17 @@ def borrow(clone: Path, tree: Path, repository: str) -> None:
     git(tree, "remote", "set-url", "origin", f"https://github.com/{repository}.git")
 
 
-def findings_gone(fault: Fault, tree: Path) -> list[Finding]:
+def findings_gone(fault: Fault, tree: Path, options: list[str]) -> list[Finding]:
     """The findings in the faulty command, of the rules that say less about it after the mend."""
     check_out(tree, f"{fault.commit}^")
     old_text = (tree / fault.path).read_bytes().splitlines()
-    before = findings_at(tree, fault.path, set(fault.command_lines))
+    before = findings_at(tree, fault.path, set(fault.command_lines), options)
     if not before:
         return []
     check_out(tree, fault.commit)
     new_text = (tree / fault.path).read_bytes().splitlines()
-    after = findings_at(tree, fault.path, lines_after(fault.command_lines, old_text, new_text))
+    lines = lines_after(fault.command_lines, old_text, new_text)
+    after = findings_at(tree, fault.path, lines, options)
     fewer = Counter(each["rule"] for each in before) - Counter(each["rule"] for each in after)
     return [each for each in before if each["rule"] in fewer]
 
@@ -126,9 +131,9 @@ def check_out(tree: Path, commit: str) -> None:
     git(tree, "checkout", "--force", "--detach", commit)
 
 
-def findings_at(tree: Path, page: str, lines: set[int]) -> list[Finding]:
+def findings_at(tree: Path, page: str, lines: set[int], options: list[str]) -> list[Finding]:
     # -P keeps the other project's folders off the module path, so none of its code is imported.
-    command = [sys.executable, "-P", "-m", "runthrough", "check", "--format", "json", page]
+    command = [sys.executable, "-P", "-m", "runthrough", "check", "--format=json", *options, page]
     environment = os.environ | {"PYTHONPATH": str(TESTER)}
     result = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
     if result.returncode not in (0, 1) or not result.stdout:

@@ -64,7 +64,10 @@ class Baseline:
             if entry.path not in renewed and (self.path.parent / entry.path).exists()
         ]
         new = [self._entry(c.page, finding) for c in results for finding in c.findings]
-        self.entries = Counter(sorted(kept + new))
+        # A run that could not ask the hub or a program cannot tell that their findings are gone.
+        unsettled = {(self._name(c.page), rule) for c in results for rule in c.unsettled}
+        open_entries = Counter(e for e in self.entries.elements() if (e.path, e.rule) in unsettled)
+        self.entries = Counter(sorted([*kept, *(Counter(new) | open_entries).elements()]))
         records = [entry._asdict() for entry in self.entries.elements()]
         self._save(records)
 

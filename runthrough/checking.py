@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from runthrough.findings import Edit, Finding
+from runthrough.findings import Edit, Finding, NotAsked
 from runthrough.ignoring import UNUSED, Ignores
+from runthrough.models.files import ModelHub
 from runthrough.pages.model import Block, Page
 from runthrough.pages.spans import Span
 from runthrough.programs.description import Catalog, load_catalog
@@ -42,16 +43,23 @@ class Checked:
     blocks: Counter[str]  # how many were understood, not understood and skipped
     fixed: int = 0
     diff: bytes = b""
+    not_asked: list[NotAsked] = field(default_factory=list)
+    unsettled: Collection[str] = ()  # the rules that may have more to say, if more is asked
 
 
 def check_page(
-    page: Page, catalog: Catalog | None = None, rules: Collection[str] | None = None
+    page: Page,
+    catalog: Catalog | None = None,
+    rules: Collection[str] | None = None,
+    hub: ModelHub | None = None,
 ) -> Checked:
-    analysis = analyse_page(page, catalog or load_catalog())
+    analysis = analyse_page(page, catalog or load_catalog(), hub)
+    levels = ("", "--ask-hub") if hub else ("",)
+    rules = {name for name in (RULES if rules is None else rules) if RULES[name].needs in levels}
     faults: dict[tuple[int, int, str], Fault] = {}
     of_earlier_pages = naming_line(page)  # which are checked by themselves
     for name, rule in RULES.items():
-        for fault in rule.check(analysis) if rules is None or name in rules else ():
+        for fault in rule.check(analysis) if name in rules else ():
             if fault.line == of_earlier_pages and name != "directive":
                 continue
             key = fault.line, fault.span.line if fault.span else fault.line, name
@@ -61,9 +69,13 @@ def check_page(
     kept = [each for each in _without_echoes(analysis, found) if not ignores.covers(*each)]
     findings = [_finding(analysis, *each) for each in _by_cause(kept)]
     findings += (_finding(analysis, "directive", fault, []) for fault in ignores.unknown_rules())
-    unused = ignores.unused(RULES if rules is None else rules)
+    answered = ("",) if analysis.not_asked else levels
+    unsettled = {name for name, rule in RULES.items() if rule.needs not in answered}
+    unused = ignores.unused(rules - unsettled)
     findings += (_finding(analysis, UNUSED, fault, []) for fault in unused)
-    return Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
+    checked = Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
+    checked.not_asked, checked.unsettled = sorted(set(analysis.not_asked)), unsettled
+    return checked
 
 
 def _merge(first: Fault | None, second: Fault) -> Fault:

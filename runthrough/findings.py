@@ -49,6 +49,15 @@ class Finding:
         return span.path or self.page or self.path
 
 
+class NotAsked(NamedTuple):
+    """Something that a page names, and that could not be asked about. It is no fault."""
+
+    path: str
+    line: int
+    subject: str
+    reason: str
+
+
 def new_findings(before: Iterable[Finding], after: Iterable[Finding]) -> list[Finding]:
     """Those that a page did not have before it was changed, though its lines may have moved."""
     known = Counter(map(_identity, before))

@@ -44,7 +44,8 @@ def run_options() -> list[str]:
 def main() -> int:
     text = given("PATHS")
     paths = [line for line in text.splitlines() if line] if "\n" in text else text.split()
-    status = runthrough("check", "--format=github", "--", *paths)
+    asking = ["--ask-hub"] if given("ASK_HUB") == "true" else []
+    status = runthrough("check", "--format=github", *asking, "--", *paths)
     # Running goes ahead after a failed check, since each finds what the other cannot.
     if given("RUN") != "false":
         status = runthrough("run", "--format=github", *run_options(), "--", *paths) or status

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from runthrough.running.workspace import search_path
+from tests.runthrough.asking.hubs import point_at, serving
 from tests.runthrough.running.support import bash
 
 ROOT = Path(__file__).parent.parent
@@ -42,6 +43,15 @@ def test_the_action_annotates_and_writes_reports(tmp_path):
     done = run_action(tmp_path)
     assert done.returncode == 1 and "\n::error file=bad.md,line=2" in done.stdout
     assert 'failures="1"' in (tmp_path / "runthrough.xml").read_text()
+
+
+def test_the_action_asks_the_hub_only_on_request(tmp_path, monkeypatch):
+    (tmp_path / "page.md").write_text(bash("vllm serve acme/none"))
+    with serving({}) as hub:
+        point_at(hub, monkeypatch, tmp_path)
+        assert run_action(tmp_path, run="false").returncode == 0
+        assert hub.requests == []
+        assert "missing-model" in run_action(tmp_path, run="false", **{"ask-hub": "true"}).stdout
 
 
 def test_the_actions_inputs_stay_text(tmp_path):

@@ -25,6 +25,7 @@ class Hub:
         whose = hashlib.sha256(f"{self.connection.endpoint} {self.connection.token}".encode())
         folder = cache or user_cache() / "runthrough" / "hub"
         self.cache = HubCache(folder / whose.hexdigest()[:16])
+        self._models: dict[tuple[str, str], HubModel] = {}
 
     def model(self, name: str, revision: str | None = None) -> "HubModel":
         """Raises Missing if the hub denies that the model exists, and NotAsked if it won't say."""
@@ -32,7 +33,8 @@ class Hub:
         path += f"/revision/{quote(revision, safe='')}" if revision else ""
         lifetime = None if self.connection.is_offline else LIFETIME
         listing = json.loads(self.cache.get(path, lambda: self._listing(path), lifetime))
-        return HubModel(self, name, listing["commit"], listing["files"])
+        model = HubModel(self, name, listing["commit"], listing["files"])
+        return self._models.setdefault((name, model.commit), model)
 
     def _listing(self, path: str) -> bytes:
         try:
@@ -53,7 +55,10 @@ class HubModel(ModelFiles):
 
     def read_header(self, file: str) -> bytes:
         def header() -> bytes:
-            return safetensors_header(file, lambda *part: self._get(file, part))
+            try:
+                return safetensors_header(file, lambda *part: self._get(file, part))
+            except NotAsked as error:
+                raise NotAsked(str(error), self.name) from error
 
         return self.hub.cache.get(f"{self._path(file)}#header", header)
 
@@ -61,7 +66,9 @@ class HubModel(ModelFiles):
         try:
             return self.hub.connection.get(self._path(file), *part)
         except Missing as error:  # A mirror may list a commit that it lacks.
-            raise NotAsked(f"the hub lists `{file}`, but does not serve it") from error
+            raise NotAsked(f"the hub lists `{file}`, but does not serve it", self.name) from error
+        except NotAsked as error:
+            raise NotAsked(str(error), self.name) from error
 
     def _path(self, file: str) -> str:
         return quote(f"{self.name}/resolve/{self.commit}/{file}")

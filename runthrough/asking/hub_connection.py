@@ -83,7 +83,7 @@ def _body(answer: requests.Response) -> bytes:
 
 
 def _token(environment: Mapping[str, str]) -> str:
-    """Returns the token in the environment, or else the one that `hf auth login` saved."""
+    """Returns the token in the environment, or else the one that a login has saved."""
     variable = environment.get
     if variable("HF_HUB_DISABLE_IMPLICIT_TOKEN", "").upper() in _TRUE:
         return ""

@@ -6,7 +6,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from runthrough.configuration import Configuration, Configurations, rules_named
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
 from runthrough.fixing import as_diff, fix
+from runthrough.models.files import ModelHub
 from runthrough.pages import Page, PageError, parse_page
 from runthrough.pages.files import read_stream, write_text
 from runthrough.pages.formats import FORMATS as PAGE_FORMATS
@@ -25,6 +26,7 @@ from runthrough.programs.description import Catalog
 from runthrough.reports.check import FORMATS, Report
 from runthrough.reports.terminal import emit
 from runthrough.rules import RULES
+from runthrough.simulation.analysis import PageAnalysis, analyse_page
 
 DEFAULT_BASELINE = Path("runthrough-baseline.json")
 STDIN = "-"
@@ -36,6 +38,7 @@ EXAMPLES = """examples:
   runthrough check docs/ README.md
   runthrough check docs/ --format github
   runthrough check docs/ --ignore prose --fix
+  runthrough check docs/ --ask-hub
   runthrough check --explain wrong-mount
 
 Exit status: 0 with no error, 1 with errors, 2 when misused or when a page cannot be read.
@@ -61,6 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--select", action="append", metavar="RULES", help="only these rules or groups, with commas"
     )
     add("--ignore", action="append", metavar="RULES", help="not these rules or groups, with commas")
+    add("--ask-hub", action="store_true", help="compare commands with their models' configs")
     add("--strict", action="store_true", help="exit with 1 on warnings too")
     add("--fix", action="store_true", help="make the repairs that are sure, in place")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
@@ -126,7 +130,8 @@ def _check(args: argparse.Namespace, read: set[Path]) -> int:
             rules = choose_rules(configuration, path)
             jobs.append(Job(path, configuration.catalog, rules, args.fix, args.diff, piped))
     by_baseline: dict[Path | None, list[Checked]] = defaultdict(list)
-    for job, result in zip(jobs, _do_all(jobs), strict=True):
+    done = _do_all_asking(jobs) if args.ask_hub else _do_all(jobs)
+    for job, result in zip(jobs, done, strict=True):
         if isinstance(result, PageError):
             print(f"runthrough: {result}", file=sys.stderr)
             report.unreadable += 1
@@ -164,6 +169,9 @@ def _rule_chooser(args: argparse.Namespace) -> Callable[[Configuration, Path], s
         rules_named(name.strip() for given in lists or [] for name in given.split(","))
         for lists in (args.select, args.ignore)
     )
+    needs = {RULES[name].needs for name in select}
+    if needs and not any(vars(args).get(need[2:].replace("-", "_"), True) for need in needs):
+        raise UsageError(f"the selected rules need {' or '.join(sorted(needs))}")
     return lambda configuration, path: (select or configuration.rules_for(path)) - ignore
 
 
@@ -178,9 +186,30 @@ def _do_all(jobs: list[Job]) -> Iterator[Checked | PageError]:
         yield from pool.map(_do, jobs, chunksize=PAGES_PER_WORKER // 2)
 
 
-def _do(job: Job) -> Checked | PageError:
+def _do_all_asking(jobs: list[Job]) -> Iterator[Checked | PageError]:
+    hub = _prefetched_hub(jobs)
+    yield from (_do(job, hub) for job in jobs)
+
+
+def _prefetched_hub(jobs: list[Job]) -> ModelHub:
+    from runthrough.asking.hub import Hub
+    from runthrough.asking.hub_prefetch import prefetch
+
+    def analyses() -> Iterator[PageAnalysis]:
+        for job in jobs:
+            if any(RULES[name].group == "hub" for name in job.rules):
+                with suppress(PageError):  # It is reported when the page is checked.
+                    text, _ = job.piped or read_source(job.path)
+                    yield analyse_page(parse_page(text, job.path), job.catalog, hub)
+
+    hub = Hub()
+    prefetch(analyses())
+    return hub
+
+
+def _do(job: Job, hub: ModelHub | None = None) -> Checked | PageError:
     def check(text: str) -> Checked:
-        return check_page(parse_page(text, job.path), job.catalog, job.rules)
+        return check_page(parse_page(text, job.path), job.catalog, job.rules, hub=hub)
 
     try:
         text, encoding = job.piped or read_source(job.path)

@@ -1,6 +1,7 @@
 """Which method a draft was made for, and whether it fits a target."""
 
 import re
+from functools import lru_cache
 
 from runthrough.models.files import Json, ModelFiles, number
 
@@ -13,6 +14,7 @@ _EAGLE3_TENSOR = re.compile(r"(?:model\.)?(?:midlayer|layers\.0)\.hidden_norm\.w
 _HEAD_TENSOR = re.compile(r"(?:model\.)?\w*(?:fc|proj)\w*\.weight")
 
 
+@lru_cache(maxsize=1024)
 def method_of(draft: ModelFiles) -> str | None:
     """Returns `fast_draft`, `eagle`, `eagle3`, `dflash` or `mtp`, or None if that is unknown."""
     config = draft.decoder_config()
@@ -36,12 +38,13 @@ def method_of(draft: ModelFiles) -> str | None:
     return WHOLE_MODEL if is_decoder and layers and layers > 1 else None
 
 
+@lru_cache(maxsize=1024)
 def has_mtp_layer(model: ModelFiles) -> bool | None:
     """The tensors decide, since a fine-tuned copy often keeps the config and drops the layer."""
     tensors, config = model.tensors(), model.decoder_config()
     if any(map(_MTP_TENSOR.search, tensors)):
         return True
-    if any(re.search("mtp|nextn", file, re.IGNORECASE) for file in model.files):
+    if any(re.search(r"mtp|nextn|\.gguf$", file, re.IGNORECASE) for file in model.files):
         return None
     layers = number(config, "num_hidden_layers", "n_layer")
     # Some families store it as one more ordinary layer.
@@ -51,6 +54,7 @@ def has_mtp_layer(model: ModelFiles) -> bool | None:
     return None if is_declared and not tensors else False
 
 
+@lru_cache(maxsize=1024)
 def misfit(target: ModelFiles, draft: ModelFiles) -> str | None:
     """Returns why no program could use this draft with this target, or None if none is known."""
     method = method_of(draft)

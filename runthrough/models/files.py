@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 Json = dict[str, Any]
 
@@ -12,10 +12,22 @@ INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
 MAX_BYTES = 100_000_000  # The safetensors format allows no longer header.
 # Multimodal models, and heads in the speculators format, nest their decoder's config.
 _NESTED = ("text_config", "llm_config", "language_config", "transformer_layer_config")
+# The usual name of each size, by its name in Mistral's params.json.
+_SIZES = {
+    "dim": "hidden_size",
+    "n_layers": "num_hidden_layers",
+    "n_heads": "num_attention_heads",
+    "n_kv_heads": "num_key_value_heads",
+    "vocab_size": "vocab_size",
+}
 
 
 class NotAsked(Exception):
     """Something could not be read, for the reason given. This says nothing against the page."""
+
+    def __init__(self, reason: str, model: str = "") -> None:
+        super().__init__(reason)
+        self.model = model
 
 
 class Missing(Exception):
@@ -49,9 +61,9 @@ class ModelFiles(ABC):
 
     def decoder_config(self) -> Json:
         """Returns the config, with the keys of a nested text decoder on top."""
-        config = self.config()
-        nested = (config[key] for key in _NESTED if isinstance(config.get(key), dict))
-        return config | next(nested, {})
+        if config := self.config():
+            return with_decoder_on_top(config)
+        return {_SIZES.get(key, key): value for key, value in self.json("params.json").items()}
 
     def vocabulary(self) -> dict[str, int]:
         """Returns each token's id, without the added tokens. It is empty if it is unknown."""
@@ -86,8 +98,13 @@ class ModelFiles(ABC):
         except (ValueError, RecursionError):
             value = None
         if not isinstance(value, dict):
-            raise NotAsked(f"its `{file}` holds no JSON object")
+            raise NotAsked(f"its `{file}` holds no JSON object", self.name)
         return value
+
+
+class ModelHub(Protocol):
+    def model(self, name: str, revision: str | None = None) -> ModelFiles:
+        """Raises Missing if the hub denies that the model exists, and NotAsked if it won't say."""
 
 
 class ModelFolder(ModelFiles):
@@ -107,6 +124,15 @@ class ModelFolder(ModelFiles):
                 return stream.read(length)
 
         return safetensors_header(file, part)
+
+
+def with_decoder_on_top(config: Json) -> Json:
+    """A size that a nested decoder leaves out has a default, and is not the outer model's."""
+    for key in _NESTED:
+        if isinstance(config.get(key), dict):
+            outer = {name: value for name, value in config.items() if name not in _SIZES.values()}
+            return {**outer, **config[key]}
+    return config
 
 
 def safetensors_header(file: str, part: Callable[[int, int], bytes]) -> bytes:

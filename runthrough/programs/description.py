@@ -23,7 +23,7 @@ ROLES = words(
     draft_source draft_path draft_method draft_tokens speculative_config prompt_lookup device
     precision file_format task tensor_parallel data_parallel pipeline_parallel nodes url host
     endpoint backend body requests concurrency input_length output_length context_length api_key
-    mode"""
+    mode revision draft_revision tokenizer repo_type hub_files hub_patterns config_overrides"""
 )
 
 
@@ -90,6 +90,23 @@ class SpeculationTraits:
     def _meaning(self, method: str) -> str:
         meant = (ours for theirs, ours in self.means.items() if fnmatchcase(method, theirs))
         return next(meant, method.lower())
+
+
+@dataclass(frozen=True, slots=True)
+class HubTraits:
+    """How a program fetches a model, and what it demands of one."""
+
+    id_flags: Names = ()  # if any are listed, these take only ids, and the others only paths
+    other_hub_variables: Names = ()
+    bundled: dict[str, str] = field(default_factory=dict)  # `package/folder`, by an id's owner
+    picks_gguf: bool = False  # from the repository, by the tag in `name:TAG`
+    copies_files: bool = False  # into its `output`, unchanged
+    allows_long_context: bool = False  # it warns at most
+    long_context_variables: Names = ()
+    other_config_flags: Names = ()  # with one of these, the model's config is unknown
+    other_split_flags: Names = ()  # with one of these, `tensor_parallel` need not divide the heads
+    same_vocabulary_size: bool = False  # of a target and a draft that is a whole model
+    mtp_methods: Names = ("mtp",)  # with no draft, these use the model's own MTP layer
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +193,7 @@ class Description:
     roles: dict[str, Names] = field(default_factory=dict)  # the first flag given fills the role
     server: ServerTraits = ServerTraits()
     speculation: SpeculationTraits = field(default_factory=SpeculationTraits)
+    hub: HubTraits = field(default_factory=HubTraits)
     counters: Counters = Counters()
     log: LogPatterns = LogPatterns()
     export: ExportTraits = field(default_factory=ExportTraits)
@@ -349,6 +367,7 @@ T = TypeVar(
     Description,
     ServerTraits,
     SpeculationTraits,
+    HubTraits,
     Counters,
     LogPatterns,
     ExportTraits,

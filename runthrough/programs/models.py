@@ -15,6 +15,7 @@ class Draft(HasLine):
     source: str | None
     span: Span
     tokens: int | None = None
+    is_stated: bool = False  # the page gives the method, which is otherwise a guess from a name
 
 
 @dataclass(frozen=True, slots=True, eq=False)

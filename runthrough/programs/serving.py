@@ -76,7 +76,9 @@ def _load_draft(
         yield from config_refusals(invocation, given)
         method = given.method and invocation.description.speculation.plain(given.method)
         loaded = draft or Draft(None, None, given.span)
-        draft = Draft(method or loaded.method, loaded.source, given.span, given.tokens)
+        draft = Draft(
+            method or loaded.method, loaded.source, given.span, given.tokens, bool(method)
+        )
         if method == "none":
             draft = None
     yield from missing_head(draft, model)

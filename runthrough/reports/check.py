@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.checking import NOT_UNDERSTOOD, SKIPPED, UNDERSTOOD, Checked
-from runthrough.findings import Finding, Severity
+from runthrough.findings import Finding, NotAsked, Severity
 from runthrough.pages.search import describe_passed_over
 from runthrough.reports.cells import in_cells, in_file
 from runthrough.reports.data import finding_record
-from runthrough.reports.github import annotation
+from runthrough.reports.github import annotation, notice
 from runthrough.reports.junit import junit_report
 from runthrough.reports.sarif import sarif_log
-from runthrough.reports.terminal import printable, render_finding, wants_colour
+from runthrough.reports.terminal import not_asked_lines, printable, render_finding, wants_colour
 
 
 class RuleCount(NamedTuple):
@@ -41,6 +41,10 @@ class Report:
     @property
     def findings_in_files(self) -> list[Finding]:
         return [in_file(finding, c.page) for c in self.results for finding in c.findings]
+
+    @property
+    def not_asked(self) -> list[NotAsked]:
+        return [each for checked in self.results for each in checked.not_asked]
 
     def statistics(self) -> list[RuleCount]:
         """The commonest rule first."""
@@ -84,6 +88,7 @@ class Report:
         remarks = [
             (self.fixed, "fixed"),
             (self.accepted, "in the baseline"),
+            (len({each.subject for each in self.not_asked}), "not asked"),
             (self.excluded, f"{_plural(self.excluded, 'page')} excluded"),
             (self.unreadable, f"{_plural(self.unreadable, 'page')} not readable"),
             (others, f"{_plural(others, 'file')} passed over ({suffixes})"),
@@ -97,7 +102,8 @@ class Report:
             f"{counts['blocks_' + verdict]} {verdict.replace('_', ' ')}"
             for verdict in (UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED)
         )
-        return f"{pages}: {errors}, {warnings}{extra}. Blocks: {blocks}."
+        summary = f"{pages}: {errors}, {warnings}{extra}. Blocks: {blocks}."
+        return "\n".join([*not_asked_lines(self.not_asked), summary])
 
 
 def _plural(count: int, noun: str) -> str:
@@ -116,14 +122,21 @@ def _terminal(report: Report) -> str:
 
 def _json(report: Report) -> str:
     records = [finding_record(in_cells(f, c.page)) for c in report.results for f in c.findings]
-    document = {"findings": records, "summary": report.counts()}
+    document: dict[str, object] = {"findings": records, "summary": report.counts()}
+    if report.not_asked:
+        document["not_asked"] = [each._asdict() for each in report.not_asked]
     if report.has_statistics:
         document["statistics"] = [each._asdict() for each in report.statistics()]
     return json.dumps(document, indent=2)
 
 
 def _github(report: Report) -> str:
-    return "\n".join([*map(annotation, report.findings_in_files), report.summary()])
+    notices = [notice(report.not_asked)] if report.not_asked else []
+    return "\n".join([*map(annotation, report.findings_in_files), *notices, report.summary()])
+
+
+def _sarif(report: Report) -> str:
+    return json.dumps(sarif_log(report.findings_in_files, report.not_asked), indent=2)
 
 
 FORMATS: dict[str, Callable[[Report], str]] = {
@@ -131,5 +144,5 @@ FORMATS: dict[str, Callable[[Report], str]] = {
     "json": _json,
     "junit": lambda report: junit_report(report.results),
     "github": _github,
-    "sarif": lambda report: json.dumps(sarif_log(report.findings_in_files), indent=2),
+    "sarif": _sarif,
 }

@@ -1,7 +1,7 @@
 """Findings as GitHub Actions annotations."""
 
-from runthrough.findings import Finding
-from runthrough.reports.terminal import printable
+from runthrough.findings import Finding, NotAsked
+from runthrough.reports.terminal import not_asked_lines, printable
 
 
 def annotation(finding: Finding) -> str:
@@ -12,6 +12,11 @@ def annotation(finding: Finding) -> str:
         message += f"\nFix: {printable(finding.fix)}"
     place = f"file={_property(finding.path)},line={line},title={_property(finding.rule)}"
     return f"::{finding.severity} {place}::{_data(message)}"
+
+
+def notice(not_asked: list[NotAsked]) -> str:
+    """GitHub shows only ten notices for a step, so one holds them all."""
+    return "::notice title=not asked::" + _data("\n".join(not_asked_lines(not_asked)))
 
 
 def _data(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from runthrough.checking import Checked
 from runthrough.findings import Severity
-from runthrough.reports.terminal import render_finding
+from runthrough.reports.terminal import not_asked_lines, render_finding
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -29,7 +29,15 @@ def junit_report(results: Sequence[Checked]) -> str:
                 element.text = xml_text("\n\n".join(render_finding(f, checked.page) for f in found))
                 if severity is Severity.ERROR:
                     element.attrib = {"type": found[0].rule, "message": xml_text(found[0].message)}
-    suite.attrib |= {"tests": str(len(results)), "failures": str(len(suite.findall("*/failure")))}
+        if lines := [*not_asked_lines(checked.not_asked)]:
+            name = f"{path}: not asked"
+            case = ElementTree.SubElement(
+                suite, "testcase", classname="check", name=name, file=path
+            )
+            ElementTree.SubElement(case, "skipped", message=xml_text("\n".join(lines)))
+    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(suite.findall("*/failure")))}
+    if skipped := suite.findall("*/skipped"):
+        suite.attrib["skipped"] = str(len(skipped))
     ElementTree.indent(suites)
     document: bytes = ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True)
     return document.decode()

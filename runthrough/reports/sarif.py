@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from runthrough.findings import Finding
+from runthrough.findings import Finding, NotAsked
 from runthrough.pages.spans import Span
 from runthrough.rules import RULES
 
 
-def sarif_log(findings: Sequence[Finding]) -> dict[str, Any]:
+def sarif_log(findings: Sequence[Finding], not_asked: Sequence[NotAsked] = ()) -> dict[str, Any]:
     rules = [
         {
             "id": rule.name,
@@ -22,29 +22,48 @@ def sarif_log(findings: Sequence[Finding]) -> dict[str, Any]:
     ]
     results = [_result(finding) for finding in findings]
     tool = {"driver": {"name": "runthrough", "rules": rules}}
+    run: dict[str, Any] = {"tool": tool, "columnKind": "unicodeCodePoints", "results": results}
+    if not_asked:
+        notes = [_notification(each) for each in not_asked]
+        run["invocations"] = [{"executionSuccessful": True, "toolExecutionNotifications": notes}]
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": tool, "columnKind": "unicodeCodePoints", "results": results}],
+        "runs": [run],
     }
 
 
 def _result(finding: Finding) -> dict[str, Any]:
     text = f"{finding.message}. Fix: {finding.fix}" if finding.fix else finding.message
     related = enumerate(finding.related, start=1)
-    # In a SARIF message, square brackets make a link, and braces a placeholder.
-    escapes = {"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
     return {
         "ruleId": finding.rule,
         "level": finding.severity.value,
-        "message": {"text": text.translate(str.maketrans(escapes))},
+        "message": _message(text),
         "locations": [_location(finding, finding.span)],
         "relatedLocations": [{"id": n, **_location(finding, span)} for n, span in related],
     }
 
 
+def _notification(not_asked: NotAsked) -> dict[str, Any]:
+    return {
+        "level": "note",
+        "message": _message(f"not asked: {not_asked.subject}: {not_asked.reason}"),
+        "locations": [_place(not_asked.path, {"startLine": not_asked.line})],
+    }
+
+
+def _message(text: str) -> dict[str, str]:
+    """In a SARIF message, square brackets make a link, and braces a placeholder."""
+    escapes = {"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
+    return {"text": text.translate(str.maketrans(escapes))}
+
+
 def _location(finding: Finding, span: Span) -> dict[str, Any]:
-    path = finding.file_of(span)
     region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), span, strict=False))
+    return _place(finding.file_of(span), region)
+
+
+def _place(path: str, region: dict[str, Any]) -> dict[str, Any]:
     uri = Path(path).as_uri() if Path(path).is_absolute() else quote(path, errors="replace")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

@@ -4,10 +4,12 @@ import os
 import re
 import sys
 import unicodedata
+from collections.abc import Iterable, Iterator
 
-from runthrough.findings import Finding, Severity
+from runthrough.findings import Finding, NotAsked, Severity
 from runthrough.pages.model import Page
 from runthrough.pages.spans import Span
+from runthrough.programs.messages import code
 from runthrough.reports.cells import in_cells
 
 WIDTH = 110
@@ -64,6 +66,17 @@ def render_finding(finding: Finding, page: Page, colour: bool = False) -> str:
     if finding.routes:
         rows.append(f"{' ' * width} = routes: {', '.join(finding.routes)}")
     return "\n".join(rows)
+
+
+def not_asked_lines(not_asked: Iterable[NotAsked]) -> Iterator[str]:
+    """Yields one line for each subject and reason, with the first place."""
+    groups: dict[tuple[str, str], list[NotAsked]] = {}
+    for each in not_asked:
+        groups.setdefault((each.subject, each.reason), []).append(each)
+    for first, *others in groups.values():
+        more = f" (and {len(others)} more)" if others else ""
+        place = f"{first.path}:{first.line}{more}"
+        yield printable(f"{place}: not asked: {code(first.subject)}: {first.reason}")
 
 
 def _excerpt(line: str, span: Span, mark: str) -> tuple[str, str]:

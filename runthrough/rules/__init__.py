@@ -10,6 +10,7 @@ from runthrough.rules import (  # noqa: F401
     evidence,
     fences,
     foreign_syntax,
+    hub,
     leftovers,
     mounts,
     names,

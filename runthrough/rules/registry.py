@@ -13,7 +13,7 @@ from runthrough.programs.messages import listing
 from runthrough.simulation.analysis import PageAnalysis, once_per_page
 from runthrough.simulation.world import World
 
-GROUPS = ("speculation", "paths", "requests", "prose", "shell", "page")
+GROUPS = ("speculation", "paths", "requests", "prose", "shell", "page", "hub")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +58,7 @@ class Rule(NamedTuple):
     group: str
     check: Check
     doc: str
+    needs: str = ""  # the option of `check` without which it finds nothing
 
     @property
     def summary(self) -> str:
@@ -105,7 +106,7 @@ def _register_on(
     ask: Callable[[RouteCheck, PageAnalysis], Iterator[Fault]], group: str, check: RouteCheck
 ) -> RouteCheck:
     _add(check, group, partial(ask, check))
-    if ask is _each_route:
+    if ask is _each_route and group != "hub":
         _ROUTE_CHECKS.append(check)
     return check
 
@@ -162,4 +163,5 @@ def refusals(world: World, name: str, *also: Certainty) -> Iterator[Fault]:
 
 def _add(function: Callable[..., object], group: str, check: Check) -> None:
     name = function.__name__.replace("_", "-")
-    RULES[name] = Rule(name, group, check, inspect.cleandoc(function.__doc__ or ""))
+    needs = "--ask-hub" if group == "hub" else ""
+    RULES[name] = Rule(name, group, check, inspect.cleandoc(function.__doc__ or ""), needs)

@@ -8,6 +8,8 @@ from functools import cached_property, wraps
 from itertools import islice, pairwise
 from typing import Any, TypeVar, TypeVarTuple
 
+from runthrough.findings import NotAsked
+from runthrough.models.files import ModelHub
 from runthrough.pages.model import Block, Page, Prose
 from runthrough.programs.description import Catalog
 from runthrough.shells.syntax import Script
@@ -28,6 +30,8 @@ class PageAnalysis:
     page: Page
     catalog: Catalog
     walkthrough: Walkthrough
+    hub: ModelHub | None = None  # only with `--ask-hub`
+    not_asked: list[NotAsked] = field(default_factory=list)
     memo: dict[object, Any] = field(default_factory=dict)
     _worlds: dict[Hashable, World] = field(default_factory=dict)
 
@@ -199,5 +203,5 @@ def once_per_page(derive: Callable[[PageAnalysis, *More], T]) -> Callable[[PageA
     return remembered
 
 
-def analyse_page(page: Page, catalog: Catalog) -> PageAnalysis:
-    return PageAnalysis(page, catalog, Walkthrough(page, catalog))
+def analyse_page(page: Page, catalog: Catalog, hub: ModelHub | None = None) -> PageAnalysis:
+    return PageAnalysis(page, catalog, Walkthrough(page, catalog), hub)

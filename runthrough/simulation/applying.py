@@ -29,6 +29,7 @@ from runthrough.simulation.containers import stop_container
 from runthrough.simulation.context import CommandContext
 from runthrough.simulation.facts import Call, JsonText, Refusal, Server
 from runthrough.simulation.files import Entry
+from runthrough.simulation.named_models import deploy
 from runthrough.simulation.requests import send
 from runthrough.simulation.world import REMEMBERED_SERVERS
 
@@ -153,6 +154,7 @@ def _serve(context: CommandContext, serve: Serve, call: Call) -> None:
             serve = replace(serve, model=models[0], source=models[0].source)
         server.models, server.serve = listed, serve
     context.world.servers.append(server)
+    deploy(context, call, server)
 
 
 def _listed_in(file: Entry) -> dict[str, Listed] | None:

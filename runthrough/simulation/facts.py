@@ -116,6 +116,41 @@ class Server(HasLine):
 
 
 @dataclass(slots=True, eq=False)
+class NamedModel:
+    """A model that a command would fetch from the hub."""
+
+    argument: Argument
+    name: str
+    call: Call
+    revision: Argument | None = None
+    files: list[Argument] = field(default_factory=list)  # each of which it must have
+    patterns: list[Argument] = field(default_factory=list)  # one of which must match a file
+    tag: str = ""  # the quantization in `name:Q4_K_M`
+    folder: str | None = None  # on the host, where its files are copied to
+    may_be_folder: bool = False  # the program would take a folder of this name instead
+    is_elsewhere: bool = False  # the page has the program use another hub
+
+    @property
+    def span(self) -> Span:
+        return self.argument.span
+
+    @property
+    def line(self) -> int:
+        return self.argument.line
+
+
+class Deployment(NamedTuple):
+    """A model of the hub's that a server loads, or that a command pairs with a draft."""
+
+    call: Call
+    target: NamedModel
+    draft: Draft | None
+    drafter: NamedModel | None  # the draft's own model, if it is known to have one
+    server: Server | None = None
+    allows_long_context: bool = False  # by a variable that the page sets
+
+
+@dataclass(slots=True, eq=False)
 class Request:
     url: Word | Line
     block: Block

@@ -34,6 +34,7 @@ def fork(world: World, left_out: Container[int]) -> World | None:
             for request in world.requests
             if request.start_line not in left_out
         ],
+        deployments=kept(world.deployments, (each.call.line for each in world.deployments)),
         references=[],
         trees=[],
         refusals=kept(world.refusals, (each.effect.at.span.page_line for each in world.refusals)),

@@ -28,6 +28,7 @@ from runthrough.simulation.containers import (
 from runthrough.simulation.context import CommandContext
 from runthrough.simulation.expansion import assign, expand
 from runthrough.simulation.facts import Call, Container
+from runthrough.simulation.named_models import name_models
 from runthrough.simulation.places import logs_in_elsewhere
 from runthrough.simulation.python_clients import read_python
 from runthrough.simulation.scripts import (
@@ -174,6 +175,7 @@ def _invoke(
     )
     read_arguments(call, arguments)
     context.world.invocations.append(call)
+    name_models(context, call)
     for effect in effects_of(call, context):
         if isinstance(effect, StartContainer):
             _run_image(context, start_container(context, effect, call))

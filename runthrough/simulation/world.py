@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from runthrough.pages.model import Block, Line, Page
+from runthrough.pages.spans import Span
 from runthrough.programs.arguments import START, Argument
 from runthrough.programs.description import Catalog
 from runthrough.programs.effects import Name
@@ -11,9 +12,11 @@ from runthrough.simulation.checkout import Checkout
 from runthrough.simulation.facts import (
     Call,
     Container,
+    Deployment,
     Expansion,
     GuessedPath,
     JsonText,
+    NamedModel,
     OwnCall,
     Reference,
     Refusal,
@@ -65,6 +68,10 @@ class World:
     named_containers: dict[str, Container] = field(default_factory=dict)
     references: list[Reference] = field(default_factory=list)
     servers: list[Server] = field(default_factory=list)
+    named_models: list[NamedModel] = field(default_factory=list)
+    # The hub's model, if any, that each id or folder stands for: by its text, and by its place
+    origins: dict[str | Span, NamedModel | None] = field(default_factory=dict)
+    deployments: list[Deployment] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     json_texts: list[JsonText] = field(default_factory=list)
     unset: list[Expansion] = field(default_factory=list)

@@ -202,7 +202,8 @@ def test_checking_imports_neither_torch_nor_the_runner(check):
     code = "import sys; from runthrough.cli import main; main(['check', '.']); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "runthrough.rules" in printed.split()
-    assert not {"torch", "specserve", "runthrough.running", "docker", "rich"} & set(printed.split())
+    heavy = {"torch", "specserve", "runthrough.running", "docker", "rich", "requests", "socket"}
+    assert not heavy & set(printed.split())
 
 
 def test_statistics_count_each_rule(check):

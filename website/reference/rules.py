@@ -5,6 +5,7 @@ from runthrough.pages import parse_page
 from runthrough.reports.terminal import render_finding
 from runthrough.rules import RULES, Rule
 from runthrough.rules.registry import GROUPS
+from website.reference.example_hub import ExampleHub
 from website.reference.markup import fenced, prose, table
 
 
@@ -23,7 +24,8 @@ def pages() -> dict[str, str]:
 
 def _page(rule: Rule) -> str:
     wrong = parse_page(rule.page(right=False))
-    findings = [each for each in check_page(wrong).findings if each.rule == rule.name]
+    checked = check_page(wrong, hub=ExampleHub() if rule.group == "hub" else None)
+    findings = [each for each in checked.findings if each.rule == rule.name]
     report = "\n\n".join(render_finding(finding, wrong) for finding in findings)
     return "\n".join(
         [
@@ -33,7 +35,7 @@ def _page(rule: Rule) -> str:
             f"{prose(rule.explanation)}\n",
             "## Wrong\n",
             _example(rule, right=False),
-            "`runthrough check` says:\n",
+            f"`{f'runthrough check {rule.needs}'.strip()}` says:\n",
             fenced(report, "{.text .no-copy .finding}"),
             "## Right\n",
             _example(rule, right=True),

@@ -17,5 +17,5 @@ def clone(invocation: Invocation, machine: Machine) -> Effects:
         folder = invocation.value("FOLDER") or url.with_text(name)
         is_latest = branch is None or branch.text in ("main", "master")
         yield Write(folder, opaque=True, origin=url.text if is_latest else "")
-        if source := url.text.partition("huggingface.co/")[2].rstrip("/"):
+        if source := url.text.partition("huggingface.co/")[2].rstrip("/").removesuffix(".git"):
             yield WriteModel(folder, Model(source, url.span), ())

@@ -29,7 +29,8 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
         if method in traits.need_a_model and source is None:
             message = f"{code(file.text)} names no draft model, which {code(method)} needs"
             yield Refuse("speculative-config", file, message, f"add `{_DRAFT_KEYS[0]}`")
-        draft = Draft(None if UNKNOWN in method else traits.plain(method), source, file.span)
+        plain = None if UNKNOWN in method else traits.plain(method)
+        draft = Draft(plain, source, file.span, is_stated=True)
     for effect in serve(invocation, machine):
         if isinstance(effect, Serve):
             is_known = (

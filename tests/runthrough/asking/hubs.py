@@ -130,3 +130,11 @@ def serving(models):
             yield hub
         finally:
             hub.shutdown()
+
+
+def point_at(hub, monkeypatch, folder):
+    """Makes the tester ask this hub, with an empty cache and none of the user's settings."""
+    for name in ("HF_TOKEN", "HF_TOKEN_PATH", "HF_HOME", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / ".cache"))

@@ -7,6 +7,7 @@ import pytest
 from runthrough.checking import check_page
 from runthrough.pages import parse_page, read_page
 from runthrough.rules import RULES
+from website.reference.example_hub import ExampleHub
 
 every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
@@ -24,18 +25,19 @@ SAVED = {
 }
 
 
-def places(page):
-    return [(f.line, f.rule, f.severity, f.related_lines) for f in check_page(page).findings]
+def places(page, rule):
+    findings = check_page(page, hub=ExampleHub() if rule.group == "hub" else None).findings
+    return [(f.line, f.rule, f.severity, f.related_lines) for f in findings]
 
 
 @every_rule
 def test_the_wrong_example_breaks_the_rule(rule):
-    assert rule.name in [name for _, name, *_ in places(parse_page(rule.page(right=False)))]
+    assert rule.name in [name for _, name, *_ in places(parse_page(rule.page(right=False)), rule)]
 
 
 @every_rule
 def test_the_right_example_is_clean(rule):
-    assert check_page(parse_page(rule.page(right=True))).findings == []
+    assert places(parse_page(rule.page(right=True)), rule) == []
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -44,4 +46,4 @@ def test_findings_do_not_depend_on_how_the_file_was_saved(form, tmp_path):
     for rule in RULES.values():
         text = rule.page(right=False)
         path.write_bytes(SAVED[form](text))
-        assert places(read_page(path)) == places(parse_page(text)), rule.name
+        assert places(read_page(path), rule) == places(parse_page(text), rule), rule.name
