@@ -38,7 +38,9 @@ class HubConnection:
             raise NotAsked(self._why_stopped)
         headers = {"User-Agent": "runthrough"}
         headers |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        headers |= {"Range": f"bytes={start}-{start + length - 1}"} if length else {}
+        if length:
+            headers["Range"] = f"bytes={start}-{start + length - 1}"
+            headers["Accept-Encoding"] = "identity"
         url = f"{self.endpoint}/{path}"
         try:
             # On a redirect to another host, requests drops the token.
@@ -47,8 +49,8 @@ class HubConnection:
                 if not answer.ok:
                     raise self._refusal(answer)
                 if length and answer.status_code != 206:
-                    raise NotAsked("the hub sends only whole files, and weights are never read")
-                return _body(answer)
+                    return _body(answer, start + length)[start:]
+                return _body(answer, length)
         except (requests.RequestException, ValueError) as error:
             # The error's own text may quote the token, or a password in the address.
             reason = f"the hub cannot be reached ({type(error).__name__})"
@@ -73,10 +75,13 @@ class HubConnection:
         return NotAsked(f"the hub answered {status}")
 
 
-def _body(answer: requests.Response) -> bytes:
+def _body(answer: requests.Response, length: int | None) -> bytes:
+    """Reads no further than `length`, however much is sent."""
     body = bytearray()
-    for chunk in answer.iter_content(1 << 16):
+    for chunk in answer.iter_content(min(length or MAX_BYTES, 1 << 16)):
         body += chunk
+        if length and len(body) >= length:
+            return bytes(body[:length])
         if len(body) > MAX_BYTES:
             raise NotAsked(f"one of its files has more than {MAX_BYTES // 10**6} MB")
     return bytes(body)

@@ -36,5 +36,5 @@ def _read_draft(analysis: PageAnalysis, deployment: Deployment) -> None:
     if uses_own_layer(deployment):
         method_of(target)
         has_mtp_layer(target)
-    elif deployment.drafter:
-        misfit(target, files_of(analysis, deployment.drafter))
+    elif deployment.draft and deployment.drafter:
+        misfit(target, files_of(analysis, deployment.drafter), deployment.draft.method)

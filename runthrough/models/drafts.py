@@ -23,11 +23,16 @@ def method_of(draft: ModelFiles) -> str | None:
     architecture = str(config.get("architectures")).lower()
     if named := next((each for each in ("eagle3", "dflash") if each in architecture), None):
         return named
-    tensors, layers = draft.tensors(), number(config, "num_hidden_layers", "n_layer")
+    if "backbone_hidden_size" in config and "assistant" in architecture:
+        return "mtp"
+    layers = number(config, "num_hidden_layers", "n_layer")
+    if "draft_vocab_size" in config and "llamaforcausallm" in architecture and layers == 1:
+        return "eagle3"
+    tensors = draft.tensors()
     if any(map(_EAGLE3_TENSOR.fullmatch, tensors)):
         return "eagle3"
     if "draft_vocab_size" in config:
-        return "eagle3" if layers == 1 and not tensors else None
+        return None
     in_layers = [name for name in tensors if re.search(r"\.\d+\.", name)]
     if in_layers and all(map(_MTP_TENSOR.search, in_layers)):
         return "mtp"
@@ -51,13 +56,19 @@ def has_mtp_layer(model: ModelFiles) -> bool | None:
     if not layers or any(f"layers.{layers}." in name for name in tensors):
         return None
     is_declared = any(value and re.search("mtp|nextn", key) for key, value in config.items())
-    return None if is_declared and not tensors else False
+    may_have = is_declared or any(file.endswith(".safetensors") for file in model.files)
+    return None if may_have and not tensors else False
 
 
 @lru_cache(maxsize=1024)
-def misfit(target: ModelFiles, draft: ModelFiles) -> str | None:
-    """Returns why no program could use this draft with this target, or None if none is known."""
+def misfit(target: ModelFiles, draft: ModelFiles, used_for: str | None = None) -> str | None:
+    """Returns why no program could use this draft with this target, or None if none is known.
+
+    A head with pickled weights may pose as a model of one layer. `used_for` then gives its method.
+    """
     method = method_of(draft)
+    if used_for in ("eagle", "eagle3") and draft.decoder_config().get("num_hidden_layers") == 1:
+        method = method or used_for
     if method == WHOLE_MODEL:
         return _tokenizer_misfit(target, draft)
     return _head_misfit(target.decoder_config(), draft, method) if method else None
@@ -65,8 +76,9 @@ def misfit(target: ModelFiles, draft: ModelFiles) -> str | None:
 
 def _head_misfit(target: Json, draft: ModelFiles, method: str) -> str | None:
     head, hidden_size = draft.decoder_config(), number(target, "hidden_size", "n_embd")
-    width = number(head, "target_hidden_size", "hidden_size")
-    if width and hidden_size and width != hidden_size:
+    width = number(head, "target_hidden_size", "backbone_hidden_size", "hidden_size")
+    streams = number(target, "hc_mult", "hc_count") or 1  # A head may read all residual streams.
+    if width and hidden_size and width not in (hidden_size, streams * hidden_size):
         # A head may be narrower than its target without saying so in its config.
         shape = _input_shape(draft) if "target_hidden_size" not in head else None
         if not shape or shape[1] != len(_taps(head) or "123") * hidden_size or method != "eagle3":

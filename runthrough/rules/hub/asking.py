@@ -35,7 +35,7 @@ def files_of(analysis: PageAnalysis, model: NamedModel) -> ModelFiles:
     if folder := model.call.description.hub.bundled.get(owner):
         return _bundled(model.name, f"{folder}/{rest}")
     revision = model.revision.text if model.revision else None
-    if revision and not re.fullmatch(r"(?!\.)[\w./+-]+", revision):
+    if revision and not re.fullmatch(r"(?![A-Z_]+$)\w[\w./+-]*", revision):
         raise NotAsked("its revision is not known", model.name)
     assert analysis.hub, "the rules of this group run only with a hub"
     try:

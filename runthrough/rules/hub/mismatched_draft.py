@@ -34,7 +34,7 @@ def mismatched_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             continue
         with asking(analysis, target, drafter):
             pair = files_of(analysis, target), files_of(analysis, drafter)
-            if reason := misfit(*pair) or _size_misfit(deployment, *pair):
+            if reason := misfit(*pair, deployment.draft.method) or _size_misfit(deployment, *pair):
                 message = f"the draft {code(drafter.name)} does not fit {code(target.name)}"
                 fix = "use a draft that was made for this model"
                 yield Fault.at(deployment.draft, f"{message}: {reason}", target, fix, cause=message)

@@ -15,6 +15,7 @@ _PLACEHOLDER = (
     r"(?i)(?:^|[/_-])(?:your|my|xx+)|^(?:path|org|organization|user|username|owner|namespace)/"
     r"|(?:^|/)(?:model|repo)(?:[-_](?:id|name|path|dir))?$"
 )
+_WRITES = r"save|push|upload|download|export|output"
 _USUAL_FOLDERS = r"(?:model|checkpoint|ckpt|output|out|save|weight|data|result|run|build)s?/"
 
 
@@ -49,10 +50,11 @@ def missing_model(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def _doubt(analysis: PageAnalysis, world: World, model: NamedModel) -> str | None:
     """Returns why the page may work although the hub lacks the model."""
     name, checkout = model.name, world.checkout
-    if re.search(_PLACEHOLDER, name):
+    if re.search(_PLACEHOLDER, name) or re.fullmatch(r"[A-Z_/]+", name):
         return "it may be a placeholder"
     earlier = [w.text for words in world.unknown_commands for w in words if w.line < model.line]
-    earlier += [b.text for b in analysis.page.blocks if b.is_python and b.line < model.line]
+    scripts = (b.text for b in analysis.page.blocks if b.is_python and b.line < model.line)
+    earlier += [text for text in scripts if re.search(_WRITES, text)]
     # Such a step may upload the model, or write the folder that holds it.
     made = rf"(?<![\w-])(?:{re.escape(name)}(?![\w-])|{re.escape(name.partition('/')[0])}/?$)"
     if any(re.search(made, text) for text in earlier):

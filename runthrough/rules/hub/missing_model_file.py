@@ -60,7 +60,7 @@ def _lacking(model: NamedModel, files: list[str]) -> Iterator[tuple[Argument, st
 def _matches(wanted: Argument, files: list[str]) -> bool:
     """A name may be a folder or a pattern. A placeholder, or a shell's braces, may be anything."""
     text = wanted.text.removeprefix("./").rstrip("/")
-    if re.search(rf"[{UNKNOWN}<{{]|\.\.\.", text):
+    if re.search(rf"[{UNKNOWN}<{{]|\.\.\.|^[A-Z_]+$", text):
         return True
     return any(f == text or fnmatchcase(f, text) or fnmatchcase(f, f"{text}/*") for f in files)
 

@@ -103,13 +103,15 @@ class _Handler(BaseHTTPRequestHandler):
         if (wanted := self.headers.get("Range")) and self.server.takes_ranges:
             first, last = map(int, wanted.removeprefix("bytes=").split("-"))
             self._send(206, data[first : last + 1])
+        elif wanted:  # A client that reads on to the end finds that the rest never comes.
+            self._send(200, data, Content_Length=10**10)
         else:
             self._send(200, data)
 
     def _send(self, status, body=b"", **headers):
         self.server.sent += body
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
+        for name, value in ({"Content_Length": len(body)} | headers).items():
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         self.wfile.write(body)

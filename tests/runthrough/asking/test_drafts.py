@@ -72,6 +72,7 @@ def test_a_bundled_head_fits_only_its_own_size(model, method):
         (pickled(eagle3(2048)), "size 2048"),
         ({"config.json": SPECULATORS}, "size 2048"),
         (eagle3(target_hidden_size=8192), "size 8192"),
+        (decoder(architectures=["AssistantForCausalLM"], backbone_hidden_size=64), "size 64"),
         (eagle3(vocab_size=151936), "151936 tokens"),
         (eagle3(eagle_config={"eagle_aux_hidden_state_layer_ids": [1, 20, 44]}), "layer 44"),
         (decoder(words="xyz"), "other ids to 100"),
@@ -105,9 +106,16 @@ def test_padding_and_a_narrower_draft_fit(model, draft):
         (decoder(["model.layers.32.eh_proj.weight"]), True),
         (decoder(["mtp.fc.weight"]), True),
         (decoder(["model.layers.32.input_layernorm.weight"]), None),
+        (decoder() | {f"{n}.safetensors": b"" for n in range(9)}, None),
         (pickled(decoder(num_nextn_predict_layers=1)), None),
         ({"model.gguf": b""}, None),
     ],
 )
 def test_the_tensors_tell_whether_there_is_an_mtp_layer(model, files, has):
     assert has_mtp_layer(model(files)) is has
+
+
+def test_a_pickled_head_of_one_layer_is_judged_by_its_use(model):
+    target, head = model(decoder()), model(pickled(decoder(num_hidden_layers=1, hidden_size=64)))
+    assert "size 64" in misfit(target, head, "eagle")
+    assert misfit(target, head, "fast_draft") is None

@@ -50,10 +50,9 @@ def test_an_index_spares_the_shards_but_not_a_file_beside_them(server, connect):
     assert connect().model(NAME).tensors() == {"a": "shard.safetensors", "b": "mtp.safetensors"}
 
 
-def test_a_hub_that_ignores_ranges_is_not_asked_for_tensors(server, connect):
+def test_a_hub_that_ignores_ranges_is_left_after_the_header(server, connect):
     server.takes_ranges = False
-    with pytest.raises(NotAsked, match="only whole files"):
-        connect().model(NAME).tensors()
+    assert "model.norm.weight" in connect().model(NAME).tensors()
 
 
 def test_a_revision_has_its_own_files(connect):

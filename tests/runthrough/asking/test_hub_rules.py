@@ -241,6 +241,8 @@ NOT_ASKED = [
     (f"vllm serve acme/base {spec('eagle3', 'acme/gated')}", "gated"),
     ("vllm serve acme/base --revision $REVISION -tp 3", "revision is not known"),
     ("vllm serve your-org/chat", "placeholder"),
+    ("hf download ORG/NAME", "placeholder"),
+    ("hf download acme/base --revision COMMIT", "revision is not known"),
     ("vllm serve merged", "folder"),
     ("vllm serve checkpoints/step-100", "folder"),
     ("python train.py --push acme/new\nvllm serve acme/new", "earlier step"),
@@ -294,6 +296,14 @@ def test_a_finding_points_at_the_download_of_the_folder_that_is_served(check):
     (finding,) = check(block(script)).findings
     assert finding.message == "3 devices cannot share the 32 attention heads of `acme/base`"
     assert (finding.line, finding.related_lines) == (3, (2,))
+
+
+@pytest.mark.parametrize(
+    ("code", "rules"),
+    [('model.push_to_hub("acme/new")', []), ('LLM(model="acme/new")', ["missing-model"])],
+)
+def test_earlier_python_excuses_a_missing_model_only_if_it_may_make_it(check, code, rules):
+    assert rules_in(check(block(code, "python") + block("vllm serve acme/new"))) == rules
 
 
 def test_one_wrong_id_is_one_finding(check):
