@@ -1,22 +1,26 @@
 """Saves a trained head in its published layout, with a card that says how it was made."""
 
+import logging
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
 from specserve.drafters.mtp import SHORTLIST
 from specserve.exporting.sources import fetch
-from specserve.files import write_json
+from specserve.files import fingerprint, read_text, write_json
 from specserve.models import formats
 from specserve.models.checkpoint import WEIGHTS_FILE
 from specserve.models.folder import ModelFolder
-from specserve.outputs import Output, locked, replacing
+from specserve.outputs import Output, locked, replacing, set_aside
 from specserve.training.generate import TEMPERATURE
 from specserve.training.heads import TrainableHead
 from specserve.training.recipe import Recipe
 from specserve.training.targets import Targets
 
+log = logging.getLogger(__name__)
 CARD = "README.md"
+SIGNATURE = "\n<!-- specserve: "
 OWN_CARD = Output("train", phrases=["specserve train --source_model ", "| Drafted position |"])
 LAYOUTS = {
     "eagle3": "An EAGLE3 head, in the SpecForge layout",
@@ -53,8 +57,20 @@ def save_head(
     card = _card(recipe, target, score, parameters, targets.dataset.rows * targets.dataset.length)
     with locked(folder), replacing(folder / WEIGHTS_FILE) as partial:
         formats.save(tensors, partial)
-        (folder / CARD).write_text(card, encoding="utf-8")
+        _write_card(folder / CARD, card)
         write_json(folder / "config.json", config)
+
+
+def _write_card(file: Path, text: str) -> None:
+    """A card ends with a fingerprint of its text, so one that the user has edited is kept."""
+    earlier = read_text(file) if file.exists() else _signed("")
+    if earlier != _signed(earlier.rpartition(SIGNATURE)[0]):
+        log.info("The earlier model card is kept as %s", set_aside(file))
+    file.write_text(_signed(text), encoding="utf-8")
+
+
+def _signed(text: str) -> str:
+    return f"{text}{SIGNATURE}{fingerprint(text)} -->\n"
 
 
 def _commands(recipe: Recipe) -> list[str]:

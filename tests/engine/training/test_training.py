@@ -47,6 +47,12 @@ def test_training_raises_accuracy_and_can_go_on_from_a_finished_head(models, tra
     earlier, last = re.findall(r"specserve train .*", (tmp_path / "head/README.md").read_text())
     assert earlier in (models.mtp / "README.md").read_text()
     assert "--initial_head" in last
+    assert not (tmp_path / "head/README.md.old").exists()
+
+    with (tmp_path / "head/README.md").open("a") as card:
+        card.write("My notes.")
+    assert main([*train, "--epochs", "0.01"]) == 0
+    assert (tmp_path / "head/README.md.old").read_text().endswith("My notes.")
 
 
 def test_a_stopped_run_resumes(train, monkeypatch, caplog):
