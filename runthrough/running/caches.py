@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from runthrough.running.workspace import Workspace, user_cache
+from runthrough.running.secrets import Secrets
+from runthrough.running.workspace import Workspace, remove_tree, user_cache
 
 # The caches that hold downloads, by their usual folder, each with the variable that moves it.
 # A page sees no other cache of the user's, since a browser's or a cloud client's is private.
@@ -24,6 +25,7 @@ _DOWNLOADS = {
 }
 # Where a cache holds a login too, these are its downloads.
 _PUBLIC_PARTS = {"huggingface": ("hub", "xet", "datasets")}
+_LOGIN_BYTES = 65536  # a longer file is a download
 # The path is the same on every route, since programs key what they cache by a file's path.
 _IN_SANDBOX = Path("/run/runthrough/caches")
 
@@ -102,6 +104,19 @@ def keep_downloads(workspace: Workspace, overlays: Iterable[tuple[Cache, Path]])
         with suppress(OSError):
             cache.keep(written)
     _add((Path(each.name) for each in own if each.is_file()), folder, kept_folder(), _copy)
+
+
+def drop_those_with_secrets(secrets: Secrets, since: float) -> None:
+    """Any program may keep a login in its cache. That cache goes whole, so none is left broken."""
+    for entry in (each for each in kept_folder().glob("*") if each.name not in _DOWNLOADS):
+        with suppress(OSError):
+            files = {file: file.lstat() for file in _files_under(entry) if not file.is_symlink()}
+            new = (
+                f for f, s in files.items() if s.st_ctime >= since - 1 and s.st_size < _LOGIN_BYTES
+            )
+            texts = (file.read_text("utf-8", "replace") for file in new)
+            if any(secrets.mask(text) != text for text in texts):
+                remove_tree(entry) if entry.is_dir() else entry.unlink()
 
 
 def lay_out_for_host(workspace: Workspace, page_text: str) -> None:

@@ -1,9 +1,11 @@
 """Setting a route apart from the user's files, Python environment and caches."""
 
 import os
+import time
 from contextlib import ExitStack
 
 from runthrough.running import caches, python_layer
+from runthrough.running.options import Options
 from runthrough.running.sandbox.mounts import layer_at
 from runthrough.running.sandbox.start import sandboxed
 from runthrough.running.spawning import Spawner
@@ -13,10 +15,11 @@ from runthrough.running.workspace import Workspace
 NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on-host"
 
 
-def isolate(workspace: Workspace, page_text: str, on_host: bool, stack: ExitStack) -> Spawner:
+def isolate(workspace: Workspace, page_text: str, options: Options, stack: ExitStack) -> Spawner:
     """Returns what starts the page's programs. The sandbox ends when `stack` closes."""
-    python_folders = python_layer.lay_out(workspace)
-    if on_host:
+    python_folders = python_layer.lay_out(workspace, page_text)
+    stack.callback(caches.drop_those_with_secrets, options.secrets, since=time.time())
+    if options.on_host:
         caches.lay_out_for_host(workspace, page_text)
         workspace.environment[ON_HOST_VARIABLE] = "true"  # for a page that runs the tester
         return Spawner()
@@ -25,4 +28,4 @@ def isolate(workspace: Workspace, page_text: str, on_host: bool, stack: ExitStac
     shared = caches.lay_out_for_sandbox(workspace)
     written = [(each, layer_at(workspace.view.layers, each.place) / "upper") for each in shared]
     stack.callback(caches.keep_downloads, workspace, written)
-    return stack.enter_context(sandboxed(workspace, shared, python_folders))
+    return stack.enter_context(sandboxed(workspace, shared, python_folders, page_text))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -12,8 +13,10 @@ from installer.utils import get_launcher_kind
 from runthrough.running.terminals.base import DRIVERS
 from runthrough.running.workspace import SCRIPTS, Workspace, active_python
 
+_UV_SYSTEM = re.compile(r"\buv pip\b.*(?:\\\n.*)* --system(?![\w-])|UV_SYSTEM_PYTHON")
 
-def lay_out(workspace: Workspace) -> list[Path]:
+
+def lay_out(workspace: Workspace, page_text: str) -> list[Path]:
     """Puts the layer first on the page's path, and returns the folders that it reads."""
     folder, base = workspace.root / "python", active_python()
     made = subprocess.run([base, DRIVERS / "python_layer.py", folder], capture_output=True)
@@ -30,5 +33,9 @@ def lay_out(workspace: Workspace) -> list[Path]:
             file.write_bytes(content)
             file.chmod(0o755)
     workspace.put_first_on_path(python.parent)
+    if "VIRTUAL_ENV" in workspace.environment:  # else unset, or uv would prefer it to a `.venv`
+        workspace.environment["VIRTUAL_ENV"] = str(folder)
+    if _UV_SYSTEM.search(page_text):  # which would pass over every virtual environment
+        workspace.environment["UV_PYTHON"] = str(python)
     workspace.windows_programs.update(layer["commands"])
     return [Path(each) for each in layer["reads"] if each]

@@ -105,7 +105,7 @@ def _run_in_fresh_workspace(
         stack.callback(workspace.close)
         given = {**options.values.variables, **reservation}
         try:
-            spawner = isolate(workspace, text, options.on_host, stack)
+            spawner = isolate(workspace, text, options, stack)
             workspace.environment |= given
             backend.set_up(workspace, result, stack)
             session = Session(
@@ -187,7 +187,7 @@ def _noting_the_end(result: RouteResult, options: Options) -> Iterator[None]:
             failure.line, failure.related_lines = 1, ()
         result.failure = result.failure or failure
     except CannotRun as reason:
-        result.reason, result.is_prevented = options.secrets.mask(str(reason)), True
+        result.reason, result.is_prevented = options.secrets.mask(str(reason)), not result.failure
 
 
 def _for_no_route(page: Page, options: Options) -> list[BlockResult]:

@@ -15,9 +15,9 @@ _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These are matched against a name's words, in lower case and with spaces between them.
 _CREDENTIAL = re.compile(
     r"(?:passw(?:or)?d|passphrase|secret|credential|(?:api|access|private) ?key)s?\b"
-    r"|\b(?:pass|creds)\b|. pwd\b|token$"
+    r"|(?<!by)(?<!com)pass\b|\bcreds\b|. pwd\b|token$"
 )
-_MAY_BE_CREDENTIAL = re.compile(r"token\b|\b(?:key|auth|authorization|pwd|pat|sig|cookie)\b")
+_MAY_BE_CREDENTIAL = re.compile(r"(?:token|key)\b|\b(?:auth|authorization|pwd|pat|sig|cookie)\b")
 _ABOUT_A_CREDENTIAL = re.compile(
     r" (?:file|path|dir|sock|url|uri|endpoint|host|name|user|username|type|method|mode|provider)$"
 )
@@ -31,6 +31,10 @@ _LOGIN = re.compile(
 _FIELD = re.compile(r"""(?<![\w-])([\w-]+)(?:=|": *)["']?(?=([^\s&;,"']+))""")
 _AFTER_SCHEME = re.compile(r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})")
 _LONGEST_USER_NAME = 15  # a longer one, in a URL, is a token
+_URL_PATH = re.compile(r"\bhttps?://[^\s/]+(/\S*)")
+_TOKEN_IN_PATH = re.compile(
+    r"/(?=[\w-]*\d)(?=[\w-]*[A-Za-z])((?=[\w-]*[^\W_]{12})[\w-]{16,})(?![^/])"
+)
 
 
 class Secrets:
@@ -64,7 +68,9 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
         is_url = login[0].startswith("://")
         if is_url or "proxy" in name.lower():
             found += filter(None, [login["password"]])
-            found += [login["user"]] if len(login["user"]) > _LONGEST_USER_NAME else []
+            is_alone = login["password"] is None and "http" in value[: login.start()]
+            found += [login["user"]] if is_alone or len(login["user"]) > _LONGEST_USER_NAME else []
+    found += (each for path in _URL_PATH.findall(value) for each in _TOKEN_IN_PATH.findall(path))
     yield from (spelling for text in found for spelling in {text, unquote(text)})
 
 

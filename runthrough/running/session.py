@@ -129,6 +129,7 @@ class Session:
         earlier = set(self.servers.running())
         self._hold_back_requests()
         self._containers.line, self._containers.page = command.line, self.page
+        terminal.workspace.view.refresh()
         job = terminal.start(command)
         job.page = self.page
         self.jobs.append(job)
@@ -140,6 +141,7 @@ class Session:
             if (now := time.monotonic()) < next_look:
                 continue
             tick(job)
+            terminal.workspace.view.refresh()
             self.check_background()
             self._refuse_prompt(job)
             new = [server for server in self.servers.running() if server not in earlier]

@@ -72,6 +72,7 @@ class StepRunner:
         self._session = session
         self._unset = unset
         self._skipped_shell: int | None = None  # the line that would have opened it
+        self._first_unasked_skip: str | None = None  # its reason
         self._result = result
         self._options = options
         self._progress = progress
@@ -120,7 +121,7 @@ class StepRunner:
             block.status, block.reason = Status.SKIPPED, self._options.secrets.mask(str(reason))
         except Failure as failure:
             self._unset.note_failed(step, failure.line)
-            if lack := self._backend.why_not_the_pages(failure, self._session.shell):
+            if lack := self._environment_cause(failure):
                 block.status = Status.NOT_RUN
                 raise CannotRun(f"line {failure.line}: {lack}") from failure
             raise
@@ -158,7 +159,15 @@ class StepRunner:
             return reason
         is_pasted = step.kind is Kind.COMMANDS and not step.saved_as
         shell = self._session.use(step.shell if is_pasted else None)
-        return self._unset.reason_to_skip(step, shell)
+        reason = self._unset.reason_to_skip(step, shell)
+        self._first_unasked_skip = self._first_unasked_skip or reason
+        return reason
+
+    def _environment_cause(self, failure: Failure) -> str | None:
+        """A block that the runner chose to skip may have made what the failed command needs."""
+        if self._first_unasked_skip and failure.rule == "command-failed":
+            return f"{failure.message}; before that, {self._first_unasked_skip}"
+        return self._backend.why_not_the_pages(failure, self._session.shell)
 
     def _perform(self, step: Step) -> None:
         if step.block.directive("stop-servers"):

@@ -23,7 +23,7 @@ def with_wildcards(text: str, workspace: Workspace, page: Path) -> str:
         rf"\br:{_SEPARATOR}(?:jobs|bin|shims)\b(?:{_SEPARATOR}{_NAME})*",
         *(rf"{_pattern(folder)}\b" for folder in folders),
         _pattern(workspace.drive) + r"\b",
-        _pattern(workspace.root),
+        *map(_pattern, workspace.view.own),
         re.escape(workspace.root.name),
         re.escape(workspace.id),
         # In a shell's message, the page's path stands for the runner's script.

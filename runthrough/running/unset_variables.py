@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -30,6 +31,14 @@ _COMPUTED = re.compile(
     r"|PID|PROFILE|Host|Error|Matches|LASTEXITCODE|PS\w+|Is(?:Windows|Linux|MacOS)|\w+Preference",
     re.IGNORECASE,
 )
+# The language of a script, by its suffix. Python has no shell.
+_SHELLS = {
+    ".sh": Shell.BASH,
+    ".bat": Shell.CMD,
+    ".cmd": Shell.CMD,
+    ".ps1": Shell.POWERSHELL,
+    ".py": None,
+}
 
 
 @dataclass(eq=False)
@@ -104,7 +113,7 @@ class UnsetVariables:
         if not any(each.sets for each in earlier if each.ran_before < math.inf):
             return None
         setters = [_Setter(each, mention) for each in earlier for mention in each.sets]
-        for read in _reads_of(turn, earlier):
+        for read in _reads_of(turn, earlier, shell):
             if missed := self._missed_setter(read, turn, setters, shell):
                 return _describe(read, turn, missed)
         return None
@@ -135,16 +144,36 @@ class UnsetVariables:
         return missed[-1] if value is None or is_void or (is_inherited and not ran) else None
 
 
-def _reads_of(turn: _Turn, earlier: list[_Turn]) -> Iterator[Mention]:
-    """Yields the step's own, and those of each saved file that it names."""
+def _reads_of(turn: _Turn, earlier: list[_Turn], shell: Terminal | None) -> Iterator[Mention]:
+    """Yields the step's own, and those of each script that it starts, even through another."""
     yield from (each for each in turn.mentions if not each.sets)
     own = {each.name for each in turn.sets}
-    for file in (each for each in earlier if each.step.saved_as):
-        name = PurePath(str(file.step.saved_as)).name
-        for line in (number for number, text in turn.step.lines if name in text):
-            for each in file.mentions:
+    saved = {
+        PurePath(name).name: each.step.script for each in earlier if (name := each.step.saved_as)
+    }
+    seen: set[str] = set()
+    for line, text in turn.step.lines:
+        for name, script in _scripts_named(text, saved, shell, seen):
+            lines = [Line(line, row) for row in script.splitlines()]
+            for each in mentions_in(lines, _SHELLS.get(PurePath(name).suffix, Shell.BASH)):
                 if not each.sets and each.scope is Scope.ENVIRONMENT and each.name not in own:
                     yield each._replace(line=line, is_quoted=True)
+
+
+def _scripts_named(
+    text: str, saved: Mapping[str, str], shell: Terminal | None, seen: set[str]
+) -> Iterator[tuple[str, str]]:
+    """Yields each one's name and text: as the page has saved it, or as it is on the disk."""
+    words = set(re.findall(r"[\w./\\-]+", text))
+    for word in (words | {f"{word.title()}file" for word in words}) - seen:  # `make` reads Makefile
+        seen.add(word)
+        script = saved.get(PurePath(word).name)
+        if shell and not script and (PurePath(word).suffix in _SHELLS or word.endswith("file")):
+            with suppress(OSError):
+                script = shell.locate(word).read_text("utf-8", "replace")
+        if script:
+            yield word, script
+            yield from _scripts_named(script, saved, shell, seen)
 
 
 def _live_variables(shell: Terminal, scope: Scope, is_exported: bool) -> Mapping[str, str]:

@@ -13,8 +13,10 @@ from runthrough.shells.syntax import Command, Substitution, Variable, Word
 
 ANY = "*"  # what `source` or `eval` may set
 
-# `${X:-y}` has a default, but `${X:-}/` is still the root folder.
-_IN_BASH = r"\$(?:\{[#!]?(?!\w+(?::?\+|:?[-=](?![\"']*\}\"?/))))?(?P<name>[A-Za-z_]\w*)"
+# `${X:-y}` has a default, but `${X:-}/` is still the root folder. `$(X)` is make's.
+_IN_BASH = (
+    r"\$(?:\((?=[A-Z_]+\))|\{[#!]?(?!\w+(?::?\+|:?[-=](?![\"']*\}\"?/))))?(?P<name>[A-Za-z_]\w*)"
+)
 _POWERSHELL_NAME = r"\$\{?(?:(?P<env>env:)|global:|script:)?(?P<name>\w+)\b(?!:\w)\}?"
 _LOOP_VARIABLE = r"(?<![^(])\$\w+\s+in\s"
 _READS = {
@@ -29,7 +31,7 @@ _SETS = {
     Shell.CMD: re.compile(r"^set /a \"?(?P<name>\w+)", re.IGNORECASE),
     Shell.POWERSHELL: re.compile(
         rf'"[^"]*"|(?={_LOOP_VARIABLE})\$(?P<each>\w+)|{_POWERSHELL_NAME}\s*(?:\+|\?\?)?='
-        r"|(?:Set|New)-Variable (?:-Name )?['\"]?(?P<own>\w+)['\"]?"
+        r"|(?:(?:Set|New)-Variable (?:-Name )?|-(?:Out|Error)?Variable )['\"]?(?P<own>\w+)['\"]?"
         r"|(?:(?:Set|New)-Item (?:-Path )?['\"]?env:\\?|SetEnvironmentVariable\(['\"])(?P<of>\w+)"
         r"['\"]?",
         re.IGNORECASE,
@@ -128,7 +130,9 @@ def _set_by(command: Command, shell: Shell) -> Iterator[Mention]:
             text += f" ${'env:' if is_of_environment else ''}{name} ="
         elif not command.words:  # `X=1 make` sets it for that command alone
             names.append(name)
-    if command.name in ("source", ".", "eval") and "activate" not in text.lower():
+    if re.search(r"\bactivate\b", text, re.IGNORECASE):
+        names += ["VIRTUAL_ENV", "CONDA_PREFIX"]
+    elif command.name in ("source", ".", "eval"):
         names.append(ANY)
     yield from (Mention(name, Scope.ENVIRONMENT, command.line, sets=True) for name in names)
     for found in (each for each in _SETS[shell].finditer(text) if each.lastgroup):

@@ -39,12 +39,17 @@ GIT_LOCAL = _any_of(
     "GIT_DIR GIT_COMMON_DIR GIT_*WORK_TREE GIT_*_FILE GIT_*OBJECT* GIT_PREFIX GIT_CONFIG*",
     "GIT_REPLACE_REF_BASE GIT_NAMESPACE GIT_QUARANTINE_PATH",
 )
-# These would lead a page's programs back to the user's own files, environments or accounts.
-_OF_THE_USER = _any_of(
-    "HOME XDG_* OLDPWD BASH_ENV ENV PSMODULEPATH VIRTUAL_ENV CONDA_PREFIX DOCKER_* COMPOSE_*",
-    "PIP_TARGET PIP_PREFIX PIP_ROOT PIP_USER PIP_PYTHON PIP_LOG PIP_SRC PYTHONUSERBASE PYTHONHOME",
-    "UV_SYSTEM_PYTHON UV_PYTHON UV_PROJECT* UV_*_DIR UV_ENV_FILE UV_PUBLISH_*",
-    "HF_HUB_CACHE HF_*_CACHE HF_TOKEN_PATH TRANSFORMERS_CACHE CARGO_HOME GOPATH GOBIN",
+# These would lead a page's programs back to the user's own environments or accounts.
+_WITHHELD = _any_of(
+    "BASH_ENV OLDPWD PSMODULEPATH PYTHONHOME HF_TOKEN_PATH COMPOSE_FILE",
+    "DOCKER_HOST DOCKER_CONTEXT DOCKER_TLS* DOCKER_CERT_PATH",
+    "PIP_USER PIP_PYTHON PIP_LOG UV_SYSTEM_PYTHON UV_PYTHON UV_PROJECT UV_ENV_FILE UV_PUBLISH_*",
+)
+# Programs write into these folders, so a page that names one gets an empty folder in its place.
+_USERS_FOLDERS = _any_of(
+    "XDG_*_HOME XDG_*_DIR VIRTUAL_ENV CONDA_PREFIX DOCKER_CONFIG CARGO_HOME GOPATH GOBIN",
+    "PIP_TARGET PIP_PREFIX PIP_ROOT PIP_SRC PYTHONUSERBASE UV_PROJECT_ENVIRONMENT UV_*_DIR",
+    "HF_*_CACHE TRANSFORMERS_CACHE",
 )
 
 
@@ -53,13 +58,17 @@ def machine_settings() -> dict[str, str]:
         name: value
         for name, value in _passable().items()
         if _SETTINGS.match(name) or (os.name == "nt" and _SETTINGS_OF_WINDOWS.match(name))
+        if not _USERS_FOLDERS.match(name)
     }
 
 
-def inherited_by(page_text: str) -> dict[str, str]:
+def inherited_by(page_text: str, own_folders: Path) -> dict[str, str]:
     """Returns the machine's settings, and the variables whose names stand on the page."""
     words = set(re.findall(r"\w+", page_text.upper() if os.name == "nt" else page_text))
     named = {name: value for name, value in _passable().items() if name in words}
+    for name in filter(_USERS_FOLDERS.match, named):
+        (own_folders / name).mkdir(parents=True, exist_ok=True)
+        named[name] = str(own_folders / name)
     return machine_settings() | named
 
 
@@ -67,7 +76,7 @@ def paths_in_settings() -> list[Path]:
     """Returns the files and folders that the machine's settings name, such as a certificate."""
     values = machine_settings().values()
     words = {word for value in values for word in (*value.split(os.pathsep), *value.split())}
-    return [Path(word) for word in words if word.startswith("/")]
+    return [Path(word) for word in words if Path(word).anchor == "/"]  # a URL leaves `//host`
 
 
 def without_git_local() -> dict[str, str]:
@@ -76,6 +85,4 @@ def without_git_local() -> dict[str, str]:
 
 
 def _passable() -> dict[str, str]:
-    return {
-        name: value for name, value in without_git_local().items() if not _OF_THE_USER.match(name)
-    }
+    return {name: value for name, value in without_git_local().items() if not _WITHHELD.match(name)}

@@ -34,6 +34,9 @@ class View:
             raise OSError(f"{path} is outside the route's folders")
         return path
 
+    def refresh(self) -> None:
+        """Lets the page see what containers have written since it last looked."""
+
     def layers_of(self, path: Path, writable: bool) -> Layers:
         """Finds the source of a mount. Outside the route, a missing one becomes an empty folder.
 

@@ -30,6 +30,7 @@ _WINDOWS_FOLDERS = {
     "ALLUSERSPROFILE": "ProgramData",
     "ProgramFiles": "Program Files",
     "ProgramFiles(x86)": "Program Files (x86)",
+    "CommonProgramFiles": "Program Files/Common Files",
     "PUBLIC": "users/Public",
 }
 
@@ -89,7 +90,7 @@ class Workspace:
         self.job_numbers = itertools.count(
             max(done, default=0) + 1
         )  # shared by the route's terminals
-        self.environment = inherited_by(page_text) | self._own_variables()
+        self.environment = inherited_by(page_text, self.root / "named") | self._own_variables()
 
     def put_first_on_path(self, folder: Path) -> None:
         self.search_path = os.pathsep.join([str(folder), self.search_path])
@@ -102,7 +103,8 @@ class Workspace:
 
     def windows_profile(self) -> dict[str, str]:
         """Makes a Windows user's folders, and returns their variables. Unset, one names `/`."""
-        drive, home = os.path.splitdrive(self.home)
+        drive = self.home.drive or str(self.drive)
+        home = str(self.home).removeprefix(drive)
         folders = {
             "USERPROFILE": self.home,
             "APPDATA": self.home / "AppData" / "Roaming",

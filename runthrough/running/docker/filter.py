@@ -40,6 +40,7 @@ class Filter:
         return self._daemon.dial()
 
     def present(self, document: Any) -> Any:
+        self._workspace.view.refresh()  # This may be the news that a container has done its work.
         return self._scope.unmark(self._mounts.present(document))
 
     def close(self) -> None:

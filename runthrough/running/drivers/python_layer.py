@@ -32,6 +32,14 @@ def editable_sources(packages: list[metadata.Distribution]) -> list[str]:
     return [unquote(urlparse(origin["url"]).path) for origin in editable]
 
 
+def importable_in(folder: Path) -> list[str]:
+    """Returns a project's packages and modules, since its other files may be private."""
+    packages = (*folder.glob("*/__init__.py"), *folder.glob("*/*/__init__.py"))
+    tops = {folder / each.relative_to(folder).parts[0] for each in packages}
+    files = (each for kind in ("py", "so", "egg-info") for each in folder.glob(f"*.{kind}"))
+    return [str(each) for each in (*tops, *files)]
+
+
 def main(folder: str) -> None:
     del sys.path[0]  # this script's own folder
     sites = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
@@ -47,7 +55,10 @@ def main(folder: str) -> None:
     commands = {entry.name: entry.value for entry in entries if entry.group == "console_scripts"}
     for name in ("pip", "pip3", f"pip3.{sys.version_info.minor}"):
         commands[name] = "pip._internal.cli.main:main"
-    reads = [sys.prefix, sys.base_prefix, *sys.path, *editable_sources(packages)]
+    reads = [sys.prefix, sys.base_prefix, *sites]
+    added = {each for each in sys.path if not each.startswith(tuple(reads))}
+    for project in added.union(editable_sources(packages)):
+        reads += importable_in(Path(project))
     print(json.dumps({"reads": reads, "commands": commands}))
 
 

@@ -43,8 +43,10 @@ def shown_within(hidden: Collection[Path], search_path: str, needed: Iterable[Pa
     shown: set[Path] = set()
     for path in (*folders, *programs):
         *links, real = way_to(path)
-        for each in (real, *links):  # a link in an environment's `bin` needs that environment
-            shown.update(_installation_of(each, hidden))
+        shown.update(links, _installation_of(real, hidden))
+        for link in links:  # such as a virtual environment's `python`
+            if link.parent.name in _PROGRAM_FOLDERS:
+                shown.update(_installation_of(link.parent, hidden))
     for path in needed:
         shown.update(way_to(path))
     return {
@@ -57,12 +59,15 @@ def shown_within(hidden: Collection[Path], search_path: str, needed: Iterable[Pa
 
 def _installation_of(path: Path, hidden: Collection[Path]) -> list[Path]:
     """Takes a program or a folder of programs, and returns it with the files that it needs."""
-    folder = path.parent if path.parent.name in _PROGRAM_FOLDERS else path
+    if "node_modules" in path.parts:  # a package's dependencies are beside it
+        return [Path(*path.parts[: path.parts.index("node_modules") + 1])]
+    folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112
     if folder.name not in _PROGRAM_FOLDERS:
-        return [path]
+        return [path if folder.parent in hidden else folder]  # but not all of ~/Downloads
     prefix = folder.parent
     parts = [prefix / name for name in _INSTALLED_PARTS if os.path.isdir(prefix / name)]  # noqa: PTH112
-    is_shared = prefix in hidden or prefix.name == ".local"
+    is_project = os.path.exists(prefix / ".git") and not prefix.name.startswith(".")  # noqa: PTH110
+    is_shared = prefix in hidden or prefix.name == ".local" or is_project
     return [folder, *parts] if is_shared or not parts else [prefix]
 
 

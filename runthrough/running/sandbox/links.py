@@ -9,14 +9,16 @@ _MOST_LINKS = 40  # the kernel's own limit
 def way_to(path: Path, root: Path = Path("/")) -> list[Path]:
     """Returns each link on the way, and then where `path` leads, with `root` in place of `/`."""
     links: list[Path] = []
-    reached, rest = Path("/"), list(path.parts)
+    reached, rest = Path("/"), list(path.parts[1:])
     while rest:
         name = rest.pop(0)
         step = reached.parent if name == ".." else reached / name
         file = root / step.relative_to("/")
-        if file != root and os.path.islink(file) and len(links) < _MOST_LINKS:  # noqa: PTH114
+        if step.name and os.path.islink(file) and len(links) < _MOST_LINKS:  # noqa: PTH114
             links.append(step)
-            rest[:0] = file.readlink().parts
+            target = file.readlink()
+            reached = Path("/") if target.anchor else reached
+            rest[:0] = target.relative_to(target.anchor).parts
         else:
             reached = step
     return [*links, reached]

@@ -1,7 +1,8 @@
 """Usage: python mounts.py PLAN.json
 
-Mounts the plan's overlays in a namespace of its own, and then becomes bubblewrap, which puts them
+Mounts the plan's overlays in a namespace of its own, and then starts bubblewrap, which puts them
 in place. bubblewrap itself mounts overlays only from 0.11 on, and Ubuntu 24.04 has 0.9.
+While the sandbox lasts, it refreshes the overlay of each layer that is named on standard input.
 It imports only the standard library, so that it starts quickly.
 """
 
@@ -11,6 +12,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -37,8 +39,8 @@ def lower_links(layer: Path) -> list[Path]:
 
 
 class Overlays:
-    def __init__(self, layers: Path, planned: Collection[Path]) -> None:
-        self._layers, self._planned = layers, planned
+    def __init__(self, layers: Path, planned: Collection[Path], foreign: list[Path]) -> None:
+        self._layers, self._planned, self._foreign = layers, planned, foreign
         rows = (row.split(b" ") for row in Path("/proc/self/mounts").read_bytes().splitlines())
         self._mounts = {_unescaped(row[1]): row[2].decode() for row in rows}
 
@@ -61,6 +63,7 @@ class Overlays:
             yield from self._show_each(self._mounts_in(place))
         elif self._mounts_in(place):  # only root may lay an overlay over a folder that has any
             yield from self.show(place, [])
+            self._mirror(place, layer / "upper")
             with suppress(PermissionError):
                 yield from self._show_each(list(place.iterdir()))
         elif place.is_dir() or place.is_file():
@@ -71,7 +74,9 @@ class Overlays:
         shutil.rmtree(layer / "work" / "work" / "incompat", ignore_errors=True)  # for --from
         for name in ("upper", "work", "merged"):
             (layer / name).mkdir(parents=True, exist_ok=True)
-        (layer / "upper").chmod(sources[0].stat().st_mode | 0o700)
+        for folder in (sources[0], *self._foreign):
+            if folder.is_relative_to(sources[0]):
+                self._mirror(folder, layer / "upper" / folder.relative_to(sources[0]))
         _link_lower(layer, sources)
         os.chdir(layer)
         lower = ":".join(link.name for link in lower_links(layer))
@@ -83,6 +88,13 @@ class Overlays:
             (layer / "merged").rmdir()
             return False
         return True
+
+    def _mirror(self, folder: Path, copy: Path) -> None:
+        """The copy is the user's, so its owner gets just the right to write that the user has."""
+        with suppress(FileExistsError, NotADirectoryError):  # it is marked as deleted
+            copy.mkdir(exist_ok=True)
+            mode = folder.stat().st_mode & ~stat.S_IWUSR
+            copy.chmod(mode | stat.S_IWUSR * os.access(folder, os.W_OK))
 
     def _show_each(self, places: list[Path]) -> Iterator[Binding]:
         for place in places:
@@ -113,7 +125,7 @@ def _call(function: str, *arguments: object) -> None:
 
 
 def _mount(target: str, flags: int, kind: str = "none", options: str = "") -> None:
-    _call("mount", kind.encode(), target.encode(), kind.encode(), flags, options.encode())
+    _call("mount", kind.encode(), os.fsencode(target), kind.encode(), flags, options.encode())
 
 
 def _enter_mount_namespace() -> None:
@@ -144,14 +156,21 @@ def main(plan_file: str) -> None:
 
     places = {Path(place): list(map(Path, sources)) for place, sources in plan["places"].items()}
     bindings = [(Path(place), options) for place, options in plan["bindings"].items()]
-    overlays = Overlays(layers, {*places, *dict(bindings)})
+    overlays = Overlays(layers, {*places, *dict(bindings)}, sorted(map(Path, plan["foreign"])))
     (empty := layers / "empty").mkdir(exist_ok=True)
     if not overlays.mount(layers / "trial", [empty]):
         sys.exit("no overlay can be mounted: that needs Linux 5.11, and TMPDIR on a local disk")
     for place, sources in places.items():
         bindings += overlays.show(place, sources)
     bwrap, *rest = plan["command"]
-    os.execv(bwrap, [bwrap, *(word for _, words in sorted(bindings) for word in words), *rest])
+    arguments = [bwrap, *(word for _, words in sorted(bindings) for word in words), *rest]
+    pid = os.posix_spawn(bwrap, arguments, os.environ)
+    os.close(plan["descriptor"])
+    for name in sys.stdin:
+        # A remount makes an overlay forget what it has cached of the layers under it.
+        _mount(str(layers / name.strip() / "merged"), _REMOUNT)
+        print(flush=True)
+    os.waitpid(pid, 0)
 
 
 if __name__ == "__main__":

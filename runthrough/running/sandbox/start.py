@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import stat
 import subprocess
@@ -80,7 +81,10 @@ def require_sandbox(option: str = "--on-host") -> None:
 
 @contextmanager
 def sandboxed(
-    workspace: Workspace, caches: Iterable[Cache] = (), needed: Iterable[Path] = ()
+    workspace: Workspace,
+    caches: Iterable[Cache] = (),
+    needed: Iterable[Path] = (),
+    page_text: str = "",
 ) -> Iterator[Sandbox]:
     """Gives the workspace the sandbox's view. `needed` is shown even in the user's home."""
     hidden, layers = home.hidden_folders(), workspace.view.layers
@@ -90,7 +94,8 @@ def sandboxed(
     places |= {path: [path] for path in shown if not path.is_symlink()}
     for folder in filter(Path.is_dir, shown & places.keys()):
         if folder not in hidden and str(folder) not in workspace.search_path.split(os.pathsep):
-            _leave_out(layers, folder, folder.glob(".*"))  # such as a project's .env and .git
+            # Such as a project's .env and .git. npm keeps its commands in .bin.
+            _leave_out(layers, folder, set(folder.glob(".*")) - {folder / ".bin"})
     for each in caches:
         places[each.place] = each.sources
         _leave_out(layers, each.place, each.private_files())
@@ -103,25 +108,28 @@ def sandboxed(
         plan = {
             "places": {str(place): list(map(str, sources)) for place, sources in places.items()},
             "bindings": _bindings(workspace, links),
+            "foreign": _foreign_folders(" ".join([page_text, *workspace.environment.values()])),
+            "descriptor": far_end.fileno(),
             "command": [*_bubblewrap(), *_python("init.py"), str(far_end.fileno())],
         }
         layers.mkdir(exist_ok=True)
         (layers / "plan.json").write_text(json.dumps(plan), "ascii")
-        bwrap = subprocess.Popen(
+        mounter = subprocess.Popen(
             [*_python("mounts.py"), layers / "plan.json"],
             env={name: os.environ[name] for name in os.environ.keys() & {"LD_LIBRARY_PATH"}},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             pass_fds=[far_end.fileno()],
             start_new_session=True,
         )
-    with bwrap, control:  # closing `control` ends the sandbox, even if the runner is killed
+    with mounter, control:  # closing `control` ends the sandbox, even if the runner is killed
         if not control.recv(16):
-            cause = bwrap.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
-            raise OSError(cause or f"bubblewrap exited with status {bwrap.returncode}")
-        (init,) = psutil.Process(bwrap.pid).children()
-        workspace.view = SandboxView(workspace.root, hidden, init.pid)
+            cause = mounter.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+            raise OSError(cause or "bubblewrap did not start")
+        _, init = psutil.Process(mounter.pid).children(recursive=True)
+        workspace.view = SandboxView(workspace.root, hidden, init.pid, mounter)
         yield Sandbox(init, control)
 
 
@@ -134,6 +142,21 @@ def _needed_by_runner() -> list[Path]:
         *map(Path, (*own, *libraries, "/etc/resolv.conf", "/etc/hosts")),
         docker / "cli-plugins",
     ]
+
+
+def _foreign_folders(text: str) -> list[str]:
+    """Returns other users' folders on the way to the paths in the text, which need a stand-in.
+
+    A write makes an overlay copy each folder above it, and only root can copy another's folder.
+    """
+    if os.getuid() == 0:
+        return []
+    paths = map(Path, ["/var/tmp", *re.findall(r"(?<![\w/])/\w[^\s\"'`:;|&<>()]*", text)])
+    folders = {each for path in paths for each in (path, *path.parents) if os.path.isdir(each)}  # noqa: PTH112
+    real = {each for folder in folders for each in (folder.resolve(), *folder.resolve().parents)}
+    owners = {folder: folder.stat() for folder in real}
+    user = (os.getuid(), os.getgid())
+    return [str(each) for each, owner in owners.items() if (owner.st_uid, owner.st_gid) != user]
 
 
 def _leave_out(layers: Path, place: Path, files: Iterable[Path]) -> None:

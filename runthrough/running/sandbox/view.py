@@ -1,6 +1,8 @@
 """Where the files that a sandboxed page names are."""
 
 import os
+import subprocess
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +12,22 @@ from runthrough.running.view import Layers, View
 
 
 class SandboxView(View):
-    def __init__(self, root: Path, hidden: list[Path], init_pid: int) -> None:
+    def __init__(
+        self, root: Path, hidden: list[Path], init_pid: int, mounter: subprocess.Popen[bytes]
+    ) -> None:
         super().__init__(root)
         self.hidden = hidden
         self._inside = Path(f"/proc/{init_pid}/root")
+        self._mounter = mounter
+        self._shared: set[Path] = set()  # the layers into which a container may write
+        self._lock = threading.Lock()
+
+    def refresh(self) -> None:
+        assert self._mounter.stdin and self._mounter.stdout
+        with self._lock, suppress(OSError, ValueError):  # the sandbox may have ended
+            for layer in self._shared.copy():
+                self._mounter.stdin.write(f"{layer.name}\n".encode())
+                self._mounter.stdout.readline()
 
     def resolve(self, path: Path) -> Path:
         return way_to(path, self._inside)[-1]
@@ -32,6 +46,8 @@ class SandboxView(View):
         layer, rest = self._layer(place), path.relative_to(place)
         upper = layer / "upper" / rest
         sources = [link.readlink() for link in lower_links(layer)]
+        if sources and writable:
+            self._shared.add(layer)
         if not sources and place not in self.hidden and inside.exists() and not upper.exists():
             sources = [place]  # it is shown read-only
         lower = tuple(each / rest for each in sources if inside.exists() and (each / rest).exists())

@@ -91,6 +91,7 @@ def _build_template(template: Path) -> None:
     )
     prefix = template / "prefix"
     variables = {**os.environ, **WINE_VARIABLES, "WINEPREFIX": str(prefix), "HOME": str(template)}
+    variables["TMPDIR"] = str(template.parent)  # Wine leaves its server's folder there
     _run(["wine", "wineboot", "--init"], variables)
     _run(["wineserver", "--wait"], variables)
     # Documents, Desktop and the like are links out of the drive.

@@ -46,6 +46,15 @@ def test_a_page_gets_the_machines_settings_and_what_it_names_or_is_given(run, mo
     assert not names & {"PGPASSWORD", "OTHER"} and "/decoy" not in result.blocks[0].output
 
 
+def test_a_folder_of_the_users_that_a_page_names_becomes_one_of_its_own(run, monkeypatch):
+    for name in ("GOPATH", "XDG_RUNTIME_DIR", "DOCKER_USER"):
+        monkeypatch.setenv(name, "/decoy")
+    monkeypatch.setenv("PIP_INDEX_URL", "https://index.invalid/simple")
+    assert_passed(
+        run(bash('rmdir "$GOPATH" "$XDG_RUNTIME_DIR"\necho $DOCKER_USER'), shown("/decoy"))
+    )
+
+
 def test_from_a_git_hook_a_page_commits_to_its_own_repository(run, tmp_path, monkeypatch):
     def git(*arguments):
         return subprocess.check_output(["git", "-C", tmp_path, *arguments], text=True)
@@ -99,6 +108,12 @@ def test_what_a_page_installs_is_gone_for_the_next(run, wheel):
     plugin = "pytest -p decoy --version"
     assert_passed(run(bash(f"pip install -q --no-index {wheel}\n{plugin}"), use))
     assert_failed(run(use), "command-failed", "No module named 'decoy'")
+
+
+def test_uv_installs_into_the_layer_even_if_told_to_use_the_system(run, wheel):
+    install = f"uv pip install --system --dry-run --no-index {wheel}"
+    result = run(bash(f'{install} 2>&1 | grep -F "$(dirname "$TMPDIR")/python"'))
+    assert_passed(result)
 
 
 def test_the_active_environment_is_used_and_left_alone(run, wheel, home, monkeypatch):
@@ -173,6 +188,14 @@ def test_what_a_page_downloads_is_kept_but_not_its_login(run, home):
     assert [each.name for each in (home / ".cache").iterdir()] == ["runthrough"] and not files_in(
         home
     )
+
+
+def test_a_cache_that_holds_a_secret_is_not_kept(run, home, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "abracadabra")
+    page = "mkdir ~/.cache/tool\necho token=$MY_TOKEN > ~/.cache/tool/login"
+    for _ in range(2):
+        assert_passed(run(bash(page)))
+    assert not list(home.rglob("login"))
 
 
 def test_excluded_pages_are_not_run(write, tmp_path, capsys):

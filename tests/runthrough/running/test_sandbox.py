@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 
 from tests.runthrough.running.support import (
+    IMAGE,
     LANGUAGES,
     assert_failed,
     assert_passed,
     bash,
     block,
+    needs,
     needs_sandbox,
     on,
     server_file,
@@ -129,14 +131,33 @@ def test_of_the_home_only_the_programs_are_there(run, home, monkeypatch):
     (home / ".local/share/apps/current").symlink_to(linked.parents[1].name)
     (home / ".local/bin/linked").symlink_to("../share/apps/current/bin/linked")
     program(home / ".cargo/bin/bare", "#!/bin/sh\n")
+    program(home / "apps/one/beside", "#!/bin/sh\n")
+    neighbour = program(home / "apps/one/tool", "#!/bin/sh\n$(dirname $(realpath $0))/beside\n")
+    (home / ".local/bin/neighbour").symlink_to(neighbour)
+    program(home / "project/bin/task", "#!/bin/sh\n")
+    for name in ("project/lib", "project/.git"):
+        (home / name).mkdir()
     (home / "ca.pem").touch()
-    for name in (".ssh/id", ".local/share/keys", ".cargo/token", ".tool/.env", "Downloads/tax"):
+    for name in (
+        ".ssh/id",
+        ".local/share/keys",
+        ".cargo/token",
+        ".tool/.env",
+        "Downloads/tax",
+        "project/key",
+    ):
         program(home / name, "private")
-    folders = (home / ".tool/bin", home / ".local/bin", home / ".cargo/bin", home)
+    folders = (
+        home / ".tool/bin",
+        home / ".local/bin",
+        home / ".cargo/bin",
+        home / "project/bin",
+        home,
+    )
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
     monkeypatch.setenv("DECOY_CERT_FILE", str(home / "ca.pem"))
     page = f"""
-    installed && linked && wrapper && bare
+    installed && linked && wrapper && bare && neighbour && task
     ls {home}/ca.pem
     if grep -rl private {home}; then false; fi
     """
@@ -165,6 +186,16 @@ def test_the_runner_does_not_write_through_a_link_that_the_page_made(run, write,
     link = bash(f'ln -s "{decoy}" link')
     saved = block("text", "the page's", "file link/deleted")
     assert_passed(run(link, saved, bash("cat link/*", "copy app"), shown("the page'sthe page's")))
+
+
+@needs("docker")
+def test_a_page_sees_what_its_container_writes_outside_the_route(run, decoy):
+    inside = "sed -i s/mine/new/ /m/changed; touch /m/made"
+    page = f"""
+    cd "{decoy}" && cat changed && test ! -e made
+    docker run --rm -u $(id -u) -v "$PWD:/m" --entrypoint sh {IMAGE} -c '{inside}'; cat changed made
+    """
+    assert_passed(run(bash(page), shown("minenew")))
 
 
 def test_a_program_that_is_gone_is_a_failure_of_the_page(run):

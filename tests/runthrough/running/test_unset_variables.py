@@ -29,7 +29,8 @@ def statuses(result):
         (BASH, "echo '$A' \\$B; bash -c 'ls $C'; echo 'ls $D' | sh", "C D", ""),
         (BASH, "cat <<'END'\n$A\nEND\ncat <<END\n$B\nEND", "B", ""),
         (BASH, "ls $(for a in 1\ndo echo $a; done)", "", ""),
-        (BASH, "source .env; . venv/bin/activate", "", "*"),
+        (BASH, "source .env; . venv/bin/activate", "", "* VIRTUAL_ENV CONDA_PREFIX"),
+        (POWERSHELL, "ls -OutVariable a", "", "a"),
         (CMD, 'set "a=1"\nset /p B=?\ndir %A% %b% %C:x=y% !D!\nrem %E%', "C D", "a B"),
         (POWERSHELL, '$a = 1; ls $A "$env:a" ${b} $c.Path', "a b c", "a"),
         (
@@ -111,6 +112,23 @@ def test_any_reason_for_the_first_skip_counts(run, setter):
 def test_a_saved_script_needs_its_variables_when_it_is_run(run):
     result = run(bash("export OUT=x", SKIP), bash("echo $OUT", "file a.sh"), bash("bash a.sh"))
     assert statuses(result) == "skipped passed skipped"
+
+
+def test_so_does_a_script_that_is_copied_or_started_by_another(run, write):
+    write("echo $OUT", name="app/copied.sh")
+    saved = (
+        bash("bash copied.sh", "file a.sh"),
+        block("make", "all:\n\tls $(OUT)/", "file Makefile"),
+    )
+    uses = bash("bash ./copied.sh"), bash("bash a.sh"), bash("make"), bash("ls")
+    result = run(bash("true", "copy app"), bash("export OUT=x", SKIP), *saved, *uses)
+    assert statuses(result).endswith(" skipped skipped skipped passed")
+
+
+def test_a_failure_after_such_a_skip_is_not_known_to_be_the_pages(run):
+    result = run(bash("OUT=x", SKIP), bash("greet() { echo $OUT; }"), bash("greet"))
+    assert result.is_prevented and statuses(result) == "skipped skipped not-run"
+    assert "not found" in result.reason and "uses `OUT`" in result.reason
 
 
 def test_the_users_own_variable_counts_only_if_it_is_given(run, monkeypatch):
