@@ -122,5 +122,5 @@ def _input_shape(head: ModelFiles) -> list[int] | None:
     for name, file in head.tensors().items():
         if name in ("fc.weight", "model.fc.weight") and file.endswith(".safetensors"):
             shape = head.shapes(file).get(name, [])
-            return shape if len(shape) == 2 else None
+            return shape if [*map(type, shape)] == [int, int] else None
     return None

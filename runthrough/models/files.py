@@ -81,7 +81,8 @@ class ModelFiles(ABC):
         """Returns the file of each tensor. It is empty if some are in a format with no header."""
         index = self.json(next((file for file in INDEXES if file in self.files), ""))
         listed = index["weight_map"] if isinstance(index.get("weight_map"), dict) else {}
-        indexed = set(map(str, listed.values()))
+        listed = {name: str(file) for name, file in listed.items()}
+        indexed = set(listed.values())
         # An MTP layer is often published as a file beside the indexed ones.
         others = [
             file

@@ -116,10 +116,10 @@ class Server(HasLine):
 
 
 @dataclass(slots=True, eq=False)
-class NamedModel:
+class NamedModel(HasLine):
     """A model that a command would fetch from the hub."""
 
-    argument: Argument
+    span: Span
     name: str
     call: Call
     revision: Argument | None = None
@@ -129,14 +129,6 @@ class NamedModel:
     folder: str | None = None  # on the host, where its files are copied to
     may_be_folder: bool = False  # the program would take a folder of this name instead
     is_elsewhere: bool = False  # the page has the program use another hub
-
-    @property
-    def span(self) -> Span:
-        return self.argument.span
-
-    @property
-    def line(self) -> int:
-        return self.argument.line
 
 
 class Deployment(NamedTuple):

@@ -76,7 +76,7 @@ def _name(
     model = context.model_at(path) if is_here else None
     origin = world.origins.get(model.span) if model else None
     if not is_here and (is_id_only or not traits.id_flags) and re.fullmatch(_HUB_ID, name):
-        origin = NamedModel(argument, name, call, revision, tag=tag)
+        origin = NamedModel(argument.span, name, call, revision, tag=tag)
         origin.may_be_folder = not is_id_only
         origin.is_elsewhere = _uses_other_hub(context, call)
         if role == "source":
@@ -118,7 +118,7 @@ def _name_addresses(context: CommandContext, call: Call) -> None:
         if "huggingface.co/" in url.text and (found := re.fullmatch(_HUB_URL, url.text)):
             revision = url.with_text(unquote(found[2])) if found[2] else call.role("revision")
             files = [url.with_text(unquote(found[3]))] if found[3] else []
-            model = NamedModel(url.with_text(found[1]), found[1], call, revision, files)
+            model = NamedModel(url.with_text(found[1]).span, found[1], call, revision, files)
             context.world.named_models.append(model)
             context.world.origins[found[1]] = context.world.origins[url.span] = model
 

@@ -53,7 +53,7 @@ def target_files(analysis: PageAnalysis, model: NamedModel) -> ModelFiles:
     files = files_of(analysis, model)
     match files.config():
         case {"speculators_config": {"verifier": {"name_or_path": str(name)}}}:
-            return files_of(analysis, NamedModel(model.argument, name, model.call))
+            return files_of(analysis, NamedModel(model.span, name, model.call))
     return files
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from runthrough.models.files import NotAsked
+from runthrough.pages.spans import Located
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.messages import code, listing
 from runthrough.rules.hub.asking import ELSEWHERE, asking, files_of
@@ -37,7 +38,7 @@ def missing_model_file(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 yield Fault.at(where, message, model, _nearest(like, files), cause=message)
 
 
-def _lacking(model: NamedModel, files: list[str]) -> Iterator[tuple[Argument, str, str]]:
+def _lacking(model: NamedModel, files: list[str]) -> Iterator[tuple[Located, str, str]]:
     """Yields where the page names something absent, what that is, and a file name like it."""
     for file in model.files:
         if not _matches(file, files):
@@ -51,7 +52,7 @@ def _lacking(model: NamedModel, files: list[str]) -> Iterator[tuple[Argument, st
         tag = "" if model.tag == "latest" else model.tag
         if not any(re.search(rf"(?i){re.escape(tag)}(?:[.-].*)?\.gguf$", file) for file in files):
             yield (
-                model.argument,
+                model,
                 f"GGUF file for {code(tag)}" if tag else "GGUF file",
                 f"{tag}.gguf",
             )

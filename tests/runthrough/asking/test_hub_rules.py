@@ -306,6 +306,16 @@ def test_earlier_python_excuses_a_missing_model_only_if_it_may_make_it(check, co
     assert rules_in(check(block(code, "python") + block("vllm serve acme/new"))) == rules
 
 
+@pytest.mark.parametrize(
+    ("language", "setting"),
+    [("bat", "set {}=1"), ("powershell", '$env:{} = "1"'), ("bash", "export {}=1")],
+)
+def test_each_shell_can_allow_a_long_context(check, language, setting):
+    for name, rules in (("VLLM_ALLOW_LONG_MAX_MODEL_LEN", []), ("OTHER", ["context-too-long"])):
+        page = block(f"{setting.format(name)}\nvllm serve {LONG}", language)
+        assert rules_in(check(page)) == rules
+
+
 def test_one_wrong_id_is_one_finding(check):
     (finding,) = check(block("vllm serve acme/bsae &\nvllm bench serve --model acme/bsae")).findings
     assert finding.related_lines == (3,)
