@@ -4,6 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from specserve.errors import RequestError
 from specserve.files import Json
@@ -57,9 +58,12 @@ class CallFormat:
     def middles(self) -> list[str]:
         return [self.middle] if self.needs_tag else _variants(self.middle.rstrip(), BARE_MIDDLES)
 
-    def head_pattern(self, names: list[str]) -> str:
-        """Returns a regex for all between the tag and the arguments. Its group is the name."""
-        spell = _escaped if self.needs_tag else _with_any_spacing
+    def head_pattern(self, names: list[str], space: str = r"[ \t\n]*") -> str:
+        """Returns a regex for all between the tag and the arguments. Its group is the name.
+
+        In a call that needs no tag, `space` may stand around each sign of the JSON.
+        """
+        spell = _escaped if self.needs_tag else partial(_with_spaces, space=space)
         openings, middles = ("|".join(map(spell, each)) for each in (self.openings, self.middles))
         return f"(?:{openings})({'|'.join(map(_escaped, names))})(?:{middles})"
 
@@ -78,9 +82,9 @@ def _escaped(text: str) -> str:
     return re.sub(r"[^\w\x80-\U0010ffff]", lambda sign: f"\\x{ord(sign[0]):02x}", text)
 
 
-def _with_any_spacing(text: str) -> str:
+def _with_spaces(text: str, space: str) -> str:
     pieces = re.split(r"\s*([][{}:,])\s*", text)
-    return r"[ \t\n]{0,40}".join(_escaped(piece) for piece in pieces if piece)
+    return space.join(_escaped(piece) for piece in pieces if piece)
 
 
 # Hermes's, which most open models have seen.

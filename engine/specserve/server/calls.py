@@ -56,13 +56,16 @@ class CallReader:
     def __init__(self, allowed: AllowedCalls) -> None:
         form, names = allowed.call_format, [each.name for each in allowed.functions.values()]
         head, tags = form.head_pattern(names), [form.tag] if form.tag else []
-        later = f"({'|'.join(map(re.escape, names))})".join(
-            map(re.escape, [form.separator or form.opening, form.middle])
-        )
-        self._first_head, self._later_head = re.compile(head), re.compile(later)
-        bare = [] if form.needs_tag else map("".join, product(form.openings, names, form.middles))
-        self._starts = [_without_spaces(each) for each in (*tags, *bare)]
-        self._start = re.compile("|".join([*map(re.escape, tags), *([head] if bare else [])]))
+        separator, middle = re.escape(form.separator or form.opening), re.escape(form.middle)
+        self._first_head = re.compile(head)
+        self._later_head = re.compile(f"{separator}({'|'.join(map(re.escape, names))}){middle}")
+        # What starts a call, as a pattern for finding it and as texts for knowing its beginning.
+        patterns, texts = list(map(re.escape, tags)), tags
+        if not form.needs_tag:
+            patterns.append(head)
+            texts += map("".join, product(form.openings, names, form.middles))
+        self._start = re.compile("|".join(patterns))
+        self._starts = list(map(_without_spaces, texts))
         self._after_text = allowed.after_text
         self._unread = ""
         self._text_sent = False

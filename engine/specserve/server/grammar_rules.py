@@ -4,7 +4,7 @@ A lazy rule ends at the first text that matches it.
 """
 
 from specserve.models.tokenizer import THINK_END, THINK_START
-from specserve.server.any_order import TERMINALS, literal
+from specserve.server.any_order import TERMINALS, WHITESPACE, literal
 from specserve.server.calls import AllowedCalls
 from specserve.server.thinking import Thinking
 
@@ -26,18 +26,20 @@ def reply_source(rules: list[str], thinking: Thinking, free_text: bool = False) 
 def calls_rules(calls: AllowedCalls) -> list[str]:
     """Defines `reply`. The arguments of the tool at index 3 must be the rule `arguments3`."""
     form, before = calls.call_format, "TEXT" if calls.after_text else ""
-    rules, firsts, later = [f"tag[lazy]: {before} {literal(form.tag)}"] if form.tag else [], [], []
+    space = "" if form.needs_tag else "SPACE?"
+    rules = [f"tag[lazy]: {before} {literal(form.tag)}"] if form.tag else []
+    firsts, later = [], []
     for index, function in calls.functions.items():
-        head, arguments = f"/{form.head_pattern([function.name])}/", f"SPACE? arguments{index}"
-        if form.needs_tag:
-            arguments = f"arguments{index}"
-            firsts.append(f"tag {head} {arguments}")
-        else:
-            rules.append(f"head{index}[lazy]: {before} {head}")
-            firsts.append(f"head{index} {arguments}")
-            firsts += [f"tag SPACE? {head} {arguments}"] if form.tag else []
+        head = f"/{form.head_pattern([function.name], f'({WHITESPACE})?')}/"
+        starts = [f"tag {space} {head}"] if form.tag else []
+        if not form.needs_tag and calls.after_text:
+            # Free text needs no limit on spaces, and counting them for each tool costs too much.
+            rules.append(f"text{index}[lazy]: TEXT /{form.head_pattern([function.name])}/")
+            starts.append(f"text{index}")
+        elif not form.needs_tag:
+            starts.append(head)
+        firsts.append(f"({' | '.join(starts)}) {space} arguments{index}")
         later.append(f"{literal(f'{form.separator}{function.name}{form.middle}')} arguments{index}")
     more = f"({' | '.join(later)})*" if calls.several else ""
-    closing = f"{'' if form.needs_tag else 'SPACE?'} {literal(form.closing)}"
-    text = "TEXT |" if calls.after_text else ""
-    return [f"reply: {text} ({' | '.join(firsts)}) {more} {closing}", *rules]
+    whole = f"({' | '.join(firsts)}) {more} {space} {literal(form.closing)}"
+    return [f"reply: {'TEXT |' if calls.after_text else ''} {whole}", *rules]

@@ -7,6 +7,7 @@ import pytest
 
 from specserve.errors import RequestError
 from specserve.server.calls import CallReader
+from specserve.server.schema import MAX_TOOLS
 from tests.engine import tiny
 from tests.engine.driving import load, may_write, prepare_chat
 
@@ -193,6 +194,15 @@ def test_each_form_of_llamas_bare_json_is_a_call(llama, lead, form):
     assert llama.may_write(call)
     assert llama.may_write(call, tool_choice="required") == (lead in ("", TAG))
     assert not llama.may_write(lead + form.replace("ARGUMENTS", '{"city": 1}'))
+
+
+def test_bare_json_can_call_one_of_as_many_tools_as_a_request_may_have(tmp_path):
+    model = Model(tmp_path, "{{ tools[0] if tools }}" + LLAMA.replace(LISTING, ""), "", tags=[TAG])
+    names = [f"tool_{number}_of_many" for number in range(MAX_TOOLS)]
+    tools = [{"type": "function", "function": {"name": name}} for name in names]
+    call = 'Say {\n  "a": 1}. {\n    "type": "function", "name": "tool_7_of_many", "parameters": X}'
+    assert model.may_write(call.replace("X", "{}"), tools=tools)
+    assert not model.may_write(call.replace("X", "1"), tools=tools)
 
 
 def test_other_json_stays_text_unless_the_tag_announces_a_call(llama):
