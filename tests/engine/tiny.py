@@ -116,12 +116,13 @@ def write_mtp(folder, layout="mimo"):
     return _save(folder, settings | {"num_nextn_predict_layers": 1}, tensors)
 
 
-def write_tokenizer(folder, template=TEMPLATE, reverse=False, special=()):
+def write_tokenizer(folder, template=TEMPLATE, reverse=False, special=(), words=()):
     letters = sorted(pre_tokenizers.ByteLevel.alphabet(), reverse=reverse)
     tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(letters)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(["<|start|>", "<|end|>", *special])
+    tokenizer.add_tokens(list(words))
     tokenizer.save(str(folder / "tokenizer.json"))
     settings = {"eos_token": "<|end|>", "chat_template": template}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))

@@ -51,8 +51,9 @@ ASK = {"role": "user", "content": "Well?"}
 
 
 class Model:
-    def __init__(self, folder, source, form, tags=()):
-        tiny.write_tokenizer(tiny.write_target(folder, vocab_size=260), source, special=tags)
+    def __init__(self, folder, source, form, tags=(), words=()):
+        tiny.write_target(folder, vocab_size=260 + len(words))
+        tiny.write_tokenizer(folder, source, special=tags, words=words)
         self.engine, self.form = load(folder), form
 
     def call(self, name, arguments):
@@ -197,7 +198,11 @@ def test_each_form_of_llamas_bare_json_is_a_call(llama, lead, form):
 
 
 def test_bare_json_can_call_one_of_as_many_tools_as_a_request_may_have(tmp_path):
-    model = Model(tmp_path, "{{ tools[0] if tools }}" + LLAMA.replace(LISTING, ""), "", tags=[TAG])
+    # Real vocabularies have runs of spaces, and the grammar follows each one for each tool.
+    leads = ["{", '{"name"', '{"name":', '{"type"', '{"type":', '{"type":"function"']
+    spaces = [lead + " " * count for lead in leads for count in range(1, 40)]
+    source = "{{ tools[0] if tools }}" + LLAMA.replace(LISTING, "")
+    model = Model(tmp_path, source, "", tags=[TAG], words=spaces)
     names = [f"tool_{number}_of_many" for number in range(MAX_TOOLS)]
     tools = [{"type": "function", "function": {"name": name}} for name in names]
     call = 'Say {\n  "a": 1}. {\n    "type": "function", "name": "tool_7_of_many", "parameters": X}'
