@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runthrough.errors import UsageError
@@ -12,6 +12,7 @@ from runthrough.pages.files import read_stream, read_text, split_lines
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.sources.compiled import read_cpp, read_go, read_rust
 from runthrough.programs.sources.help_text import read_help
+from runthrough.programs.sources.names import names_in
 from runthrough.programs.sources.python import read_python
 from runthrough.programs.sources.removals import notes_in, removed_flags
 from runthrough.reports.terminal import emit
@@ -45,6 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="read one Python function, or one cobra command",
     )
+    add("--methods", metavar="NAME", help="the Python `Literal` or enum of speculation methods")
+    add("--keys", metavar="CLASS", help="the Python class whose fields are a speculative config")
     add(
         "--earlier",
         nargs="+",
@@ -60,14 +63,14 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("name the command that starts the program")
     if len({file.suffix for file in args.files + args.earlier}) > 1:
         raise UsageError("give files of one kind: source in one language, or help text")
-    description = _read(args, _texts(args.files))
+    description = _read(args, texts := _texts(args.files))
     if not description.flags:
         raise UsageError(f"found no flags in {', '.join(map(str, args.files))}")
     if earlier := _texts(args.earlier):
         before, is_python = _read(args, earlier), args.files[0].suffix == ".py"
         notes = [note for text in earlier for note in notes_in(text, is_python)]
         description.removed = removed_flags(description, before, notes)
-    emit("\n".join(_as_toml(description, args)))
+    emit("\n".join([*_as_toml(description, args), *_speculation(texts, args)]))
     return 0
 
 
@@ -103,19 +106,29 @@ def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str
     yield from ["abbreviations = true"] if description.abbreviations else []
     for takes in Takes:
         if flags := sorted(flag for flag, kind in description.flags.items() if kind is takes):
-            text = f'{takes.value} = """{_quoted(" ".join(flags))[1:-1]}"""'
-            yield textwrap.fill(
-                text,
-                _WIDTH,
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
+            yield _listed(takes.value, flags)
     choices = {flag: " ".join(values) for flag, values in description.choices.items()}
     tables = {"aliases": description.aliases, "choices": choices, "removed": description.removed}
     for title, table in tables.items():
         yield from [f"\n[program.{title}]"] if table else []
         yield from (f"{_quoted(key)} = {_quoted(value)}" for key, value in sorted(table.items()))
+
+
+def _speculation(texts: list[str], args: argparse.Namespace) -> Iterator[str]:
+    wanted = {key: name for key in ("methods", "keys") if (name := getattr(args, key))}
+    yield from ["\n[program.speculation]"] if wanted else []
+    try:
+        yield from (_listed(key, names_in(texts, name)) for key, name in wanted.items())
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"--methods and --keys read Python source: {error}") from error
+    yield from ["refuses_other_keys = true"] if args.keys else []
+
+
+def _listed(key: str, names: Sequence[str]) -> str:
+    text = f'{key} = """{_quoted(" ".join(names))[1:-1]}"""'
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+    )
 
 
 def _quoted(text: str) -> str:

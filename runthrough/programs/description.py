@@ -3,10 +3,11 @@
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import Enum
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -71,7 +72,12 @@ class SpeculationTraits:
     methods: Names = ()
     keys: Names = ("method", "model", "num_speculative_tokens")
     renamed_keys: dict[str, str] = field(default_factory=dict)
+    refuses_other_keys: bool = False
     need_a_model: Names = ()  # the methods that do
+    model_keys: Names = ("model",)  # any one of them names the draft
+    need_a_count: Names = ()  # the methods that have no default number of draft tokens
+    tree_methods: Names = ()  # with these, each flag of `tree_flags` needs one of its list
+    tree_flags: dict[str, Names] = field(default_factory=dict)
     # For a flag that names a hub repository, the methods whose draft may be found in it too.
     fetched_with: dict[str, Names] = field(default_factory=dict)
     # The flags whose draft is unused without a method, each with the kinds that need no method.
@@ -171,11 +177,13 @@ class Description:
     version: str = ""  # of the program, that its flags were read from
     images: Names = ()
     image_variables: dict[str, str] = field(default_factory=dict)  # that those images set
+    parser_variables: dict[str, str] = field(default_factory=dict)  # for --ask-programs
     image_folder: str = ""  # the working folder in those images
     does: str = ""
     complete: bool = False  # every flag, choice and endpoint is listed, so any other is an error
     abbreviations: bool = False
     loose_spelling: bool = False  # `_` for `-`, `--no-FLAG`, and `--json-flag.key value`
+    paired_switches: bool = False  # each `--enable-x` has a `--disable-x`, and the reverse
     clusters: bool = False  # `-sSL`
     options_first: bool = False  # the first other word ends them, as an image does
     positionals: Names | None = None
@@ -316,9 +324,12 @@ def _describe(table: dict[str, Any], folder: Path) -> Description:
     description.removed = generated.removed | description.removed
     gone = dict.fromkeys(description.removed, Takes.OPTIONAL)
     description.flags = gone | generated.flags | chosen | flags
+    if description.paired_switches:
+        description.flags |= dict.fromkeys(_opposites(description.flags), Takes.NOTHING)
     description.aliases = generated.aliases | description.aliases
     description.choices = generated.choices | description.choices
     description.abbreviations |= generated.abbreviations
+    description.speculation = _with_derived(description.speculation, generated.speculation)
     description.version = description.version or generated.version
     for flag, limits in description.ranges.items():
         if len(limits) != 2 or None in map(to_number, limits):
@@ -345,6 +356,22 @@ def _describe(table: dict[str, Any], folder: Path) -> Description:
         if flag not in description.flags and flag not in (description.positionals or ()):
             raise ValueError(f"`{flag}` is not among the flags of {description.name}")
     return description
+
+
+def _with_derived(own: SpeculationTraits, derived: SpeculationTraits) -> SpeculationTraits:
+    own = replace(own, methods=derived.methods + own.methods)
+    if derived.refuses_other_keys:
+        own = replace(own, keys=derived.keys + own.keys, refuses_other_keys=True)
+    return own
+
+
+def _opposites(flags: Mapping[str, Takes]) -> list[str]:
+    return [
+        opposite + flag.removeprefix(start)
+        for start, opposite in permutations(("--enable-", "--disable-"))
+        for flag, takes in flags.items()
+        if flag.startswith(start) and takes is Takes.NOTHING
+    ]
 
 
 def _generated(path: Path) -> Description:

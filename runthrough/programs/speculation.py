@@ -52,6 +52,8 @@ def read_speculation(invocation: Invocation) -> Speculation | None:
             config[key] = argument.text if argument.integer is None else argument.integer
     if not arguments:
         return None
+    if invocation.description.loose_spelling:
+        config = {key.replace("-", "_"): value for key, value in config.items()}
     method, source, tokens = (config.get(key) for key in _KEYS.values())
     if isinstance(method, str) and invocation.description.speculation.any_case:
         method = method.upper()
@@ -79,6 +81,32 @@ def config_refusals(invocation: Invocation, given: Speculation) -> Iterator[Refu
         yield Refuse(
             "speculative-config", span if span.line == given.span.line else given, message, fix
         )
+    yield from _unlisted_keys(invocation.description, given)
+    yield from _lone_tree_flags(invocation, given)
+
+
+def _unlisted_keys(description: Description, given: Speculation) -> Iterator[Refuse]:
+    """Another version may have the key."""
+    traits, program = description.speculation, f"{description.name} {description.version}".strip()
+    for key in given.config or () if traits.refuses_other_keys else ():
+        is_known = key.partition(".")[0] in (*traits.keys, *traits.renamed_keys)
+        if not (is_known or near_miss(key, traits.keys)) and _is_known_text(key):
+            span = given.argument.word.span_of(key)
+            at = span if span.line == given.span.line else given
+            message = f"the speculative config of {program} has no key {code(key)}"
+            yield Refuse(
+                "speculative-config", at, message, "remove it", certainty=Certainty.UNLISTED
+            )
+
+
+def _lone_tree_flags(invocation: Invocation, given: Speculation) -> Iterator[Refuse]:
+    traits, flags = invocation.description.speculation, invocation.given
+    if given.method in traits.tree_methods and not invocation.open_ended:
+        for flag, needed in traits.tree_flags.items():
+            if flag in flags and flags.keys().isdisjoint(needed):
+                message = f"with {code(given.method)}, {code(flag)} needs {code(needed[0])} too"
+                fix = f"give all of {listing(traits.tree_flags)}, or none"
+                yield Refuse("speculative-config", flags[flag], message, fix)
 
 
 def method_refusals(description: Description, methods: str, at: Argument) -> Iterator[Refuse]:
@@ -104,18 +132,22 @@ def method_refusals(description: Description, methods: str, at: Argument) -> Ite
 def _config_faults(invocation: Invocation, given: Speculation) -> Iterator[tuple[str, str, str]]:
     """Each with the word that is at fault."""
     traits, config, method = invocation.description.speculation, given.config or {}, given.method
-    unknown = (key for key in config if key not in traits.keys)
+    unknown = (key for key in config if key not in traits.keys or key in traits.renamed_keys)
     meant_keys = {
         key: traits.renamed_keys.get(key) or near_miss(key, traits.keys) for key in unknown
     }
     for key, meant in meant_keys.items():
         if meant:
             yield key, f"a speculative config has no key {code(key)}", f"write {code(meant)}"
-    has_model = "model" in (*config, *meant_keys.values()) or invocation.role("draft_path")
+    keys = {*config, *meant_keys.values()}
+    has_model = not keys.isdisjoint(traits.model_keys) or invocation.role("draft_path")
     fetched = [name for flag in invocation.given for name in traits.fetched_with.get(flag, ())]
     for name in method.split(",") if method and not (has_model or invocation.open_ended) else ():
         if name in traits.need_a_model and name not in fetched:
             yield name, f"the method {code(name)} needs a draft `model`", "name the draft"
+    is_whole = not (invocation.open_ended or invocation.role("settings"))
+    if method in traits.need_a_count and _TOKENS not in keys and is_whole:
+        yield str(method), f"the method {code(method)} needs `{_TOKENS}`", "give it a number"
     if given.tokens is not None and given.tokens <= 0:
         yield _TOKENS, f"`{_TOKENS}` must be above 0", ""
     low, high = config.get("prompt_lookup_min"), config.get("prompt_lookup_max")

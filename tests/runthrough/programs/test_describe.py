@@ -114,3 +114,31 @@ def test_a_removed_flag_gets_the_successor_that_its_source_recommended(tmp_path,
     describe(tmp_path, capsys, "new.py", SOURCES["argparse.py"], "--earlier", f"{tmp_path}/old.py")
     (read,) = read_descriptions(tmp_path / "flags.toml")
     assert read.removed == {"--weights": "--model", "--threads": "", "--silent": "--quiet"}
+
+
+SPECULATIVE = """
+Heads = Literal["eagle3", "mtp"]
+Method = Literal["ngram", Heads]
+class Algorithm(Enum):
+    TREE = auto()
+class Config:
+    method: Method
+    depth: int = 3
+    derived: int = field(init=False)
+parser.add_argument("--speculate")
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "methods"), [("Method", ("eagle3", "mtp", "ngram")), ("Algorithm", ("TREE",))]
+)
+def test_speculation_methods_and_keys_are_derived(name, methods, tmp_path, capsys):
+    describe(tmp_path, capsys, "cli.py", SPECULATIVE, "--methods", name, "--keys", "Config")
+    (description,) = read_descriptions(tmp_path / "flags.toml")
+    assert description.speculation.methods == methods
+    assert description.speculation.keys == ("depth", "method")
+
+
+def test_a_type_that_the_source_lacks_is_named(tmp_path, capsys):
+    status, error = describe(tmp_path, capsys, "cli.py", SPECULATIVE, "--methods", "Kind")
+    assert status == 2 and "called Kind" in error
