@@ -8,6 +8,9 @@ inputs:
   run:
     description: With `false`, the pages are only checked.
     default: "true"
+  ask-programs:
+    description: With `true`, the programs that earlier steps installed judge the pages' commands.
+    default: "false"
   ask-hub:
     description: With `true`, the check compares each command with its model's config on the hub.
     default: "false"
@@ -49,7 +52,7 @@ runs:
         sudo apt-get update -qq
         sudo apt-get install -y -qq --no-install-recommends wine wine64 gcc-mingw-w64-x86-64-win32
     - name: Install bubblewrap
-      if: runner.os == 'Linux' && inputs.run != 'false' && inputs.on-host != 'true'
+      if: runner.os == 'Linux' && (inputs.run != 'false' || inputs.ask-programs == 'true') && inputs.on-host != 'true'
       shell: bash
       run: |
         # Where this fails, the next step says what to do.
@@ -72,6 +75,7 @@ runs:
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_ASK_PROGRAMS: ${{ inputs.ask-programs }}
         INPUT_ASK_HUB: ${{ inputs.ask-hub }}
         INPUT_ON_HOST: ${{ inputs.on-host }}
         RUNTHROUGH_STAND_INS: ${{ inputs.stand-ins }}

@@ -26,6 +26,7 @@ nav:
   - Test your docs:
       - guides/check.md
       - guides/ask-the-hub.md
+      - guides/ask-the-programs.md
       - guides/editors.md
       - guides/describe-a-server.md
       - guides/run.md

@@ -1,6 +1,6 @@
 """How many faults that other projects published, and later mended, does `runthrough check` find?
 
-    python benchmarks/check_history.py CLONES [--part tuning] [--ask-hub]
+    python benchmarks/check_history.py CLONES [--part tuning] [--ask-hub] [--ask-programs]
 
 CLONES holds a clone of each repository in `history/repositories.tsv`, named OWNER+NAME. A fault is
 found when a finding points into the faulty command, and the mending commit makes that finding go.
@@ -49,14 +49,15 @@ def main() -> int:
     parser.add_argument("clones", type=Path)
     parser.add_argument("--part", choices=PARTS, help="measure only this part")
     parser.add_argument("--manifests", type=Path, default=Path(__file__).with_name("history"))
-    parser.add_argument("--ask-hub", action="store_true", help="pass this option to `check`")
+    passed_on = {"action": "append_const", "dest": "options", "help": "pass this option to `check`"}
+    for option in ("--ask-hub", "--ask-programs"):
+        parser.add_argument(option, const=option, default=[], **passed_on)
     args = parser.parse_args()
-    options = ["--ask-hub"] if args.ask_hub else []
 
     not_run = 0
     for part in [args.part] if args.part else PARTS:
         faults = read_faults(args.manifests / f"{part}.tsv")
-        outcomes = measure(faults, args.clones, options, in_detail=part == "tuning")
+        outcomes = measure(faults, args.clones, args.options, in_detail=part == "tuning")
         for kind in sorted({fault.kind for fault in faults}):
             report(f"{part} {kind}", [outcomes[fault] for fault in faults if fault.kind == kind])
         for place in sorted({fault.evidence for fault in faults} - {""}):

@@ -1,7 +1,7 @@
 """Page -> Findings: asks every chosen rule, and leaves one finding for each fault."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 from runthrough.findings import Edit, Finding, NotAsked
@@ -11,6 +11,7 @@ from runthrough.pages.model import Block, Page
 from runthrough.pages.spans import Span
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.rules import RULES, Fault
+from runthrough.rules.overruling import overrule
 from runthrough.simulation.analysis import PageAnalysis, analyse_page
 from runthrough.simulation.earlier_pages import naming_line
 
@@ -25,6 +26,7 @@ _CAUSES_FIRST = [
     "text-in-command",
     "invalid-json missing-value",
     "wrong-value stray-argument incomplete-command misspelt-program",
+    "refused-command flag-not-in-help",
 ]
 _RANKS = {name: rank for rank, names in enumerate(_CAUSES_FIRST) for name in names.split()}
 _COMPARE_ONLY = (
@@ -34,6 +36,8 @@ _COMPARE_ONLY = (
     "powershell-quoting",
     "misspelt-name",
 )
+
+AskPrograms = Callable[[PageAnalysis], None]  # adds the verdicts to it
 
 
 @dataclass(slots=True)
@@ -45,6 +49,7 @@ class Checked:
     diff: bytes = b""
     not_asked: list[NotAsked] = field(default_factory=list)
     unsettled: Collection[str] = ()  # the rules that may have more to say, if more is asked
+    asked: int = 0  # commands that a program has judged
 
 
 def check_page(
@@ -52,9 +57,12 @@ def check_page(
     catalog: Catalog | None = None,
     rules: Collection[str] | None = None,
     hub: ModelHub | None = None,
+    ask_programs: AskPrograms | None = None,
 ) -> Checked:
     analysis = analyse_page(page, catalog or load_catalog(), hub)
-    levels = ("", "--ask-hub") if hub else ("",)
+    if ask_programs:
+        ask_programs(analysis)
+    levels = ("", "--ask-hub" if hub else "", "--ask-programs" if ask_programs else "")
     rules = {name for name in (RULES if rules is None else rules) if RULES[name].needs in levels}
     faults: dict[tuple[int, int, str], Fault] = {}
     of_earlier_pages = naming_line(page)  # which are checked by themselves
@@ -66,6 +74,10 @@ def check_page(
             faults[key] = _merge(faults.get(key), fault)
     found = [(key[2], faults[key]) for key in sorted(faults)]
     ignores = Ignores(page)
+    if analysis.verdicts:
+        for each in found:
+            ignores.covers(*each)  # a plain check still needs the comment
+        found = list(overrule(found, analysis.verdicts))
     kept = [each for each in _without_echoes(analysis, found) if not ignores.covers(*each)]
     findings = [_finding(analysis, *each) for each in _by_cause(kept)]
     findings += (_finding(analysis, "directive", fault, []) for fault in ignores.unknown_rules())
@@ -75,6 +87,7 @@ def check_page(
     findings += (_finding(analysis, UNUSED, fault, []) for fault in unused)
     checked = Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
     checked.not_asked, checked.unsettled = sorted(set(analysis.not_asked)), unsettled
+    checked.asked = len(analysis.verdicts)
     return checked
 
 

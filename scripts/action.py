@@ -45,6 +45,8 @@ def main() -> int:
     text = given("PATHS")
     paths = [line for line in text.splitlines() if line] if "\n" in text else text.split()
     asking = ["--ask-hub"] if given("ASK_HUB") == "true" else []
+    if given("ASK_PROGRAMS") == "true":
+        asking += ["--ask-programs", *(["--on-host"] if runs_on_host() else [])]
     status = runthrough("check", "--format=github", *asking, "--", *paths)
     # Running goes ahead after a failed check, since each finds what the other cannot.
     if given("RUN") != "false":

@@ -54,6 +54,12 @@ def test_the_action_asks_the_hub_only_on_request(tmp_path, monkeypatch):
         assert "missing-model" in run_action(tmp_path, run="false", **{"ask-hub": "true"}).stdout
 
 
+def test_the_action_asks_the_programs_only_on_request(tmp_path):
+    (tmp_path / "page.md").write_text(bash("python -m http.server --folder site"))
+    assert run_action(tmp_path, run="false").returncode == 0
+    assert "refused-command" in run_action(tmp_path, run="false", **{"ask-programs": "true"}).stdout
+
+
 def test_the_actions_inputs_stay_text(tmp_path):
     assert run_action(tmp_path, paths="$(touch ran)", routes="`touch ran`").returncode == 2
     assert not (tmp_path / "ran").exists()

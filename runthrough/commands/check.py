@@ -6,12 +6,12 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import ExitStack, closing, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.baseline import Baseline
-from runthrough.checking import Checked, check_page
+from runthrough.checking import AskPrograms, Checked, check_page
 from runthrough.configuration import Configuration, Configurations, rules_named
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
@@ -39,6 +39,7 @@ EXAMPLES = """examples:
   runthrough check docs/ --format github
   runthrough check docs/ --ignore prose --fix
   runthrough check docs/ --ask-hub
+  runthrough check docs/ --ask-programs
   runthrough check --explain wrong-mount
 
 Exit status: 0 with no error, 1 with errors, 2 when misused or when a page cannot be read.
@@ -65,6 +66,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--ignore", action="append", metavar="RULES", help="not these rules or groups, with commas")
     add("--ask-hub", action="store_true", help="compare commands with their models' configs")
+    add("--ask-programs", action="store_true", help="have installed programs judge their commands")
+    add("--on-host", action="store_true", help="ask the programs without the sandbox")
     add("--strict", action="store_true", help="exit with 1 on warnings too")
     add("--fix", action="store_true", help="make the repairs that are sure, in place")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
@@ -104,6 +107,8 @@ def _refuse_misuse(args: argparse.Namespace) -> None:
         raise UsageError("standard input is closed")
     if args.watch and (is_piped or args.fix or args.write_baseline):
         raise UsageError("--watch cannot go with standard input, --fix or --write-baseline")
+    if args.on_host and not args.ask_programs:
+        raise UsageError("--on-host needs --ask-programs, without which nothing is executed")
     if args.statistics and args.format not in ("terminal", "json"):
         raise UsageError("--statistics needs --format terminal or json")
 
@@ -130,7 +135,7 @@ def _check(args: argparse.Namespace, read: set[Path]) -> int:
             rules = choose_rules(configuration, path)
             jobs.append(Job(path, configuration.catalog, rules, args.fix, args.diff, piped))
     by_baseline: dict[Path | None, list[Checked]] = defaultdict(list)
-    done = _do_all_asking(jobs) if args.ask_hub else _do_all(jobs)
+    done = _do_all_asking(jobs, args) if args.ask_hub or args.ask_programs else _do_all(jobs)
     for job, result in zip(jobs, done, strict=True):
         if isinstance(result, PageError):
             print(f"runthrough: {result}", file=sys.stderr)
@@ -186,9 +191,16 @@ def _do_all(jobs: list[Job]) -> Iterator[Checked | PageError]:
         yield from pool.map(_do, jobs, chunksize=PAGES_PER_WORKER // 2)
 
 
-def _do_all_asking(jobs: list[Job]) -> Iterator[Checked | PageError]:
-    hub = _prefetched_hub(jobs)
-    yield from (_do(job, hub) for job in jobs)
+def _do_all_asking(jobs: list[Job], args: argparse.Namespace) -> list[Checked | PageError]:
+    """The pages share one process, so that each model is read once, and each program imported."""
+    with ExitStack() as stack:
+        ask_programs = None
+        if args.ask_programs:
+            from runthrough.asking.programs.asker import ProgramAsker
+
+            ask_programs = stack.enter_context(closing(ProgramAsker(args.on_host))).ask
+        hub = _prefetched_hub(jobs) if args.ask_hub else None
+        return [_do(job, hub, ask_programs) for job in jobs]
 
 
 def _prefetched_hub(jobs: list[Job]) -> ModelHub:
@@ -207,9 +219,11 @@ def _prefetched_hub(jobs: list[Job]) -> ModelHub:
     return hub
 
 
-def _do(job: Job, hub: ModelHub | None = None) -> Checked | PageError:
+def _do(
+    job: Job, hub: ModelHub | None = None, ask_programs: AskPrograms | None = None
+) -> Checked | PageError:
     def check(text: str) -> Checked:
-        return check_page(parse_page(text, job.path), job.catalog, job.rules, hub=hub)
+        return check_page(parse_page(text, job.path), job.catalog, job.rules, hub, ask_programs)
 
     try:
         text, encoding = job.piped or read_source(job.path)

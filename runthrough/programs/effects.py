@@ -192,6 +192,7 @@ class Refuse:
     related: Located | None = None
     _: KW_ONLY
     certainty: Certainty = Certainty.SURE
+    is_parsers: bool = False  # the program's parser decides this, before any work
 
 
 class Unknown(NamedTuple):

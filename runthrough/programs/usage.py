@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from runthrough.programs.arguments import Argument, to_number
 from runthrough.programs.description import Takes
@@ -25,15 +26,22 @@ def is_placeholder(text: str) -> bool:
 
 def usage_refusals(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:
     yield from _run_together(invocation)
+    yield from (replace(each, is_parsers=True) for each in _parsers_refusals(invocation))
+    if not invocation.only_prints_help:
+        yield from _out_of_range(invocation)
+        yield from _address_for_model(invocation)
+        if not invocation.open_ended:
+            yield from _wrong_combinations(invocation, machine)
+
+
+def _parsers_refusals(invocation: Invocation) -> Iterator[Refuse]:
     for option in invocation.options:
         yield from _option_refusals(invocation, option)
     if not invocation.only_prints_help:
         yield from _wrong_choices(invocation)
-        yield from _out_of_range(invocation)
-        yield from _address_for_model(invocation)
         yield from _stray_argument(invocation)
         if not invocation.open_ended:
-            yield from _wrong_combinations(invocation, machine)
+            yield from _missing_flags(invocation)
 
 
 def _run_together(invocation: Invocation) -> Iterator[Refuse]:
@@ -138,13 +146,17 @@ def _follows_unknown_flag(invocation: Invocation, argument: Argument) -> bool:
     return bool(earlier) and earlier[-1].takes is None
 
 
-def _wrong_combinations(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:
+def _missing_flags(invocation: Invocation) -> Iterator[Refuse]:
     description, given = invocation.description, invocation.given
     for flag in description.required:
         if invocation.value(flag) is None:
             certainty = Certainty.SURE if given else Certainty.AS_TYPED
             message = f"{description.name} needs {code(flag)}"
             yield Refuse("incomplete-command", invocation, message, certainty=certainty)
+
+
+def _wrong_combinations(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:
+    description, given = invocation.description, invocation.given
     for flag, needed in description.requires.items():
         met = (machine.variable(name[1:]) if name[0] == "$" else name in given for name in needed)
         if flag in given and not any(met):

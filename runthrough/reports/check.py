@@ -46,6 +46,10 @@ class Report:
     def not_asked(self) -> list[NotAsked]:
         return [each for checked in self.results for each in checked.not_asked]
 
+    @property
+    def asked(self) -> int:
+        return sum(checked.asked for checked in self.results)
+
     def statistics(self) -> list[RuleCount]:
         """The commonest rule first."""
         kinds = Counter((f.rule, f.severity, bool(f.edits)) for f in self.findings)
@@ -103,6 +107,8 @@ class Report:
             for verdict in (UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED)
         )
         summary = f"{pages}: {errors}, {warnings}{extra}. Blocks: {blocks}."
+        if self.asked:
+            summary += f" Commands judged by their programs: {self.asked}."
         return "\n".join([*not_asked_lines(self.not_asked), summary])
 
 
@@ -123,6 +129,8 @@ def _terminal(report: Report) -> str:
 def _json(report: Report) -> str:
     records = [finding_record(in_cells(f, c.page)) for c in report.results for f in c.findings]
     document: dict[str, object] = {"findings": records, "summary": report.counts()}
+    if report.asked:
+        document["commands_asked"] = report.asked
     if report.not_asked:
         document["not_asked"] = [each._asdict() for each in report.not_asked]
     if report.has_statistics:

@@ -29,6 +29,7 @@ class Fault:
     span: Span | None = None  # without one, the whole line is meant
     related_span: Span | None = None
     cause: Hashable = None  # a rule's faults of one cause make one finding
+    is_parsers: bool = False  # so that the real parser overrules it
 
     @classmethod
     def at(
@@ -82,11 +83,16 @@ RULES: dict[str, Rule] = {}
 _ROUTE_CHECKS: list[RouteCheck] = []
 
 
-def rule(group: str) -> Callable[[Check], Check]:
+def rule(
+    group: str, needs: str = "", severity: Severity = Severity.ERROR
+) -> Callable[[Check], Check]:
     """Registers a rule about a whole page, under its function's name."""
 
     def register(check: Check) -> Check:
-        _add(check, group, check)
+        def warn(analysis: PageAnalysis) -> Iterator[Fault]:
+            return (replace(fault, certain=False) for fault in check(analysis))
+
+        _add(check, group, warn if severity is Severity.WARNING else check, needs)
         return check
 
     return register
@@ -156,12 +162,11 @@ def refusals(world: World, name: str, *also: Certainty) -> Iterator[Fault]:
         is_told = refusal.certainty in (Certainty.SURE, Certainty.LIKELY, *also)
         if refusal.rule == name and is_told and not block.directive("fails"):
             is_sure = refusal.certainty is Certainty.SURE
-            yield Fault.at(
-                refusal.at, refusal.message, refusal.related, refusal.fix, certain=is_sure
-            )
+            more = {"certain": is_sure, "is_parsers": refusal.is_parsers}
+            yield Fault.at(refusal.at, refusal.message, refusal.related, refusal.fix, **more)
 
 
-def _add(function: Callable[..., object], group: str, check: Check) -> None:
+def _add(function: Callable[..., object], group: str, check: Check, needs: str = "") -> None:
     name = function.__name__.replace("_", "-")
-    needs = "--ask-hub" if group == "hub" else ""
+    needs = "--ask-hub" if group == "hub" else needs
     RULES[name] = Rule(name, group, check, inspect.cleandoc(function.__doc__ or ""), needs)

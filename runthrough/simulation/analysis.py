@@ -15,6 +15,7 @@ from runthrough.programs.description import Catalog
 from runthrough.shells.syntax import Script
 from runthrough.simulation.facts import Call, Mount
 from runthrough.simulation.forks import fork
+from runthrough.simulation.launches import Verdict
 from runthrough.simulation.server_choices import server_choices
 from runthrough.simulation.steps import build_world
 from runthrough.simulation.world import World
@@ -32,6 +33,7 @@ class PageAnalysis:
     walkthrough: Walkthrough
     hub: ModelHub | None = None  # only with `--ask-hub`
     not_asked: list[NotAsked] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)  # with --ask-programs
     memo: dict[object, Any] = field(default_factory=dict)
     _worlds: dict[Hashable, World] = field(default_factory=dict)
 

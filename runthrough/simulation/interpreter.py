@@ -28,7 +28,9 @@ from runthrough.simulation.containers import (
 from runthrough.simulation.context import CommandContext
 from runthrough.simulation.expansion import assign, expand
 from runthrough.simulation.facts import Call, Container
+from runthrough.simulation.launches import Launch, StartedAs
 from runthrough.simulation.named_models import name_models
+from runthrough.simulation.packages import note_packages
 from runthrough.simulation.places import logs_in_elsewhere
 from runthrough.simulation.python_clients import read_python
 from runthrough.simulation.scripts import (
@@ -109,8 +111,14 @@ def _redirect(
         apply(context, ReadJson(Argument.of(text), f"whatever reads `{target.written}`"))
 
 
-def _run(context: CommandContext, arguments: list[Argument], file: str | None = None) -> None:
+def _run(
+    context: CommandContext,
+    arguments: list[Argument],
+    file: str | None = None,
+    started_as: StartedAs = "command",
+) -> None:
     """`file` is the program's source in the page's repository."""
+    note_packages(context, arguments)
     arguments = unwrap(arguments, context.shell)
     if not arguments or context.depth > MAX_DEPTH:
         return
@@ -122,6 +130,8 @@ def _run(context: CommandContext, arguments: list[Argument], file: str | None = 
         world.installs.append(first.line)
     found = world.catalog.for_command(words) if name in world.catalog.programs else None
     if found and (not name.endswith(".py") or suits(found[0], arguments)):
+        if name not in tools():
+            _note_launch(context, started_as, arguments, file)
         _invoke(context, found[0], first, arguments[found[1] :])
     elif builtin := BUILTINS.get(name):
         builtin(context, arguments)
@@ -141,11 +151,25 @@ def _run(context: CommandContext, arguments: list[Argument], file: str | None = 
         _run_python(replace(context, depth=context.depth + 1), script)
     elif first.text.startswith(("./", ".\\")):
         use = context.use(first, Purpose.RUN)
+        _note_launch(context, started_as, arguments, use.shipped if use else None)
         _run_program(context, arguments, use.shipped if use else None)
     elif name not in HARMLESS and not name.startswith((".", "-")) and (first.known or rest):
         if first.text.endswith((".sh", ".py")) and "/" in first.text:
             file = context.look_up(first)
+        _note_launch(context, started_as, arguments, file)
         _run_program(context, arguments, file or installed_file(context, first))
+
+
+def _note_launch(
+    context: CommandContext, started_as: StartedAs, arguments: list[Argument], file: str | None
+) -> None:
+    world, state = context.world, context.state
+    variables = {name: value.text for name, value in state.variables.items()}
+    place = (context.block, context.command, context.shell)
+    is_elsewhere = state.may_be_elsewhere or state.container is not None
+    world.launches.append(
+        Launch(started_as, arguments, file, *place, variables, world.packages, is_elsewhere)
+    )
 
 
 def _run_program(context: CommandContext, arguments: list[Argument], file: str | None) -> None:
@@ -225,7 +249,8 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
     if context.depth > MAX_DEPTH:
         return
     if first == "-m":
-        _run(context, arguments[1:], module_file(context, arguments[1]) if arguments[1:] else None)
+        file = module_file(context, arguments[1]) if arguments[1:] else None
+        _run(context, arguments[1:], file, "module")
     elif first == "-c" and len(arguments) > 1:
         _read_code(context, arguments[1].lines)
     elif first == "-":
@@ -242,7 +267,8 @@ def _run_python(context: CommandContext, arguments: list[Argument]) -> None:
                 look_up_inputs(context, arguments[: -len(script)])
                 _run_python(replace(context, depth=context.depth + 1), script)
             else:
-                _run(context, [arguments[0].with_text(program_name(first)), *arguments[1:]], file)
+                named = [arguments[0].with_text(program_name(first)), *arguments[1:]]
+                _run(context, named, file, "script")
 
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:

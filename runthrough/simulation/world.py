@@ -26,6 +26,7 @@ from runthrough.simulation.facts import (
     Use,
 )
 from runthrough.simulation.files import Entry, Files
+from runthrough.simulation.launches import Launch
 
 # A request is compared with this many of the latest servers, which keeps long pages linear.
 REMEMBERED_SERVERS = 64
@@ -92,6 +93,8 @@ class World:
     # Needs that a later line meets as well, since it makes the same path again
     also_met_by: dict[tuple[int, int], int] = field(default_factory=dict)
     installs: list[int] = field(default_factory=list)  # the lines that install programs
+    packages: tuple[Argument, ...] = ()  # what those ask for
+    launches: list[Launch] = field(default_factory=list)
 
     @property
     def shell(self) -> ShellState:

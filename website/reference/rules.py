@@ -27,6 +27,7 @@ def _page(rule: Rule) -> str:
     checked = check_page(wrong, hub=ExampleHub() if rule.group == "hub" else None)
     findings = [each for each in checked.findings if each.rule == rule.name]
     report = "\n\n".join(render_finding(finding, wrong) for finding in findings)
+    says = f"`{f'runthrough check {rule.needs}'.strip()}` says:\n"
     return "\n".join(
         [
             "---\nhide: [navigation, toc]\n---\n",
@@ -35,8 +36,8 @@ def _page(rule: Rule) -> str:
             f"{prose(rule.explanation)}\n",
             "## Wrong\n",
             _example(rule, right=False),
-            f"`{f'runthrough check {rule.needs}'.strip()}` says:\n",
-            fenced(report, "{.text .no-copy .finding}"),
+            # A rule that quotes a program has no finding here, where no program is asked.
+            *([says, fenced(report, "{.text .no-copy .finding}")] if findings else []),
             "## Right\n",
             _example(rule, right=True),
             "To leave this rule out, of one block or of all pages, see "

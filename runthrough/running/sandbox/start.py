@@ -85,6 +85,7 @@ def sandboxed(
     caches: Iterable[Cache] = (),
     needed: Iterable[Path] = (),
     page_text: str = "",
+    offline: bool = False,
 ) -> Iterator[Sandbox]:
     """Gives the workspace the sandbox's view. `needed` is shown even in the user's home."""
     hidden, layers = home.hidden_folders(), workspace.view.layers
@@ -110,7 +111,7 @@ def sandboxed(
             "bindings": _bindings(workspace, links),
             "foreign": _foreign_folders(" ".join([page_text, *workspace.environment.values()])),
             "descriptor": far_end.fileno(),
-            "command": [*_bubblewrap(), *_python("init.py"), str(far_end.fileno())],
+            "command": [*_bubblewrap(offline), *_python("init.py"), str(far_end.fileno())],
         }
         layers.mkdir(exist_ok=True)
         (layers / "plan.json").write_text(json.dumps(plan), "ascii")
@@ -188,9 +189,9 @@ def _bindings(workspace: Workspace, links: Mapping[Path, Path]) -> dict[str, lis
     }
 
 
-def _bubblewrap() -> list[str]:
+def _bubblewrap(offline: bool) -> list[str]:
     words = [find_program("bwrap") or "bwrap", "--unshare-pid", "--unshare-ipc", "--as-pid-1"]
-    words += ["--chdir", "/", "--cap-drop", "ALL"]
+    words += ["--chdir", "/", "--cap-drop", "ALL", *(["--unshare-net"] if offline else [])]
     if os.getuid():
         return [*words, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
     return words + [word for name in _ROOTS_CAPABILITIES for word in ("--cap-add", f"CAP_{name}")]

@@ -9,7 +9,9 @@ from runthrough.pages import parse_page, read_page
 from runthrough.rules import RULES
 from website.reference.example_hub import ExampleHub
 
-every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+# The others need programs, and tests/runthrough/asking/programs has them.
+SELF_CONTAINED = {name: rule for name, rule in RULES.items() if rule.needs != "--ask-programs"}
+every_rule = pytest.mark.parametrize("rule", SELF_CONTAINED.values(), ids=SELF_CONTAINED)
 
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),

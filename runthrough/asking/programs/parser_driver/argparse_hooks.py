@@ -1,0 +1,69 @@
+"""Hearing what argparse makes of the words."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Action, ArgumentError, ArgumentParser
+from functools import partial, wraps
+from typing import Any
+
+from .attempt import UNKNOWN, Attempt
+
+_PARSING = ("args", "known_args", "intermixed_args", "known_intermixed_args")
+
+
+def install(attempt: Attempt) -> None:
+    parsing: list[ArgumentParser] = []  # a parser, and the subparsers that it has called
+
+    def report(parser: ArgumentParser, message: str) -> None:
+        if parsing or attempt.names_unrecognized(message):
+            attempt.refuse(lambda: message)
+        type(parser).error(parser, message)
+
+    def watch(parse: Any) -> Any:
+        @wraps(parse)
+        def watched(parser: Any, args: Any = None, namespace: Any = None) -> Any:
+            words, given = attempt.words, sys.argv[1:] if args is None else list(args)
+            if not parsing:
+                if not _are_from(given, words):  # a library may parse a list of its own
+                    return parse(parser, given, namespace)
+                attempt.reach_parser()
+            parser.error = partial(report, parser)
+            parsing.append(parser)
+            try:
+                result = parse(parser, given, namespace)
+            except ArgumentError as error:  # with `exit_on_error=False`
+                attempt.refuse(error.__str__)
+                raise
+            finally:
+                parsing.pop()
+            attempt.unrecognized = result[1] if isinstance(result, tuple) else ()
+            # Words that a parser leaves over, or is not shown, are for a later one.
+            is_first_part = len(given) < len(words) and given == words[: len(given)]
+            if not (parsing or attempt.unrecognized or is_first_part or attempt.error):
+                attempt.accept()
+            return result
+
+        return watched
+
+    for name in (f"parse_{kind}" for kind in _PARSING):
+        setattr(ArgumentParser, name, watch(getattr(ArgumentParser, name)))
+    for name in ("_get_value", "_check_value"):
+        setattr(ArgumentParser, name, _sparing_unknown(getattr(ArgumentParser, name)))
+
+
+def _are_from(given: list[str], words: list[str]) -> bool:
+    """A program may rewrite some of its words before it parses them."""
+    return given == words or not {*map(_plain, given)}.isdisjoint(map(_plain, words))
+
+
+def _plain(word: object) -> str:
+    return str(word).partition("=")[0].replace("_", "-")
+
+
+def _sparing_unknown(judge: Any) -> Any:
+    def judge_if_known(parser: ArgumentParser, action: Action, value: Any) -> Any:
+        is_unknown = isinstance(value, str) and (UNKNOWN in value or ascii(UNKNOWN)[1:-1] in value)
+        return value if is_unknown else judge(parser, action, value)
+
+    return judge_if_known

@@ -1,0 +1,47 @@
+"""A throwaway place in which a program is asked: a sandbox with no network, or a bare folder."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from runthrough.running.processes import Processes
+from runthrough.running.sandbox.start import sandboxed
+from runthrough.running.spawning import Child, Order, Spawner, Stream
+from runthrough.running.workspace import Workspace
+
+_MOST_OUTPUT_BYTES = 1 << 20
+
+
+class Scratch(ExitStack):
+    """Closing it ends every process that was started in it."""
+
+    def __init__(self, on_host: bool, needed: Iterable[Path] = ()) -> None:
+        super().__init__()
+        with ExitStack() as stack:
+            self._workspace = workspace = stack.enter_context(closing(Workspace()))
+            self.environment = workspace.environment
+            self.environment |= {"PYTHONDONTWRITEBYTECODE": "1", "DO_NOT_TRACK": "1"}
+            self._spawn = (
+                stack.enter_context(closing(Processes(workspace, Spawner()))).start
+                if on_host
+                else stack.enter_context(sandboxed(workspace, needed=needed, offline=True)).spawn
+            )
+            self.push(stack.pop_all())
+
+    def start(self, command: Sequence[str], output: Stream) -> Child:
+        return self._spawn(Order(command, self._workspace.folder, self.environment, output, output))
+
+    def run(self, command: Sequence[str], seconds: float) -> tuple[int, str]:
+        """Returns the exit status and the output. Raises TimeoutError, and leaves it running."""
+        with tempfile.TemporaryFile(dir=self._workspace.private) as output:
+            child = self.start(command, output)
+            assert child.stdin
+            child.stdin.close()
+            try:
+                status = child.wait(seconds)
+            except subprocess.TimeoutExpired as error:
+                raise TimeoutError(f"it gave no answer in {seconds:g} s") from error
+            output.seek(0)
+            return status, output.read(_MOST_OUTPUT_BYTES).decode(errors="replace")
