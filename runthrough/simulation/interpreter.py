@@ -158,6 +158,8 @@ def _run(
             file = context.look_up(first)
         _note_launch(context, started_as, arguments, file)
         _run_program(context, arguments, file or installed_file(context, first))
+    elif name in world.catalog.programs:
+        _note_launch(context, started_as, arguments, file)
 
 
 def _note_launch(

@@ -17,7 +17,9 @@ from runthrough.simulation.launches import Launch, Outcome, Verdict
 SECONDS_FOR_HELP = 10.0
 _NO_SUCH_FLAG = "--zq-no-such-flag"
 _LONG_FLAG = re.compile(r"--[A-Za-z][\w-]+(?==|$)")
-_VERSION = re.compile(r"(?i:version)\W{1,3}(?:is )?v?(\d[\w.+-]*)|\bv?(\d+\.\d[\w.+-]*)")
+_VERSION = re.compile(
+    r"(?i:version)\W{1,3}(?:is )?v?(\d[\w.+-]*(?: \(\w+\))?)|\bv?(\d+\.\d[\w.+-]*)"
+)
 
 
 class HelpText:
@@ -25,6 +27,7 @@ class HelpText:
         self._program, self._on_host = program, on_host
         self._scratch: Scratch | None = None
         self._outputs: dict[tuple[str, ...], tuple[int, str]] = {}
+        self._has_hung = False
 
     def judge(self, launch: Launch) -> Verdict:
         words = words_of(launch)
@@ -76,7 +79,7 @@ class HelpText:
 
     def _refusal(self, before: Sequence[str], flag: str) -> str | None:
         """Returns what the program says against the flag, or None if it objects to no flag."""
-        if self._on_host:
+        if self._on_host or self._has_hung:
             return None  # it may start to work
         control = self._complaint(before, _NO_SUCH_FLAG)
         if not control:
@@ -130,6 +133,7 @@ class HelpText:
                 self._outputs[words] = self._scratch.run(command, SECONDS_FOR_HELP)
             except TimeoutError:
                 self.close()
+                self._has_hung = True
                 self._outputs[words] = 0, ""
         return self._outputs[words]
 

@@ -24,6 +24,7 @@ class Answer(NamedTuple):
     message: str = ""
     unrecognized: Sequence[str] = ()  # the words that the parser has no use for
     looked_for: Sequence[str] = ()  # the words that it took for files
+    reads_folder: bool = False  # it looked for files of its own in its working folder
     reached_parser: bool = False
 
 

@@ -76,6 +76,8 @@ def _word_at_fault(answer: Answer, words: list[Argument], launch: Launch) -> Arg
             return flag
     if UNKNOWN in message or ascii(UNKNOWN)[1:-1] in message:
         raise CannotJudge("it judges a value that only a run would reveal")
+    if answer.reads_folder:
+        raise CannotJudge(f"its error may be about a file that the reader has: {message}")
     if _OF_THIS_MACHINE.search(re.sub(r"\(choose from .*|is not one of .*", "", message)):
         raise CannotJudge(f"its error may be about this machine: {message}")
     quoted = [flag for flag in flags if quotes(message, flag.text)]

@@ -1,7 +1,9 @@
 """A throwaway place in which a program is asked: a sandbox with no network, or a bare folder."""
 
+import os
+import queue
 import subprocess
-import tempfile
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -35,13 +37,19 @@ class Scratch(ExitStack):
 
     def run(self, command: Sequence[str], seconds: float) -> tuple[int, str]:
         """Returns the exit status and the output. Raises TimeoutError, and leaves it running."""
-        with tempfile.TemporaryFile(dir=self._workspace.private) as output:
+        reading, writing = os.pipe()
+        with os.fdopen(writing, "wb") as output:
             child = self.start(command, output)
-            assert child.stdin
-            child.stdin.close()
-            try:
-                status = child.wait(seconds)
-            except subprocess.TimeoutExpired as error:
-                raise TimeoutError(f"it gave no answer in {seconds:g} s") from error
-            output.seek(0)
-            return status, output.read(_MOST_OUTPUT_BYTES).decode(errors="replace")
+        assert child.stdin
+        child.stdin.close()
+        printed: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+        def read() -> None:
+            with os.fdopen(reading, "rb") as pipe:
+                printed.put(pipe.read(_MOST_OUTPUT_BYTES))
+
+        threading.Thread(target=read, daemon=True).start()
+        try:
+            return child.wait(seconds), printed.get(timeout=seconds).decode(errors="replace")
+        except (subprocess.TimeoutExpired, queue.Empty) as error:
+            raise TimeoutError from error

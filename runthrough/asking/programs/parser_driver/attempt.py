@@ -16,14 +16,19 @@ class Stop(BaseException):
     """Unwinds the program, once there is an answer."""
 
 
-def callers() -> Iterator[FrameType]:
+def _callers() -> Iterator[FrameType]:
     return (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+
+
+def is_importing() -> bool:
+    return any("importlib._bootstrap" in frame.f_code.co_filename for frame in _callers())
 
 
 class Attempt:
     def __init__(self, answers: TextIO) -> None:
         self._answers = answers
         self._read_the_words: set[str] = set()  # modules that did so while they were imported
+        self.imports_read_folder = False
         self.begin([])
 
     def begin(self, words: list[str]) -> None:
@@ -36,10 +41,11 @@ class Attempt:
         self.error: Callable[[], str] | None = None  # words the latest parser's error
         self.unrecognized: Sequence[str] = ()  # the words that the latest parser left over
         self.looked_for: set[str] = set()  # the words that were taken for files
+        self.reads_folder = False  # it has looked for some other file in its working folder
 
     def reach_parser(self) -> None:
         self.has_reached_parser, self.error, self.unrecognized = True, None, ()
-        importing = (frame for frame in callers() if frame.f_code.co_name == "<module>")
+        importing = (frame for frame in _callers() if frame.f_code.co_name == "<module>")
         self._read_the_words |= {frame.f_globals["__name__"] for frame in importing} - {"__main__"}
 
     def refuse(self, message: Callable[[], str]) -> None:
@@ -78,5 +84,7 @@ class Attempt:
     def _answer(self, **fields: Any) -> None:
         if not self.is_answered:
             self.is_answered = True
-            more = {"looked_for": list(self.looked_for), "reached_parser": self.has_reached_parser}
-            print(json.dumps({**fields, **more}), file=self._answers)
+            fields["looked_for"] = list(self.looked_for)
+            fields["reads_folder"] = self.reads_folder or self.imports_read_folder
+            fields["reached_parser"] = self.has_reached_parser
+            print(json.dumps(fields), file=self._answers)

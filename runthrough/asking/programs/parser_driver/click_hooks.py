@@ -48,7 +48,14 @@ def _hook(core: Any, exceptions: Any, attempt: Attempt) -> None:
 
     def note_error(error: Any, *args: Any, **options: Any) -> None:
         make_error(error, *args, **options)
-        attempt.refuse(error.format_message)  # by then, it knows its parameter
+
+        def message() -> str:
+            """The error is complete only once it has been raised."""
+            if isinstance(error, exceptions.NoSuchOption):
+                attempt.unrecognized = [error.option_name]
+            return str(error.format_message())
+
+        attempt.refuse(message)
 
     core.Context.__init__ = begin_context
     exceptions.UsageError.__init__ = note_error

@@ -13,7 +13,7 @@ import sys
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
-from . import argparse_hooks, click_hooks, work_guard
+from . import argparse_hooks, click_hooks, file_hooks, work_guard
 from .attempt import Attempt, Stop
 
 
@@ -37,6 +37,7 @@ def main(place: str, kind: str, target: str, name: str, folder: str) -> None:
     gc.set_threshold(100_000)  # a large import makes many objects, and frees few
     argparse_hooks.install(attempt)
     click_hooks.install(attempt)
+    file_hooks.install(attempt)
     work_guard.install(attempt, is_sandboxed=place == "sandbox")
     sys.path[:0] = [folder] if folder else []
     for question in map(json.loads, questions):

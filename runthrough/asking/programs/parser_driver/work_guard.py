@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from .attempt import Attempt, callers
+from .attempt import Attempt, is_importing
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Python's audit events.
@@ -26,8 +25,7 @@ _USE_NETWORK = {
     *("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"),
 }
 _SEND_SIGNALS = {"os.kill", "os.killpg"}
-_NAME_FILES = {"open", "os.listdir", "os.scandir", "os.mkdir"}
-_WATCHED = _CHANGE_FILES | _START_PROGRAMS | _USE_NETWORK | _SEND_SIGNALS | _NAME_FILES
+_WATCHED = _CHANGE_FILES | _START_PROGRAMS | _USE_NETWORK | _SEND_SIGNALS | {"open"}
 
 
 def install(attempt: Attempt, is_sandboxed: bool) -> None:
@@ -39,12 +37,6 @@ def install(attempt: Attempt, is_sandboxed: bool) -> None:
             return True
         real = Path(os.path.realpath(os.fsdecode(path)))
         return any(folder in (real, *real.parents) for folder in scratch)
-
-    def note(path: Any) -> None:
-        """An earlier step may make a file that the words name, and here there is none."""
-        if isinstance(path, (str, os.PathLike)) and not _is_importing():
-            name = Path(os.fsdecode(path)).name
-            attempt.looked_for.update(word for word in attempt.words if _names(word, name))
 
     def work_in(event: str, details: tuple[Any, ...]) -> str:
         if event in _CHANGE_FILES or (event == "open" and details[2] & _WRITING):
@@ -59,37 +51,12 @@ def install(attempt: Attempt, is_sandboxed: bool) -> None:
     def audit(event: str, details: tuple[Any, ...]) -> None:
         if event not in _WATCHED:  # most are not, and each call of `id` is one
             return
-        if event in _NAME_FILES:
-            note(details[0])
         if not (work := work_in(event, details)):
             return
-        if threading.current_thread() is threading.main_thread() and not _is_importing():
+        if threading.current_thread() is threading.main_thread() and not is_importing():
             attempt.give_up(f"it {work} before it parses its words")
         # Libraries probe the machine as they are imported, and expect that this may fail.
         if not is_sandboxed:
             raise PermissionError(f"an import that {work} needs the sandbox")
 
-    def noting(look: Any) -> Any:
-        @wraps(look)
-        def noted(path: Any, *args: Any, **options: Any) -> Any:
-            note(path)
-            return look(path, *args, **options)
-
-        for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-            abilities.update([noted] if look in abilities else [])
-        return noted
-
-    # These raise no audit event. In some versions of Python, the others do without `os.stat`.
-    for module, names in ((os, "stat access"), (os.path, "exists isfile isdir"), (Path, "stat")):
-        for name in names.split():
-            setattr(module, name, noting(getattr(module, name)))
     sys.addaudithook(audit)
-
-
-def _names(word: str, name: str) -> bool:
-    value = word.rpartition("=")[2].lstrip("@")
-    return name in value.replace("\\", "/").replace(",", "/").split("/") and name != ""
-
-
-def _is_importing() -> bool:
-    return any("importlib._bootstrap" in frame.f_code.co_filename for frame in callers())

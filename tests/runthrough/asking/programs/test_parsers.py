@@ -156,6 +156,16 @@ def test_a_script_whose_imports_are_missing_is_not_asked(machine, tmp_path):
     ]
 
 
+def test_choices_that_come_from_the_readers_folder_are_not_judged(machine, tmp_path):
+    (tmp_path / ".git").mkdir()
+    choices = "parser.add_argument('--recipe', choices=['default', *glob.glob('*.yaml')])"
+    (tmp_path / "train.py").write_text(f"import glob\n{PARSER}{choices}\nparser.parse_args()")
+    pages = ["python train.py --recipe mine.yaml", "python train.py --steps 1"]
+    (of_choice,), (of_flag,) = machine.ask(tmp_path, pages).values()
+    assert of_choice.startswith("not asked: its error may be about a file")
+    assert of_flag.startswith("refused-command")
+
+
 def test_a_program_is_imported_once_for_all_pages(machine, tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / "heavy.py").write_text("import uuid\nIMPORT = uuid.uuid4()")
