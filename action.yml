@@ -18,7 +18,7 @@ inputs:
     description: With `true`, the pages run without the sandbox, and can change whatever the job can.
     default: "false"
   stand-ins:
-    description: With `true`, the pages run in a sandbox, with stand-ins for their servers.
+    description: With `true`, the real programs run on tiny stand-ins for the hub's models.
     default: "false"
   routes:
     description: Run only these routes.
@@ -44,7 +44,10 @@ runs:
       shell: bash
       env:
         EXTRAS: ${{ inputs.extras }}
-      run: python -m pip install --quiet "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+        STAND_INS: ${{ inputs.stand-ins }}
+      run: |
+        if [ "$STAND_INS" = true ]; then EXTRAS="stand-ins${EXTRAS:+,$EXTRAS}"; fi
+        python -m pip install --quiet "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
     - name: Install Wine
       if: runner.os == 'Linux' && (contains(inputs.require, 'windows') || contains(inputs.require, 'all'))
       shell: bash

@@ -33,7 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--runthrough-stand-ins",
         action="store_true",
-        help="run each route in a sandbox, with stand-ins for servers, exports and downloads",
+        help="run the real programs on tiny stand-ins for the hub's models",
     )
     group.addoption(
         "--runthrough-require",
@@ -61,10 +61,13 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("runthrough"):
         _runs_on_host(config)
     if config.getoption("runthrough_stand_ins"):
-        from runthrough.standins import sandbox
+        from runthrough.errors import UsageError
+        from runthrough.running.stand_ins.route import require_extra
 
-        if reason := sandbox.why_unavailable():
-            raise pytest.UsageError(f"--runthrough-stand-ins: {reason}")
+        try:
+            require_extra("--runthrough-stand-ins")
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from error
     for path in config.getoption("runthrough_report"):
         from runthrough.reports.routes import why_not_a_report
 
@@ -166,25 +169,15 @@ def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
     from runthrough.configuration import Configurations
     from runthrough.reports.routes_data import as_json
     from runthrough.reports.routes_terminal import TerminalProgress, describe_failure, new_console
-    from runthrough.running.options import (
-        DEFAULT_TIMEOUT_SECONDS,
-        STAND_IN_TIMEOUT_SECONDS,
-        Options,
-    )
+    from runthrough.running.options import Options
     from runthrough.running.results import Status
     from runthrough.running.route import run_route
 
     is_watched = item.config.getoption("capture") == "no"
     progress = TerminalProgress(new_console()) if is_watched else None
     own, stand_ins = Configurations().of(page.path), item.config.getoption("runthrough_stand_ins")
-    timeout = STAND_IN_TIMEOUT_SECONDS if stand_ins else DEFAULT_TIMEOUT_SECONDS
-    options = Options(timeout, on_host=_runs_on_host(item.config)).with_settings(own)
-    if stand_ins:
-        from runthrough.standins.outside import run_with_stand_ins
-
-        result = run_with_stand_ins(page, route, own.catalog, options, progress)
-    else:
-        result = run_route(page, route, options, progress)
+    options = Options(on_host=_runs_on_host(item.config), stand_ins=stand_ins).with_settings(own)
+    result = run_route(page, route, options, progress)
     required = item.config.getoption("runthrough_require")
     item.user_properties.append((_PROPERTY, as_json([result], required)))
     if result.falls_short_of(required):

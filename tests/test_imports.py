@@ -20,7 +20,7 @@ LAYERS = {
         "simulation",
         "rules",
         "checking ignoring configuration baseline fixing running asking",
-        "mutating standins",
+        "mutating",
         "reports",
         "commands editor pytest_plugin",
         "cli __main__",
@@ -38,7 +38,7 @@ LAYERS = {
         "cli __main__",
     ],
 }
-RUNNING = "runthrough.running runthrough.standins"
+RUNNING = "runthrough.running"
 CHECKING = "runthrough.rules runthrough.checking runthrough.baseline runthrough.fixing"
 NEVER = [
     ("runthrough", "specserve torch transformers website"),

@@ -1,10 +1,12 @@
 """Reads models' file lists and small files from a Hugging Face hub, through a cache."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO, Any
 from urllib.parse import quote
 
 from runthrough.asking.hub_cache import HubCache
@@ -14,6 +16,7 @@ from runthrough.running.workspace import user_cache
 
 # Seconds for which a branch's commit and file list are trusted. A commit's files never change.
 LIFETIME = 15 * 60
+PIECE_BYTES = 1 << 20
 
 
 class Hub:
@@ -62,6 +65,14 @@ class HubModel(ModelFiles):
 
         return self.hub.cache.get(f"{self._path(file)}#header", header)
 
+    def open(self, file: str) -> IO[bytes]:
+        """Returns a stream for the header of a large file. It fetches only what is read."""
+        return io.BufferedReader(_Pieces(self, file), PIECE_BYTES)
+
+    def read_piece(self, file: str, start: int) -> bytes:
+        key = f"{self._path(file)}#{start}"
+        return self.hub.cache.get(key, lambda: self._get(file, (start, PIECE_BYTES)))
+
     def _get(self, file: str, part: tuple[int, ...] = ()) -> bytes:
         try:
             return self.hub.connection.get(self._path(file), *part)
@@ -72,3 +83,21 @@ class HubModel(ModelFiles):
 
     def _path(self, file: str) -> str:
         return quote(f"{self.name}/resolve/{self.commit}/{file}")
+
+
+class _Pieces(io.RawIOBase):
+    def __init__(self, model: HubModel, file: str) -> None:
+        self._model, self._file, self._position = model, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        offset = self._position % PIECE_BYTES
+        data = self._model.read_piece(self._file, self._position - offset)[offset:][: len(buffer)]
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

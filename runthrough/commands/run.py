@@ -15,11 +15,10 @@ from runthrough.reports.routes import add_report_options, publish
 from runthrough.reports.routes_script import as_script
 from runthrough.reports.routes_terminal import TerminalProgress, new_console
 from runthrough.running.batch import update_all
-from runthrough.running.options import DEFAULT_TIMEOUT_SECONDS, STAND_IN_TIMEOUT_SECONDS, Options
+from runthrough.running.options import DEFAULT_TIMEOUT_SECONDS, Options
 from runthrough.running.results import RouteResult
 from runthrough.running.route import run_route
 from runthrough.running.selection import Chosen, affected_since, choose, runnable_routes, shard
-from runthrough.standins.outside import require_sandbox, run_with_stand_ins
 from runthrough.walkthrough.tutorials import Part, around
 
 EXAMPLES = """examples:
@@ -80,7 +79,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--stand-ins",
         action="store_true",
         default=os.environ.get("RUNTHROUGH_STAND_INS") == "true",
-        help="run in a sandbox, with stand-ins for servers, exports, downloads and installs",
+        help="run the real programs on tiny stand-ins for the hub's models",
     )
     how.add_argument(
         "--keep",
@@ -91,8 +90,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--timeout",
         type=_seconds,
         metavar="SECONDS",
-        help=f"for each block (default: {DEFAULT_TIMEOUT_SECONDS:.0f}, "
-        f"or {STAND_IN_TIMEOUT_SECONDS:.0f} with stand-ins)",
+        default=DEFAULT_TIMEOUT_SECONDS,
+        help="for each block (default: %(default).0f)",
     )
     how.add_argument(
         "--set",
@@ -129,9 +128,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     settings = Configurations()
     chosen = _choose(args)
-    usual_timeout = STAND_IN_TIMEOUT_SECONDS if args.stand_ins else DEFAULT_TIMEOUT_SECONDS
     keep = args.keep or bool(args.from_line)
-    options = Options(args.timeout or usual_timeout, args.until, keep, args.share_port)
+    options = Options(args.timeout, args.until, keep, args.share_port, stand_ins=args.stand_ins)
     options = replace(
         options, from_line=args.from_line, keeps_varying=args.keep_varying, on_host=args.on_host
     )
@@ -142,9 +140,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.stand_ins and args.update:
         raise UsageError("--update would write a stand-in's words into the page")
     if args.stand_ins and args.from_line:
-        raise UsageError("--from cannot work with --stand-ins, whose state goes with the sandbox")
-    if args.stand_ins and options.shared_ports:
-        raise UsageError("--share-port cannot work with --stand-ins: the sandbox has no network")
+        raise UsageError("--from cannot work with --stand-ins, whose hub ends with each run")
 
     def options_for(page: Page) -> Options:
         own = options.with_settings(settings.of(page.path), args.set, args.env, args.secret)
@@ -152,17 +148,12 @@ def execute(args: argparse.Namespace) -> int:
         return replace(own, around=replace(pages, before=(*earlier, *pages.before)))
 
     def run(page: Page, route: Route) -> RouteResult:
-        own = options_for(page)
-        if args.stand_ins:
-            return run_with_stand_ins(page, route, own.catalog, own, progress)
-        return run_route(page, route, own, progress)
+        return run_route(page, route, options_for(page), progress)
 
     if args.dry_run:
         scripts = (as_script(page, route, args.until, options_for(page)) for page, route in chosen)
         print("\n".join(scripts), end="")
         return 0
-    if args.stand_ins:
-        require_sandbox()
     results = update_all(chosen, options_for, progress) if args.update else starmap(run, chosen)
     return publish(list(results), args, may_be_empty=bool(args.shard or args.changed_since))
 

@@ -44,6 +44,10 @@ def method_of(draft: ModelFiles) -> str | None:
 
 
 @lru_cache(maxsize=1024)
+def is_head(model: ModelFiles) -> bool:
+    return method_of(model) not in (None, WHOLE_MODEL)
+
+
 def has_mtp_layer(model: ModelFiles) -> bool | None:
     """The tensors decide, since a fine-tuned copy often keeps the config and drops the layer."""
     tensors, config = model.tensors(), model.decoder_config()

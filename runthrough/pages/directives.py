@@ -31,8 +31,7 @@ ON_COMMANDS = {
         "needs WHAT",
         "Runs the block only if the machine has `WHAT`: `gpu` (NVIDIA's), a `docker` daemon, "
         "a `bwrap` that may make a sandbox, `windows` (the tester itself runs as a Windows "
-        "program), or a program of that name. A stand-in counts. Otherwise the block is counted "
-        "as skipped",
+        "program), or a program of that name. Otherwise the block is counted as skipped",
     ),
     "timeout": Syntax(
         r"\d{1,6}(\.\d+)?", "timeout SECONDS", "The block's own time limit, in place of `--timeout`"

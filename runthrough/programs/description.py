@@ -23,7 +23,7 @@ ROLES = words(
     """source name more_names repository output model_path config settings port other_port bind
     draft_source draft_path draft_method draft_tokens speculative_config prompt_lookup device
     precision file_format task tensor_parallel data_parallel pipeline_parallel nodes url host
-    endpoint backend body requests concurrency input_length output_length context_length api_key
+    endpoint backend body requests concurrency input_length output_length context_length
     mode revision draft_revision tokenizer repo_type hub_files hub_patterns config_overrides"""
 )
 
@@ -155,6 +155,7 @@ class ExportTraits:
     needs_repository: bool = False  # the folder must exist beforehand
     records_draft: bool = False  # so that a server can load it untold
     files: Names = ()  # when given, everything that a model's folder holds
+    some_files: Names = ()  # otherwise, files that it is sure to hold
     head_files: Names = ()  # the same for an EAGLE3 head's folder
     mtp_file: str = ""  # an MTP head becomes this file of the model's folder
     weights: dict[str, str] = field(default_factory=dict)  # their file, in each `file_format`
@@ -164,10 +165,7 @@ class ExportTraits:
 class StandInTraits:
     """What only `run --stand-ins` needs to know."""
 
-    refuses_unknown_flags: bool = False  # though `check` allows for other versions' flags
-    files: Names = ()  # some of what it leaves in a model's folder
-    unknown_path_status: int = 404
-    bad_body_status: int = 400  # for a body that is no JSON object, or that names no model
+    overrides: dict[str, str] = field(default_factory=dict)  # a flag's value on a small machine
 
 
 @dataclass(slots=True, eq=False)
@@ -205,7 +203,7 @@ class Description:
     counters: Counters = Counters()
     log: LogPatterns = LogPatterns()
     export: ExportTraits = field(default_factory=ExportTraits)
-    stand_in: StandInTraits = StandInTraits()
+    stand_in: StandInTraits = field(default_factory=StandInTraits)
     flags: dict[str, Takes] = field(default_factory=dict)
     endpoint: str = ""  # what a client adds to its URL, where no flag says
 
@@ -311,6 +309,7 @@ def read_descriptions(path: Path) -> list[Description]:
 
 
 def _describe(table: dict[str, Any], folder: Path) -> Description:
+    _migrate(table)
     generated = (
         _generated(folder / _convert(table.pop("flags_from"), str, "flags_from"))
         if "flags_from" in table
@@ -347,6 +346,7 @@ def _describe(table: dict[str, Any], folder: Path) -> Description:
         *description.aliases.values(),
         *description.defaults,
         *description.ranges,
+        *description.stand_in.overrides,
         *description.variables,
         *description.required,
         *description.reads,
@@ -372,6 +372,17 @@ def _opposites(flags: Mapping[str, Takes]) -> list[str]:
         for flag, takes in flags.items()
         if flag.startswith(start) and takes is Takes.NOTHING
     ]
+
+
+def _migrate(table: dict[str, Any]) -> None:
+    """Descriptions for version 0.1 may hold keys for its mock programs. `check` reads one."""
+    if isinstance(roles := table.get("roles"), dict):
+        roles.pop("api_key", None)
+    if isinstance(old := table.get("stand_in"), dict):
+        for key in ("refuses_unknown_flags", "unknown_path_status", "bad_body_status"):
+            old.pop(key, None)
+        if "files" in old and isinstance(export := table.setdefault("export", {}), dict):
+            export.setdefault("some_files", old.pop("files"))
 
 
 def _generated(path: Path) -> Description:
@@ -419,10 +430,6 @@ def _convert(value: Any, wanted: Any, key: str) -> Any:
     if wanted in (bool, str):
         if not isinstance(value, wanted):
             raise ValueError(f"`{key}` must be {'a string' if wanted is str else 'true or false'}")
-        return value
-    if wanted is int:
-        if type(value) is not int or not 400 <= value <= 599:
-            raise ValueError(f"`{key}` must be an HTTP status, from 400 to 599")
         return value
     if wanted in (Names, Names | None):
         return _names(value, key)

@@ -1,4 +1,4 @@
-"""What a program does, as data. The simulation applies effects, and a stand-in performs them.
+"""What a program does, as data. The simulation applies these effects.
 
 A path is as the program sees it: from its working folder, and inside its container.
 """
@@ -77,7 +77,6 @@ class ListModel(NamedTuple):
     file: Argument
     name: Argument
     folder: Argument | None
-    must_change: bool = False  # so that adding a name twice is refused
 
 
 class Copy(NamedTuple):
@@ -145,7 +144,6 @@ class StartContainer:
     shares_network: bool = False
     ports_known: bool = True
     detached: bool = False
-    removes_itself: bool = False
     opens_shell: bool = False  # the reader's next commands are typed inside it
 
     def lacks_device(self, device: str) -> str | None:
@@ -166,8 +164,6 @@ class UseContainer(NamedTuple):
 
 class StopContainer(NamedTuple):
     name: Argument
-    removes: bool
-    forced: bool
 
 
 class StopProcesses(NamedTuple):

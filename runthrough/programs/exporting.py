@@ -63,7 +63,7 @@ def write_model(
         aliases=aliases_of(invocation),
     )
     listed = _in_its_format(invocation, traits.files)
-    files = listed or description.stand_in.files or USUAL_FILES
+    files = listed or traits.some_files or USUAL_FILES
     if description.positionals and description.positionals[-1] == "FILE...":
         files += tuple(file.text for file in invocation.positionals[1:])
     inner = None

@@ -12,10 +12,3 @@ def listed_paths(document: Any) -> dict[str, str] | None:
         return {str(entry["name"]): str(entry.get("base_path", entry["name"])) for entry in entries}
     except (AttributeError, KeyError, TypeError):
         return None
-
-
-def with_model(document: Any, name: str, folder: str | None) -> Any:
-    """The list with this model at its end, or with no folder, without it."""
-    items = [item for item in document.get(_MODELS, []) if item["config"]["name"] != name]
-    added = [{"config": {"name": name, "base_path": folder}}] if folder else []
-    return document | {_MODELS: items + added}

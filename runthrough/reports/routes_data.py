@@ -78,7 +78,7 @@ def as_junit(routes: Routes, required: Collection[str]) -> str:
         elif route.status is Status.NOT_RUN:
             ElementTree.SubElement(case, "skipped", message=xml_text(route.reason))
         if route.ran_with:
-            lines = filter(None, [f"Ran with {route.where}", describe_stand_ins(route)])
+            lines = [f"Ran with {route.where}", *describe_stand_ins(route)]
             ElementTree.SubElement(case, "system-out").text = xml_text("\n".join(lines))
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)

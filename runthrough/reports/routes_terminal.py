@@ -82,8 +82,8 @@ class TerminalProgress(Progress):
             self._console.print(
                 _text(f"  warning: {warning.span.name}: {warning.message}", "yellow")
             )
-        if route.status is Status.PASSED and route.stand_ins:
-            self._console.print(_text(f"  {describe_stand_ins(route)}", "cyan"), soft_wrap=True)
+        for line in describe_stand_ins(route):
+            self._console.print(_text(f"  {line}", "cyan"), soft_wrap=True)
         if route.failure:
             self._console.print()
             self._console.print(_text(describe_failure(route)), soft_wrap=True)
@@ -109,8 +109,15 @@ class TerminalProgress(Progress):
         self._console.print(line, no_wrap=True, overflow="ellipsis")
 
 
-def describe_stand_ins(route: RouteResult) -> str:
-    return f"{_result(route)}: {', '.join(route.stand_ins)}" if route.stand_ins else ""
+def describe_stand_ins(route: RouteResult) -> list[str]:
+    """Returns a line for each override, and one that names the models."""
+    lines = [
+        f"{route.place(each.line).name}: `{each.written}` was replaced by `{each.used}`"
+        for each in route.overrides
+    ]
+    if route.stand_ins and route.status is not Status.NOT_RUN:
+        lines.append(f"{_result(route)}: {', '.join(route.stand_ins)}")
+    return lines
 
 
 def describe_failure(route: RouteResult) -> str:

@@ -30,10 +30,10 @@ START_DOCKER = {
 def why_cannot_run(route: Route) -> str | None:
     """Why the route cannot run here, with the line that installs what is missing."""
     needs_docker = route.name == "docker" or route.borrows_docker
-    return why_no_shell(route) or (why_missing("docker") if needs_docker else None)
+    return _why_no_shell(route) or (why_missing("docker") if needs_docker else None)
 
 
-def why_no_shell(route: Route) -> str | None:
+def _why_no_shell(route: Route) -> str | None:
     if Shell.BASH in route.shells and os.name == "nt":
         return "this is Windows; run it inside WSL: wsl --install"
     if Shell.BASH in route.shells:

@@ -23,6 +23,8 @@ _DOWNLOADS = {
     "torch": "TORCH_HOME",
     "uv": "UV_CACHE_DIR",
 }
+# Any other cache may hold a model, so a run with stand-ins neither reads it nor adds to it.
+_PACKAGES = ("ms-playwright", "pip", "uv")
 # Where a cache holds a login too, these are its downloads.
 _PUBLIC_PARTS = {"huggingface": ("hub", "xet", "datasets")}
 _LOGIN_BYTES = 65536  # a longer file is a download
@@ -79,13 +81,12 @@ def _users_cache(name: str) -> Path:
     return Path(os.environ.get(_DOWNLOADS[name]) or user_cache() / name).resolve()
 
 
-def lay_out_for_sandbox(workspace: Workspace) -> list[Cache]:
+def lay_out_for_sandbox(workspace: Workspace, with_models: bool = True) -> list[Cache]:
     """Fills the page's `~/.cache` with links, which a page can delete, to the overlays returned."""
     (folder := workspace.cache).mkdir(exist_ok=True)
-    kept = list(kept_folder().glob("*"))
-    caches = list(
-        map(Cache, {*_variables_in_use(), *(each.name for each in kept if each.is_dir())})
-    )
+    kept = list(kept_folder().glob("*")) if with_models else []
+    usual = _variables_in_use() if with_models else _PACKAGES
+    caches = list(map(Cache, {*usual, *(each.name for each in kept if each.is_dir())}))
     for cache in caches:
         with suppress(FileExistsError):  # under --from
             (folder / cache.name).symlink_to(cache.place)
@@ -96,10 +97,12 @@ def lay_out_for_sandbox(workspace: Workspace) -> list[Cache]:
     return caches
 
 
-def keep_downloads(workspace: Workspace, overlays: Iterable[tuple[Cache, Path]]) -> None:
+def keep_downloads(
+    workspace: Workspace, overlays: Iterable[tuple[Cache, Path]], with_models: bool = True
+) -> None:
     """Keeps what is in the upper layers of the overlays, and what the page has put beside them."""
     folder = workspace.cache
-    own = [entry for entry in folder.glob("*") if entry.resolve() == entry]
+    own = [entry for entry in folder.glob("*") if with_models and entry.resolve() == entry]
     for cache, written in (*overlays, *((Cache(each.name), each) for each in own if each.is_dir())):
         with suppress(OSError):
             cache.keep(written)
@@ -141,6 +144,11 @@ def lay_out_for_host(workspace: Workspace, page_text: str) -> None:
             files = (file.relative_to(users) for file in _files_under(model))
             missing = (file for file in files if not os.path.lexists(folder / name / file))
             _add(missing, users, folder / name, _copy)
+
+
+def lay_out_for_host_without_models(workspace: Workspace) -> None:
+    kept = {_DOWNLOADS[name]: str(kept_folder() / name) for name in _PACKAGES}
+    workspace.environment |= _variables(workspace.cache) | kept
 
 
 def _variables_in_use() -> dict[str, str]:

@@ -20,12 +20,15 @@ def isolate(workspace: Workspace, page_text: str, options: Options, stack: ExitS
     python_folders = python_layer.lay_out(workspace, page_text)
     stack.callback(caches.drop_those_with_secrets, options.secrets, since=time.time())
     if options.on_host:
-        caches.lay_out_for_host(workspace, page_text)
+        if options.stand_ins:
+            caches.lay_out_for_host_without_models(workspace)
+        else:
+            caches.lay_out_for_host(workspace, page_text)
         workspace.environment[ON_HOST_VARIABLE] = "true"  # for a page that runs the tester
         return Spawner()
     if os.getuid():
         workspace.add_shim("sudo", f"echo '{NO_SUDO}' >&2; exit 1")
-    shared = caches.lay_out_for_sandbox(workspace)
+    shared = caches.lay_out_for_sandbox(workspace, with_models=not options.stand_ins)
     written = [(each, layer_at(workspace.view.layers, each.place) / "upper") for each in shared]
-    stack.callback(caches.keep_downloads, workspace, written)
+    stack.callback(caches.keep_downloads, workspace, written, with_models=not options.stand_ins)
     return stack.enter_context(sandboxed(workspace, shared, python_folders, page_text))

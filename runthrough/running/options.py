@@ -15,7 +15,6 @@ from runthrough.running.variables import GIT_LOCAL, ON_HOST_VARIABLE
 from runthrough.walkthrough.tutorials import Around
 
 DEFAULT_TIMEOUT_SECONDS = 900.0
-STAND_IN_TIMEOUT_SECONDS = 120.0
 
 
 def on_host_by_default() -> bool:
@@ -37,6 +36,7 @@ class Options:
     around: Around | None = None  # by default, what the page's front matter names
     keeps_varying: bool = False  # an update leaves the values that are marked as varying
     on_host: bool = field(default_factory=on_host_by_default)  # without the sandbox
+    stand_ins: bool = False  # for the hub's models
 
     def with_settings(
         self,

@@ -4,7 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 from runthrough.pages.spans import Span
-from runthrough.running.results import BlockResult, Failure, RouteResult, Speculation, Status
+from runthrough.running.results import (
+    BlockResult,
+    Failure,
+    Override,
+    RouteResult,
+    Speculation,
+    Status,
+)
 
 
 def to_record(route: RouteResult) -> dict[str, Any]:
@@ -18,6 +25,7 @@ def to_record(route: RouteResult) -> dict[str, Any]:
         "ran_with": route.ran_with,
         "sandboxed": route.is_sandboxed,
         "stand_ins": route.stand_ins,
+        "overrides": [asdict(override) for override in route.overrides],
         "seconds": round(route.seconds, 3),
         "blocks": [asdict(block) | {"seconds": round(block.seconds, 3)} for block in route.blocks],
         "speculation": [asdict(reading) for reading in route.speculation],
@@ -39,7 +47,7 @@ def from_record(record: dict[str, Any]) -> RouteResult:
     route = RouteResult(
         path,
         name,
-        list(map(block_from_record, record["blocks"])),
+        list(map(_block_from_record, record["blocks"])),
         Status(record["status"]),
         record["reason"],
         record["prevented"],
@@ -49,6 +57,7 @@ def from_record(record: dict[str, Any]) -> RouteResult:
         speculation=[Speculation(**reading) for reading in record["speculation"]],
         is_sandboxed=record.get("sandboxed", False),
         stand_ins=list(record["stand_ins"]),
+        overrides=[Override(**override) for override in record.get("overrides", ())],
         alternatives=list(record.get("alternatives", ())),
         spans={span.page_line: span for span in (Span(*each) for each in record.get("spans", ()))},
     )
@@ -57,7 +66,7 @@ def from_record(record: dict[str, Any]) -> RouteResult:
     return route
 
 
-def block_from_record(record: dict[str, Any]) -> BlockResult:
+def _block_from_record(record: dict[str, Any]) -> BlockResult:
     block = BlockResult(**record)
     block.status = Status(block.status)
     return block

@@ -72,6 +72,15 @@ class Speculation:
         return 1 + self.accepted / self.steps if self.steps else 1.0
 
 
+@dataclass(frozen=True, slots=True)
+class Override:
+    """Words of a command that were replaced, in a run with stand-ins."""
+
+    line: int
+    written: str
+    used: str
+
+
 @dataclass(slots=True)
 class RouteResult:
     path: str
@@ -86,7 +95,8 @@ class RouteResult:
     warnings: list[Finding] = field(default_factory=list)
     speculation: list[Speculation] = field(default_factory=list)
     updates: dict[int, str] = field(default_factory=dict)  # new text, by a shown output's line
-    stand_ins: list[str] = field(default_factory=list)  # those that the route used
+    stand_ins: list[str] = field(default_factory=list)  # the models that they replaced
+    overrides: list[Override] = field(default_factory=list)
     alternatives: list[str] = field(default_factory=list)  # the labels of those that it takes
     spans: dict[int, Span] = field(default_factory=dict)  # of the lines that its findings name
     is_sandboxed: bool = False

@@ -10,7 +10,7 @@ from types import FrameType
 
 from runthrough.pages import Page, Route
 from runthrough.running import leftovers, ports, resuming
-from runthrough.running.backend import Backend
+from runthrough.running.availability import why_cannot_run
 from runthrough.running.isolation import isolate
 from runthrough.running.options import Options, Progress
 from runthrough.running.results import (
@@ -24,6 +24,7 @@ from runthrough.running.results import (
 from runthrough.running.sandbox.start import require_sandbox
 from runthrough.running.selection import same_route_on
 from runthrough.running.session import Session
+from runthrough.running.stand_ins.route import StandIns, require_extra
 from runthrough.running.steps import AFTER_A_SKIP, StepRunner, idle_directives
 from runthrough.running.unset_variables import UnsetVariables
 from runthrough.running.workspace import Workspace
@@ -40,15 +41,16 @@ def run_route(
     route: Route,
     options: Options | None = None,
     progress: Progress | None = None,
-    backend: Backend | None = None,
 ) -> RouteResult:
     """A route that has not yet taken its alternatives is run with each of them."""
-    options, progress, backend = options or Options(), progress or Progress(), backend or Backend()
+    options, progress = options or Options(), progress or Progress()
     if route.taken is None:
         routes = analyse_page(page, options.catalog).routes_within(route)
-        return worst_of(run_route(page, each, options, progress, backend) for each in routes)
+        return worst_of(run_route(page, each, options, progress) for each in routes)
     if not options.on_host:
         require_sandbox()
+    if options.stand_ins:
+        require_extra()
     steps = list(route.all_steps)
     blocks = [BlockResult(step.block.line, options.secrets.mask(step.summary)) for step in steps]
     result = RouteResult(page.path.as_posix(), route.name, blocks, alternatives=route.alternatives)
@@ -60,10 +62,10 @@ def run_route(
         for step, block in zip(steps, blocks, strict=True):
             block.status = Status.SKIPPED
             block.reason = step.argument("skip") or step.why_passed_over or AFTER_A_SKIP
-    elif reason := backend.why_cannot_run(route):
+    elif reason := why_cannot_run(route):
         result.reason, result.is_prevented = reason, True
     else:
-        _run_in_fresh_workspace(page, route, steps, result, options, progress, backend)
+        _run_in_fresh_workspace(page, route, steps, result, options, progress)
     _conclude(result, steps)
     result.blocks += _for_no_route(page, options)
     progress.route_finished(result)
@@ -77,7 +79,6 @@ def _run_in_fresh_workspace(
     result: RouteResult,
     options: Options,
     progress: Progress,
-    backend: Backend,
 ) -> None:
     pages = options.around or around(page)
     before, after = (
@@ -107,7 +108,9 @@ def _run_in_fresh_workspace(
         try:
             spawner = isolate(workspace, text, options, stack)
             workspace.environment |= given
-            backend.set_up(workspace, result, stack)
+            stand_ins = None
+            if options.stand_ins:
+                stand_ins = StandIns(workspace, route, result, options.values.variables, stack)
             session = Session(
                 workspace, spawner, route, options.shared_ports, stack, shells, options.secrets.mask
             )
@@ -120,14 +123,15 @@ def _run_in_fresh_workspace(
         with _noting_the_end(result, options):
             session.check_ports(named)
             for visit in (*before, own):
-                visit.make(session, unset, result, progress, backend)
+                visit.make(session, unset, result, progress, stand_ins)
         for visit in after if session.jobs and not options.keep else ():
             session.forget_background()
             with _noting_the_end(result, options):
-                visit.make(session, unset, result, progress, backend)
+                visit.make(session, unset, result, progress, stand_ins)
         result.seconds = time.monotonic() - started
-        if options.keep:
+        if options.keep and not stand_ins:  # A real run must not go on from stand-ins.
             resuming.note_kept(workspace, page, route, session.last_jobs())
+        if options.keep:
             progress.hold(workspace.folder, sorted(s.port for s in session.servers.running()))
 
 
@@ -158,16 +162,19 @@ class _Visit:
         unset: UnsetVariables,
         result: RouteResult,
         progress: Progress,
-        backend: Backend,
+        stand_ins: StandIns | None,
     ) -> None:
         assert self.route
         page, warned = self.part.page, len(result.warnings)
-        servers = build_world(page, self.route, self._options.catalog).servers
+        world = build_world(page, self.route, self._options.catalog)
+        if stand_ins:
+            stand_ins.begin_page(world)
+        servers = world.servers
         session.described = {s.line: s.invocation.description for s in servers if s.invocation}
         try:
             if problems := [*page.problems, *idle_directives(self.steps)]:
                 raise Failure("directive", *problems[0])
-            runner = StepRunner(page, session, unset, result, self._options, progress, backend)
+            runner = StepRunner(page, session, unset, result, self._options, progress, stand_ins)
             runner.through(self.steps, self.blocks, is_last=not self.part.role)
         except Failure as failure:
             failure.page = failure.page or page.path.as_posix()

@@ -15,6 +15,7 @@ from runthrough.programs.description import Description
 from runthrough.running import ports
 from runthrough.running.background import Background
 from runthrough.running.containers import Container, Containers
+from runthrough.running.drivers.traffic import hub_ports
 from runthrough.running.inner_shells import cannot_type, opens_shell
 from runthrough.running.processes import JOB_VARIABLE, Processes, end, interrupt, variable_of
 from runthrough.running.request_log import RequestLog, refusals
@@ -66,7 +67,11 @@ class Session:
         """Whatever it starts is ended when `stack` closes."""
         self.described: Mapping[int, Description] = {}  # the page's servers, by line
         self.jobs: list[Job] = []
-        self._shared_ports = {*shared_ports, *ports.proxy_ports()}
+        self._shared_ports = {
+            *shared_ports,
+            *ports.proxy_ports(),
+            *hub_ports(workspace.environment),
+        }
         self._terminals: list[Terminal] = []
         self._foreground: list[tuple[Job, set[psutil.Process], list[Server]]] = []
         self._background = Background(self.jobs, mask)

@@ -1,18 +1,20 @@
 """Comparing the output and the trees that a page shows with the real ones, or updating them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from runthrough.pages import Page
 from runthrough.running import updates
-from runthrough.running.backend import Backend
-from runthrough.running.folders import redraw
+from runthrough.running.folders import redraw, tree_differences
 from runthrough.running.options import Options
 from runthrough.running.outputs import difference
+from runthrough.running.request_log import Request
 from runthrough.running.results import Failure, NotCompared, RouteResult
 from runthrough.running.session import Session
+from runthrough.running.stand_ins.answers import output_fault
+from runthrough.running.stand_ins.route import StandIns
 from runthrough.running.temporary_paths import with_wildcards
 from runthrough.running.terminals.base import LEFT_OUT, MAX_OUTPUT_BYTES
 from runthrough.walkthrough.steps import Kind, Step
@@ -28,6 +30,7 @@ class Printed(NamedTuple):
 
     real: tuple[str, str]
     masked: tuple[str, str]
+    requests: Sequence[Request] = ()  # that it sent
 
 
 class _Declined(Exception):
@@ -36,13 +39,18 @@ class _Declined(Exception):
 
 class Shown:
     def __init__(
-        self, page: Page, session: Session, result: RouteResult, options: Options, backend: Backend
+        self,
+        page: Page,
+        session: Session,
+        result: RouteResult,
+        options: Options,
+        stand_ins: StandIns | None,
     ) -> None:
         self._page = page
         self._session = session
         self._result = result
         self._options = options
-        self._backend = backend
+        self._stand_ins = stand_ins
 
     def compare_output(self, step: Step, text: str, printed: list[Printed]) -> None:
         text = self._options.values.fill(text)
@@ -55,8 +63,12 @@ class Shown:
             is_masked = (text, unmasked) != (shown, candidates)
             if is_masked and not all(difference(text, each, step.varies) for each in unmasked):
                 return
-            fault = difference(shown, candidates[0], step.varies)
-            if not (fault := self._backend.output_fault(shown, candidates, str(fault))):
+            if self._stand_ins and self._stand_ins.are_used:
+                requests = [request for each in printed for request in each.requests]
+                fault = output_fault(shown, candidates, step.varies, requests)
+            else:
+                fault = difference(shown, candidates[0], step.varies)
+            if not fault:
                 return
             shown, real = self._fail_or_update(step, shown, candidates, fault)
         refreshes = step.varies and not self._options.keeps_varying
@@ -88,7 +100,7 @@ class Shown:
         assert root
         name = _HOME.sub(lambda _: str(self._session.shell.workspace.home), root.name)
         folder = self._session.shell.locate(name)
-        if fault := next(self._backend.tree_faults(root, folder), None):
+        if fault := next(tree_differences(root, folder), None):
             with self._updating(step, Failure("tree", fault.number, fault.text)):
                 if not folder.is_dir():
                     raise _Declined("there is no folder to draw")

@@ -70,8 +70,9 @@ def read_log(server: Server, description: Description) -> Speculation | None:
 class SpeculationWatch:
     """Any command may stop a server, so each is asked after every command."""
 
-    def __init__(self, page: Page, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, page: Page, catalog: Catalog, can_count: Callable[[], bool]) -> None:
+        self._catalog, self._can_count = catalog, can_count
+        self.uncounted: list[Speculation] = []
         self.confirmed: list[Speculation] = []
         self._page = page
         self._latest: dict[Server, Speculation] = {}
@@ -100,7 +101,7 @@ class SpeculationWatch:
     def finish(self) -> None:
         while self._latest:
             self.check_acceptance(self._latest.pop(next(iter(self._latest))))
-        if self._page.method and not self.confirmed:
+        if self._page.method and not (self.confirmed or self.uncounted):
             raise Failure(
                 "speculation",
                 self._declared_at,
@@ -120,6 +121,9 @@ class SpeculationWatch:
 
     def check_acceptance(self, reading: Speculation) -> None:
         if self._is_baseline(reading):
+            return
+        if not self._can_count():
+            self.uncounted.append(reading)
             return
         if not reading.drafted:
             raise self._failure(reading, "never drafted a token, so nothing shows it speculates")

@@ -2,15 +2,17 @@
 
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from runthrough.pages import Block, Page
 from runthrough.pages.model import Line
-from runthrough.running.backend import Backend
+from runthrough.running.availability import why_missing
 from runthrough.running.copying import copy_checkout
 from runthrough.running.inner_shells import opens_shell
+from runthrough.running.isolation import NO_SUDO
 from runthrough.running.lint import lint_python
 from runthrough.running.options import Options, Progress
 from runthrough.running.results import (
@@ -23,12 +25,15 @@ from runthrough.running.results import (
 )
 from runthrough.running.session import Session, Timeout
 from runthrough.running.shown import MAX_COMPARED_BYTES, Printed, Shown
+from runthrough.running.speculation import SpeculationWatch
+from runthrough.running.stand_ins.route import StandIns
 from runthrough.running.terminals.base import MAX_OUTPUT_BYTES, Job
 from runthrough.running.unset_variables import UnsetVariables
 from runthrough.running.verdicts import Verdict
 from runthrough.walkthrough.steps import Kind, Step
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
+LOOKUP_IS_NOT_COUNTED = "drafts were not counted: a stand-in repeats nothing that lookup could find"
 MAX_REPORTED_CHARACTERS = 10_000
 
 
@@ -66,7 +71,7 @@ class StepRunner:
         result: RouteResult,
         options: Options,
         progress: Progress,
-        backend: Backend,
+        stand_ins: StandIns | None,
     ) -> None:
         self._page = page
         self._session = session
@@ -76,10 +81,10 @@ class StepRunner:
         self._result = result
         self._options = options
         self._progress = progress
-        self._backend = backend
-        self._speculation = backend.speculation_watch(page, options.catalog)
+        self._stand_ins = stand_ins
+        self._speculation = SpeculationWatch(page, options.catalog, self._can_count_drafts)
         self._skipped: set[Block] = set()
-        self._shown = Shown(page, session, result, options, backend)
+        self._shown = Shown(page, session, result, options, stand_ins)
         self._printed: list[Printed] = []  # by the last block's commands
 
     def through(self, steps: list[Step], blocks: list[BlockResult], is_last: bool) -> None:
@@ -90,15 +95,20 @@ class StepRunner:
         try:
             for step, block in zip(due, blocks, strict=False):
                 self._take(step, block)
-            if is_last:
-                self._session.finish()
-            if len(due) == len(steps) and self._session.jobs and not self._options.from_line:
-                self._speculation.finish()
+            with self._checking_blame():
+                if is_last:
+                    self._session.finish()
+                if self._stand_ins:
+                    self._stand_ins.check_heads()
+                if len(due) == len(steps) and self._session.jobs and not self._options.from_line:
+                    self._speculation.finish()
         except Failure as failure:
             self._add_evidence(failure)
             raise
         finally:
             self._result.speculation += self._speculation.confirmed
+            for reading in self._speculation.uncounted:
+                self._result.warn(reading.line, "speculation", LOOKUP_IS_NOT_COUNTED)
             mask, warnings = self._options.secrets.mask, self._result.warnings
             warnings[:] = [replace(each, message=mask(each.message)) for each in warnings]
 
@@ -114,16 +124,14 @@ class StepRunner:
                 self._follow_skipped_shell(step)
                 block.status, block.reason = Status.SKIPPED, reason
             else:
-                self._perform(step)
+                with self._checking_blame():
+                    self._perform(step)
                 self._unset.note_passed(step)
                 block.status = Status.PASSED
         except NotCompared as reason:
             block.status, block.reason = Status.SKIPPED, self._options.secrets.mask(str(reason))
         except Failure as failure:
             self._unset.note_failed(step, failure.line)
-            if lack := self._environment_cause(failure):
-                block.status = Status.NOT_RUN
-                raise CannotRun(f"line {failure.line}: {lack}") from failure
             raise
         except CannotRun:
             block.status = Status.NOT_RUN
@@ -135,6 +143,23 @@ class StepRunner:
                 block.output = _shortened("".join("".join(each.masked) for each in self._printed))
             block.seconds = time.monotonic() - started
             self._progress.block_finished(block)
+
+    @contextmanager
+    def _checking_blame(self) -> Iterator[None]:
+        """Turns a failure that is not the page's into CannotRun."""
+        try:
+            yield
+        except Failure as failure:
+            if lack := self._environment_cause(failure):
+                raise CannotRun(f"line {failure.line}: {lack}") from failure
+            if self._stand_ins:
+                self._add_evidence(failure)
+                requests = list(self._printed[-1].requests) if self._printed else []
+                self._stand_ins.check_blame(failure, requests, self._session.shell)
+            raise
+
+    def _can_count_drafts(self) -> bool:
+        return not (self._stand_ins and self._stand_ins.are_used and self._page.method == "ngram")
 
     def _follow_skipped_shell(self, step: Step) -> None:
         """What the reader types in a container must not run here because its start was skipped."""
@@ -154,7 +179,7 @@ class StepRunner:
         if self._skipped_shell and step.is_run and not step.block.directive("skip"):
             return f"it is typed in the container of line {self._skipped_shell}, which is skipped"
         needs = (d.argument for d in step.block.directives if d.name == "needs")
-        missing = filter(None, map(self._backend.why_missing, needs))
+        missing = filter(None, map(why_missing, needs))
         if reason := step.argument("skip") or next(missing, None):
             return reason
         is_pasted = step.kind is Kind.COMMANDS and not step.saved_as
@@ -167,7 +192,7 @@ class StepRunner:
         """A block that the runner chose to skip may have made what the failed command needs."""
         if self._first_unasked_skip and failure.rule == "command-failed":
             return f"{failure.message}; before that, {self._first_unasked_skip}"
-        return self._backend.why_not_the_pages(failure, self._session.shell)
+        return NO_SUDO if NO_SUDO in failure.message else None
 
     def _perform(self, step: Step) -> None:
         if step.block.directive("stop-servers"):
@@ -194,14 +219,17 @@ class StepRunner:
         seconds = float(step.argument("timeout") or self._options.timeout)
         timeout = Timeout(seconds, accepts_server=not step.block.directive("not-a-server"))
         verdict = Verdict(step)
-        self._backend.before_block()
         fill = self._options.values.fill
         limit = MAX_COMPARED_BYTES if step.output or step.output_within else MAX_OUTPUT_BYTES
-        for command in terminal.split([Line(n, fill(text)) for n, text in step.lines]):
-            self._backend.before_command(command, terminal)
+        lines = [Line(n, fill(text)) for n, text in step.lines]
+        if self._stand_ins:
+            lines = list(map(self._stand_ins.override, lines))
+        for command in terminal.split(lines):
             ran = session.run(terminal, command, timeout, self._show_latest_output)
-            self._printed.append(printed := self._output_of(ran.job, limit))
-            self._backend.after_command(ran, terminal, "".join(printed.masked))
+            printed = self._output_of(ran.job, limit)._replace(requests=ran.requests)
+            self._printed.append(printed)
+            if self._stand_ins:
+                self._stand_ins.check_supply(command.line)
             session.check_background()
             verdict.judge(ran, *printed.masked)
             self._observe_servers()
@@ -242,10 +270,7 @@ class StepRunner:
         stands_alone = self._page.separates_python or bool(block.directive("file"))
         lint = lint_python(block, self._page.path, is_last or stands_alone)
         if lint.mistakes:
-            message = f"ruff objects: {lint.mistakes}"
-            if self._backend.lint_fails:
-                raise Failure("python-lint", block.line + 1, message)
-            self._result.warn(block.line + 1, "python-lint", message)
+            raise Failure("python-lint", block.line + 1, f"ruff objects: {lint.mistakes}")
         if lint.layout:
             message = "black would lay this block out differently"
             self._result.warn(block.line + 1, "python-layout", message)

@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import tempfile
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,7 +84,8 @@ class Workspace:
         for folder in (self.folder, self.home, self.shims, self.temporary):
             folder.mkdir(parents=True, exist_ok=True)
         self.view = View(self.root)
-        self.drives = {"c:": self.drive}
+        # Given an address and an interface of the host, it says what a container gets besides.
+        self.container_variables: Callable[[str, str], dict[str, str]] | None = None
         self.search_path = search_path()  # behind the shims
         self.windows_programs: set[str] = set()  # that cmd can start, beyond the usual ones
         done = (int(path.stem) for path in self.private.glob("jobs/[0-9]*"))

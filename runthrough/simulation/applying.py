@@ -97,7 +97,7 @@ def _write_model(context: CommandContext, effect: WriteModel) -> None:
 
 
 def _list_model(context: CommandContext, effect: ListModel) -> None:
-    (file, name, folder, _), files = effect, context.world.files
+    (file, name, folder), files = effect, context.world.files
     if (path := context.host_path(file.text)) is None:
         return
     if folder is None:

@@ -96,7 +96,6 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
         and ("host" in networks or not networks)
         and all(each.inside for each in published),
         detached="--detach" in given,
-        removes_itself="--rm" in given,
         opens_shell=_opens_shell(invocation, command),
     )
 
@@ -256,14 +255,10 @@ def use(invocation: Invocation, machine: Machine) -> Effects:
     yield from (UseContainer(name, opens_shell=opens_shell) for name in invocation.positionals[:1])
 
 
-def stop(invocation: Invocation, machine: Machine, removes: bool = False) -> Effects:
+def stop(invocation: Invocation, machine: Machine) -> Effects:
     if not invocation.positionals:
         message = f"{invocation.description.name} needs a container"
         yield Refuse("incomplete-command", invocation, message, certainty=Certainty.AS_TYPED)
     unknown = [invocation.program.with_text(UNKNOWN)] if invocation.open_ended else []
     for name in invocation.positionals + unknown:
-        yield StopContainer(name, removes, "--force" in invocation.given)
-
-
-def remove(invocation: Invocation, machine: Machine) -> Effects:
-    return stop(invocation, machine, removes=True)
+        yield StopContainer(name)

@@ -98,7 +98,7 @@ def _edit_list(invocation: Invocation, machine: Machine) -> Effects:
         )
         if path:
             yield Access(folder, Purpose.MODEL)
-    yield ListModel(file, name, folder, must_change=True)
+    yield ListModel(file, name, folder)
 
 
 def _serve(invocation: Invocation, machine: Machine) -> Effects:

@@ -18,7 +18,7 @@ Step = Callable[..., None]
 
 
 class Endpoints:
-    def __init__(self, scope: Scope, mounts: Mounts, images: Images) -> None:
+    def __init__(self, scope: Scope, mounts: Mounts, images: Images, add_variables: Step) -> None:
         self._scope = scope
         lists, create = Listings(scope), Creation(scope, mounts)
         # The first match counts. A {container}, {network} or {volume} is looked up in the route.
@@ -29,7 +29,7 @@ class Endpoints:
             "GET /system/df": [lists.disk_usage],
             "POST /(containers|networks|volumes)/prune": [lists.prune],
             "GET /containers/json": [lists.containers],
-            "POST /containers/create": [create.container],
+            "POST /containers/create": [create.container, add_variables],
             "GET /containers/{container}/(json|top|logs|changes|export|stats|attach/ws)": [],
             "POST /containers/{container}/start": [create.start],
             "POST /containers/{container}/(stop|restart|kill|pause|unpause|wait|update)": [],

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from runthrough.running.docker.calls import Call, Refusal
 from runthrough.running.docker.credentials import write_client_config
 from runthrough.running.docker.daemon import DAEMON_ERRORS, Daemon, Stream, connect
 from runthrough.running.docker.endpoints import Endpoints
+from runthrough.running.docker.hosts import add_variables
 from runthrough.running.docker.images import JOURNAL, Images, restore_tags
 from runthrough.running.docker.listener import Listener, shortcut_of
 from runthrough.running.docker.mounts import Mounts
@@ -57,7 +59,8 @@ class Filter:
         sources = Sources(workspace, daemon, self._socket)
         self._mounts = Mounts(self._scope, sources)
         images = Images(api, workspace.root / JOURNAL)
-        self._endpoints = Endpoints(self._scope, self._mounts, images)
+        variables = partial(add_variables, daemon, workspace.container_variables)
+        self._endpoints = Endpoints(self._scope, self._mounts, images, variables)
         self._on_first_call(self._scope)
         return daemon
 

@@ -81,7 +81,6 @@ $RunthroughReader = New-Object IO.StreamReader ([IO.File]::Open($RunthroughQueue
 foreach ($RunthroughCurl in Get-Item "$RunthroughJobs/../shims/curl*" -ErrorAction Ignore) {
     Set-Alias $RunthroughCurl.Name $RunthroughCurl.FullName
 }
-if ($env:RUNTHROUGH_PRELUDE) { . $env:RUNTHROUGH_PRELUDE }
 
 $RunthroughBuiltIn = @(Get-Variable; Get-ChildItem function:).Name +
     'LASTEXITCODE', 'ErrorActionPreference', '_', 'PSItem', 'foreach', 'switch', 'Matches'

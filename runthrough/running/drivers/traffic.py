@@ -18,7 +18,7 @@ import stat
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FrameType
@@ -56,6 +56,11 @@ def is_held_back(folder: Path, port: int) -> bool:
     if taken:
         note(folder, taken_port=port)
     return taken
+
+
+def hub_ports(environment: Mapping[str, str]) -> set[int]:
+    """A hub on loopback is meant to be used, and its clients probe it for files that it lacks."""
+    return set(map(int, LOOPBACK_PORT.findall(environment.get("HF_ENDPOINT", ""))))
 
 
 def run_curl(folder: Path, curl: str, arguments: list[str]) -> int:
@@ -112,7 +117,7 @@ def _curl_with_answers(folder: Path, curl: str, arguments: list[str]) -> tuple[i
 
 
 def _real_curl(folder: Path, usual: str) -> str:
-    """The one that the page's PATH leads to, past any route's stand-in for it."""
+    """The one that the page's PATH leads to, past any route's shim for it."""
     entries = os.environ.get("PATH", "").split(os.pathsep)
     path = os.pathsep.join(each for each in entries if not each.endswith("/runner/shims"))
     if os.environ.get("CURL_HOME") == str(folder):
@@ -128,7 +133,8 @@ def watch_sockets() -> None:
 
     def connecting(original: Callable[..., Any]) -> Callable[..., Any]:
         def connect(self: socket.socket, address: Any) -> Any:
-            if isinstance(address, tuple) and address[0] in _LOOPBACK and _callers()[0]:
+            is_local = isinstance(address, tuple) and address[0] in _LOOPBACK
+            if is_local and address[1] not in hub_ports(os.environ) and _callers()[0]:
                 if is_held_back(folder, address[1]):
                     raise ConnectionRefusedError(f"port {address[1]} belongs to another program")
                 peers[self] = f"http://{address[0]}:{address[1]}"

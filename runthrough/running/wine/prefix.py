@@ -56,7 +56,7 @@ def lay_out(template: Path, workspace: Workspace) -> Path:
         template / "prefix" / "drive_c", workspace.drive, copy_function=share, dirs_exist_ok=True
     )
     (prefix / "drive_c").symlink_to(workspace.drive)
-    for drive, root in {**workspace.drives, "r:": workspace.private}.items():
+    for drive, root in {"c:": workspace.drive, "r:": workspace.private}.items():
         (prefix / "dosdevices" / drive).symlink_to(root)
     return prefix
 

@@ -32,7 +32,7 @@ class WineCmd(Cmd):
             f"Wine's cmd ({prefix.wine_version()}), not on Windows, with Linux programs"
         )
         self._prefix = prefix.lay_out(template, workspace)
-        self._drives = Drives({**workspace.drives, "r:": workspace.private})
+        self._drives = Drives({"c:": workspace.drive, "r:": workspace.private})
         self._bridged = workspace.private / "bin"
         self._bridged.mkdir()
         scripts = {entry.name for entry in entry_points(group="console_scripts")}

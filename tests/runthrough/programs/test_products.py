@@ -68,7 +68,7 @@ def test_a_server_has_only_the_methods_that_it_declares(tmp_path):
     ]
 
 
-def test_check_refuses_what_the_stand_in_refuses():
+def test_check_refuses_what_the_server_refuses():
     assert found(block("ovms --rest_port 8000 --config_path c.json --target_device GPU")) == [
         "2 incomplete-command"
     ]

@@ -7,7 +7,6 @@ import pytest
 from runthrough.pages import find_pages, parse_page, read_page
 from runthrough.programs.description import load_catalog
 from runthrough.rules import RULES
-from runthrough.running.backend import Backend
 from runthrough.running.route import run_route
 from runthrough.running.selection import runnable_routes
 from runthrough.simulation import steps as simulated
@@ -38,23 +37,19 @@ On Windows:
 EXAMPLES = [parse_page(text) for text in (MIXED, *(rule.page(False) for rule in RULES.values()))]
 
 
-class Nowhere(Backend):
-    def why_cannot_run(self, route):
-        return "only its plan is wanted"
-
-
 @pytest.mark.parametrize("pages", [OWN, EXAMPLES], ids=["own pages", "examples"])
 def test_check_reads_the_blocks_that_run_would_run(pages, monkeypatch):
     read = []
     monkeypatch.setattr(simulated, "run_commands", lambda _, block, *rest: read.append(block))
     monkeypatch.setattr(simulated, "read_python", lambda _, block, *rest: read.append(block))
+    monkeypatch.setattr("runthrough.running.route.why_cannot_run", lambda _: "only its plan counts")
     routes = 0
     for page in pages:
         checked = [route for route in analyse_page(page, load_catalog()).routes if route.steps]
         for ours, theirs in zip(checked, runnable_routes(page) if checked else [], strict=True):
             read.clear()
             simulated.build_world(page, ours, load_catalog())
-            planned = run_route(page, theirs, backend=Nowhere()).blocks
+            planned = run_route(page, theirs).blocks
             run = [result.line for result in planned if not result.summary.startswith("(")]
             assert [block.line for block in read if block.is_commands or block.is_python] == run
             routes += 1

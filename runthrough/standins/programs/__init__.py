@@ -1,1 +1,0 @@
-"""The stand-ins. Each is a process of the page's, started through `launch`."""
