@@ -20,9 +20,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from runthrough.asking.stand_ins import SENTENCE
 from runthrough.asking.stand_ins.shrinking import Shape
 
-SENTENCE = "This tiny model only stands in for the real one"
 _GROWTH = 1.25
 # It makes sampling as good as certain, and drowns the 1 that Gemma's norms add to their weights.
 _GAIN = 16

@@ -2,12 +2,25 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
-from runthrough.running.outputs import NUMBERS, difference, is_json, parse_json, parse_shown_json
+from runthrough.asking.stand_ins import SENTENCE
+from runthrough.running.outputs import (
+    NUMBERS,
+    WILDCARD,
+    difference,
+    is_json,
+    parse_json,
+    parse_shown_json,
+    text_matches,
+)
 from runthrough.running.request_log import Request, refusals
 from runthrough.running.results import NotCompared
 
+# An answer may be cut short, or go on from a word that ended the prompt.
+_ITS_WORDS = re.compile("|".join(map(" ".join, pairwise(SENTENCE.split()[:5]))))
+_ASSERTS_TEXT = re.compile(r"""assert .*(?:["'] (?:not )?in |[=!]= *["']|\(r?["'])""")
 _OWN_MISTAKE = re.compile(r"(?:Name|Syntax|Indentation|Attribute|Connection)Error|compile error")
 
 
@@ -24,13 +37,30 @@ def output_fault(
     claimed, served = _model_in(parse_shown_json(shown)), _model_in(parse_json(real))
     if claimed and served and "model" not in varies and difference(claimed, served):
         return f"the page shows the model `{claimed}`, but the server answers with `{served}`"
+    if not real and (answers := list(filter(_ITS_WORDS.search, printed))):
+        others = [_line_not_shown(shown, each) for each in answers]
+        if all(others):
+            return f'the command printed "{others[0]}", which the page does not show'
     raise NotCompared("it may depend on the model, which is a stand-in")
 
 
-def judges_answer(output: str, requests: list[Request]) -> bool:
+def _line_not_shown(shown: str, real: str) -> str | None:
+    """Returns the first line, beside the stand-in's own, that the page lacks with any numbers."""
+    for line in filter(None, map(str.strip, real.splitlines())):
+        is_shown = text_matches(WILDCARD + line + WILDCARD, shown, [NUMBERS]) or any(
+            text_matches(each, line, [NUMBERS]) for each in shown.splitlines()
+        )
+        if not is_shown and not _ITS_WORDS.search(line):
+            return line
+    return None
+
+
+def judges_answer(command: str, output: str, requests: list[Request]) -> bool:
     """Whether a failed command may have objected only to what the model said."""
+    if "AssertionError" in output:
+        return bool(_ASSERTS_TEXT.search(command + output))
     was_answered = any(not each.reads for each in requests) and not refusals(requests)
-    return (was_answered or "AssertionError" in output) and not _OWN_MISTAKE.search(output)
+    return was_answered and not _OWN_MISTAKE.search(output)
 
 
 def _model_in(answer: Any) -> str:

@@ -104,7 +104,9 @@ class StandIns:
             calls = (each for each in self._world.invocations if each.line <= last_line)
             if head := real_head(calls, terminal):
                 reason = f"the head {head} is not from the hub, so it cannot fit a stand-in"
-            elif failure.rule == "command-failed" and judges_answer(said, requests):
+            elif failure.rule == "command-failed" and judges_answer(
+                failure.command, said, requests
+            ):
                 reason = "it fails on a stand-in's answer, and a real model's may pass"
         if reason:
             raise CannotRun(f"line {failure.line}: {reason}") from failure

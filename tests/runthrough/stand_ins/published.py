@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.core_model_loading import revert_weight_conversion
 
-from runthrough.asking.stand_ins.wiring import SENTENCE
+from runthrough.asking.stand_ins import SENTENCE
 from tests.runthrough.asking.hubs import safetensors
 
 END = "<|end|>"

@@ -8,7 +8,7 @@ from gguf import GGUFReader
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
-from runthrough.asking.stand_ins.wiring import SENTENCE
+from runthrough.asking.stand_ins import SENTENCE
 from tests.runthrough.asking.hubs import WEIGHTS, safetensors
 from tests.runthrough.stand_ins.published import (
     TEMPLATE,

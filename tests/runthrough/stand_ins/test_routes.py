@@ -105,7 +105,10 @@ def test_a_model_or_file_that_does_not_exist_fails(run, request_):
         ("acme-server --port 1234", "`acme-server` is not installed"),
         ("python -m acme_server", "module `acme_server` is not installed"),
         ("echo 'RuntimeError: Found no NVIDIA driver' >&2; false", "needs a GPU"),
-        (f"{fetch('acme/chat')}; python -c 'assert 0'", "fails on a stand-in's answer"),
+        (
+            f'{fetch("acme/chat")}; python -c \'assert "Paris" in ""\'',
+            "fails on a stand-in's answer",
+        ),
     ],
 )
 def test_what_is_out_of_reach_is_not_run(run, upstream, command, reason):
@@ -121,7 +124,7 @@ def test_what_is_out_of_reach_is_not_run(run, upstream, command, reason):
 
 @pytest.mark.parametrize("command", ["specserv serve", "--port 1234", "python -c 'assert 0'"])
 def test_a_mistake_is_not_taken_for_a_lack(run, command):
-    assert_failed(run(bash(command)), "command-failed")
+    assert_failed(run(bash(fetch("acme/chat")), bash(command)), "command-failed")
 
 
 def test_a_head_must_fit_at_its_real_size(run):
@@ -183,6 +186,13 @@ def test_output_is_compared_as_far_as_no_stand_in_can_have_shaped_it(run):
     assert [each.status for each in result.blocks] == ["passed", "passed", "passed", "skipped"]
     assert_failed(run(first, answer, other_model), "output", "the model `x`", "`chat`")
     assert_failed(run(first, shown('{"model_type": "qwen3"}')), "output", "qwen3")
+
+
+def test_the_lines_beside_an_answer_are_compared(run):
+    page = shown("Paris, which lies\non the Seine.\nAccepted drafts: 16")
+    printing = f"{fetch('acme/chat')} > /dev/null; printf 'This tiny model\\nAccepted drafts: %s'"
+    assert run(bash(f"{printing} 8"), page).blocks[1].status == "skipped"
+    assert_failed(run(bash(f"{printing} none"), page), "output", "Accepted drafts: none")
 
 
 @needs("docker")
