@@ -124,15 +124,12 @@ class StepRunner:
                 self._follow_skipped_shell(step)
                 block.status, block.reason = Status.SKIPPED, reason
             else:
-                with self._checking_blame():
+                with self._checking_blame(step):
                     self._perform(step)
                 self._unset.note_passed(step)
                 block.status = Status.PASSED
         except NotCompared as reason:
             block.status, block.reason = Status.SKIPPED, self._options.secrets.mask(str(reason))
-        except Failure as failure:
-            self._unset.note_failed(step, failure.line)
-            raise
         except CannotRun:
             block.status = Status.NOT_RUN
             raise
@@ -145,11 +142,13 @@ class StepRunner:
             self._progress.block_finished(block)
 
     @contextmanager
-    def _checking_blame(self) -> Iterator[None]:
+    def _checking_blame(self, step: Step | None = None) -> Iterator[None]:
         """Turns a failure that is not the page's into CannotRun."""
         try:
             yield
         except Failure as failure:
+            if step:
+                self._unset.note_failed(step, failure.line)
             if lack := self._environment_cause(failure):
                 raise CannotRun(f"line {failure.line}: {lack}") from failure
             if self._stand_ins:
