@@ -53,7 +53,6 @@ bench: shells image ## Measure the figures of docs/performance.md, on a quiet ma
 	$(BIN)/python benchmarks/engine_profile.py
 	$(BIN)/python benchmarks/engine_load.py
 	$(BIN)/python benchmarks/engine_formats.py
-	benchmarks/peers/install.sh
 	$(BIN)/python benchmarks/engine_peers.py
 	$(BIN)/python benchmarks/docs_run.py
 

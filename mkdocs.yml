@@ -12,6 +12,7 @@ nav:
       - MTP: demos/mtp/README.md
       - Prompt lookup: demos/prompt-lookup/README.md
       - llama.cpp: guides/llama-cpp.md
+      - OpenVINO GenAI: guides/openvino-genai.md
       - Other servers: guides/ovms-and-vllm.md
       - performance.md
   - Go further:

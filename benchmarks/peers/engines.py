@@ -1,8 +1,11 @@
 """Each peer, as a function from a prompt and a cap to the reply and its length in tokens."""
 
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 import torch
 
@@ -15,6 +18,13 @@ from specserve.models.devices import multiplies_bf16
 from specserve.models.tokenizer import Tokenizer
 
 DRAFT_TOKENS = 4
+
+
+@cache
+def installed(peer: str) -> Path:
+    """Returns the peer's environment, and installs it first if it is missing."""
+    script = Path(__file__).parents[2] / "scripts/install-peers.sh"
+    return Path(subprocess.check_output([script, peer], text=True).strip())
 
 
 def chat(prompt: str) -> list[dict]:
@@ -35,7 +45,7 @@ def llama_cpp(target: str, draft: str, bits: int, setting: tuple[int, float]):
     """`setting` is the most tokens that it drafts, and the least confidence. The draft is Q8_0."""
     model, (tokens, confidence) = as_q8(target) if bits == 8 else as_gguf(target), setting
     port, threads = free_port(), torch.get_num_threads()
-    words = [PEERS / "llama/bin/llama-server", "--model", model, "--threads", threads]
+    words = [installed("llama") / "bin/llama-server", "--model", model, "--threads", threads]
     words += ["--host", "127.0.0.1", "--port", port, "--ctx-size", 1024, "--parallel", 1]
     if tokens:
         words += ["--spec-type", "draft-simple", "--spec-draft-model", as_q8(draft)]
@@ -56,6 +66,7 @@ def llama_cpp(target: str, draft: str, bits: int, setting: tuple[int, float]):
 
 @contextmanager
 def openvino(target: str, draft: str | None):
+    sys.path.extend(map(str, installed("openvino").glob("lib/*/site-packages")))
     import openvino_genai as genai
 
     def converted(model):

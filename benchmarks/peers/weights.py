@@ -1,6 +1,5 @@
 """Checkpoints as GGUF files, which llama.cpp and OpenVINO both read."""
 
-import sys
 from pathlib import Path
 
 from specserve.exporting.parts import GGUF_FILE, Part
@@ -9,7 +8,6 @@ from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder
 
 PEERS = Path(__file__).parents[2] / "build/peers"
-sys.path.append(str(PEERS / "python"))
 
 
 def as_gguf(model: str, weight_format: str = "fp16") -> Path:

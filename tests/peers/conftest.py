@@ -41,3 +41,17 @@ def ask_programs(peer_bin):
         return json.loads(done.stdout)
 
     return ask
+
+
+@pytest.fixture(scope="module")
+def activate():
+    """Makes an engine of scripts/install-peers.sh the environment that pages run in."""
+
+    def activate_peer(name):
+        script = Path(__file__).parents[2] / "scripts/install-peers.sh"
+        environment = subprocess.check_output([script, name], text=True).strip()
+        monkeypatch.setenv("VIRTUAL_ENV", environment)
+        return Path(environment)
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        yield activate_peer
