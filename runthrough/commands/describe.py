@@ -10,7 +10,7 @@ from pathlib import Path
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_stream, read_text, split_lines
 from runthrough.programs.description import Description, Takes
-from runthrough.programs.sources.compiled import read_cpp, read_go, read_rust
+from runthrough.programs.sources.compiled import keys_of_map, read_cpp, read_go, read_rust
 from runthrough.programs.sources.help_text import read_help
 from runthrough.programs.sources.names import names_in
 from runthrough.programs.sources.python import read_python
@@ -25,6 +25,7 @@ A file is read by its suffix: .py (argparse, click, typer), .rs (clap), .cpp (cx
 Any other is help text. Nothing is imported or run.
 """
 _WIDTH = 100
+_CPP = (".cpp", ".cc")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="read one Python function, or one cobra command",
     )
-    add("--methods", metavar="NAME", help="the Python `Literal` or enum of speculation methods")
+    add("--methods", metavar="NAME", help="the `Literal`, enum or C++ map of speculation methods")
     add("--keys", metavar="CLASS", help="the Python class whose fields are a speculative config")
     add(
         "--earlier",
@@ -88,7 +89,7 @@ def _read(args: argparse.Namespace, texts: list[str]) -> Description:
             raise UsageError(f"cannot read the source as Python: {error}") from error
     if suffix == ".go":
         return read_go(text, args.within)
-    readers = {".rs": read_rust, ".cpp": read_cpp, ".cc": read_cpp}
+    readers = {".rs": read_rust, **dict.fromkeys(_CPP, read_cpp)}
     return readers.get(suffix, read_help)(text)
 
 
@@ -117,10 +118,11 @@ def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str
 def _speculation(texts: list[str], args: argparse.Namespace) -> Iterator[str]:
     wanted = {key: name for key in ("methods", "keys") if (name := getattr(args, key))}
     yield from ["\n[program.speculation]"] if wanted else []
+    read = keys_of_map if args.files[0].suffix in _CPP else names_in
     try:
-        yield from (_listed(key, names_in(texts, name)) for key, name in wanted.items())
+        yield from (_listed(key, read(texts, name)) for key, name in wanted.items())
     except (SyntaxError, ValueError) as error:
-        raise UsageError(f"--methods and --keys read Python source: {error}") from error
+        raise UsageError(f"--methods and --keys read Python or C++ source: {error}") from error
     yield from ["refuses_other_keys = true"] if args.keys else []
 
 

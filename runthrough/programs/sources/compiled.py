@@ -1,6 +1,7 @@
 """The flags of programs in Rust, C++ and Go, read from the forms that their libraries prescribe."""
 
 import re
+from collections.abc import Sequence
 
 from runthrough.programs.description import Description, Takes
 from runthrough.programs.sources.flags import add_flag
@@ -51,6 +52,15 @@ def read_cpp(text: str) -> Description:
             if names := re.findall(r'"(-[^"]+)"', group):
                 add_flag(description, names, takes)
     return description
+
+
+def keys_of_map(texts: Sequence[str], name: str) -> tuple[str, ...]:
+    """Returns the string keys that a C++ map is initialized with, or raises ValueError."""
+    code = re.sub(r"(?m)^\s*//.*", "", "\n".join(texts))
+    entries = re.search(rf"\b{re.escape(name)}\s*=?\s*\{{(.*?)\}};", code, re.DOTALL)
+    if not (keys := re.findall(r'\{\s*"([^"]+)"\s*,', entries[1]) if entries else []):
+        raise ValueError(f"no map with string keys is called {name}")
+    return tuple(sorted(keys))
 
 
 def read_go(text: str, within: str = "") -> Description:

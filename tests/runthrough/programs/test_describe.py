@@ -139,6 +139,26 @@ def test_speculation_methods_and_keys_are_derived(name, methods, tmp_path, capsy
     assert description.speculation.keys == ("depth", "method")
 
 
+def test_methods_are_derived_from_a_cpp_map(tmp_path, capsys):
+    source = (
+        SOURCES["options.cpp"]
+        + """
+const std::map<std::string, kind> kinds = {
+    {"ngram", NGRAM},
+    // {"retired", RETIRED},
+    {"draft-mtp", MTP}
+};
+const std::map<std::string, int> levels = {{"debug", 1}};
+"""
+    )
+    assert describe(tmp_path, capsys, "cli.cpp", source, "--methods", "kinds") == (0, "")
+    (description,) = read_descriptions(tmp_path / "flags.toml")
+    assert description.speculation.methods == ("draft-mtp", "ngram")
+
+    status, error = describe(tmp_path, capsys, "cli.cpp", source, "--methods", "kind")
+    assert status == 2 and "called kind" in error
+
+
 def test_a_type_that_the_source_lacks_is_named(tmp_path, capsys):
     status, error = describe(tmp_path, capsys, "cli.py", SPECULATIVE, "--methods", "Kind")
     assert status == 2 and "called Kind" in error
