@@ -65,7 +65,7 @@ def _is_excused(word: Argument, answer: Answer) -> bool:
 
 def _word_at_fault(answer: Answer, words: list[Argument], launch: Launch) -> Argument:
     """Raises CannotJudge where the reader's own values, files or machine may fare better."""
-    message = answer.message
+    message = " ".join(answer.message.split())
     flags = [word.with_text(word.text.partition("=")[0]) for word in words if is_flag(word.text)]
     left = {
         word.partition("=")[0].partition(".")[0].replace("_", "-") for word in answer.unrecognized

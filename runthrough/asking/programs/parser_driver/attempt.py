@@ -20,15 +20,19 @@ def _callers() -> Iterator[FrameType]:
     return (frame for frame, _ in traceback.walk_stack(sys._getframe()))
 
 
+def is_called_by(*modules: str) -> bool:
+    return any(frame.f_globals.get("__name__") in modules for frame in _callers())
+
+
 def is_importing() -> bool:
-    return any("importlib._bootstrap" in frame.f_code.co_filename for frame in _callers())
+    return is_called_by("importlib._bootstrap", "_frozen_importlib")
 
 
 class Attempt:
     def __init__(self, answers: TextIO) -> None:
         self._answers = answers
         self._read_the_words: set[str] = set()  # modules that did so while they were imported
-        self.imports_read_folder = False
+        self.imports_list_folder = False
         self.begin([])
 
     def begin(self, words: list[str]) -> None:
@@ -85,6 +89,6 @@ class Attempt:
         if not self.is_answered:
             self.is_answered = True
             fields["looked_for"] = list(self.looked_for)
-            fields["reads_folder"] = self.reads_folder or self.imports_read_folder
+            fields["reads_folder"] = self.reads_folder or self.imports_list_folder
             fields["reached_parser"] = self.has_reached_parser
             print(json.dumps(fields), file=self._answers)

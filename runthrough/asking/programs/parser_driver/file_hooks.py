@@ -8,7 +8,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from .attempt import Attempt, is_importing
+from .attempt import Attempt, is_called_by, is_importing
 
 _LIST = {"os.listdir", "os.scandir"}
 _NAME_A_FILE = {"open", "os.mkdir", *_LIST}
@@ -23,15 +23,13 @@ def install(attempt: Attempt) -> None:
         if not isinstance(given, (str, os.PathLike)):
             return
         path = folder / os.fsdecode(given)
-        # Python looks for the source of code that has none, under a name such as `<string>`.
-        is_in_folder = folder in path.parents and not path.name.startswith("<")
-        is_in_folder |= is_listed and path == folder
-        if is_importing():
-            attempt.imports_read_folder |= is_in_folder
+        is_in_folder = folder in path.parents or (is_listed and path == folder)
+        if is_importing():  # libraries then try many names, but seldom list a folder
+            attempt.imports_list_folder |= is_in_folder and is_listed
         elif words := [word for word in attempt.words if _names(word, path.name)]:
             attempt.looked_for.update(words)
-        else:
-            attempt.reads_folder |= is_in_folder
+        elif is_in_folder and not is_called_by("linecache", "inspect"):  # which look for source
+            attempt.reads_folder = True
 
     def audit(event: str, details: tuple[Any, ...]) -> None:
         if event in _NAME_A_FILE:

@@ -132,6 +132,13 @@ SCRIPTS = {
     "parses_on_import.py": "from parsed import args",
     "starts_once.py": "from options import parser\nparser.add_argument('-q')\nparser.parse_args()",
     "leftovers.py": PARSER + "if rest := parser.parse_known_args()[1]: raise ValueError(rest)",
+    "subclass.py": """import argparse, sys
+class Parser(argparse.ArgumentParser):
+    def parse_args(self):
+        if sys.argv[1] != "--epochs":
+            self.error(f"no flag {sys.argv[1]}")
+Parser().parse_args()
+""",
     "hides_errors.py": PARSER + "try: parser.parse_args()\nexcept: raise SystemExit(1)",
 }
 
