@@ -34,6 +34,8 @@ class HelpText:
         if not any(_LONG_FLAG.match(word.text) for word in words):
             raise CannotJudge("it is not Python, and is given no long flag")
         verbs, text = self._help_for(words)
+        if [word.text for word in words[len(verbs) :][:1]] == [UNKNOWN]:
+            raise CannotJudge("its subcommand may be one that only a run would reveal")
         end = next((n for n, word in enumerate(words) if word.text == "--"), len(words))
         judged, doubt = [], None
         for index, word in enumerate(words[:end]):
@@ -66,9 +68,8 @@ class HelpText:
         verbs: list[str] = []
         text = whole = self._run("--help")[1]
         for word in words:
-            if not re.search(rf"^\s+(?:\S+ )?{re.escape(word.text)}(?:[,:]|\s|$)", text, re.M):
-                break
-            if not word.text[:1].isalpha():
+            listed = rf"(?m)^\s+(?:\S+ )?{re.escape(word.text)}(?:[,:]|\s|$)"
+            if not (word.text[:1].isalpha() and re.search(listed, text)):
                 break
             verbs.append(word.text)
             text = self._run(*verbs, "--help")[1]
@@ -91,11 +92,8 @@ class HelpText:
     def _complaint(self, before: Sequence[str], flag: str) -> str:
         status, output = self._run(*before, flag, "--help", "--help")  # the flag may take the first
         lines = (line for line in output.splitlines() if quotes(line.replace("--", " "), flag[2:]))
-        return (
-            next(lines, "").strip().replace(self._program.target, self._program.name)
-            if status
-            else ""
-        )
+        line = next(lines, "") if status else ""
+        return line.strip().replace(self._program.target, self._program.name)
 
     def _lacks(self, flag: str, text: str) -> bool:
         """A hidden flag is in the program's file all the same, if that is where its flags are."""

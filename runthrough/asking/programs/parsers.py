@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from itertools import dropwhile, takewhile
 
 from runthrough.asking.programs.installed import CannotJudge
 from runthrough.asking.programs.parser_process import Answer, ParserProcess
@@ -16,6 +17,7 @@ _OF_THIS_MACHINE = re.compile(
     r"(?<![\w-])(?:cuda|gpus?|rocm|[ntx]pu|mps|driver|not (?:installed|available)|pip install)\b",
     re.IGNORECASE,
 )
+_CHOICES = re.compile(r"(?:\(choose from|is not one of) .*")  # as argparse and click list them
 _LONGEST_MESSAGE = 300
 
 
@@ -23,18 +25,16 @@ def ask_parser(
     process: ParserProcess, launch: Launch, variables: dict[str, str], program: str
 ) -> Verdict:
     """A value that the reader would fill in, or a file that they would have, becomes unknown."""
-    words = words_of(launch)
-    reads_file = False
+    words, looked_for = words_of(launch), set[str]()
     while True:
         answer = process.parse([word.text for word in words], variables)
+        looked_for.update(answer.looked_for)
         excused = [blanked(word) if _is_excused(word, answer) else word for word in words]
         if answer.verdict == "accepted" or excused == words:
             break
-        words, reads_file = excused, reads_file or bool(answer.looked_for)
-    still_looks = any(UNKNOWN in word for word in answer.looked_for)
-    if (answer.verdict == "unknown" and reads_file) or (
-        answer.verdict == "refused" and still_looks
-    ):
+        words = excused
+    needs_file = looked_for if answer.verdict == "unknown" else answer.looked_for
+    if needs_file and answer.verdict != "accepted":
         raise CannotJudge("it reads a file that only a run would have")
     if answer.verdict == "unknown":
         raise CannotJudge(answer.message.partition("\n")[0].replace(UNKNOWN, "\u2026"))
@@ -55,40 +55,55 @@ def _is_excused(word: Argument, answer: Answer) -> bool:
         return False
     if word.text in answer.looked_for:
         return True
+    if not quotes(answer.message, value):
+        return False
+    choices = re.findall(r"[\w.-]+", found[0]) if (found := _CHOICES.search(answer.message)) else []
+    if near_miss(value, choices):
+        return False
     is_json = value.startswith(("{", "[")) and '"' in value
-    is_blank = (is_placeholder(value) or "|" in value) and not is_json
-    # A slip of one of the choices that the message lists is no placeholder.
-    choices = {*re.findall(r"[\w.-]+", answer.message)} - {value}
-    is_slip = near_miss(value, (each for each in choices if each[0] != "-")) is not None
-    return is_blank and quotes(answer.message, value) and not is_slip
+    is_free = not choices and value not in answer.unrecognized
+    is_described = is_free and re.fullmatch(r"[a-z]+(?:_[a-z]+)+", value)  # `number_of_gpus`
+    return bool(is_placeholder(value) or "|" in value or is_described) and not is_json
 
 
 def _word_at_fault(answer: Answer, words: list[Argument], launch: Launch) -> Argument:
     """Raises CannotJudge where the reader's own values, files or machine may fare better."""
     message = " ".join(answer.message.split())
     flags = [word.with_text(word.text.partition("=")[0]) for word in words if is_flag(word.text)]
-    left = {
-        word.partition("=")[0].partition(".")[0].replace("_", "-") for word in answer.unrecognized
-    }
+    unrecognized = set(map(_plain, answer.unrecognized))
     for flag in flags:
-        name = flag.text.partition(".")[0].replace("_", "-")
-        if name in left and quotes(message.replace("_", "-"), name):
+        if _plain(flag.text) in unrecognized and _plain(flag.text) in message.replace("_", "-"):
             return flag
+    _require_pages_fault(answer, message)
+    quoted = [flag for flag in flags if quotes(message, flag.text)]
+    suspects = _values_of(quoted[0], words) if quoted else words
+    values = [word.with_text(_value(word)) for word in suspects if quotes(message, _value(word))]
+    if quoted and values:
+        return values[0]
+    # What is missing or left over may be explained by a word that stands for several.
+    if any(word.text == UNKNOWN and word.word.raw[0] not in "\"'" for word in suspects):
+        raise CannotJudge("some of its words only a run would reveal")
+    if not (values or flags):
+        raise CannotJudge("the page only names the command")
+    left_over = [word for word in values if word.text in answer.unrecognized]
+    return [*quoted, *left_over, *values, launch.words[0]][0]
+
+
+def _require_pages_fault(answer: Answer, message: str) -> None:
     if UNKNOWN in message or ascii(UNKNOWN)[1:-1] in message:
         raise CannotJudge("it judges a value that only a run would reveal")
     if answer.reads_folder:
         raise CannotJudge(f"its error may be about a file that the reader has: {message}")
-    if _OF_THIS_MACHINE.search(re.sub(r"\(choose from .*|is not one of .*", "", message)):
+    if _OF_THIS_MACHINE.search(_CHOICES.sub("", message)):
         raise CannotJudge(f"its error may be about this machine: {message}")
-    quoted = [flag for flag in flags if quotes(message, flag.text)]
-    values = [word.with_text(_value(word)) for word in words if quotes(message, _value(word))]
-    values = [word for word in values if word.text in answer.unrecognized] or values
-    if quoted:  # at the value that follows the flag, if the message has that too
-        after = (word for word in values if word.word.start >= quoted[0].word.start)
-        return next(after, quoted[0])
-    # What is missing or left over may be explained by a word that stands for several.
-    if any(word.text == UNKNOWN and word.word.raw[0] not in "\"'" for word in words):
-        raise CannotJudge("some of its words only a run would reveal")
-    if not (values or flags):
-        raise CannotJudge("the page only names the command")
-    return values[0] if values else launch.words[0]
+
+
+def _values_of(flag: Argument, words: list[Argument]) -> list[Argument]:
+    """Returns the flag's own word, which may hold a value, and the words up to the next flag."""
+    own, *rest = dropwhile(lambda word: word.word is not flag.word, words)
+    return [own, *takewhile(lambda word: not is_flag(word.text), rest)]
+
+
+def _plain(flag: str) -> str:
+    """A program may respell a flag, or take a key off it, before it parses."""
+    return re.split("[=.]", flag)[0].replace("_", "-")

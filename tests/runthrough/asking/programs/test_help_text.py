@@ -28,6 +28,9 @@ PAGES = {
     "acme-store --hidden": [],
     "acme-store sync a b --froce": [REFUSED.format("--froce")],
     "acme-store --delete": [REFUSED.format("--delete")],
+    "acme-store $(cat verb) --delete": [
+        "not asked: its subcommand may be one that only a run would reveal"
+    ],
     "acme-store sync -- --froce --force": [],
     EXAMPLE.page(right=True): [],
     EXAMPLE.page(right=False): [

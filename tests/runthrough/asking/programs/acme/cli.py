@@ -33,6 +33,7 @@ def main():
     serve = commands.add_parser("serve")
     serve.add_argument("--workers", type=int)
     serve.add_argument("--mode", choices=["FAST", "EXACT"])
+    serve.add_argument("--size", nargs=2)
     serve.add_argument("--data", type=folder)
     serve.add_argument("--prompts", type=argparse.FileType())
     serve.add_argument("--log", type=argparse.FileType("w"))
