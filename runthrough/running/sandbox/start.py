@@ -1,28 +1,24 @@
-"""Planning what a route's sandbox holds, and starting it."""
+"""Starting a route's sandbox, and finding out whether this machine can have one."""
 
 import json
 import os
-import re
 import socket
-import stat
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
 import psutil
 
-import runthrough
 from runthrough.errors import UsageError
 from runthrough.running.caches import Cache
 from runthrough.running.sandbox import home
 from runthrough.running.sandbox.children import SandboxedChild
-from runthrough.running.sandbox.mounts import layer_at
+from runthrough.running.sandbox.contents import plan_contents
 from runthrough.running.sandbox.view import SandboxView
 from runthrough.running.spawning import Child, Order, Spawner
-from runthrough.running.variables import paths_in_settings
 from runthrough.running.workspace import Workspace, find_program
 
 INSTALL = "sudo apt-get install bubblewrap"
@@ -34,8 +30,6 @@ _ROOTS_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETUID", "SETGID", "SETFCAP"),
     *("SYS_CHROOT", "NET_BIND_SERVICE", "AUDIT_WRITE"),
 )
-_KERNEL_SETTINGS = ("/sys", "/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi")
-_ACCELERATORS = ("nvidia*", "dri", "kfd", "accel", "dxg", "kvm")
 
 
 class Sandbox(Spawner):
@@ -88,35 +82,16 @@ def sandboxed(
     offline: bool = False,
 ) -> Iterator[Sandbox]:
     """Gives the workspace the sandbox's view. `needed` is shown even in the user's home."""
-    hidden, layers = home.hidden_folders(), workspace.view.layers
-    needed = [*needed, *_needed_by_runner(), *paths_in_settings()]
-    shown = home.shown_within(hidden, workspace.search_path, needed)
-    places: dict[Path, list[Path]] = {Path("/"): [Path("/")], **{each: [] for each in hidden}}
-    places |= {path: [path] for path in shown if not path.is_symlink()}
-    for folder in filter(Path.is_dir, shown & places.keys()):
-        if folder not in hidden and str(folder) not in workspace.search_path.split(os.pathsep):
-            # Such as a project's .env and .git. npm keeps its commands in .bin.
-            _leave_out(layers, folder, set(folder.glob(".*")) - {folder / ".bin"})
-    for each in caches:
-        places[each.place] = each.sources
-        _leave_out(layers, each.place, each.private_files())
-    links = {path: path.readlink() for path in shown if path.is_symlink()}
-    links = {link: to for link, to in links.items() if shown.isdisjoint(link.parents)}
-    links[Path("/run/docker.sock")] = workspace.private / "docker.sock"
-
+    hidden, plan_file = home.hidden_folders(), workspace.view.layers / "plan.json"
+    plan = plan_contents(workspace, hidden, caches, needed, page_text)
     control, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with far_end:
-        plan = {
-            "places": {str(place): list(map(str, sources)) for place, sources in places.items()},
-            "bindings": _bindings(workspace, links),
-            "foreign": _foreign_folders(" ".join([page_text, *workspace.environment.values()])),
-            "descriptor": far_end.fileno(),
-            "command": [*_bubblewrap(offline), *_python("init.py"), str(far_end.fileno())],
-        }
-        layers.mkdir(exist_ok=True)
-        (layers / "plan.json").write_text(json.dumps(plan), "ascii")
+        plan["descriptor"] = far_end.fileno()
+        plan["command"] = [*_bubblewrap(offline), *_python("init.py"), str(far_end.fileno())]
+        plan_file.parent.mkdir(exist_ok=True)
+        plan_file.write_text(json.dumps(plan), "ascii")
         mounter = subprocess.Popen(
-            [*_python("mounts.py"), layers / "plan.json"],
+            [*_python("mounts.py"), plan_file],
             env={name: os.environ[name] for name in os.environ.keys() & {"LD_LIBRARY_PATH"}},
             bufsize=0,
             stdin=subprocess.PIPE,
@@ -132,61 +107,6 @@ def sandboxed(
         _, init = psutil.Process(mounter.pid).children(recursive=True)
         workspace.view = SandboxView(workspace.root, hidden, init.pid, mounter)
         yield Sandbox(init, control)
-
-
-def _needed_by_runner() -> list[Path]:
-    """The drivers run on the tester's Python. The network's settings may be links into /run."""
-    docker = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
-    own = (sys.executable, sys.prefix, sys.base_prefix, *runthrough.__path__)
-    libraries = (entry for entry in sys.path if entry.endswith("-packages"))
-    return [
-        *map(Path, (*own, *libraries, "/etc/resolv.conf", "/etc/hosts")),
-        docker / "cli-plugins",
-    ]
-
-
-def _foreign_folders(text: str) -> list[str]:
-    """Returns other users' folders on the way to the paths in the text, which need a stand-in.
-
-    A write makes an overlay copy each folder above it, and only root can copy another's folder.
-    """
-    if os.getuid() == 0:
-        return []
-    paths = map(Path, ["/var/tmp", *re.findall(r"(?<![\w/])/\w[^\s\"'`:;|&<>()]*", text)])
-    folders = {each for path in paths for each in (path, *path.parents) if os.path.isdir(each)}  # noqa: PTH112
-    real = {each for folder in folders for each in (folder.resolve(), *folder.resolve().parents)}
-    owners = {folder: folder.stat() for folder in real}
-    user = (os.getuid(), os.getgid())
-    return [str(each) for each, owner in owners.items() if (owner.st_uid, owner.st_gid) != user]
-
-
-def _leave_out(layers: Path, place: Path, files: Iterable[Path]) -> None:
-    """Marks the files as deleted in the overlay at `place`."""
-    upper = layer_at(layers, place) / "upper"
-    upper.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        with suppress(FileExistsError):  # under --from
-            os.mknod(upper / file.name, stat.S_IFCHR)
-
-
-def _bindings(workspace: Workspace, links: Mapping[Path, Path]) -> dict[str, list[str]]:
-    """Returns bubblewrap's options for each place that is no overlay."""
-    root, layers = str(workspace.root), str(workspace.view.layers)
-    devices = (str(path) for pattern in _ACCELERATORS for path in Path("/dev").glob(pattern))
-    return {
-        "/proc": ["--proc", "/proc"],
-        **{folder: ["--ro-bind-try", folder, folder] for folder in _KERNEL_SETTINGS},
-        "/dev": ["--dev", "/dev"],
-        **{device: ["--dev-bind", device, device] for device in devices},
-        # A sandbox inside this one gets a /proc only if one is mounted whole, even out of sight.
-        "/run/runthrough/proc": [
-            *("--bind", "/proc", "/run/runthrough/proc/whole"),
-            *("--tmpfs", "/run/runthrough/proc"),
-        ],
-        root: ["--bind", root, root],
-        layers: ["--tmpfs", layers],
-        **{str(link): ["--symlink", str(to), str(link)] for link, to in links.items()},
-    }
 
 
 def _bubblewrap(offline: bool) -> list[str]:
