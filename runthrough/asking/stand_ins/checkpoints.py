@@ -21,6 +21,7 @@ _SHARDS = (r"(?!consolidated)[^/]*\.safetensors", r"pytorch_model[^/]*\.bin")
 # A stand-in is not quantized, so it has none of these.
 _SCALES = re.compile(r"(?:_scale(?:_inv)?|_zero_point)$")
 _PACKED = re.compile(r"(?:qweight|weight_packed|_blocks|_scale_2|\.absmax)$")
+_ENCODERS = ("vision_config", "audio_config")
 _HEADERS_BYTES = 500_000  # of all the shards, and of their index
 
 
@@ -34,6 +35,8 @@ def shrink_checkpoint(
 ) -> tuple[dict[str, bytes | Path], Wiring]:
     """Returns the files that change. A head takes its width and its sentence from its `target`."""
     shards, config = shards_of(model), model.decoder_config()
+    if encoder := next((key for key in _ENCODERS if config.get(key)), None):
+        raise NotAsked(f"only text models have one, and its config has a `{encoder}`")
     with ThreadPoolExecutor(8) as pool:
         headers = dict(zip(shards, pool.map(partial(_shapes, model), shards), strict=True))
     shard_of = {name: shard for shard, header in headers.items() for name in header}

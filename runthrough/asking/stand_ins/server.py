@@ -25,9 +25,13 @@ _REQUESTS = (
     rf"{_NAME}/(?P<kind>resolve|raw)/{_REVISION}/(?P<path>.+)",
 )
 # A page cannot go on without these. Any other unknown request is a library's own business.
-_NOT_A_MODEL = re.compile(
-    r"(?:api/)?(?:datasets|spaces|kernels)/.*|api/(?:whoami-v2|repos/.*)|.*/info/refs"
-)
+_NOT_A_MODEL = re.compile(r"(?:api/)?(?:datasets|spaces|kernels)/.*|api/repos/.*|.*/info/refs")
+# A page may log in, with any token. It is not looked at, and not passed on.
+_USER = {
+    "name": "reader",
+    "orgs": [],
+    "auth": {"accessToken": {"displayName": "any", "role": "read"}},
+}
 
 
 class StandInHub:
@@ -77,6 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = next(filter(None, (re.fullmatch(each, path) for each in _REQUESTS)), None)
         if not secrets.compare_digest(secret.encode(), self.server.hub.secret.encode()):
             self._send(HTTPStatus.NOT_FOUND)
+        elif path == "api/whoami-v2":
+            self._send_json(_USER)
         elif _NOT_A_MODEL.fullmatch(path):
             self._refuse(f"the stand-in hub serves only files of models, and not /{path}")
         elif not request:

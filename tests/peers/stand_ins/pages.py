@@ -16,4 +16,4 @@ def chat(port, model="chat"):
 
 def assert_answered(result):
     assert_passed(result)
-    assert f'"{SENTENCE}"' in result.blocks[-1].output
+    assert SENTENCE in result.blocks[-1].output, result.blocks[-1].output

@@ -16,22 +16,23 @@ def current_build(activate):
 
 @pytest.fixture
 def serve(run_page, upstream, port, tmp_path):
-    for size in ("8b", "0.6b"):
+    for size in ("8b", "0.6b", "moe"):
         header = as_gguf(f"qwen3-{size}", tmp_path / f"{size}.gguf")
         files = {f"chat-{size}-{kind}.gguf": header for kind in ("Q4_K_M", "Q8_0")}
         upstream.models[f"acme/chat-{size}-GGUF"] = files
 
-    def run_with(options):
-        server = f"llama-server -hf acme/chat-8b-GGUF:Q8_0 --port {port} --ctx-size 512 {options}"
+    def run_with(options, size="8b"):
+        server = f"llama-server -hf acme/chat-{size}-GGUF:Q8_0 --port {port} -c 512 {options}"
         return run_page(bash(DOWNLOAD), bash(server), chat(port), method="fast_draft")
 
     return run_with
 
 
-def test_drafts_are_accepted(serve):
-    result = serve("--spec-type draft-simple --spec-draft-model chat-0.6b-Q8_0.gguf")
+@pytest.mark.parametrize("size", ["8b", "moe"])
+def test_drafts_are_accepted(serve, size):
+    result = serve("--spec-type draft-simple --spec-draft-model chat-0.6b-Q8_0.gguf", size)
     assert_answered(result)
-    assert result.stand_ins == ["acme/chat-0.6b-GGUF", "acme/chat-8b-GGUF"]
+    assert result.stand_ins == ["acme/chat-0.6b-GGUF", f"acme/chat-{size}-GGUF"]
     assert result.speculation[0].accepted > 0
 
 

@@ -5,6 +5,7 @@ transformers says which tensors each config has.
 
 import io
 import json
+import re
 from functools import cache
 
 import gguf
@@ -161,9 +162,11 @@ def eagle3_head(target, pickled=False):
 
 
 def as_gguf(name, path):
-    """Returns the header of a dense model's GGUF file, with a few bytes of weights behind it."""
+    """Returns the header of a model's GGUF file, with a few bytes of weights behind it."""
     config, shapes = config_and_shapes(name)
-    kind = {"mistral": "llama"}.get(config["model_type"], config["model_type"])
+    kind = {"mistral": "llama", "qwen3_moe": "qwen3moe"}.get(
+        config["model_type"], config["model_type"]
+    )
     layers, vocabulary = config["num_hidden_layers"], tokenizer().get_vocab()
     writer = gguf.GGUFWriter(path, kind)
     writer.add_block_count(layers)
@@ -190,6 +193,14 @@ def as_gguf(name, path):
     writer.add_chat_template(TEMPLATE)
     architecture = next(key for key, each in gguf.MODEL_ARCH_NAMES.items() if each == kind)
     names = gguf.get_tensor_name_map(architecture, layers)
+    if count := config.get("num_experts"):
+        writer.add_expert_count(count)
+        writer.add_expert_used_count(config["num_experts_per_tok"])
+        writer.add_expert_feed_forward_length(config["moe_intermediate_size"])
+        shapes = {
+            re.sub(r"experts\.\d+", "experts", key): [count] * (".experts." in key) + shape
+            for key, shape in shapes.items()
+        }
     for key, shape in shapes.items():
         writer.add_tensor_info(names.get_name(key, [".weight"]), shape, np.dtype("f2"), 32)
     writer.write_header_to_file()

@@ -5,6 +5,7 @@ import socket
 import sys
 
 import pytest
+import requests
 
 from runthrough.cli import main
 from runthrough.programs.description import load_catalog
@@ -75,6 +76,19 @@ def test_the_token_opens_a_gated_model_but_does_not_reach_the_page(run, upstream
     assert_passed(run(page))
 
 
+def test_a_page_may_log_in_and_its_token_stays_here(run, upstream):
+    assert_passed(run(bash("hf auth login --token hf_own && hf download acme/chat config.json")))
+    assert {token for _, token in upstream.requests} == {""}
+
+
+def test_the_hub_answers_only_under_its_secret_path(hub, upstream):
+    upstream.models["acme/chat"] = chat()
+    address, path = hub.url().rpartition("/")[0], "acme/chat/resolve/main/config.json"
+    assert requests.get(f"{address}/{path}").status_code == 404
+    assert upstream.requests == []
+    assert requests.get(f"{hub.url()}/{path}").json()["hidden_size"] == 128
+
+
 def test_a_probe_for_a_missing_file_is_no_http_error(run):
     script = """
         import os
@@ -98,7 +112,8 @@ def test_a_model_or_file_that_does_not_exist_fails(run, request_):
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
-        (fetch("acme/vision"), "does not explain the size 1152 of `vision_tower.norm.weight`"),
+        (fetch("acme/vision"), "only text models have one"),
+        (fetch("acme/novel"), "does not explain the size 1152 of `model.mixer.weight`"),
         (fetch("acme/awq"), "packed by a quantizer"),
         (fetch("acme/onnx", "model.onnx"), "model.onnx of acme/onnx has no stand-in"),
         (fetch("datasets/acme/text"), "serves only files of models"),
@@ -113,7 +128,9 @@ def test_a_model_or_file_that_does_not_exist_fails(run, request_):
 )
 def test_what_is_out_of_reach_is_not_run(run, upstream, command, reason):
     upstream.models |= {
-        "acme/vision": chat(tensors={"vision_tower.norm.weight": [1152]}),
+        "acme/vision": chat()
+        | {"config.json": chat()["config.json"] | {"vision_config": {"depth": 2}}},
+        "acme/novel": chat(tensors={"model.mixer.weight": [1152]}),
         "acme/awq": chat(tensors={"model.layers.0.mlp.up_proj.qweight": [4096, 512]}),
         "acme/onnx": chat() | {"model.onnx": b"large"},
     }
