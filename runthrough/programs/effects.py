@@ -173,7 +173,6 @@ class StopProcesses(NamedTuple):
 class Certainty(Enum):
     SURE = auto()
     LIKELY = auto()
-    AS_TYPED = auto()  # sure if it is run, but the page may mean a pattern or a placeholder
     UNLISTED = auto()  # the description lacks it, and may be of another version
 
 

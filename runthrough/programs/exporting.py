@@ -6,12 +6,10 @@ from dataclasses import replace
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
 from runthrough.programs.effects import (
     Access,
-    Certainty,
     Effects,
     ListModel,
     Machine,
     Purpose,
-    Refuse,
     WriteModel,
 )
 from runthrough.programs.invocation import Invocation
@@ -23,7 +21,6 @@ USUAL_FILES = ("config.json", "generation_config.json", "tokenizer.json", "model
 def export(invocation: Invocation, machine: Machine) -> Effects:
     source = invocation.role("source")
     if source is None or invocation.elided:
-        yield no_model(invocation)
         return
     if is_local(source.text):
         yield Access(source, Purpose.READ)
@@ -39,12 +36,6 @@ def export(invocation: Invocation, machine: Machine) -> Effects:
         yield from write_model(invocation, folder, source)
         if config := invocation.role_or_default("config"):
             yield ListModel(config, name, folder)
-
-
-def no_model(invocation: Invocation) -> Refuse:
-    return Refuse(
-        "incomplete-command", invocation, "no model is named", certainty=Certainty.AS_TYPED
-    )
 
 
 def write_model(

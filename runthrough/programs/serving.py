@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.effects import Access, Effect, Effects, Machine, Purpose, Refuse, Serve
-from runthrough.programs.exporting import aliases_of, no_model
+from runthrough.programs.exporting import aliases_of
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.models import Draft, Listed, Model, is_local, method_named_by
 from runthrough.programs.speculation import config_refusals, read_speculation
@@ -13,11 +13,8 @@ from runthrough.programs.speculation import config_refusals, read_speculation
 
 def serve(invocation: Invocation, machine: Machine) -> Effects:
     source, folder = invocation.role("source"), invocation.role("model_path")
-    settings, roles = invocation.role("settings"), invocation.description.roles
-    description = invocation.description
+    settings, description = invocation.role("settings"), invocation.description
     any_model = description.server.any_model
-    if not (source or folder or settings or any_model) and roles.keys() & {"source", "model_path"}:
-        yield no_model(invocation)
     if source and not folder and names_folder(source, machine):
         folder = source
     if folder:

@@ -133,11 +133,10 @@ def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:
     # A positional has no place once a flag has filled its role.
     filled = [f for flags in roles.values() if invocation.given.keys() & flags for f in flags]
     for argument in invocation.positionals[len(set(wanted).difference(filled)) :][:1]:
-        if argument.known and not _follows_unknown_flag(invocation, argument):
-            certainty = Certainty.SURE if re.match(r"[\w/{]", argument.text) else Certainty.AS_TYPED
-            word = code(argument.text) if argument.text.strip() else "an argument that is blank"
-            message = f"{invocation.description.name} has no use for {word}"
-            yield Refuse("stray-argument", argument, message, certainty=certainty)
+        is_word = argument.known and re.match(r"[\w/{]", argument.text)
+        if is_word and not _follows_unknown_flag(invocation, argument):
+            message = f"{invocation.description.name} has no use for {code(argument.text)}"
+            yield Refuse("stray-argument", argument, message)
 
 
 def _follows_unknown_flag(invocation: Invocation, argument: Argument) -> bool:
@@ -149,10 +148,9 @@ def _follows_unknown_flag(invocation: Invocation, argument: Argument) -> bool:
 def _missing_flags(invocation: Invocation) -> Iterator[Refuse]:
     description, given = invocation.description, invocation.given
     for flag in description.required:
-        if invocation.value(flag) is None:
-            certainty = Certainty.SURE if given else Certainty.AS_TYPED
+        if given and invocation.value(flag) is None:  # With no flag at all, it is only a name.
             message = f"{description.name} needs {code(flag)}"
-            yield Refuse("incomplete-command", invocation, message, certainty=certainty)
+            yield Refuse("incomplete-command", invocation, message)
 
 
 def _wrong_combinations(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:

@@ -43,12 +43,10 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
     given = invocation.given
     has_unknown = invocation.open_ended or any(not option.takes for option in invocation.options)
     if not invocation.rest:
-        certainty = Certainty.AS_TYPED if has_unknown else Certainty.SURE
         last = invocation.options[-1] if invocation.options else None
         end = (last.values or [last])[-1] if last else invocation
-        yield Refuse(
-            "incomplete-command", end, "this `docker run` has no image", certainty=certainty
-        )
+        if not has_unknown:
+            yield Refuse("incomplete-command", end, "this `docker run` has no image")
         return
     image, *rest = invocation.rest
     description, entrypoint = (
@@ -70,8 +68,7 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
             published.append(found)
         else:
             yield found
-    if (name := invocation.value("--name")) and name.known and not _NAME.fullmatch(name.text):
-        yield _malformed(name, "a container's name")
+    name = invocation.value("--name")
     networks = [a.text for flag in ("--network", "--net") for a in invocation.values(flag)]
     mounts = len(invocation.values("--volume") + invocation.values("--mount"))
     folder, user = invocation.value("--workdir"), invocation.value("--user")
@@ -130,17 +127,15 @@ def _wrong_image(image: Argument, rest: list[Argument], catalog: Catalog, unsure
     later = next(
         (a for a in rest if ":" in a.text and "/" in a.text and catalog.for_image(a.text)), None
     )
-    if not image.known:
+    if not image.known or (later and unsure):
         return
+    name = image.text.partition(":")[0]
     if later:
         message = (
             f"{code(image.text)} is taken as the image, since it comes before {code(later.text)}"
         )
-        certainty = Certainty.AS_TYPED if unsure else Certainty.SURE
-        yield Refuse("stray-argument", image, message, certainty=certainty)
-    elif not _IMAGE.fullmatch(image.text):
-        yield _malformed(image, "an image")
-    elif (name := image.text.partition(":")[0]) not in known and (meant := near_miss(name, known)):
+        yield Refuse("stray-argument", image, message)
+    elif _IMAGE.fullmatch(image.text) and name not in known and (meant := near_miss(name, known)):
         message = f"there is no image {code(image.text)}"
         yield Refuse(
             "misspelt-program", image, message, f"write {code(meant)}", certainty=Certainty.LIKELY
@@ -171,18 +166,11 @@ def _misplaced_flags(docker: Invocation, description: Description, rest: list[Ar
             yield Refuse("misplaced-flag", option, message, "move it after the image")
 
 
-def _malformed(argument: Argument, wanted: str) -> Refuse:
-    message = f"{code(argument.text)} is not {wanted}"
-    return Refuse("wrong-value", argument, message, certainty=Certainty.AS_TYPED)
-
-
-def _volumes(invocation: Invocation) -> Iterator[Volume | Refuse | Access]:
+def _volumes(invocation: Invocation) -> Iterator[Volume | Access]:
     for argument in invocation.values("--volume"):
         volume = _VOLUME.fullmatch(argument.text)
         if volume and _MODES.fullmatch(volume[3] or ""):
             yield from _volume(argument, volume[1], volume[2], "ro" in (volume[3] or "").split(","))
-        else:
-            yield _malformed(argument, "a volume: SOURCE:/TARGET[:MODE]")
     for argument in invocation.values("--mount"):
         fields = dict(field.partition("=")[::2] for field in argument.text.split(","))
         source = fields.get("source") or fields.get("src")
@@ -194,29 +182,22 @@ def _volumes(invocation: Invocation) -> Iterator[Volume | Refuse | Access]:
 
 def _volume(
     argument: Argument, source: str | None, target: str, read_only: bool
-) -> Iterator[Volume | Refuse]:
+) -> Iterator[Volume]:
     source = source or f"anonymous-{argument.word.start}"
     is_named = _NAME.fullmatch(source) is not None
-    if not target.startswith("/"):
-        yield _malformed(argument, "a mount with an absolute target")
-    elif UNKNOWN not in target:
-        if not (is_named or source.startswith(("/", ".", UNKNOWN)) or source[1:2] == ":"):
-            yield _malformed(
-                argument.with_text(source), "a volume's name, or a path from `/` or `.`"
-            )
+    if target.startswith("/") and UNKNOWN not in target:
         yield Volume(
             argument, source, "/" + posixpath.normpath(target).lstrip("/"), read_only, is_named
         )
 
 
-def _ports(invocation: Invocation) -> Iterator[Published | Refuse]:
+def _ports(invocation: Invocation) -> Iterator[Published]:
     for argument in invocation.values("--publish"):
         ports = _PORTS.fullmatch(argument.text)
         host, inside, last = (
             (to_integer(text or "") for text in ports.groups()) if ports else [None] * 3
         )
         if inside is None or max(host or 0, inside) > 65535:
-            yield _malformed(argument, "a port to publish")
             yield Published(None, to_integer(argument.text.rpartition(":")[2]), argument)
             continue
         for offset in range(min((last or inside) - inside + 1, _MOST_PORTS)):
@@ -256,9 +237,6 @@ def use(invocation: Invocation, machine: Machine) -> Effects:
 
 
 def stop(invocation: Invocation, machine: Machine) -> Effects:
-    if not invocation.positionals:
-        message = f"{invocation.description.name} needs a container"
-        yield Refuse("incomplete-command", invocation, message, certainty=Certainty.AS_TYPED)
     unknown = [invocation.program.with_text(UNKNOWN)] if invocation.open_ended else []
     for name in invocation.positionals + unknown:
         yield StopContainer(name)

@@ -7,17 +7,15 @@ from dataclasses import replace
 from runthrough.programs.arguments import Argument
 from runthrough.programs.effects import (
     Access,
-    Certainty,
     Effect,
     Effects,
     ListModel,
     Machine,
     Purpose,
-    Refuse,
     Serve,
     WriteModel,
 )
-from runthrough.programs.exporting import aliases_of, no_model, write_model
+from runthrough.programs.exporting import aliases_of, write_model
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.models import Draft, Listed
 from runthrough.programs.serving import draft_in_folder, missing_head
@@ -72,7 +70,6 @@ def _pull(invocation: Invocation, machine: Machine) -> Generator[Effect, None, A
     source = invocation.role("source") or invocation.role("name")
     repository = _repository(invocation, machine)
     if source is None or repository is None:
-        yield no_model(invocation)
         return None
     folder = repository.with_text(f"{repository.text}/{source.text}")
     yield Access(repository, Purpose.WRITE)
@@ -86,7 +83,6 @@ def _edit_list(invocation: Invocation, machine: Machine) -> Effects:
     file = invocation.role("config") or next(iter(own), None) or _repository(invocation, machine)
     name, repository = invocation.role("name"), invocation.role("repository")
     if file is None or name is None:
-        yield no_model(invocation)
         return
     file = file if file.text.endswith(".json") else file.with_text(f"{file.text}/config.json")
     yield Access(file, Purpose.WRITE)
@@ -103,19 +99,16 @@ def _edit_list(invocation: Invocation, machine: Machine) -> Effects:
 
 def _serve(invocation: Invocation, machine: Machine) -> Effects:
     port, source = invocation.role("port"), invocation.role("source")
-    if not (port or invocation.role("other_port") or invocation.open_ended):
-        message = "serving needs `--rest_port` or `--port`"
-        yield Refuse("incomplete-command", invocation, message, certainty=Certainty.AS_TYPED)
-        if not invocation.given:
-            return
+    if not (invocation.given or invocation.open_ended):
+        return
     if config := invocation.role("config"):
         yield from conflicts(invocation, "--config_path", (*_NOT_WITH_A_LIST, *_TASK_FLAGS))
         yield Access(config, Purpose.MODEL)
         yield Serve(port, model_list=config)
         return
     folder = (yield from _pull(invocation, machine)) if source else invocation.role("model_path")
-    if not source:
-        yield Access(folder, Purpose.MODEL) if folder else no_model(invocation)
+    if folder and not source:
+        yield Access(folder, Purpose.MODEL)
     model = machine.model_at(folder.text) if folder else None
     is_known, draft = not invocation.open_ended, None
     if source and (named := invocation.role("draft_source")):
