@@ -65,7 +65,8 @@ class Shown:
                 return
             if self._stand_ins and self._stand_ins.are_used:
                 requests = [request for each in printed for request in each.requests]
-                fault = output_fault(shown, candidates, step.varies, requests)
+                command = (step.after or step.block).text
+                fault = output_fault(command, shown, candidates, step.varies, requests)
             else:
                 fault = difference(shown, candidates[0], step.varies)
             if not fault:

@@ -21,11 +21,17 @@ from runthrough.running.results import NotCompared
 # An answer may be cut short, or go on from a word that ended the prompt.
 _ITS_WORDS = re.compile("|".join(map(" ".join, pairwise(SENTENCE.split()[:5]))))
 _ASSERTS_TEXT = re.compile(r"""assert .*(?:["'] (?:not )?in |[=!]= *["']|\(r?["'])""")
+# A stand-in repeats nothing, so a script that counts the drafts of prompt lookup finds none.
+_LOOKUP = re.compile("lookup|ngram", re.IGNORECASE)
 _OWN_MISTAKE = re.compile(r"(?:Name|Syntax|Indentation|Attribute|Connection)Error|compile error")
 
 
 def output_fault(
-    shown: str, printed: Sequence[str], varies: Collection[str], requests: list[Request]
+    command: str,
+    shown: str,
+    printed: Sequence[str],
+    varies: Collection[str],
+    requests: list[Request],
 ) -> str | None:
     """Returns the difference that a real model would show too. Raises NotCompared if none is known.
 
@@ -37,7 +43,9 @@ def output_fault(
     claimed, served = _model_in(parse_shown_json(shown)), _model_in(parse_json(real))
     if claimed and served and "model" not in varies and difference(claimed, served):
         return f"the page shows the model `{claimed}`, but the server answers with `{served}`"
-    if not real and (answers := list(filter(_ITS_WORDS.search, printed))):
+    if not (real or _LOOKUP.search(command)) and (
+        answers := list(filter(_ITS_WORDS.search, printed))
+    ):
         others = [_line_not_shown(shown, each) for each in answers]
         if all(others):
             return f'the command printed "{others[0]}", which the page does not show'
@@ -58,7 +66,7 @@ def _line_not_shown(shown: str, real: str) -> str | None:
 def judges_answer(command: str, output: str, requests: list[Request]) -> bool:
     """Whether a failed command may have objected only to what the model said."""
     if "AssertionError" in output:
-        return bool(_ASSERTS_TEXT.search(command + output))
+        return bool(_ASSERTS_TEXT.search(command + output) or _LOOKUP.search(command))
     was_answered = any(not each.reads for each in requests) and not refusals(requests)
     return was_answered and not _OWN_MISTAKE.search(output)
 

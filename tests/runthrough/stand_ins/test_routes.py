@@ -209,6 +209,7 @@ def test_the_lines_beside_an_answer_are_compared(run):
     page = shown("Paris, which lies\non the Seine.\nAccepted drafts: 16")
     printing = f"{fetch('acme/chat')} > /dev/null; printf 'This tiny model\\nAccepted drafts: %s'"
     assert run(bash(f"{printing} 8"), page).blocks[1].status == "skipped"
+    assert run(bash(f"{printing} none # prompt lookup"), page).blocks[1].status == "skipped"
     assert_failed(run(bash(f"{printing} none"), page), "output", "Accepted drafts: none")
 
 
