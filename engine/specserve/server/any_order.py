@@ -5,26 +5,22 @@ become rules here, and llguidance compiles only the values inside them.
 """
 
 import json
-from urllib.parse import unquote
 
 from specserve.files import Json
+from specserve.server.alternatives import (
+    LEFT_TO_COMPILER,
+    UNIONS,
+    Alternatives,
+    NeedsWholeSchemaError,
+    enforced,
+    property_schema,
+)
 
 # Room for indentation, but not for a model that writes blanks until its token cap.
 WHITESPACE = r" |\n[ \t]{0,40}"
 MAX_PROPERTIES = 64  # A rule's parameter has one bit for each.
 # A key has only one spelling here, so an escape cannot disguise a listed key as another one.
 TERMINALS = [f"SPACE: /{WHITESPACE}/", r'KEY: /"([^"\\\x00-\x1F\x7F]|\\["\\bfnrt])*"/']
-UNIONS = {"$ref", "anyOf", "oneOf", "allOf"}
-FOLLOWED = {"properties", "required", "additionalProperties", "items", "minItems", "maxItems"}
-LEFT_TO_COMPILER = {"const", "enum", "patternProperties", "minProperties", "maxProperties"}
-LEFT_TO_COMPILER |= {"prefixItems", "additionalItems"}
-SCALAR_LIMITS = {"minLength", "maxLength", "pattern", "format", "multipleOf"}
-SCALAR_LIMITS |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
-ENFORCED = UNIONS | FOLLOWED | LEFT_TO_COMPILER | SCALAR_LIMITS | {"type"}
-
-
-class _NeedsWholeSchemaError(Exception):
-    """A part that is left to llguidance refers to another part, so it cannot be compiled alone."""
 
 
 def in_schema_order(name: str, schema: Json, lenient: bool) -> str:
@@ -37,7 +33,7 @@ def in_any_order(name: str, schema: Json, lenient: bool) -> str:
     """Returns rules that need `TERMINALS`. llguidance must have found the schema valid."""
     try:
         return _Writer(name, schema).write()
-    except _NeedsWholeSchemaError:
+    except (NeedsWholeSchemaError, RecursionError):
         return in_schema_order(name, schema, lenient)
 
 
@@ -48,6 +44,7 @@ def literal(text: str) -> str:
 class _Writer:
     def __init__(self, name: str, root: Json) -> None:
         self._prefix, self._root = name, root
+        self._alternatives = Alternatives(root)
         self._names: dict[str, str] = {}
         self._unwritten: list[tuple[str, Json]] = []
 
@@ -59,56 +56,23 @@ class _Writer:
 
     def _rule_for(self, schema: Json | bool) -> str:
         """Returns a rule's name. Equal schemas share one rule, which also ends a recursion."""
-        given = {"anyOf": []} if schema is False else {} if schema is True else schema
-        enforced = {key: value for key, value in given.items() if key in ENFORCED}
-        if (text := json.dumps(enforced)) not in self._names:
+        if (text := json.dumps(kept := enforced(schema))) not in self._names:
             self._names[text] = f"{self._prefix}_{len(self._names)}"
-            self._unwritten.append((self._names[text], enforced))
+            self._unwritten.append((self._names[text], kept))
         return self._names[text]
 
     def _rules(self, name: str, schema: Json) -> list[str]:
-        if options := self._options(schema):
+        if (options := self._alternatives.of(schema)) and options != [schema]:
             return [f"{name}: {' | '.join(map(self._rule_for, options))}"]
         if not schema.keys() & (UNIONS | LEFT_TO_COMPILER):
-            kind = schema.get("type", "object" if "properties" in schema else None)
+            kind = schema.get("type")
             if kind == "object" and len(listed := _properties(schema)) <= MAX_PROPERTIES:
                 return self._object(name, schema, listed)
             if kind == "array" and isinstance(schema.get("items"), dict):
                 return [f"{name}: {self._array(schema)}"]
         if '"$ref":' in json.dumps(schema):
-            raise _NeedsWholeSchemaError
+            raise NeedsWholeSchemaError
         return [in_schema_order(name, schema, lenient=True)]
-
-    def _options(self, schema: Json) -> list[Json | bool]:
-        """Returns the alternatives, if the schema says no more than that a value fits one."""
-        options: list[Json | bool]
-        match {key: value for key, value in schema.items() if key != "type"}:
-            case {"$ref": reference, **rest} if not rest:
-                options = [self._resolve(reference)]
-            case {"anyOf": options, **rest} | {"oneOf": options, **rest} if not rest:
-                pass
-            case {"allOf": [only], **rest} if not rest:
-                options = [only]
-            case _ if isinstance(schema.get("type"), list) and "properties" in schema:
-                return [schema | {"type": kind} for kind in schema["type"]]
-            case _:
-                return []
-        if "type" not in schema:
-            return options
-        typed = [{"type": schema["type"]} | each for each in options if isinstance(each, dict)]
-        return [*typed] if all(each["type"] == schema["type"] for each in typed) else []
-
-    def _resolve(self, reference: str) -> Json | bool:
-        start, *steps = unquote(reference).split("/")
-        part = self._root
-        for step in steps:
-            key = step.replace("~1", "/").replace("~0", "~")
-            if not isinstance(part, dict) or key not in part:
-                raise _NeedsWholeSchemaError
-            part = part[key]
-        if start != "#":
-            raise _NeedsWholeSchemaError
-        return part
 
     def _object(self, name: str, schema: Json, listed: Json) -> list[str]:
         """`{name}_rest` takes the set of properties that are written, as bits."""
@@ -143,6 +107,5 @@ class _Writer:
 
 def _properties(schema: Json) -> Json:
     """Returns each named property's schema, with the required ones first."""
-    listed: Json = schema.get("properties", {})
-    unlisted = schema.get("additionalProperties", True)
-    return {key: listed.get(key, unlisted) for key in schema.get("required", [])} | listed
+    names = [*schema.get("required", []), *schema.get("properties", {})]
+    return {name: property_schema(schema, name) for name in names}

@@ -7,11 +7,20 @@ import jsonschema
 import pytest
 from pydantic import BaseModel
 
+from specserve.server.any_order import in_any_order, in_schema_order
 from tests.engine.driving import engine_for, may_write, prepare_chat, run, text
 
 SHORT, DIGIT = {"type": "string", "maxLength": 3}, {"type": "integer", "minimum": 0, "maximum": 9}
 PAIR = {"type": "object", "properties": {"a": DIGIT, 'é"/': SHORT}, "required": ['é"/']}
 BOTH = {"a": 1, 'é"/': "x"}
+REF = {"$ref": "#/$defs/pair"}
+
+
+def nested(schema, good, bad):
+    """Makes a case of an object that has this schema for one of its two properties."""
+    named = {"pair": PAIR, "maybe": {"anyOf": [PAIR, {"type": "null"}]}}
+    whole = {"type": "object", "properties": {"n": DIGIT, "x": schema}, "$defs": named}
+    return whole, {"n": 1, "x": good}, [{"n": 1, "x": each} for each in bad]
 
 
 class Leaf(BaseModel):
@@ -42,6 +51,30 @@ CASES = {
     ),
     "nullable": (PAIR | {"type": ["object", "null"]}, BOTH, [1, {}]),
     "pydantic": (Branch.model_json_schema(), BRANCH, [BRANCH | {"leaf": {"note": "n"}}]),
+    "nullable list": nested({"type": ["array", "null"], "items": REF}, [BOTH], [[{}], BOTH]),
+    "nullable map": nested(
+        {"type": ["object", "null"], "additionalProperties": REF}, {"k": BOTH}, [{"k": {}}]
+    ),
+    "list with no type": nested({"items": REF}, [BOTH], [[{}]]),
+    "reference into a list": nested({"$ref": "#/$defs/maybe/anyOf/0"}, BOTH, [None]),
+    "union with a type": nested({"type": "object", "$ref": "#/$defs/maybe"}, BOTH, [None]),
+    "reference and more": nested(REF | {"required": ["a"]}, BOTH, [{'é"/': "x"}]),
+    "one of two is required": nested(
+        {"properties": {"a": DIGIT, "b": DIGIT}, "anyOf": [{"required": [each]} for each in "ab"]},
+        {"a": 1, "b": 2},
+        [{}],
+    ),
+    "extended": nested(
+        {"allOf": [REF, {"properties": {"a": {"multipleOf": 2}, "b": DIGIT}}]},
+        BOTH | {"a": 2, "b": 1},
+        [BOTH, BOTH | {"a": 12}, {"a": 2}],
+    ),
+    "closed and extended": nested(
+        {"allOf": [PAIR | {"additionalProperties": False}, {"properties": {"b": DIGIT}}]},
+        BOTH,
+        [BOTH | {"b": 1}],
+    ),
+    "limits that clash": nested({"allOf": [DIGIT, {"maximum": 20}]}, 5, [15]),
     "its own root": (
         PAIR | {"properties": PAIR["properties"] | {"b": {"$ref": "#"}, "never": False}},
         BOTH | {"b": BOTH},
@@ -104,6 +137,13 @@ def test_a_part_that_cannot_stand_alone_leaves_the_schema_usable(engine, awkward
     request = request_for(engine, {"type": "object", "properties": {"a": DIGIT, "b": awkward}})
     assert may_write(engine, request, '{"a": 1}')
     assert not may_write(engine, request, '{"b": ["x"]}')
+
+
+def test_unions_that_multiply_are_left_to_the_compiler(monkeypatch):
+    monkeypatch.setattr("specserve.server.alternatives.MAX_WORK", 10_000)
+    named = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
+    schema = {"$ref": "#/$defs/d0", "$defs": named | {"d40": PAIR}}
+    assert in_any_order("reply", schema, False) == in_schema_order("reply", schema, False)
 
 
 def test_a_random_model_writes_only_what_fits(engine):
