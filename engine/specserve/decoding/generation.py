@@ -20,6 +20,7 @@ class Logprob:
     token: int
     value: float
     top: list[tuple[int, float]]
+    offset: int  # Where the token starts in the whole text.
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Counts:
     drafted: int = 0
     accepted: int = 0
     reused: int = 0
+    thought: int = 0
 
 
 @dataclass
@@ -46,17 +48,19 @@ class Update:
 
     text: str = ""
     logprobs: list[Logprob] = field(default_factory=list)
+    thought: str = ""
+    thought_logprobs: list[Logprob] = field(default_factory=list)
     finish_reason: str | None = None
     error: RequestError | None = None
     steps: list[Step] = field(default_factory=list)
     counts: Counts = Counts()
-    offsets: list[int] = field(default_factory=list)  # Where each token starts in the whole text.
 
     def extend(self, later: "Update") -> None:
         self.text += later.text
         self.logprobs += later.logprobs
+        self.thought += later.thought
+        self.thought_logprobs += later.thought_logprobs
         self.steps += later.steps
-        self.offsets += later.offsets
         self.finish_reason, self.counts = later.finish_reason, later.counts
 
 
@@ -76,9 +80,10 @@ class Generation:
         self.backoff = Backoff()
         self._steps: list[Step] = []
         self.constraint = request.grammar and Constraint(request.grammar, request.end_tokens)
-        self._text = TextStream(tokenizer, request.prompt, request.stop, request.shown_tokens)
+        self._text = TextStream(
+            tokenizer, request.prompt, request.stop, request.shown_tokens, request.thinking
+        )
         self._logprobs: list[Logprob] = []
-        self._offsets: list[int] = []
         self._listener = listener
 
     @property
@@ -109,13 +114,12 @@ class Generation:
         if token in self.request.end_tokens:
             self.finish_reason = "stop"
             return
+        self._text.add(token)
         if self.request.top_logprobs is not None:
             values = logits.log_softmax(-1)
             best = values.topk(self.request.top_logprobs)
             top = list(zip(best.indices.tolist(), best.values.tolist(), strict=True))
-            self._logprobs.append(Logprob(token, values[token].item(), top))
-        self._offsets.append(self._text.offset_of(token))
-        self._text.add(token)
+            self._logprobs.append(Logprob(token, values[token].item(), top, self._text.offsets[-1]))
         if self.constraint:
             self.constraint.advance(token)
         if self.constraint and self.constraint.error:
@@ -146,15 +150,23 @@ class Generation:
         if self.constraint and self.constraint.error:
             self.fail(self.constraint.error)
             return
-        text = self._text.take(final=self.finish_reason is not None)
-        if text or self.finish_reason:
-            counts = Counts(self.written, self.drafted, self.accepted, self.reused)
-            reason, steps, offsets = self.finish_reason, self._steps, self._offsets
-            update = Update(
-                text, self._logprobs, reason, steps=steps, counts=counts, offsets=offsets
-            )
-            self._logprobs, self._steps, self._offsets = [], [], []
-            self._listener(update)
+        thought, text = self._text.take(final=self.finish_reason is not None)
+        if not (thought or text or self.finish_reason):
+            return
+        in_thought = self._text.thought_tokens
+        # The unsent log probabilities are those of the latest tokens.
+        split = max(in_thought - (len(self._text.offsets) - len(self._logprobs)), 0)
+        update = Update(
+            text=text,
+            logprobs=self._logprobs[split:],
+            thought=thought,
+            thought_logprobs=self._logprobs[:split],
+            finish_reason=self.finish_reason,
+            steps=self._steps,
+            counts=Counts(self.written, self.drafted, self.accepted, self.reused, in_thought),
+        )
+        self._logprobs, self._steps = [], []
+        self._listener(update)
 
     def fail(self, error: RequestError) -> None:
         self.finish_reason = "error"

@@ -1,6 +1,7 @@
 """What a request asks of decoding, and what a deployment fixes."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from specserve.drafters.plan import Plan
@@ -8,6 +9,14 @@ from specserve.sampling.settings import Sampling
 
 if TYPE_CHECKING:
     from specserve.decoding.grammar import Grammar
+
+
+class Thinking(Enum):
+    """Says whether a reply is inside a thought."""
+
+    POSSIBLE = auto()  # The reply may start with one.
+    OPEN = auto()
+    OVER = auto()  # The rest is the answer. A model that cannot think starts here.
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,7 @@ class Request:
     plan: Plan = field(default_factory=Plan)
     end_tokens: frozenset[int] = frozenset()
     stop: tuple[str, ...] = ()
+    thinking: Thinking = Thinking.OVER
     top_logprobs: int | None = None  # None asks for no log probabilities at all.
     record_steps: bool = False
     grammar: "Grammar | None" = None

@@ -6,6 +6,7 @@ import re
 
 from specserve.errors import RequestError
 from specserve.files import Json
+from specserve.models.tokenizer import Tokenizer
 from specserve.server.call_format import COMMON_FORMAT, ToolSupport
 from specserve.server.schema import FunctionCall, Message, ToolCall, text_of
 from specserve.server.task import Chat
@@ -14,9 +15,13 @@ EXAMPLE_CALL = COMMON_FORMAT.write([("function name", '{"argument name": "value"
 RESULT = "{call} was called, and gave this result:\n{text}\nAnswer with the help of this result."
 
 
-def template_input(chat: Chat, support: ToolSupport) -> tuple[list[Json], Json]:
+def template_input(
+    chat: Chat, tokenizer: Tokenizer, support: ToolSupport
+) -> tuple[list[Json], Json]:
     """Returns the messages, and the template's other variables."""
     turns, variables = _turns(chat.messages, support), chat.template_variables
+    if any(turn["role"] == "system" for turn in turns[1:]) and not _shows_later_system(tokenizer):
+        turns = _with_one_system_turn(turns)
     if effort := chat.reasoning_effort:
         variables = {"reasoning_effort": effort, "enable_thinking": effort != "none"} | variables
     tools = [] if chat.tool_choice.mode == "none" else chat.tools
@@ -51,6 +56,22 @@ def _turns(messages: list[Message], support: ToolSupport) -> list[Json]:
         else:
             turns.append(turn)
     return turns
+
+
+def _shows_later_system(tokenizer: Tokenizer) -> bool:
+    """Some templates drop or refuse every system message but the first."""
+    roles = ["system", "user", "assistant", "system", "user"]
+    turns = [{"role": role, "content": f"probe {at}"} for at, role in enumerate(roles)]
+    try:
+        return "probe 3" in tokenizer.render_chat(turns)
+    except RequestError:
+        return False
+
+
+def _with_one_system_turn(turns: list[Json]) -> list[Json]:
+    text = "\n\n".join(turn["content"] for turn in turns if turn["role"] == "system")
+    others = [turn for turn in turns if turn["role"] != "system"]
+    return [{"role": "system", "content": text}, *others]
 
 
 def _check(message: Message, place: str) -> None:

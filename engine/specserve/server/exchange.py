@@ -1,7 +1,6 @@
 """One HTTP request's generations as the event loop sees them, in a form that suits every API."""
 
 import asyncio
-from bisect import bisect_left
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,17 +9,15 @@ from functools import partial
 from specserve.decoding.generation import Counts, Generation, Update
 from specserve.server.calls import CallPart, CallReader
 from specserve.server.preparation import Prepared
-from specserve.server.thinking import ThoughtReader
 from specserve.server.worker import Worker
 
 
 @dataclass(frozen=True)
 class Piece:
-    """An update of one choice, with its text sorted into thought, content and calls."""
+    """An update of one choice, with its text sorted into content and calls."""
 
     index: int
     update: Update
-    thought: str
     content: str
     calls: list[CallPart]
     has_whole_calls: bool
@@ -38,29 +35,6 @@ class Usage:
     rejected: int
 
 
-class _Choice:
-    def __init__(self, index: int, prepared: Prepared) -> None:
-        self._index = index
-        self._thought = ThoughtReader(prepared.thinking)
-        self._calls = CallReader(prepared.calls) if prepared.calls else None
-        self._offsets: list[int] = []
-        self.counts = Counts()  # As of the updates seen. The generation may be further on.
-
-    @property
-    def thought_tokens(self) -> int:
-        return bisect_left(self._offsets, self._thought.length)
-
-    def read(self, update: Update) -> Piece:
-        self.counts = update.counts
-        self._offsets += update.offsets
-        final = update.finish_reason is not None
-        thought, answer = self._thought.read(update.text, final)
-        if self._calls is None:
-            return Piece(self._index, update, thought, answer, [], False)
-        content, calls = self._calls.read(answer, final)
-        return Piece(self._index, update, thought, content, calls, self._calls.has_whole_calls)
-
-
 class Exchange:
     def __init__(self, worker: Worker, prepared: Prepared, choices_per_prompt: int) -> None:
         self.tokenizer = worker.engine.target.folder.tokenizer
@@ -69,7 +43,9 @@ class Exchange:
         self._loop = asyncio.get_running_loop()
         self._queue: asyncio.Queue[tuple[int, Update]] = asyncio.Queue()
         self._choices_per_prompt = choices_per_prompt
-        self._choices = [_Choice(index, prepared) for index in range(len(self.requests))]
+        self._readers = [CallReader(prepared.calls) for _ in self.requests if prepared.calls]
+        # As of the updates seen. A generation may be further on.
+        self._counts = [Counts() for _ in self.requests]
         self._generations = [
             Generation(request, self.tokenizer, partial(self._deliver, index))
             for index, request in enumerate(self.requests)
@@ -79,22 +55,22 @@ class Exchange:
     async def pieces(self) -> AsyncIterator[Piece]:
         """Yields one piece for each step, until all choices have finished or one fails."""
         async for index, update in self._updates():
-            yield self._choices[index].read(update)
+            yield self._piece(index, update)
 
     async def whole(self) -> list[Piece]:
         """Returns one piece for each choice, with all of its reply."""
-        totals = [Update() for _ in self._choices]
+        totals = [Update() for _ in self.requests]
         async for index, update in self._updates():
             totals[index].extend(update)
-        return [choice.read(total) for choice, total in zip(self._choices, totals, strict=True)]
+        return [self._piece(index, total) for index, total in enumerate(totals)]
 
     def usage(self) -> Usage:
-        counts, step = [choice.counts for choice in self._choices], self._choices_per_prompt
+        counts, step = self._counts, self._choices_per_prompt
         return Usage(
             prompt=sum(len(request.prompt) for request in self.requests[::step]),
             cached=sum(each.reused for each in counts[::step]),
             written=sum(each.written for each in counts),
-            thought=sum(choice.thought_tokens for choice in self._choices),
+            thought=sum(each.thought for each in counts),
             accepted=sum(each.accepted for each in counts),
             rejected=sum(each.drafted - each.accepted for each in counts),
         )
@@ -102,6 +78,14 @@ class Exchange:
     def cancel(self) -> None:
         for generation in self._generations:
             generation.cancelled = True
+
+    def _piece(self, index: int, update: Update) -> Piece:
+        self._counts[index] = update.counts
+        if not self.may_call:
+            return Piece(index, update, update.text, [], False)
+        reader = self._readers[index]
+        content, calls = reader.read(update.text, final=update.finish_reason is not None)
+        return Piece(index, update, content, calls, reader.has_whole_calls)
 
     async def _updates(self) -> AsyncIterator[tuple[int, Update]]:
         unfinished = len(self._generations)

@@ -3,10 +3,10 @@
 A lazy rule ends at the first text that matches it.
 """
 
+from specserve.decoding.settings import Thinking
 from specserve.models.tokenizer import THINK_END, THINK_START
 from specserve.server.any_order import TERMINALS, WHITESPACE, literal
 from specserve.server.calls import AllowedCalls
-from specserve.server.thinking import Thinking
 
 
 def reply_source(rules: list[str], thinking: Thinking, free_text: bool = False) -> str:
@@ -41,5 +41,9 @@ def calls_rules(calls: AllowedCalls) -> list[str]:
         firsts.append(f"({' | '.join(starts)}) {space} arguments{index}")
         later.append(f"{literal(f'{form.separator}{function.name}{form.middle}')} arguments{index}")
     more = f"({' | '.join(later)})*" if calls.several else ""
-    whole = f"({' | '.join(firsts)}) {more} {space} {literal(form.closing)}"
+    end = literal(form.closing)
+    if calls.several and str(form.separator).startswith(with_break := f"{form.closing}\n"):
+        # A line break after a call must not commit the model to another call.
+        end = f"({literal(with_break)} | {end})"
+    whole = f"({' | '.join(firsts)}) {more} {space} {end}"
     return [f"reply: {'TEXT |' if calls.after_text else ''} {whole}", *rules]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from specserve.decoding.grammar import Grammar, Vocabulary, compile_grammar
+from specserve.decoding.settings import Thinking
 from specserve.errors import RequestError
 from specserve.files import Json
 from specserve.models.folder import ModelFolder
@@ -18,7 +19,6 @@ from specserve.server.grammar_rules import calls_rules, reply_source
 from specserve.server.grammar_trial import TooComplexError, problem_with
 from specserve.server.schema import Function, JsonSchema
 from specserve.server.task import FieldNames, Task
-from specserve.server.thinking import Thinking
 
 MAX_SCHEMA_CHARACTERS = 200_000
 

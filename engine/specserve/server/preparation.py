@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from specserve.decoding.costs import Costs
 from specserve.decoding.engine import Engine
-from specserve.decoding.settings import Request
+from specserve.decoding.settings import Request, Thinking
+from specserve.decoding.thinking import thinking_after
 from specserve.drafters.plan import Plan
 from specserve.drafters.prediction import PREDICTION_PLAN
 from specserve.errors import RequestError, SpecserveError, first_problem
@@ -21,7 +22,6 @@ from specserve.server.grammars import Grammars
 from specserve.server.plans import make_plan, merge_plan_fields
 from specserve.server.schema import MAX_CHOICES, Body, Tuning, text_of
 from specserve.server.task import Chat, Task
-from specserve.server.thinking import Thinking, thinking_after
 
 DEFAULT_COMPLETION_TOKENS = 16  # As at OpenAI. A chat reply may fill the context.
 
@@ -31,7 +31,6 @@ class Prepared:
     """Holds a request for each choice, and what is needed to read their replies."""
 
     requests: list[Request]
-    thinking: Thinking = Thinking.OVER
     calls: AllowedCalls | None = None
 
 
@@ -72,7 +71,7 @@ class Preparer:
         tokenizer, field = self._folder.tokenizer, task.names.prompt
         support = self._grammars.tool_support if chat.uses_tools else ToolSupport()
         calls = allowed_calls(chat, support.call_format, wants_json=task.answer is not None)
-        text = tokenizer.render_chat(*template_input(chat, support), field)
+        text = tokenizer.render_chat(*template_input(chat, tokenizer, support), field)
         named = f"{field} with tools" if calls else field
         self._check_size(len(text), field, named)
         prompt = tokenizer.encode(text, add_special_tokens=False)
@@ -97,6 +96,7 @@ class Preparer:
             plan=plan,
             end_tokens=frozenset() if body.ignore_eos else self._end_tokens,
             stop=(body.stop,) if isinstance(body.stop, str) else tuple(body.stop),
+            thinking=thinking,
             top_logprobs=task.top_logprobs,
             record_steps=task.record_steps,
             grammar=grammar,
@@ -110,7 +110,7 @@ class Preparer:
             for prompt in prompts
             for sampling in samplings
         ]
-        return Prepared(requests, thinking, calls)
+        return Prepared(requests, calls)
 
     def _prediction(self, body: Body) -> list[int]:
         """It is only a hint, so whatever cannot be in a reply is dropped and not refused."""

@@ -96,12 +96,20 @@ def _locate(root: Json, value: Any, steps: Path) -> tuple[int, str]:
         else:
             continue  # The name of a union's alternative.
         path.append(step)
+        if path[:-1] == ["input"] and _is_item_reference(value):
+            return len(path), f"{_place(path)} refers to an earlier item, but {STORES_NOTHING}"
     types = _types(_alternatives(schema, root))
     if types and isinstance(value, dict) and str(value.get("type")) not in types:
         schema, value, path = {"enum": list(types)}, value.get("type"), [*path, "type"]
     problem = f"{_place(path)} is {_shown(value)}; send {_wanted(schema, root)}"
-    asks_for_storage = path in (["store"], ["background"]) or value == "item_reference"
+    asks_for_storage = path in (["store"], ["background"])
     return len(path), f"{problem}: {STORES_NOTHING}" if asks_for_storage else problem
+
+
+def _is_item_reference(value: Any) -> bool:
+    """The Responses API lets a reference leave its type out."""
+    given = {key for key in value if value[key]} if isinstance(value, dict) else set()
+    return given == {"id"} or ("type" in given and value["type"] == "item_reference")
 
 
 def _types(kinds: list[Json]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The bodies of requests. A field that is not here is refused, and null means absent."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -75,7 +76,12 @@ class TextPart(PlainText):
     prompt_cache_breakpoint: dict[str, Any] = {}
 
 
-def text_of(content: str | list[TextPart], separator: str = "\n") -> str:
+class HasText(Protocol):
+    @property
+    def text(self) -> str: ...
+
+
+def text_of(content: str | Sequence[HasText], separator: str = "\n") -> str:
     return content if isinstance(content, str) else separator.join(part.text for part in content)
 
 

@@ -62,4 +62,4 @@ def _tokens(body: Json, tokenizer: Tokenizer, support: ToolSupport) -> list[int]
     if "prompt" in body:
         return tokenizer.encode(body["prompt"])
     chat = as_chat(ChatBody.model_validate(body | {"model": ""}))
-    return tokenizer.encode_chat(*template_input(chat, support))
+    return tokenizer.encode_chat(*template_input(chat, tokenizer, support))

@@ -77,8 +77,8 @@ def test_chunks_are_whole_characters_and_never_part_of_a_stop(models, whole, sto
     for token in tokenizer.encode(whole):
         if not stream.stopped:
             stream.add(token)
-            chunks.append(stream.take(final=False))
-    chunks.append(stream.take(final=True))
+            chunks.append(stream.take(final=False)[1])
+    chunks.append(stream.take(final=True)[1])
     assert "".join(chunks) == (whole.partition(stop[0])[0] if stop else whole)
 
 
@@ -97,11 +97,10 @@ def test_bytes_that_are_no_text_come_out_as_decoding_them_at_once_would(models):
     ],
 )
 def test_a_tokens_offset_is_that_of_the_character_where_it_starts(models, pieces, offsets):
-    tokenizer, found = Tokenizer(models.target), []
+    tokenizer = Tokenizer(models.target)
     by_bytes = {tokenizer.token_bytes(token): [token] for token in range(256)}
     stream = TextStream(tokenizer, [65], ())
     for piece in pieces:
         for token in by_bytes.get(piece) or tokenizer.encode(piece):
-            found.append(stream.offset_of(token))
             stream.add(token)
-    assert found == offsets
+    assert stream.offsets == offsets

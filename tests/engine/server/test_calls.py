@@ -97,6 +97,11 @@ def test_only_a_call_that_fits_a_tool_can_be_written(model):
         assert not model.may_write(model.call(name, arguments))
 
 
+def test_a_line_break_after_a_call_does_not_force_another(model):
+    # Where no line break stands between calls, none can follow one.
+    assert model.may_write(model.call("get_time", "{}") + "\n") == (model.form == COMMON)
+
+
 def allowed(mode, name):
     tools = [{"type": "function", "function": {"name": name}}]
     return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}}

@@ -11,7 +11,8 @@ from specserve.sampling.settings import SamplingMode
 from specserve.server.apis.completions import completion_task
 from specserve.server.preparation import Preparer
 from specserve.server.schema import CompletionBody
-from tests.engine.driving import engine_for, load
+from tests.engine import tiny
+from tests.engine.driving import engine_for, load, prepare_chat
 
 COUNT, THRESHOLD = "num_assistant_tokens", "assistant_confidence_threshold"
 TREE = {"tree_depth": 2, "branching_factor": 3, COUNT: 6}
@@ -105,3 +106,25 @@ def test_a_seeded_request_does_not_adapt_to_timings_or_load(models):
     engine.costs = Costs(early_row=0.2, late_row=0.5, draft_pass=0.5)
     assert translate(engine, seed=1).plan == seeded
     assert (seeded.adaptive, translate(engine).plan.adaptive) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("later_system", "expected"),
+    [
+        ("{{ m.content }};", "A;B;Hi;C;"),
+        ("", "A\n\nB\n\nC;Hi;"),
+        ("{{ raise_exception('It must come first.') }}", "A\n\nB\n\nC;Hi;"),
+    ],
+)
+def test_every_system_message_reaches_the_model(tmp_path, later_system, expected):
+    template = (
+        "{% for m in messages %}{% if m.role == 'system' and not loop.first %}"
+        + later_system
+        + "{% else %}{{ m.content }};{% endif %}{% endfor %}"
+    )
+    tiny.write_tokenizer(tiny.write_target(tmp_path), template)
+    engine = load(tmp_path)
+    turns = [("system", "A"), ("developer", "B"), ("user", "Hi"), ("developer", "C")]
+    messages = [{"role": role, "content": text} for role, text in turns]
+    (request,) = prepare_chat(engine, messages=messages).requests
+    assert engine.target.folder.tokenizer.decode(request.prompt) == expected

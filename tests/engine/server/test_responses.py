@@ -97,7 +97,8 @@ def test_a_second_turn_gives_the_prompt_that_chat_gives(server, as_sent):
         for each, arguments in zip(ids, (OSLO, ROME), strict=True)
     ]
     turn = {"content": "One moment.", "reasoning_content": "Both.", "tool_calls": calls}
-    messages = [{"role": "system", "content": "A\n\nB"}, ASK, {"role": "assistant"} | turn]
+    messages = [{"role": "system", "content": each} for each in "AB"]
+    messages += [ASK, {"role": "assistant"} | turn]
     messages += [{"role": "tool", "tool_call_id": each, "content": "Rain"} for each in ids]
     tools = [{"type": "function", "function": each} for each in (FUNCTION, {"name": "now"})]
     server.client.chat.completions.create(model="m", messages=messages, tools=tools)
@@ -133,12 +134,21 @@ def test_a_reply_that_is_cut_short_or_empty_says_so(server):
     reply = respond(server, CALLS, tools=TOOLS, max_output_tokens=50)
     assert (reply.status, reply.incomplete_details.reason) == ("incomplete", "max_output_tokens")
     assert said(reply) == [("function_call", "incomplete", OSLO[:5])]
+    reply = respond(server, CALLS, tools=TOOLS, max_output_tokens=len(CALLS) // 2 + 5)
+    assert (reply.status, said(reply)) == ("incomplete", [("function_call", "completed", OSLO)])
     assert said(respond(server, "")) == [("message", "completed", "")]
 
 
 def test_fields_that_agents_send_are_accepted(server):
     fields = {"store": False, "include": ["reasoning.encrypted_content"], "truncation": "auto"}
     fields |= {"reasoning": {"effort": "none", "summary": "auto"}, "text": {"verbosity": "low"}}
+    call = {"call_id": "c", "caller": {"type": "direct"}}
+    fields["input"] = [
+        ASK,
+        call | {"type": "function_call", "name": "now", "arguments": "{}"},
+        call | {"type": "function_call_output", "output": "Noon"},
+    ]
+    fields["extra_body"] = {"client_metadata": {"window": "1"}}
     assert respond(server, "Hi.", tools=[], prompt_cache_key="k", **fields).output_text == "Hi."
     assert server.prompts[-1].endswith("<think></think>")
 
@@ -157,8 +167,9 @@ def test_a_failure_ends_the_stream(server, monkeypatch):
         ({"previous_response_id": "resp_1"}, "stores nothing"),
         ({"conversation": "conv_1"}, "stores nothing"),
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "stores nothing"),
+        ({"input": [ASK, {"id": "msg_1"}]}, "input[1] refers to an earlier item"),
         ({"input": [{"role": "user"}]}, "input[0].content is missing; send a string or a list"),
-        ({"input": [{"type": "function_call", "name": "f"}]}, "input[0].call_id is missing"),
+        ({"input": [{"type": "function_call", "arguments": ""}]}, "input[0].name is missing"),
         ({"input": [ASK | {"content": [{"type": "input_image"}]}]}, 'type is "input_image"'),
         ({"input": [7]}, "input[0] is 7; send an object"),
         ({"input": "x" * 2000}, "input has 2"),

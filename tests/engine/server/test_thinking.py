@@ -1,11 +1,13 @@
 """A thought comes back apart from the answer, and no grammar applies to it."""
 
 import random
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
 
-from specserve.server.thinking import Thinking, ThoughtReader
+from specserve.decoding.settings import Thinking
+from specserve.decoding.thinking import ThoughtReader
 from tests.engine import tiny
 from tests.engine.driving import load, may_write, prepare_chat
 from tests.engine.scripted import scripted, thinking_model
@@ -64,7 +66,7 @@ def ask(model, script, **fields):
     ],
 )
 def test_the_thought_and_the_answer_both_arrive(model, fields, answer, content, calls):
-    tokens = len(model.engine.target.folder.tokenizer.encode(model.thought))
+    tokens = len(model.engine.target.folder.tokenizer.encode(f"{model.thought}\n\n"))
     accepted = model.engine.totals.accepted_by["ngram"]
     assert ask(model, f"{model.thought}\n\n{answer}", **fields) == (THOUGHT, content, calls, tokens)
     assert model.engine.totals.accepted_by["ngram"] > accepted
@@ -81,6 +83,27 @@ def test_a_thought_that_is_cut_short_is_kept(model):
     assert (THOUGHT.startswith(thought), len(thought) > 10, content, tokens) == (True, True, "", 20)
 
 
+@pytest.mark.parametrize("stop", [".", "\n", "think", "é"])
+def test_a_stop_string_ends_only_the_answer(model, stop):
+    assert ask(model, f"{model.thought}\n\nYes{stop}No", stop=stop)[:2] == (THOUGHT, "Yes")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_each_choice_has_the_thoughts_log_probabilities_apart(model, stream):
+    model.server.script = f"{model.thought}\n\néa"
+    reply = model.server.client.chat.completions.create(
+        model="m", messages=[HELLO], logprobs=True, n=2, stream=stream
+    )
+    spelt = defaultdict(bytes)
+    for chunk in reply if stream else [reply]:
+        for choice in chunk.choices:
+            for part, entries in choice.logprobs.to_dict().items():
+                spelt[choice.index, part] += b"".join(bytes(each["bytes"]) for each in entries)
+    for index in range(2):
+        assert spelt[index, "content"].decode() == "éa"
+        assert spelt[index, "reasoning_content"].decode() == f"{model.thought}\n\n"
+
+
 def test_reasoning_effort_none_turns_thinking_off(model):
     assert ask(model, "Hi.", reasoning_effort="none") == (None, "Hi.", [], 0)
     assert model.server.prompts[-1].endswith("<think></think>")
@@ -95,7 +118,7 @@ def test_a_thought_that_is_sent_back_reaches_the_template(model, field):
 
 
 def test_a_model_with_no_tags_for_it_does_not_think(tmp_path):
-    assert prepare_chat(load(tiny.write_target(tmp_path))).thinking is Thinking.OVER
+    assert prepare_chat(load(tiny.write_target(tmp_path))).requests[0].thinking is Thinking.OVER
 
 
 @pytest.mark.parametrize(

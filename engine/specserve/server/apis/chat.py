@@ -49,8 +49,8 @@ class ChatReply(ChoicesReply):
         message: Json = {"role": "assistant"} if first else {}
         streams_calls = self._body.stream and self._exchange.may_call
         message["content"] = piece.content or (None if piece.calls or streams_calls else "")
-        if piece.thought:
-            message["reasoning_content"] = piece.thought
+        if piece.update.thought:
+            message["reasoning_content"] = piece.update.thought
         if piece.calls:
             message["tool_calls"] = list(map(self._call, piece.calls))
         return {"delta" if self._body.stream else "message": message}
@@ -63,4 +63,7 @@ class ChatReply(ChoicesReply):
         return call | {"id": part.id, "type": "function", "function": function}
 
     def _logprobs(self, update: Update) -> Json:
-        return {"content": self._logprob_entries(update.logprobs)}
+        found = {"content": self._logprob_entries(update.logprobs)}
+        if update.thought_logprobs:
+            found["reasoning_content"] = self._logprob_entries(update.thought_logprobs)
+        return found

@@ -47,5 +47,5 @@ class CompletionReply(ChoicesReply):
             "top_logprobs": [
                 {top["token"]: top["logprob"] for top in entry["top_logprobs"]} for entry in entries
             ],
-            "text_offset": update.offsets,
+            "text_offset": [each.offset for each in update.logprobs],
         }

@@ -8,7 +8,6 @@ from specserve.server.apis.responses_body import (
     InputItem,
     MessageItem,
     NamedChoice,
-    Part,
     ReasoningItem,
     ResponsesBody,
     SchemaFormat,
@@ -21,6 +20,7 @@ from specserve.server.schema import (
     Message,
     Tool,
     ToolCall,
+    text_of,
 )
 from specserve.server.task import Chat, FieldNames, Task, ToolChoice
 
@@ -38,7 +38,8 @@ def _messages(body: ResponsesBody) -> list[Message]:
     if isinstance(body.input, str):
         return [*messages, Message(role="user", content=body.input)]
     for message in map(_message, body.input):
-        if messages and _continues(messages[-1], message):
+        # One turn of the assistant is several items.
+        if messages and messages[-1].role == message.role == "assistant":
             message = _joined(messages.pop(), message)
         messages.append(message)
     return messages
@@ -47,22 +48,18 @@ def _messages(body: ResponsesBody) -> list[Message]:
 def _message(item: InputItem) -> Message:
     match item:
         case MessageItem():
-            role = "system" if item.role == "developer" else item.role
-            return Message(role=role, content=_text(item.content))
+            return Message(role=item.role, content=text_of(item.content))
         case ReasoningItem():
-            return Message(role="assistant", reasoning_content=_text(item.content or item.summary))
+            return Message(
+                role="assistant", reasoning_content=text_of(item.content or item.summary)
+            )
         case CallItem():
             function = FunctionCall(name=item.name, arguments=item.arguments)
             call = ToolCall(id=item.call_id, function=function)
             return Message(role="assistant", tool_calls=[call])
         case CallOutputItem():
-            text = _text(item.output)
+            text = text_of(item.output)
             return Message(role="tool", content=text, tool_call_id=item.call_id, name=item.name)
-
-
-def _continues(earlier: Message, message: Message) -> bool:
-    """One turn of the assistant is several items, and many templates take one system message."""
-    return earlier.role == message.role and message.role in ("assistant", "system")
 
 
 def _joined(earlier: Message, later: Message) -> Message:
@@ -70,15 +67,11 @@ def _joined(earlier: Message, later: Message) -> Message:
         return "\n\n".join(filter(None, (getattr(earlier, field), getattr(later, field))))
 
     return Message(
-        role=earlier.role,
+        role="assistant",
         content=both("content"),
         reasoning_content=both("reasoning_content"),
         tool_calls=earlier.tool_calls + later.tool_calls,
     )
-
-
-def _text(content: str | list[Part]) -> str:
-    return content if isinstance(content, str) else "\n".join(part.text for part in content)
 
 
 def _tool(tool: FunctionTool) -> Tool:

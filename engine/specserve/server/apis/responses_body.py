@@ -13,6 +13,7 @@ from specserve.server.schema import (
     Body,
     Effort,
     Function,
+    FunctionCall,
     JsonSchema,
     NamedFunction,
     Strict,
@@ -49,12 +50,10 @@ class ReasoningItem(Item):
     encrypted_content: str = ""
 
 
-class CallItem(Item):
+class CallItem(FunctionCall, Item):
     type: Literal["function_call"]
     call_id: str
-    name: str
-    arguments: str = Field(description="the arguments as a string that holds JSON")
-    parsed_arguments: Any = None  # The `openai` client's own addition.
+    caller: dict[str, Any] = {}
 
 
 class CallOutputItem(Item):
@@ -62,16 +61,20 @@ class CallOutputItem(Item):
     call_id: str
     output: str | list[Part]
     name: str | None = None
+    caller: dict[str, Any] = {}
 
 
-def _message_by_default(item: object) -> object:
-    return item | {"type": item.get("type") or "message"} if isinstance(item, dict) else item
+def _with_type(item: object) -> object:
+    """A message may leave its type out."""
+    if not isinstance(item, dict) or item.get("type"):
+        return item
+    return item | {"type": "message"}
 
 
 InputItem = Annotated[
     MessageItem | ReasoningItem | CallItem | CallOutputItem,
     BY_TYPE,
-    BeforeValidator(_message_by_default),
+    BeforeValidator(_with_type),
 ]
 
 
@@ -124,7 +127,8 @@ class ResponsesBody(Body):
     store: Literal[False] = False
     background: Literal[False] = False
     top_logprobs: Literal[0] = 0
-    # These three change nothing here.
+    # These change nothing here.
     include: list[Literal["reasoning.encrypted_content"]] = []
     truncation: Literal["auto", "disabled"] = "disabled"
     max_tool_calls: int | None = None
+    client_metadata: dict[str, Any] = {}

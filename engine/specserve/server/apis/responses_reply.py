@@ -117,8 +117,8 @@ class ResponsesReply:
 
     def _add(self, piece: Piece) -> Iterator[Json]:
         finish_reason = piece.update.finish_reason
-        if piece.thought:
-            yield from self._extend("reasoning", {"summary": []}, piece.thought)
+        if piece.update.thought:
+            yield from self._extend("reasoning", {"summary": []}, piece.update.thought)
         # A reply that says nothing still has a message, since clients look for one.
         if piece.content or (finish_reason and not self._items and not piece.calls):
             yield from self._extend("message", {"role": "assistant"}, piece.content)
@@ -127,11 +127,10 @@ class ResponsesReply:
                 yield from self._start("function_call", {"call_id": part.id, "name": part.name})
             yield from self._items[-1].extend(part.arguments)
         if finish_reason:
-            last = self._items[-1]
-            status = "incomplete" if finish_reason == "length" else "completed"
-            broken_call = last.kind == "function_call" and not piece.has_whole_calls
-            yield from last.finish("incomplete" if broken_call else status)
-            yield self._response_event(status)
+            last, cut_short = self._items[-1], finish_reason == "length"
+            whole = piece.has_whole_calls if last.kind == "function_call" else not cut_short
+            yield from last.finish("completed" if whole else "incomplete")
+            yield self._response_event("incomplete" if cut_short else "completed")
 
     def _extend(self, kind: str, fields: Json, text: str) -> Iterator[Json]:
         if not self._items or self._items[-1].kind != kind:

@@ -1,16 +1,9 @@
 """Separates a reasoning model's thought from its answer, as the text comes."""
 
-from enum import Enum, auto
+import math
 
+from specserve.decoding.settings import Thinking
 from specserve.models.tokenizer import THINK_END, THINK_START, Tokenizer
-
-
-class Thinking(Enum):
-    """Says whether a reply is inside a thought."""
-
-    POSSIBLE = auto()  # The reply may start with one.
-    OPEN = auto()
-    OVER = auto()  # The rest is the answer. A model that cannot think starts here.
 
 
 def thinking_after(prompt: str, tokenizer: Tokenizer) -> Thinking:
@@ -29,7 +22,12 @@ class ThoughtReader:
         self._seen = 0
         self._thought_started = False
         self._before_answer = False
-        self.length = 0  # The characters so far that belong to the thought, with its tags.
+        self._answer_start = 0
+
+    @property
+    def answer_start(self) -> float:
+        """The index in the whole text where the answer starts. It is infinite during a thought."""
+        return math.inf if self._state is Thinking.OPEN else self._answer_start
 
     def read(self, text: str, final: bool) -> tuple[str, str]:
         """Returns the new part of the thought, and the new part of the answer."""
@@ -56,12 +54,12 @@ class ThoughtReader:
             before, bracket, after = text.rpartition(THINK_END[0])
             thought = before if bracket and THINK_END.startswith(bracket + after) else text
             self._unread = text[len(thought.rstrip()) :]
-        self.length = self._seen - len(answer)
         self._thought_started |= bool(thought.strip())
         return thought.rstrip()
 
     def _take_answer(self) -> str:
-        answer = self._unread.lstrip("\n") if self._before_answer else self._unread
-        self._before_answer &= not answer
-        self._unread = ""
+        answer, self._unread = self._unread, ""
+        if self._before_answer:
+            answer = answer.lstrip("\n")
+            self._answer_start, self._before_answer = self._seen - len(answer), not answer
         return answer
