@@ -17,7 +17,7 @@ from runthrough.asking.stand_ins.building import File, StandIn
 from runthrough.asking.stand_ins.supply import Supply
 from runthrough.models.files import Json, Missing, NotAsked
 
-_NAME = r"(?P<name>[\w.-]+(?:/[\w.-]+)??)"
+_NAME = r"(?P<name>\w[\w.-]*(?:/\w[\w.-]*)??)"
 _REVISION = r"(?P<revision>[^/]+)"
 _REQUESTS = (
     rf"api/models/{_NAME}/(?P<kind>revision|tree|paths-info)/{_REVISION}(?:/(?P<path>.*))?",

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import pairwise
 from typing import Any
 
 from runthrough.asking.stand_ins import SENTENCE
@@ -18,8 +17,7 @@ from runthrough.running.outputs import (
 from runthrough.running.request_log import Request, refusals
 from runthrough.running.results import NotCompared
 
-# An answer may be cut short, or go on from a word that ended the prompt.
-_ITS_WORDS = re.compile("|".join(map(" ".join, pairwise(SENTENCE.split()[:5]))))
+_ITS_WORDS = " ".join(SENTENCE.split()[:2])  # An answer may be cut short.
 _ASSERTS_TEXT = re.compile(r"""assert .*(?:["'] (?:not )?in |[=!]= *["']|\(r?["'])""")
 # A stand-in repeats nothing, so a script that counts the drafts of prompt lookup finds none.
 _LOOKUP = re.compile("lookup|ngram", re.IGNORECASE)
@@ -43,12 +41,9 @@ def output_fault(
     claimed, served = _model_in(parse_shown_json(shown)), _model_in(parse_json(real))
     if claimed and served and "model" not in varies and difference(claimed, served):
         return f"the page shows the model `{claimed}`, but the server answers with `{served}`"
-    if not (real or _LOOKUP.search(command)) and (
-        answers := list(filter(_ITS_WORDS.search, printed))
-    ):
-        others = [_line_not_shown(shown, each) for each in answers]
-        if all(others):
-            return f'the command printed "{others[0]}", which the page does not show'
+    others = [_line_not_shown(shown, text) for text in printed if _ITS_WORDS in text]
+    if others and all(others) and not real and not _LOOKUP.search(command):
+        return f'the command printed "{others[0]}", which the page does not show'
     raise NotCompared("it may depend on the model, which is a stand-in")
 
 
@@ -58,7 +53,7 @@ def _line_not_shown(shown: str, real: str) -> str | None:
         is_shown = text_matches(WILDCARD + line + WILDCARD, shown, [NUMBERS]) or any(
             text_matches(each, line, [NUMBERS]) for each in shown.splitlines()
         )
-        if not is_shown and not _ITS_WORDS.search(line):
+        if not is_shown and _ITS_WORDS not in line:
             return line
     return None
 

@@ -102,11 +102,10 @@ class StandIns:
         if not reason and self.are_used:
             last_line = failure.line + failure.command.count("\n")
             calls = (each for each in self._world.invocations if each.line <= last_line)
+            is_command = failure.rule == "command-failed"
             if head := real_head(calls, terminal):
                 reason = f"the head {head} is not from the hub, so it cannot fit a stand-in"
-            elif failure.rule == "command-failed" and judges_answer(
-                failure.command, said, requests
-            ):
+            elif is_command and judges_answer(failure.command, said, requests):
                 reason = "it fails on a stand-in's answer, and a real model's may pass"
         if reason:
             raise CannotRun(f"line {failure.line}: {reason}") from failure

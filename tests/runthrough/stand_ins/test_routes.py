@@ -2,6 +2,7 @@
 
 import json
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -240,10 +241,17 @@ def test_options_that_would_keep_a_stand_ins_work_are_refused(write, option, cap
     assert "stand-in" in capsys.readouterr().err
 
 
-def test_the_missing_extra_is_named(write, monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "gguf", None)
-    assert main(["run", str(write(bash("true"))), "--stand-ins"]) == 2
-    assert "the extra `stand-ins`" in capsys.readouterr().err
+def test_only_stand_ins_need_the_extra(write):
+    script = """
+import sys
+sys.modules.update(gguf=None, numpy=None, safetensors=None)
+from runthrough.cli import main
+sys.exit(main(sys.argv[1:]) or main([*sys.argv[1:], "--stand-ins"]))
+"""
+    command = [sys.executable, "-c", script, "run", write(bash("true"))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "1 passed" in done.stdout
+    assert (done.returncode, "the extra `stand-ins`" in done.stderr) == (2, True)
 
 
 def test_a_description_for_the_mock_programs_still_loads(write):
