@@ -29,6 +29,7 @@ def git(root, *arguments):
 
 def run_pages(root, *arguments):
     options = ["-p", "website.stamp", "--runthrough", "--runthrough-report=build/routes.json"]
+    options.append("--runthrough-on-host")  # one page edits itself
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EDITED", str(root / "docs/edited.md"))
         patch.setenv("DOCKER_HOST", f"unix://{root}/no-daemon")
