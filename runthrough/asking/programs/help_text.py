@@ -63,8 +63,8 @@ class HelpText:
 
     def _help_for(self, words: list[Argument]) -> tuple[list[str], str]:
         """Returns the subcommands among the first words, and the help of every level."""
-        if self._on_host and self._is_script and not self._has_bytes("--help"):
-            raise CannotJudge("it is a script that has no --help")
+        if self._on_host and self._is_script:
+            raise CannotJudge("it is a script, which may ignore --help, so it needs the sandbox")
         verbs: list[str] = []
         text = whole = self._run("--help")[1]
         for word in words:

@@ -1,6 +1,7 @@
 """Programs that work before they parse, or never parse, do no harm and give no finding."""
 
 import socket
+import subprocess
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_a_program_that_never_parses_is_given_up(machine, tmp_path, monkeypatch)
 def test_a_program_that_ignores_help_does_no_harm(machine, tmp_path, decoys, options, monkeypatch):
     monkeypatch.setattr(help_text, "SECONDS_FOR_HELP", 1.0)
     work = "rm {decoy}; echo > /dev/tcp/127.0.0.1/{port}; sleep 600".format(**decoys)
-    machine.add_program("acme-deploy", f"#!/bin/bash\n{work}\n")
+    machine.add_program("acme-deploy", f"#!/bin/bash\n# It has no --help.\n{work}\n")
     ((reason,),) = machine.ask(tmp_path, ["acme-deploy --all"], *options).values()
     assert reason.startswith("not asked: ")
 
@@ -74,9 +75,10 @@ def test_without_a_sandbox_both_ways_on_are_named(tmp_path, monkeypatch, capsys)
 
 
 def test_a_plain_check_starts_no_program(machine, tmp_path, monkeypatch):
-    machine.add_program("acme-mark", f"#!/bin/sh\ntouch {tmp_path}/ran # --help\n")
+    machine.add_program("acme-mark", f"#!/usr/bin/env python\n{PARSE}")
     monkeypatch.setenv("VIRTUAL_ENV", str(machine.root))
     monkeypatch.setenv(ON_HOST_VARIABLE, "true")
     (page := tmp_path / "page.md").write_text("```bash\nacme-mark --all\n```\n")
-    assert main(["check", str(page)]) == 0 and not (tmp_path / "ran").exists()
-    assert main(["check", "--ask-programs", str(page)]) == 0 and (tmp_path / "ran").exists()
+    assert main(["check", "--ask-programs", str(page)]) == 1
+    monkeypatch.delattr(subprocess, "Popen")
+    assert main(["check", str(page)]) == 0
