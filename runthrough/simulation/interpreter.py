@@ -169,8 +169,9 @@ def _note_launch(
     variables = {name: value.text for name, value in state.variables.items()}
     place = (context.block, context.command, context.shell)
     is_elsewhere = state.may_be_elsewhere or state.container is not None
+    known, packages = state.variables_known, world.packages
     world.launches.append(
-        Launch(started_as, arguments, file, *place, variables, world.packages, is_elsewhere)
+        Launch(started_as, arguments, file, *place, variables, known, packages, is_elsewhere)
     )
 
 

@@ -21,6 +21,7 @@ class Launch(NamedTuple):
     command: Command
     shell: Shell
     variables: dict[str, str]
+    variables_known: bool  # false once a script that may set any has been sourced
     packages: tuple[Argument, ...]  # what the page has asked installers for by then
     is_elsewhere: bool  # in a container, or on another machine
 

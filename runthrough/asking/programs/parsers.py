@@ -81,12 +81,20 @@ def _word_at_fault(answer: Answer, words: list[Argument], launch: Launch) -> Arg
     if quoted and values:
         return values[0]
     # What is missing or left over may be explained by a word that stands for several.
-    if any(word.text == UNKNOWN and word.word.raw[0] not in "\"'" for word in suspects):
+    if any(map(_may_be_several, suspects)):
         raise CannotJudge("some of its words only a run would reveal")
+    if not (quoted or values or launch.variables_known):
+        raise CannotJudge(f"its error may be about a variable that a script sets: {message}")
     if not (values or flags):
         raise CannotJudge("the page only names the command")
     left_over = [word for word in values if word.text in answer.unrecognized]
     return [*quoted, *left_over, *values, launch.words[0]][0]
+
+
+def _may_be_several(word: Argument) -> bool:
+    """Quotes keep a word whole, except those of `"$@"` and `"${array[@]}"`."""
+    raw = word.word.raw
+    return word.text == UNKNOWN and (raw[0] not in "\"'" or "@" in raw)
 
 
 def _require_pages_fault(answer: Answer, message: str) -> None:
