@@ -58,6 +58,8 @@ ACCEPTED = [
     "ACME_NAME=chat acme pull --quiet",
     "export ACME_NAME=chat\nacme pull --quiet",
     "<!-- runthrough: fails -->\n```bash\nacme serve --verbose\n```",
+    "```console\n$ acme pull --quiet\nerror: the following arguments are required: --name\n```",
+    "```bash\nacme serve --fast\n```\n\nIt prints:\n\n```text\nunrecognized arguments: --fast\n```",
     "acme-click serve a/b --workers $(nproc) --data made/later",
     "acme-typer serve a/b --workers $(nproc) --data made/later",
 ]
