@@ -26,6 +26,7 @@ class Answer(NamedTuple):
     looked_for: Sequence[str] = ()  # the words that it took for files
     reads_folder: bool = False  # it looked for files of its own in its working folder
     reached_parser: bool = False
+    is_stale: bool = False  # its imports have read variables that were another command's
 
 
 class ParserProcess:
@@ -45,6 +46,11 @@ class ParserProcess:
                 answer = self._ask(question)
             self._answers[question] = answer
         return self._answers[question]
+
+    def forget(self) -> None:
+        """The next question has the program imported anew."""
+        self.close()
+        self._answers = {key: each for key, each in self._answers.items() if not each.is_stale}
 
     def close(self) -> None:
         if self._scratch:

@@ -42,6 +42,9 @@ def ask_parser(
     if answer.verdict == "accepted":
         return Verdict(launch, Outcome.ACCEPTED, program, judged=judged)
     at = _word_at_fault(answer, words, launch)
+    if answer.is_stale:
+        process.forget()
+        return ask_parser(process, launch, variables, program)
     said = textwrap.shorten(answer.message.replace(UNKNOWN, "\u2026"), _LONGEST_MESSAGE)
     return Verdict(launch, Outcome.REFUSED, program, said, at, judged)
 

@@ -33,13 +33,14 @@ class Attempt:
         self._answers = answers
         self._read_the_words: set[str] = set()  # modules that did so while they were imported
         self.imports_list_folder = False
-        self.begin([])
+        self.imported_with: dict[str, str | None] = {}  # the page's variables that imports read
+        self.begin([], {})
 
-    def begin(self, words: list[str]) -> None:
+    def begin(self, words: list[str], variables: dict[str, str]) -> None:
         for name in self._read_the_words:
             sys.modules.pop(name, None)
         self._read_the_words = set()
-        self.words = words
+        self.words, self.variables = words, variables
         self.is_answered = False
         self.has_reached_parser = False
         self.error: Callable[[], str] | None = None  # words the latest parser's error
@@ -91,4 +92,7 @@ class Attempt:
             fields["looked_for"] = list(self.looked_for)
             fields["reads_folder"] = self.reads_folder or self.imports_list_folder
             fields["reached_parser"] = self.has_reached_parser
+            fields["is_stale"] = any(
+                self.variables.get(name) != text for name, text in self.imported_with.items()
+            )
             print(json.dumps(fields), file=self._answers)

@@ -13,7 +13,7 @@ import sys
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
-from . import argparse_hooks, click_hooks, file_hooks, work_guard
+from . import argparse_hooks, click_hooks, file_hooks, variable_hooks, work_guard
 from .attempt import Attempt, Stop
 
 
@@ -38,10 +38,11 @@ def main(place: str, kind: str, target: str, name: str, folder: str) -> None:
     argparse_hooks.install(attempt)
     click_hooks.install(attempt)
     file_hooks.install(attempt)
+    variable_hooks.install(attempt)
     work_guard.install(attempt, is_sandboxed=place == "sandbox")
     sys.path[:0] = [folder] if folder else []
     for question in map(json.loads, questions):
-        attempt.begin(question["words"])
+        attempt.begin(question["words"], question["variables"])
         sys.argv[:] = [name, *question["words"]]
         # The page must not lead the program back to the user's files.
         variables = {name: text for name, text in question["variables"].items() if name not in own}

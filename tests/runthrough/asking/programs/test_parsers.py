@@ -184,6 +184,20 @@ def test_choices_that_come_from_the_readers_folder_are_not_judged(machine, tmp_p
     assert of_flag.startswith("refused-command")
 
 
+def test_imports_that_read_another_commands_variables_refuse_nothing(machine, tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "settings.py").write_text("import os\nMODES = [os.getenv('MODE', 'plain')]")
+    choices = "parser.add_argument('--mode', choices=settings.MODES)"
+    (tmp_path / "train.py").write_text(f"import settings\n{PARSER}{choices}\nparser.parse_args()")
+    pages = [
+        "python train.py --mode plain",
+        "MODE=fast python train.py --mode fast",
+        "python train.py --mode slow",
+    ]
+    plain, fast, (slow,) = machine.ask(tmp_path, pages).values()
+    assert plain == fast == [] and "plain" in slow
+
+
 def test_a_program_is_imported_once_for_all_pages(machine, tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / "heavy.py").write_text("import uuid\nIMPORT = uuid.uuid4()")
