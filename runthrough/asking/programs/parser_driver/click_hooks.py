@@ -35,12 +35,15 @@ def _hook(core: Any, exceptions: Any, attempt: Attempt) -> None:
         try:
             return handle_value(parameter, context, values, rest)
         except exceptions.MissingParameter:
-            if not (
-                parameter.envvar or context.auto_envvar_prefix or _has_defaults(context.parent)
-            ):
+            has_defaults = _group_uses(context.parent, "default_map")
+            if not (parameter.envvar or context.auto_envvar_prefix or has_defaults):
                 raise
             attempt.error = None  # the reader may have the value from there
             return None, rest
+        except exceptions.UsageError:
+            if parameter.callback and _group_uses(context.parent, "obj", "ensure_object", "meta"):
+                attempt.give_up("its check of a value may need what its group's function sets")
+            raise
 
     def begin_context(context: Any, *args: Any, **options: Any) -> None:
         attempt.reach_parser()
@@ -63,9 +66,10 @@ def _hook(core: Any, exceptions: Any, attempt: Attempt) -> None:
     core.Parameter.handle_parse_result = handle_known_value
 
 
-def _has_defaults(group: Any) -> bool:
-    """Returns whether a group's function, which is not run, would have set defaults."""
+def _group_uses(group: Any, *names: str) -> bool:
+    """Returns whether a group's function, which is not run, would have used any of these."""
     if group is None:
         return False
     code = getattr(inspect.unwrap(group.command.callback), "__code__", None)
-    return (code is not None and "default_map" in code.co_names) or _has_defaults(group.parent)
+    is_used = code is not None and any(name in code.co_names for name in names)
+    return is_used or _group_uses(group.parent, *names)

@@ -71,6 +71,7 @@ NOT_ASKED = {
     'acme pull --quiet "$@"': "only a run would reveal",
     'S=(1 2)\nacme serve --size "${S[@]}"': "only a run would reveal",
     "source .env\nacme pull --quiet": "a variable that a script sets",
+    "acme-click serve a/b --profile small": "what its group's function sets",
     "acme serve OPTIONS": "only a run would reveal",
     "acme pull --quiet ...": "only a run would reveal",
     "acme $(cat verb) --verbose": "only a run would reveal",

@@ -1,8 +1,15 @@
 import click
 
 
+def known_profile(context, _, name):
+    if name and name not in (context.obj or ()):
+        raise click.BadParameter("no such profile")
+
+
 @click.group()
-def main():
+@click.pass_context
+def main(context):
+    context.obj = ["small"]
     raise RuntimeError("the work has begun")
 
 
@@ -10,6 +17,7 @@ def main():
 @click.option("--workers", type=int)
 @click.option("--data", type=click.Path(exists=True))
 @click.option("--token", envvar="ACME_TOKEN", required=True)
+@click.option("--profile", callback=known_profile)
 @click.argument("model")
 def serve(**options):
     raise RuntimeError("the work has begun")
