@@ -61,7 +61,8 @@ def _is_excused(word: Argument, answer: Answer) -> bool:
     if not quotes(answer.message, value):
         return False
     choices = re.findall(r"[\w.-]+", found[0]) if (found := _CHOICES.search(answer.message)) else []
-    if near_miss(value, choices):
+    is_respelt = "_" in value and quotes(answer.message, value.replace("_", "-"))
+    if is_respelt or near_miss(value, choices):
         return False
     is_json = value.startswith(("{", "[")) and '"' in value
     is_free = not choices and value not in answer.unrecognized

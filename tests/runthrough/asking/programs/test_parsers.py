@@ -44,6 +44,7 @@ REFUSED = {
     "acme-click serve a/b --workers many": "'many' is not a valid integer",
     "acme-click serve --workers 4": "Missing argument 'MODEL'",
     "acme-click sevre": "No such command 'sevre'",
+    "acme-typer list_models": "No such command 'list_models'",
     "acme-typer serve a/b --wrokers 4": "No such option",
     "acme-typer serve a/b --workers many": "Invalid value for '--workers'",
 }

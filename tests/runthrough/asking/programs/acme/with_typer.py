@@ -12,6 +12,11 @@ def prepare():
 
 
 @main.command()
+def list_models():
+    raise RuntimeError("the work has begun")
+
+
+@main.command()
 def serve(
     model: str, workers: int = 1, data: Annotated[Path | None, typer.Option(exists=True)] = None
 ):
