@@ -43,7 +43,9 @@ def what_is_missing(command: str, output: str, shell: Shell, catalog: Catalog) -
         is_meant = _names_a_program(name, shell, catalog) and not looks_like_output(command.strip())
         return f"`{name}` is not installed" if is_meant else None
     if module := _NO_MODULE.search(output):
-        return f"the Python module `{module[1]}` is not installed"
+        # Python names a submodule only if its package is installed.
+        is_mistake = "." in module[1] and module[1] in command
+        return None if is_mistake else f"the Python module `{module[1]}` is not installed"
     if (image := _NO_IMAGE.search(output)) and not _REGISTRY_ANSWERED.search(output):
         return f"the image {image[1]} is not here, and its registry is out of reach"
     if _NO_DEVICE.search(output):

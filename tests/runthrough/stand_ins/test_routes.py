@@ -140,7 +140,9 @@ def test_what_is_out_of_reach_is_not_run(run, upstream, command, reason):
     assert [each.status for each in result.blocks] == ["not-run", "not-run"]
 
 
-@pytest.mark.parametrize("command", ["specserv serve", "--port 1234", "python -c 'assert 0'"])
+@pytest.mark.parametrize(
+    "command", ["specserv serve", "--port 1234", "python -c 'assert 0'", "python -m http.servr"]
+)
 def test_a_mistake_is_not_taken_for_a_lack(run, command):
     assert_failed(run(bash(fetch("acme/chat")), bash(command)), "command-failed")
 
