@@ -15,7 +15,7 @@ _ID = r"\w[\w.-]{0,95}"
 _HUB_ID = rf"(?a)(?:{_ID}/)?{_ID}"
 _HUB_URL = (
     r"(?a)https://huggingface\.co/"
-    r"(?!(?:api|blog|buckets|collections|datasets|docs|organizations|papers|settings|spaces)/)"
+    r"(?!(?:api|blog|buckets|collections|datasets|docs|oauth|organizations|papers|settings|spaces)/)"
     rf"({_ID}/{_ID}?)(?:\.git)?(?:/|/resolve/(refs/\w+/\w+|[^/]+)/([^?#]+)(?:\?.*)?)?"
 )
 

@@ -228,6 +228,7 @@ SOUND = [
     "text-generation-launcher --model-id acme/base --max-total-tokens 9000",
     "hf download acme/texts --repo-type dataset",
     f"git clone {URL}/datasets/texts",
+    f"curl {URL}/oauth/token",
     "hf download acme/base $FILE",
     "vllm bench serve --model served/name --tokenizer acme/base",
     f"vllm serve acme/base {spec('mtp', '<draft>')}",
