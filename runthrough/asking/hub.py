@@ -11,12 +11,14 @@ from urllib.parse import quote
 
 from runthrough.asking.hub_cache import HubCache
 from runthrough.asking.hub_connection import HubConnection
-from runthrough.models.files import Missing, ModelFiles, NotAsked, safetensors_header
+from runthrough.models.files import Json, Missing, ModelFiles, NotAsked, safetensors_header
 from runthrough.running.workspace import user_cache
 
 # Seconds for which a branch's commit and file list are trusted. A commit's files never change.
 LIFETIME = 15 * 60
 PIECE_BYTES = 1 << 20
+# What a model is for, as its listing says. Exporters choose their task by these.
+_PURPOSE = ("pipeline_tag", "library_name", "transformersInfo")
 
 
 class Hub:
@@ -36,22 +38,26 @@ class Hub:
         path += f"/revision/{quote(revision, safe='')}" if revision else ""
         lifetime = None if self.connection.is_offline else LIFETIME
         listing = json.loads(self.cache.get(path, lambda: self._listing(path), lifetime))
-        model = HubModel(self, name, listing["commit"], listing["files"])
+        model = HubModel(
+            self, name, listing["commit"], listing["files"], listing.get("purpose", {})
+        )
         return self._models.setdefault((name, model.commit), model)
 
     def _listing(self, path: str) -> bytes:
         try:
             info = json.loads(self.connection.get(path))
             files = [str(each["rfilename"]) for each in info["siblings"]]
-            return json.dumps({"commit": str(info["sha"]), "files": files}).encode()
+            purpose = {key: info[key] for key in _PURPOSE if key in info}
+            listing = {"commit": str(info["sha"]), "files": files, "purpose": purpose}
+            return json.dumps(listing).encode()
         except (ValueError, KeyError, TypeError) as error:
             raise NotAsked("the hub's answer is not a list of files") from error
 
 
 class HubModel(ModelFiles):
-    def __init__(self, hub: Hub, name: str, commit: str, files: list[str]) -> None:
+    def __init__(self, hub: Hub, name: str, commit: str, files: list[str], purpose: Json) -> None:
         super().__init__(name, files)
-        self.hub, self.commit = hub, commit
+        self.hub, self.commit, self.purpose = hub, commit, purpose
 
     def read(self, file: str) -> bytes:
         return self.hub.cache.get(self._path(file), lambda: self._get(file))

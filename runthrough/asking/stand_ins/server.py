@@ -119,7 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             siblings = [{"rfilename": each, "size": file.size} for each, file in files.items()]
             about = {"id": name, "modelId": name, "sha": stand_in.commit, "siblings": siblings}
-            self._send_json(about | {"private": False, "gated": False, "tags": []})
+            access = {"private": False, "gated": False, "tags": []}
+            self._send_json(about | access | stand_in.real.purpose)
 
     def _send_file(self, stand_in: StandIn, path: str) -> None:
         headers = {"X-Repo-Commit": stand_in.commit}

@@ -95,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(404, X_Error_Code="RevisionNotFound")
         else:
             info = {"sha": _commit(files), "siblings": [{"rfilename": name} for name in files]}
-            self._send(200, json.dumps(info).encode())
+            self._send(200, json.dumps(info | {"pipeline_tag": "text-generation"}).encode())
 
     def _file(self, commit, name):
         data = next(each for each in self.server.models.values() if _commit(each) == commit)[name]

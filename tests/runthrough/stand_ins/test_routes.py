@@ -90,6 +90,12 @@ def test_the_hub_answers_only_under_its_secret_path(hub, upstream):
     assert requests.get(f"{hub.url()}/{path}").json()["hidden_size"] == 128
 
 
+def test_a_stand_in_has_the_task_of_its_real_model(hub, upstream):
+    upstream.models["acme/chat"] = chat()
+    listing = requests.get(f"{hub.url()}/api/models/acme/chat").json()
+    assert listing["pipeline_tag"] == "text-generation"
+
+
 def test_a_probe_for_a_missing_file_is_no_http_error(run):
     script = """
         import os
