@@ -1,7 +1,8 @@
 """Puts each command of a page to the program that it starts."""
 
 import os
-from pathlib import Path
+import re
+from pathlib import Path, PurePath
 
 from runthrough.asking.programs.help_text import HelpText
 from runthrough.asking.programs.installed import CannotJudge, Program, find
@@ -48,6 +49,7 @@ class ProgramAsker:
     def _verdict_on(
         self, launch: Launch, repository: Path | None, analysis: PageAnalysis
     ) -> Verdict:
+        _require_unchanged(launch, analysis)
         program = find(launch, repository)
         require_same_version(program, launch, analysis.routes)
         judge = self._judge_of(program)
@@ -82,10 +84,23 @@ def _questions(analysis: PageAnalysis) -> list[tuple[Launch, Path | None]]:
         repository = world.checkout.repository.root if world.checkout else None
         for launch in world.launches:
             texts = tuple(word.text for word in launch.words)
-            is_excused = launch.block in broken or launch.block.directive("fails")
+            may_fail = launch.command.first.raw == "!" or launch.command.terminator == "||"
+            is_excused = may_fail or launch.block in broken or launch.block.directive("fails")
             if not is_excused and {"-h", "--help", "--version"}.isdisjoint(texts[-1:]):
                 questions[launch.command, texts] = launch, repository
     return list(questions.values())
+
+
+def _require_unchanged(launch: Launch, analysis: PageAnalysis) -> None:
+    """An alias, a function or an edit makes it another program than the one that is here."""
+    name = re.escape(PurePath(launch.words[0].text).name)
+    changes = re.compile(
+        rf"\b(?:alias|function) {name}(?![\w.-])|^\s*{name} *\(\)"
+        rf"|\b(?:sed -i|perl -pi|patch).*[ /]{name}\s*$",
+        re.MULTILINE,
+    )
+    if any(changes.search(block.text) for block, _ in analysis.scripts):
+        raise CannotJudge("the page redefines or edits it")
 
 
 def _parser_variables(program: Program, catalog: Catalog) -> dict[str, str]:

@@ -61,6 +61,8 @@ ACCEPTED = [
     "<!-- runthrough: fails -->\n```bash\nacme serve --verbose\n```",
     "```console\n$ acme pull --quiet\nerror: the following arguments are required: --name\n```",
     "```bash\nacme serve --fast\n```\n\nIt prints:\n\n```text\nunrecognized arguments: --fast\n```",
+    "! acme serve --verbose",
+    "acme serve --verbose || acme serve",
     "acme-click serve a/b --workers $(nproc) --data made/later",
     "acme-typer serve a/b --workers $(nproc) --data made/later",
 ]
@@ -86,6 +88,8 @@ NOT_ASKED = {
     "uvx --from acme==1.0 acme serve --old": "installs `acme==1.0`",
     "docker run acme/image acme serve --old": "in a container",
     "ssh gpu-box\nacme serve --old": "on another machine",
+    "alias acme='docker run acme'\nacme serve --old": "redefines",
+    'acme() { docker run acme "$@"; }\nacme serve --old': "redefines",
     "acme-absent serve --verbose": "it is not installed",
     "python -m acme_absent --verbose": "it is not installed",
 }
