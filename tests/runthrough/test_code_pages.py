@@ -63,7 +63,8 @@ def test_a_description_can_be_read_back(piped):
 def test_a_patch_applies(piped, tool, ending, encoding, word):
     if not shutil.which(tool[0]):
         pytest.skip(f"{tool[0]} applies the patch")
-    page = PAGE.format(word).replace("\n", ending).encode(encoding)
+    text = PAGE.format(word).replace(" --prot", " \\ \n  --port")  # a space after the backslash
+    page = text.replace("\n", ending).encode(encoding)
     Path(NAME).write_bytes(page)
     subprocess.run([*tool, "-p0"], input=piped("check", "--diff", NAME), check=True)
-    assert Path(NAME).read_bytes() == page.replace(b"prot", b"port")
+    assert Path(NAME).read_bytes() == page.replace(b"\\ ", b"\\")
