@@ -19,9 +19,9 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 
 
-@pytest.fixture(params=[True, False], ids=["graphs", "eager"])
-def backend(request):
-    return choose_backend("auto", "CUDA", capture=request.param)
+@pytest.fixture
+def backend():
+    return choose_backend("auto", "CUDA")
 
 
 def assert_close(found, expected, tolerance=1e-4):
@@ -35,8 +35,7 @@ def assert_close(found, expected, tolerance=1e-4):
 def test_a_network_gives_the_outputs_of_the_cpu(backend, shape, head, weight_format):
     model = backend.load(network(shape, weight_format, head, GPU))
     expected = exercise(TorchModel(network(shape, weight_format, head)))
-    for _ in range(2):  # The second time replays what the first captured.
-        assert_close(exercise(model), expected, 5e-4 if weight_format == "bf16" else 1e-4)
+    assert_close(exercise(model), expected, 5e-4 if weight_format == "bf16" else 1e-4)
 
 
 def test_passes_of_all_sizes_give_the_outputs_of_the_cpu(backend):
@@ -113,5 +112,5 @@ def test_an_export_is_served_with_the_replies_of_the_cpu(models, tmp_path):
         with serving(folder, "--draft_model_path", ".", "--target_device", device) as server:
             create = server.client().chat.completions.create
             replies[device] = [create(**chat, **body).choices[0].message.content for body in bodies]
-            assert ("with CUDA graphs" in server.log) == (device == "CUDA")
+            assert (torch.cuda.get_device_name() in server.log) == (device == "CUDA")
     assert replies["CUDA"] == replies["CPU"]

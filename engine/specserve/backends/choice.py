@@ -6,7 +6,6 @@ import os
 import torch
 
 from specserve.backends.base import Backend
-from specserve.backends.cuda import CudaBackend
 from specserve.backends.native import NativeBackend
 from specserve.backends.reference import TorchBackend
 from specserve.errors import SpecserveError
@@ -16,14 +15,12 @@ from specserve.native.library import Library, NativeUnavailable
 log = logging.getLogger(__name__)
 
 
-def choose_backend(name: str = "auto", device_name: str = "CPU", capture: bool = True) -> Backend:
-    """`auto` is native on a CPU where that works, and otherwise torch. `capture` is for a GPU."""
+def choose_backend(name: str = "auto", device_name: str = "CPU") -> Backend:
+    """`auto` is native on a CPU where that works, and otherwise torch."""
     device = choose_device(device_name)
     if name == "native" and device.type != "cpu":
         raise SpecserveError(f"--backend native runs on a CPU only, not on {device_name}")
-    if device.type == "cuda":
-        return CudaBackend(device, capture)
-    if name == "torch":
+    if name == "torch" or device.type != "cpu":
         return TorchBackend(device)
     try:
         library = Library(torch.get_num_threads(), os.environ.get("SPECSERVE_INSTRUCTION_SET"))

@@ -1,35 +1,15 @@
-"""The forward pass in plain torch: the reference for the C, and the base of the GPU's."""
+"""The forward pass in plain torch: the reference for the C, and the way to a GPU."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.backends.base import Model, Outputs, Pass, Segment
-from specserve.backends.visibility import visibility, within_window
 from specserve.models.config import LAST_OUTPUT
 from specserve.models.network import Network
-
-# A layer's index and window, and then the arguments of `layers.Attend`.
-AttendInLayer = Callable[[int, int | None, Tensor, Tensor, Tensor], Tensor]
-
-
-class Inputs(NamedTuple):
-    tokens: Tensor
-    positions: Tensor
-    states: Tensor  # [tokens, width] for a head, and [tokens, 0] for a decoder
-
-
-class Batch(Protocol):
-    """The attention of one pass, over the caches of its segments."""
-
-    positions: Tensor
-    output_rows: Tensor  # Selects the tokens that get logits.
-
-    def attend(self, layer: int, window: int | None, q: Tensor, k: Tensor, v: Tensor) -> Tensor: ...
 
 
 class TorchBackend:
@@ -40,45 +20,34 @@ class TorchBackend:
         return TorchModel(network)
 
     def describe(self) -> str:
+        if self.device.type == "cuda":
+            return f"torch, on {torch.cuda.get_device_name(self.device)}"
         return f"torch, threads: {torch.get_num_threads()}"
 
 
 class TorchModel(Model):
     def _run(self, work: Pass) -> Outputs:
-        batch, tokens = self._batch(work.segments), torch.tensor(work.tokens, device=self.device)
-        given = work.states if self.network.head else None
-        states = tokens.new_empty(len(tokens), 0) if given is None else given
-        inputs = Inputs(tokens, batch.positions, states)
-        final, states = self._compute(work.taps, work.from_target, inputs, batch.attend)
-        logits = self.network.output(final[batch.output_rows])
+        network, batch = self.network, _Batch(work.segments)
+        x = network.embedding.look_up(torch.tensor(work.tokens, device=self.device))
+        if (head := network.head) and work.states is not None:
+            states = head.fuse(work.states) if work.from_target else work.states
+            attend = partial(batch.attend, 0, head.layer.window)
+            states = head.step(x, states, head.rope.at(batch.positions), attend)
+            final = head.features(states)
+        else:
+            final, states = self._decode(x * self.config.embedding_scale, batch, work.taps)
+        logits = network.output(final[batch.output_rows])
         if cap := self.config.logit_cap:
             logits = cap * (logits / cap).tanh()
         return Outputs(logits, states)
 
-    def _batch(self, segments: Sequence[Segment]) -> Batch:
-        return _Batch(segments)
-
-    def _compute(
-        self, taps: Sequence[int], from_target: bool, inputs: Inputs, attend: AttendInLayer
-    ) -> tuple[Tensor, Tensor]:
-        """Returns what the output layer reads, and the states of `Outputs`."""
-        x = self.network.embedding.look_up(inputs.tokens)
-        if not (head := self.network.head):
-            return self._decode(x * self.config.embedding_scale, inputs.positions, taps, attend)
-        states = head.fuse(inputs.states) if from_target else inputs.states
-        rotate = head.rope.at(inputs.positions)
-        states = head.step(x, states, rotate, partial(attend, 0, head.layer.window))
-        return head.features(states), states
-
-    def _decode(
-        self, x: Tensor, positions: Tensor, taps: Sequence[int], attend: AttendInLayer
-    ) -> tuple[Tensor, Tensor]:
+    def _decode(self, x: Tensor, batch: "_Batch", taps: Sequence[int]) -> tuple[Tensor, Tensor]:
         layers, tapped = self.network.layers, {}
-        rotations = {rope: rope.at(positions) for rope in {layer.rope for layer in layers}}
+        rotations = {rope: rope.at(batch.positions) for rope in {layer.rope for layer in layers}}
         for index, layer in enumerate(layers):
             if index in taps:
                 tapped[index] = x
-            x = layer(x, rotations[layer.rope], partial(attend, index, layer.window))
+            x = layer(x, rotations[layer.rope], partial(batch.attend, index, layer.window))
         tapped[LAST_OUTPUT] = x
         x = tapped[self.config.layers] = self.network.norm(x)
         return x, torch.cat([tapped[tap] for tap in taps], -1) if taps else x[:, :0]
@@ -106,8 +75,8 @@ class _Sequence:
         cache, count = segment.cache, segment.count
         self._keys, self._values = cache.data[..., : cache.length, :]
         self._shape = (cache.rows, count)
-        visible = visibility(segment).to(cache.data.device)
-        self._within = lru_cache(partial(within_window, visible))
+        visible = _visibility(segment).to(cache.data.device)
+        self._visible: dict[int | None, Tensor] = {None: visible}  # For each size of window
         self.positions = (visible.sum(1) - 1).repeat(cache.rows)
         self.is_output = (torch.arange(count) >= count - segment.outputs).repeat(cache.rows)
 
@@ -122,3 +91,25 @@ class _Sequence:
             return F.scaled_dot_product_attention(grouped, keys, values, visible).reshape(rows, -1)
         mixed = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
         return mixed.transpose(1, 2).reshape(rows * count, -1)
+
+    def _within(self, window: int | None) -> Tensor:
+        """The last `window` of the slots that each token would otherwise see."""
+        if window and window not in self._visible:
+            visible = self._visible[None]
+            later = visible.sum(1, keepdim=True) - visible.cumsum(1)
+            self._visible[window] = visible & (later < min(window, visible.shape[1]))
+        return self._visible[window]
+
+
+def _visibility(segment: Segment) -> Tensor:
+    """[count, length]: a token sees the slots before the tree, its ancestors, and itself."""
+    length, count, nodes = segment.cache.length, segment.count, len(segment.parents)
+    visible = torch.ones(count, length, dtype=torch.bool).tril(length - count)
+    if nodes:
+        tree = torch.eye(nodes, dtype=torch.bool)
+        for node, parent in enumerate(segment.parents):
+            if parent >= 0:
+                tree[node] |= tree[parent]
+        new = min(nodes, count)
+        visible[-new:, -nodes:] = tree[-new:]
+    return visible

@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=[mode.value for mode in SamplingMode],
         help="the filters left out of sampling (default: FULL, which has all)",
     )
-    add("--enforce_eager", action="store_true", help="capture no sampling step or CUDA graph")
+    add("--enforce_eager", action="store_true", help="do not capture the sampling step")
     add(
         "--api_key",
         default=os.environ.get("SPECSERVE_API_KEY"),
@@ -107,6 +107,6 @@ def execute(args: argparse.Namespace) -> None:
             prefix_caching=args.enable_prefix_caching == "true",
         )
         mode, capture = SamplingMode(args.sampling_mode), not args.enforce_eager
-        backend = choose_backend(args.backend, args.target_device, capture)
+        backend = choose_backend(args.backend, args.target_device)
         engine = load_engine(folder, speculation, limits, backend, mode, capture, timed=True)
         serve(engine, args.model_name, speculation, args.api_key, listener)

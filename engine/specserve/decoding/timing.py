@@ -14,10 +14,11 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter
 
-from specserve.backends.base import Model, Pass, Segment
+from specserve.backends.base import Pass, Segment
 from specserve.decoding.costs import Costs
 from specserve.drafters.base import Drafter, Target
 from specserve.files import cache_folder, write_json
+from specserve.models.network import Network
 from specserve.native.build import library_pattern
 
 log = logging.getLogger(__name__)
@@ -47,23 +48,21 @@ def measure_costs(target: Target, drafter: Drafter) -> Costs:
     network, config = target.model.network, target.model.config
     attention = 2 * (config.heads + config.kv_heads) * config.head_dim
     layer_weights = config.hidden_size * (3 * config.intermediate_size + attention)
-    # On a GPU, much of a pass's time does not grow with its layers, so a part would mislead.
-    whole = target.backend.device.type == "cuda"
-    layers = config.layers if whole else min(max(TIMED_WEIGHTS // layer_weights, 1), config.layers)
+    layers = min(max(TIMED_WEIGHTS // layer_weights, 1), config.layers)
     starts = itertools.count(0, layers)
     seconds, level = dict.fromkeys(SIZES, math.inf), math.inf
     for _ in range(TURNS):
         for rows in seconds:
             part = network.part(next(starts), layers)
-            model = target.model if whole else target.backend.load(part)
-            seconds[rows] = min(seconds[rows], _time_pass(model, rows))
+            seconds[rows] = min(seconds[rows], _time_pass(target, part, rows))
         level = min(level, drafter.time_one_level())
     all_layers = config.layers + network.output.values.numel() / layer_weights
     return _fit(list(seconds.values()), level / (seconds[1] * all_layers / layers))
 
 
-def _time_pass(model: Model, rows: int) -> float:
-    work = Pass([0] * rows, [Segment(model.new_cache(), rows, 0)], taps=[model.config.layers])
+def _time_pass(target: Target, network: Network, rows: int) -> float:
+    model = target.backend.load(network)
+    work = Pass([0] * rows, [Segment(model.new_cache(), rows, 0)], taps=[network.config.layers])
     started = time.perf_counter()
     model.forward(work).states.cpu()  # A GPU has only been asked to start until it is fetched.
     return time.perf_counter() - started

@@ -16,7 +16,6 @@ class Rope:
         """With no settings, nothing turns: the layer does not encode positions."""
         self.frequencies: Tensor = torch.zeros(head_dim // 2)
         self.score_scale = 1.0  # What attention scores are multiplied by
-        self._signed: dict[torch.device, Tensor] = {}  # A CUDA graph cannot copy from the CPU.
         if settings is None:
             return
         self.frequencies = 1.0 / settings["rope_theta"] ** (torch.arange(0, head_dim, 2) / head_dim)
@@ -28,9 +27,8 @@ class Rope:
             self.score_scale = _yarn_scale(settings) ** 2  # Once for queries and once for keys
 
     def at(self, positions: Tensor) -> Rotate:
-        if (device := positions.device) not in self._signed:
-            self._signed[device] = torch.cat([-self.frequencies, self.frequencies]).to(device)
-        angles = positions[:, None, None] * self._signed[device]
+        signed = torch.cat([-self.frequencies, self.frequencies]).to(positions.device)
+        angles = positions[:, None, None] * signed
         cos, sin, half = angles.cos(), angles.sin(), angles.shape[-1] // 2
         return lambda x: torch.addcmul(x * cos, x.roll(half, -1), sin)
 
