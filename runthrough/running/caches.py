@@ -6,6 +6,7 @@ import stat
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _DOWNLOADS = {
 _PACKAGES = ("ms-playwright", "pip", "uv")
 # Where a cache holds a login too, these are its downloads.
 _PUBLIC_PARTS = {"huggingface": ("hub", "xet", "datasets")}
+_MOST_LINKED = 200  # each route pays for each link
 _LOGIN_BYTES = 65536  # a longer file is a download
 # The path is the same on every route, since programs key what they cache by a file's path.
 _IN_SANDBOX = Path("/run/runthrough/caches")
@@ -55,6 +57,19 @@ class Cache(NamedTuple):
 
     def private_files(self) -> list[Path]:
         return [file for each in self.sources for file in each.iterdir() if self._is_private(file)]
+
+    def link_into(self, folder: Path) -> bool:
+        """Gives the page hard links to the files, if they are few and none of them the user's.
+
+        A program can then link its models out of the cache, where from an overlay it must copy.
+        """
+        if self.users or self.kept.stat().st_dev != folder.stat().st_dev:
+            return False
+        files = list(islice(_files_under(self.kept), _MOST_LINKED + 1))
+        if len(files) <= _MOST_LINKED:
+            names = (file.relative_to(self.kept) for file in files)
+            _add(names, self.kept, folder / self.name, _link_or_copy)
+        return len(files) <= _MOST_LINKED
 
     def keep(self, written: Path) -> None:
         """Keeps the files that a page has written, except logins and copies of the user's."""
@@ -87,6 +102,7 @@ def lay_out_for_sandbox(workspace: Workspace, with_models: bool = True) -> list[
     kept = list(kept_folder().glob("*")) if with_models else []
     usual = _variables_in_use() if with_models else _PACKAGES
     caches = list(map(Cache, {*usual, *(each.name for each in kept if each.is_dir())}))
+    caches = [cache for cache in caches if not cache.link_into(folder)]
     for cache in caches:
         with suppress(FileExistsError):  # under --from
             (folder / cache.name).symlink_to(cache.place)
@@ -115,7 +131,7 @@ def drop_those_with_secrets(secrets: Secrets, since: float) -> None:
         with suppress(OSError):
             files = {file: file.lstat() for file in _files_under(entry) if not file.is_symlink()}
             new = (
-                f for f, s in files.items() if s.st_ctime >= since - 1 and s.st_size < _LOGIN_BYTES
+                f for f, s in files.items() if s.st_mtime >= since - 1 and s.st_size < _LOGIN_BYTES
             )
             texts = (file.read_text("utf-8", "replace") for file in new)
             if any(secrets.mask(text) != text for text in texts):

@@ -190,6 +190,11 @@ def test_what_a_page_downloads_is_kept_but_not_its_login(run, home):
     )
 
 
+def test_a_program_can_link_a_file_out_of_its_kept_cache(run, home):
+    assert_passed(run(bash("mkdir ~/.cache/tool && echo weights > ~/.cache/tool/model")))
+    assert_passed(run(bash("ln ~/.cache/tool/model . && cat model"), shown("weights")))
+
+
 def test_a_cache_that_holds_a_secret_is_not_kept(run, home, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "abracadabra")
     page = "mkdir ~/.cache/tool\necho token=$MY_TOKEN > ~/.cache/tool/login"
