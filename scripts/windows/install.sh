@@ -49,9 +49,9 @@ fill_cache() {
 }
 
 # The install page cannot: zig.exe locks files in a way that Wine 8 lacks. So it is compiled as for
-# the Windows wheel, into the folder where the engine keeps a library that it has compiled itself.
+# the Windows wheel, into the folder where a page's engine keeps a library that it has compiled.
 compile_native_library() {
-    .venv/bin/python - "$DRIVE/users/reader/.cache/specserve/native" <<'END'
+    .venv/bin/python - "$DRIVE/users/reader/.cache/runthrough/downloads/specserve/native" <<'END'
 import sys
 from pathlib import Path
 from specserve.native.build import build, library_pattern
