@@ -14,7 +14,7 @@ from runthrough.running.docker.daemon import DAEMON_ERRORS
 from runthrough.running.docker.filter import Filter
 from runthrough.running.docker.scope import Scope
 from runthrough.running.ports import listeners
-from runthrough.running.workspace import Workspace
+from runthrough.running.workspace import Workspace, find_program
 from runthrough.shells.guessing import UNIX_SHELLS
 
 LOG_CHUNKS = 2000
@@ -61,7 +61,9 @@ class Containers:
         self._lock = threading.Lock()
         self._view = workspace.view
         self._scope: Scope | None = None  # until the page first uses Docker
-        self._filter = Filter(workspace, self._start_watching)
+        # On Windows the filter takes a port, which is not worth opening without Docker.
+        is_needed = os.name != "nt" or find_program("docker") is not None
+        self._filter = Filter(workspace, self._start_watching) if is_needed else None
 
     def all(self) -> list[Container]:
         with self._lock:
@@ -89,7 +91,8 @@ class Containers:
         if self._scope:
             with suppress(*DAEMON_ERRORS):
                 self._events.close()
-        self._filter.close()
+        if self._filter:
+            self._filter.close()
 
     def remove(self, container: Container) -> None:
         assert self._scope

@@ -7,7 +7,14 @@ PREFIX=$PWD/.venv/wine
 DRIVE=$PREFIX/drive_c
 TEMPORARY=$DRIVE/users/reader/Temp
 
-in_wine() { .venv/bin/python scripts/windows/wine.py "$@"; }
+# Status 75 means that Wine's own server crashed, which says nothing about the program.
+in_wine() {
+    local status=0
+    .venv/bin/python scripts/windows/wine.py "$@" || status=$?
+    [ $status = 75 ] || return $status
+    say "Wine crashed. Trying once more."
+    .venv/bin/python scripts/windows/wine.py "$@"
+}
 
 # Otherwise Wine's services start anew for each program.
 keep_wine_running() { WINEPREFIX=$PREFIX wineserver --persistent || true; }

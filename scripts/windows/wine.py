@@ -20,6 +20,7 @@ from runthrough.running.workspace import user_cache
 
 PREFIX = Path(__file__).resolve().parents[2] / ".venv" / "wine"
 DRIVES = Drives({"c:": PREFIX / "drive_c", "z:": Path("/")})
+WINE_CRASHED = 75
 NOT_INHERITED = (
     # Paths of Linux's.
     *("PYTHONPATH", "PIP_FIND_LINKS", "SHELL", "SSL_CERT_DIR", "TMPDIR", "VIRTUAL_ENV"),
@@ -92,8 +93,11 @@ def main(command: list[str]) -> int:
         os.set_blocking(wine.stdout.fileno(), False)
         while True:
             status = wine.poll()
-            sys.stdout.buffer.write(wine.stdout.read() or b"")
+            sys.stdout.buffer.write(output := wine.stdout.read() or b"")
             sys.stdout.flush()
+            if b"wineserver crashed" in output:  # its programs would wait for it for ever
+                wine.kill()
+                return WINE_CRASHED
             if status is not None:
                 return status
             time.sleep(0.05)
