@@ -160,6 +160,7 @@ class Containers:
         assert self._scope
         with self._lock, suppress(*DAEMON_ERRORS):
             if container_id not in self._known:
+                assert self._filter
                 details = self._filter.present(self._scope.api.inspect_container(container_id))
                 binds = [mount for mount in details["Mounts"] if mount["Type"] == "bind"]
                 self._known[container_id] = Container(
