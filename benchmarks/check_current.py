@@ -18,11 +18,11 @@ from tempfile import TemporaryDirectory
 
 from check_history import PARTS, CannotRun, borrow, check_out
 
-from runthrough.checking import check_page
+from runthrough.check.analysis import analyse_page
+from runthrough.check.checking import check_page
 from runthrough.findings import Finding, Severity
 from runthrough.pages import Page, PageError, find_pages, read_page
 from runthrough.programs.description import load_catalog
-from runthrough.simulation.analysis import analyse_page
 
 MANIFESTS = Path(__file__).with_name("history")
 KEY = ("repository", "commit", "path", "line", "kind", "severity")

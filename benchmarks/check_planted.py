@@ -2,7 +2,7 @@
 
     python benchmarks/check_planted.py FOLDER [--per-kind 20] [--seed 1] [--missed]
 
-Faults come from `runthrough.mutating`, which reads only the page's text. Each kind gives at most
+Faults come from `runthrough.mutate`, which reads only the page's text. Each kind gives at most
 `--per-kind` of them, drawn at random, so that the common and easy kinds do not swamp the rest. A
 fault is found when the page gains a finding that it did not have.
 """
@@ -11,9 +11,9 @@ import argparse
 from collections import Counter, defaultdict
 from random import Random
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.findings import Severity, new_findings
-from runthrough.mutating import mutants_of
+from runthrough.mutate import mutants_of
 from runthrough.pages import find_pages, parse_page, read_page
 
 # The kinds that reading can reveal. A dropped optional flag or a false output takes a run.

@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from runthrough.check.rules import RULES
+from runthrough.check.rules.registry import GROUPS
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_text
 from runthrough.pages.formats import FORMATS, Format
 from runthrough.programs.description import Catalog, load_catalog
-from runthrough.rules import RULES
-from runthrough.rules.registry import GROUPS
 from runthrough.spelling import near_miss, suggestion
 
 KEYS = (

@@ -14,7 +14,7 @@ import pytest
 
 if TYPE_CHECKING:
     from runthrough.pages import Page, Route
-    from runthrough.running.results import RouteResult
+    from runthrough.run.results import RouteResult
 
 # Results travel as a property of the test's report, which pytest-xdist brings back from workers.
 _PROPERTY = "runthrough"
@@ -62,7 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
         _runs_on_host(config)
     if config.getoption("runthrough_stand_ins"):
         from runthrough.errors import UsageError
-        from runthrough.running.stand_ins.route import require_extra
+        from runthrough.run.stand_ins.route import require_extra
 
         try:
             require_extra("--runthrough-stand-ins")
@@ -100,7 +100,7 @@ class PageFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from runthrough.configuration import Configurations
         from runthrough.pages import PageError, read_page
-        from runthrough.running.selection import runnable_routes
+        from runthrough.run.selection import runnable_routes
 
         start = self.config.invocation_params.dir
         is_nearby = self.path.is_relative_to(start) and start == Path.cwd()
@@ -153,8 +153,8 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 def _runs_on_host(config: pytest.Config) -> bool:
     """Stops the run if that was not asked for, and there is no sandbox."""
     from runthrough.errors import UsageError
-    from runthrough.running.options import on_host_by_default
-    from runthrough.running.sandbox.start import require_sandbox
+    from runthrough.run.options import on_host_by_default
+    from runthrough.run.sandbox.start import require_sandbox
 
     if config.getoption("runthrough_on_host") or on_host_by_default():
         return True
@@ -169,9 +169,9 @@ def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
     from runthrough.configuration import Configurations
     from runthrough.reports.routes_data import as_json
     from runthrough.reports.routes_terminal import TerminalProgress, describe_failure, new_console
-    from runthrough.running.options import Options
-    from runthrough.running.results import Status
-    from runthrough.running.route import run_route
+    from runthrough.run.options import Options
+    from runthrough.run.results import Status
+    from runthrough.run.route import run_route
 
     is_watched = item.config.getoption("capture") == "no"
     progress = TerminalProgress(new_console()) if is_watched else None

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from runthrough.running.sandbox.start import why_unavailable
+from runthrough.run.sandbox.start import why_unavailable
 
 
 def is_git_bash_folder(folder: Path) -> bool:

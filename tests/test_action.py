@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from runthrough.running.workspace import search_path
+from runthrough.run.workspace import search_path
 from tests.runthrough.asking.hubs import point_at, serving
-from tests.runthrough.running.support import bash
+from tests.runthrough.run.support import bash
 
 ROOT = Path(__file__).parent.parent
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())

@@ -8,10 +8,10 @@ import sys
 import pytest
 import yaml
 
-from runthrough.running.copying import copy_checkout
-from runthrough.running.workspace import search_path
+from runthrough.run.copying import copy_checkout
+from runthrough.run.workspace import search_path
 from tests.installing import ROOT, UV, call, commit_all
-from tests.runthrough.running.support import block, on
+from tests.runthrough.run.support import block, on
 
 
 def environment_with(requirement, folder):

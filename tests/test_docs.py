@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from runthrough.pages import ROUTE_SHELLS, read_page
-from runthrough.running.availability import why_missing
-from runthrough.running.selection import choose, runnable_routes
-from tests.runthrough.running.support import lacks_only_the_image
+from runthrough.run.availability import why_missing
+from runthrough.run.selection import choose, runnable_routes
+from tests.runthrough.run.support import lacks_only_the_image
 
 PAGES = ["demos", "examples", "README.md", "docs"]
 ROOT = Path(__file__).parent.parent

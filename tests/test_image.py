@@ -1,7 +1,7 @@
 """The `specserve` image, as `make image` builds it."""
 
 from tests.installing import call
-from tests.runthrough.running.support import IMAGE, needs
+from tests.runthrough.run.support import IMAGE, needs
 
 pytestmark = needs("docker")
 

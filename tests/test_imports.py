@@ -14,13 +14,12 @@ LAYERS = {
     "runthrough": [
         "__init__ errors spelling",
         "findings models pages",
-        "shells",
-        "walkthrough",
+        "syntax",
+        "plan",
         "programs",
-        "simulation",
-        "rules",
-        "checking ignoring configuration baseline fixing running asking",
-        "mutating",
+        "check",
+        "configuration run asking",
+        "mutate",
         "reports",
         "commands editor pytest_plugin",
         "cli __main__",
@@ -38,8 +37,10 @@ LAYERS = {
         "cli __main__",
     ],
 }
-RUNNING = "runthrough.running"
-CHECKING = "runthrough.rules runthrough.checking runthrough.baseline runthrough.fixing"
+RUNNING = "runthrough.run"
+CHECKING = " ".join(
+    f"runthrough.check.{name}" for name in ("rules", "checking", "baseline", "fixing")
+)
 NEVER = [
     ("runthrough", "specserve torch transformers website"),
     ("specserve", "runthrough transformers website"),
@@ -74,7 +75,7 @@ def layer_of(module):
 
 def wrong_imports(module, source):
     if module == "runthrough.pages.__init__":  # it lends the routes' released names, on demand
-        source = source.replace("from runthrough.walkthrough.routes", "from typing")
+        source = source.replace("from runthrough.plan.routes", "from typing")
     top, layer = module.partition(".")[0], layer_of(module)
     forbidden = " ".join(imported for importer, imported in NEVER if is_within(module, importer))
     return [
@@ -100,9 +101,9 @@ def test_imports_point_one_way(package):
 @pytest.mark.parametrize(
     ("module", "source"),
     [
-        ("runthrough.pages.reader", "from runthrough import rules"),
-        ("runthrough.shells.bash", "from ..simulation.world import World"),
-        ("runthrough.running.route", "from runthrough.checking import check_page"),
+        ("runthrough.pages.reader", "from runthrough import check"),
+        ("runthrough.syntax.bash", "from ..check.world import World"),
+        ("runthrough.run.route", "from runthrough.check.checking import check_page"),
         ("runthrough.cli", "def later():\n    import torch.nn"),
         ("specserve.models.cache", "from specserve.decoding.engine import Engine"),
         ("specserve.drafters.base", "from specserve.decoding.generation import Generation"),

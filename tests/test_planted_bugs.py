@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.findings import Severity
 from runthrough.pages import parse_page, routes_of
-from runthrough.running.availability import why_missing
-from runthrough.running.route import run_route
-from tests.runthrough.running.support import assert_failed, line_of, needs, on
+from runthrough.run.availability import why_missing
+from runthrough.run.route import run_route
+from tests.runthrough.run.support import assert_failed, line_of, needs, on
 
 ROOT = Path(__file__).parent.parent
 DEMOS = {path.parent.name: path for path in sorted(ROOT.glob("demos/*/README.md"))}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from mkdocs.exceptions import PluginError
 
 from runthrough.pages import Page, read_page
-from runthrough.running.results import Status
-from runthrough.running.selection import runnable_routes
+from runthrough.run.results import Status
+from runthrough.run.selection import runnable_routes
 from website.printed import Record, outputs_by_line
 from website.stamp import digest
 

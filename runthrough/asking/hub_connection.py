@@ -10,7 +10,7 @@ from pathlib import Path
 import requests
 
 from runthrough.models.files import MAX_BYTES, Missing, NotAsked
-from runthrough.running.workspace import user_cache
+from runthrough.run.workspace import user_cache
 
 TIMEOUT = 10  # seconds, as in the hub's own client
 _TRUE = ("1", "ON", "YES", "TRUE")

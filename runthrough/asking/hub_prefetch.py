@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
+from runthrough.check.analysis import PageAnalysis
+from runthrough.check.facts import Deployment, NamedModel
+from runthrough.check.rules.hub.asking import files_of
+from runthrough.check.rules.hub.missing_mtp_layer import uses_own_layer
 from runthrough.models.drafts import has_mtp_layer, method_of, misfit
-from runthrough.rules.hub.asking import files_of
-from runthrough.rules.hub.missing_mtp_layer import uses_own_layer
-from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.facts import Deployment, NamedModel
 
 CONNECTIONS = 8
 

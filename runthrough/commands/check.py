@@ -10,12 +10,14 @@ from contextlib import ExitStack, closing, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from runthrough.baseline import Baseline
-from runthrough.checking import AskPrograms, Checked, check_page
+from runthrough.check.analysis import PageAnalysis, analyse_page
+from runthrough.check.baseline import Baseline
+from runthrough.check.checking import AskPrograms, Checked, check_page
+from runthrough.check.fixing import as_diff, fix
+from runthrough.check.rules import RULES
 from runthrough.configuration import Configuration, Configurations, rules_named
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
-from runthrough.fixing import as_diff, fix
 from runthrough.models.files import ModelHub
 from runthrough.pages import Page, PageError, parse_page
 from runthrough.pages.files import read_stream, write_text
@@ -25,8 +27,6 @@ from runthrough.pages.search import Found, search
 from runthrough.programs.description import Catalog
 from runthrough.reports.check import FORMATS, Report
 from runthrough.reports.terminal import emit
-from runthrough.rules import RULES
-from runthrough.simulation.analysis import PageAnalysis, analyse_page
 
 DEFAULT_BASELINE = Path("runthrough-baseline.json")
 STDIN = "-"

@@ -3,8 +3,8 @@
 import argparse
 
 from runthrough.pages import ROUTE_SHELLS, Route
-from runthrough.running.availability import why_cannot_run, why_missing
-from runthrough.running.sandbox.start import why_unavailable
+from runthrough.run.availability import why_cannot_run, why_missing
+from runthrough.run.sandbox.start import why_unavailable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from runthrough.errors import UsageError
 from runthrough.reports.routes import add_report_options, publish
 from runthrough.reports.routes_data import from_json
-from runthrough.running.results import RouteResult
+from runthrough.run.results import RouteResult
 
 EXAMPLES = """example:
   runthrough merge linux.json windows.json --require all --report all.xml

@@ -9,15 +9,15 @@ from random import Random
 from runthrough.commands.on_host import add_on_host_option
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
-from runthrough.mutating import mutants_of
-from runthrough.mutating.mutant import Mutant
-from runthrough.mutating.safety import Guard
-from runthrough.mutating.trial import Outcome, Trial
+from runthrough.mutate import mutants_of
+from runthrough.mutate.mutant import Mutant
+from runthrough.mutate.safety import Guard
+from runthrough.mutate.trial import Outcome, Trial
 from runthrough.pages import ROUTE_SHELLS, read_page
 from runthrough.pages.search import search
 from runthrough.reports.mutants import mutants_json, mutants_text
 from runthrough.reports.terminal import emit
-from runthrough.running.options import Options
+from runthrough.run.options import Options
 
 DEFAULT_BUDGET = 100
 

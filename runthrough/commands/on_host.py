@@ -2,7 +2,7 @@
 
 import argparse
 
-from runthrough.running.options import on_host_by_default
+from runthrough.run.options import on_host_by_default
 
 
 def add_on_host_option(parser: argparse._ActionsContainer) -> None:

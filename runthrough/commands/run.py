@@ -11,15 +11,15 @@ from runthrough.commands.on_host import add_on_host_option
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
 from runthrough.pages import ROUTE_SHELLS, Page, Route, find_pages, read_page
+from runthrough.plan.tutorials import Part, around
 from runthrough.reports.routes import add_report_options, publish
 from runthrough.reports.routes_script import as_script
 from runthrough.reports.routes_terminal import TerminalProgress, new_console
-from runthrough.running.batch import update_all
-from runthrough.running.options import DEFAULT_TIMEOUT_SECONDS, Options
-from runthrough.running.results import RouteResult
-from runthrough.running.route import run_route
-from runthrough.running.selection import Chosen, affected_since, choose, runnable_routes, shard
-from runthrough.walkthrough.tutorials import Part, around
+from runthrough.run.batch import update_all
+from runthrough.run.options import DEFAULT_TIMEOUT_SECONDS, Options
+from runthrough.run.results import RouteResult
+from runthrough.run.route import run_route
+from runthrough.run.selection import Chosen, affected_since, choose, runnable_routes, shard
 
 EXAMPLES = """examples:
   runthrough run docs/ --require all --report results.xml

@@ -6,18 +6,18 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from runthrough.baseline import Baseline
-from runthrough.checking import Checked, check_page
+from runthrough.check.baseline import Baseline
+from runthrough.check.checking import Checked, check_page
+from runthrough.check.fixing import fix, fix_one
+from runthrough.check.rules import RULES
 from runthrough.configuration import Configuration
 from runthrough.findings import Finding, Severity
-from runthrough.fixing import fix, fix_one
 from runthrough.pages import PageError, parse_page
 from runthrough.pages.editing import difference
 from runthrough.pages.files import split_lines
 from runthrough.pages.formats import require_format
 from runthrough.pages.spans import Span
 from runthrough.reports.cells import in_cells
-from runthrough.rules import RULES
 
 SOURCE = "runthrough"
 FIX_ALL = f"{types.CodeActionKind.SourceFixAll.value}.{SOURCE}"

@@ -9,7 +9,7 @@ from runthrough.pages.model import Block, Directive, Page, Prose, Section, Shell
 from runthrough.pages.search import find_pages
 
 if TYPE_CHECKING:
-    from runthrough.walkthrough.routes import ROUTE_SHELLS, Route, Step, routes_of
+    from runthrough.plan.routes import ROUTE_SHELLS, Route, Step, routes_of
 
 __all__ = [
     "ROUTE_SHELLS",
@@ -33,5 +33,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """The names of routes are public here, though they stand in a package built on this one."""
     if name in __all__:
-        return getattr(import_module("runthrough.walkthrough.routes"), name)
+        return getattr(import_module("runthrough.plan.routes"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from runthrough.pages.spans import NOWHERE, Line, Span
-from runthrough.shells.syntax import Word
+from runthrough.syntax.syntax import Word
 
 # Stands in a value for whatever only running the page would reveal.
 UNKNOWN = "\ue000"

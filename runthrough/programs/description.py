@@ -13,8 +13,8 @@ from typing import Any, TypeVar, cast
 
 from runthrough.errors import UsageError
 from runthrough.programs.arguments import to_number
-from runthrough.shells.guessing import KnownPrograms, program_name
 from runthrough.spelling import near_miss, suggestion, words
+from runthrough.syntax.guessing import KnownPrograms, program_name
 
 PRODUCTS = Path(__file__).with_name("products")
 BEHAVIOURS = ("serve", "export", "request")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from runthrough.checking import NOT_UNDERSTOOD, SKIPPED, UNDERSTOOD, Checked
+from runthrough.check.checking import NOT_UNDERSTOOD, SKIPPED, UNDERSTOOD, Checked
 from runthrough.findings import Finding, NotAsked, Severity
 from runthrough.pages.search import describe_passed_over
 from runthrough.reports.cells import in_cells, in_file

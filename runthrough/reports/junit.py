@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from runthrough.checking import Checked
+from runthrough.check.checking import Checked
 from runthrough.findings import Severity
 from runthrough.reports.terminal import not_asked_lines, render_finding
 

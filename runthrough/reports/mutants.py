@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from runthrough.mutating.trial import Outcome
+from runthrough.mutate.trial import Outcome
 from runthrough.pages.spans import Span
 from runthrough.reports.terminal import WIDTH, printable
 

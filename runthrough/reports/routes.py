@@ -10,7 +10,7 @@ from runthrough.pages import ROUTE_SHELLS
 from runthrough.pages.files import write_text
 from runthrough.reports.routes_data import as_github, as_json, as_junit, is_report
 from runthrough.reports.routes_terminal import new_console, print_summary
-from runthrough.running.results import RouteResult, Status
+from runthrough.run.results import RouteResult, Status
 
 FORMATS = {"json": as_json, "junit": as_junit, "github": as_github}
 FILE_FORMATS = {".json": as_json, ".xml": as_junit}

@@ -10,8 +10,8 @@ from runthrough.reports.data import finding_record
 from runthrough.reports.github import annotation
 from runthrough.reports.junit import xml_text
 from runthrough.reports.routes_terminal import describe_failure, describe_stand_ins
-from runthrough.running.records import from_record, to_record
-from runthrough.running.results import RouteResult, Status
+from runthrough.run.records import from_record, to_record
+from runthrough.run.results import RouteResult, Status
 
 Routes = Sequence[RouteResult]
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from runthrough.pages import Page, Route, Shell
-from runthrough.running.options import Options
-from runthrough.running.selection import same_route_on
-from runthrough.running.unset_variables import UnsetVariables
-from runthrough.walkthrough.steps import Kind, Step
-from runthrough.walkthrough.tutorials import Around, Part
+from runthrough.plan.steps import Kind, Step
+from runthrough.plan.tutorials import Around, Part
+from runthrough.run.options import Options
+from runthrough.run.selection import same_route_on
+from runthrough.run.unset_variables import UnsetVariables
 
 _NOT_STEPS = ("skip", "file", "ignore", "ignore-page")
 

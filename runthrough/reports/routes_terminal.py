@@ -14,8 +14,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from runthrough.running.options import Progress
-from runthrough.running.results import BlockResult, Failure, RouteResult, Status
+from runthrough.run.options import Progress
+from runthrough.run.results import BlockResult, Failure, RouteResult, Status
 
 HEARTBEAT_SECONDS = 30
 EVIDENCE_LINES = 40

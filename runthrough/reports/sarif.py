@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from runthrough.check.rules import RULES
 from runthrough.findings import Finding, NotAsked
 from runthrough.pages.spans import Span
-from runthrough.rules import RULES
 
 
 def sarif_log(findings: Sequence[Finding], not_asked: Sequence[NotAsked] = ()) -> dict[str, Any]:

@@ -12,11 +12,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from runthrough.running.wine.bridge import Bridge, Call
-from runthrough.running.wine.detection import BRIDGED_VARIABLE
-from runthrough.running.wine.paths import Drives
-from runthrough.running.wine.prefix import WINE_VARIABLES
-from runthrough.running.workspace import user_cache
+from runthrough.run.wine.bridge import Bridge, Call
+from runthrough.run.wine.detection import BRIDGED_VARIABLE
+from runthrough.run.wine.paths import Drives
+from runthrough.run.wine.prefix import WINE_VARIABLES
+from runthrough.run.workspace import user_cache
 
 PREFIX = Path(__file__).resolve().parents[2] / ".venv" / "wine"
 DRIVES = Drives({"c:": PREFIX / "drive_c", "z:": Path("/")})

@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.pages import parse_page
 
 

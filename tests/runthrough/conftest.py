@@ -3,7 +3,7 @@ import os
 import pytest
 
 from runthrough.pages import Shell
-from runthrough.running import availability
+from runthrough.run import availability
 
 
 @pytest.fixture(autouse=os.name == "nt")

@@ -3,7 +3,7 @@
 import json
 from textwrap import indent
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.pages import parse_page
 
 

@@ -3,11 +3,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
+from runthrough.check.rules import RULES
 from runthrough.pages import PageError, Shell, parse_page
 from runthrough.pages.model import Line
-from runthrough.rules import RULES
-from runthrough.shells import parse_script
+from runthrough.syntax import parse_script
 
 EXAMPLES = [rule.page(right) for rule in RULES.values() for right in (False, True)]
 MARKS = [

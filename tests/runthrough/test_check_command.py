@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from runthrough.check.rules import RULES
 from runthrough.cli import main
-from runthrough.rules import RULES
 
 FAULTY = "# Serve\n\n```bash\nvllm serve a/b --port 9000\ncurl localhost:8000/v1/models\n```\n"
 WARNED = "```bash\nvllm serve a/b --seed 1 --seed 1\n```\n"
@@ -201,8 +201,8 @@ def test_rules_can_be_listed_and_explained(check):
 def test_checking_imports_neither_torch_nor_the_runner(check):
     code = "import sys; from runthrough.cli import main; main(['check', '.']); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "runthrough.rules" in printed.split()
-    heavy = {"torch", "specserve", "runthrough.running", "docker", "rich", "requests", "socket"}
+    assert "runthrough.check.rules" in printed.split()
+    heavy = {"torch", "specserve", "runthrough.run", "docker", "rich", "requests", "socket"}
     assert not heavy & set(printed.split())
 
 

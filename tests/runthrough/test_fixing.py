@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
+from runthrough.check.fixing import fix
+from runthrough.check.rules import RULES
 from runthrough.cli import main
 from runthrough.findings import new_findings
-from runthrough.fixing import fix
 from runthrough.pages import parse_page
-from runthrough.rules import RULES
 from tests.runthrough.checked import block
 
 DASH = "\u2013"

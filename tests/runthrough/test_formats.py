@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.cli import main
-from runthrough.mutating import mutants_of
+from runthrough.mutate import mutants_of
 from runthrough.pages import PageError, parse_page
 from runthrough.reports.cells import in_file
 from runthrough.reports.terminal import render_finding

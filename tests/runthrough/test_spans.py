@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
+from runthrough.check.rules import RULES
 from runthrough.cli import main
 from runthrough.pages import parse_page, read_page, routes_of
-from runthrough.rules import RULES
 
 WORDS = ["a", "--b=c", "'d é'", '"🙂 $E"', "f\\ g", "$(h i)", "日本", "./j/k", "-l"]
 commands = st.lists(st.sampled_from(WORDS), max_size=5).map(lambda words: ["tool", *words])

@@ -5,7 +5,7 @@ from textwrap import indent
 
 from playwright.sync_api import expect
 
-from tests.runthrough.running.support import bash
+from tests.runthrough.run.support import bash
 from tests.site.building import ROOT, build_site
 from tests.site.test_verification import run_pages
 

@@ -8,8 +8,8 @@ from html import unescape
 import pytest
 from mkdocs.exceptions import PluginError
 
+from runthrough.check.rules import RULES
 from runthrough.pages.directives import DIRECTIVES, SETTINGS
-from runthrough.rules import RULES
 from tests.site.building import ROOT
 from website.reference import filled_from_code
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 from mkdocs.exceptions import PluginError
 
-from tests.runthrough.running.support import bash
+from tests.runthrough.run.support import bash
 from website.gather import gather
 
 GOOD = "# Good\n\nIntroduction.\n\n## Step\n\n" + bash("true") + bash("false", "skip no <b> & i")

@@ -1,10 +1,10 @@
 """One page for each rule, from its docstring and from what it says of its own example."""
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
+from runthrough.check.rules import RULES, Rule
+from runthrough.check.rules.registry import GROUPS
 from runthrough.pages import parse_page
 from runthrough.reports.terminal import render_finding
-from runthrough.rules import RULES, Rule
-from runthrough.rules.registry import GROUPS
 from website.reference.example_hub import ExampleHub
 from website.reference.markup import fenced, prose, table
 

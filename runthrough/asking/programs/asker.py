@@ -10,14 +10,14 @@ from runthrough.asking.programs.parser_process import ParserProcess
 from runthrough.asking.programs.parsers import ask_parser
 from runthrough.asking.programs.versions import require_same_version
 from runthrough.asking.programs.words import variables_of
+from runthrough.check.analysis import PageAnalysis
+from runthrough.check.launches import Launch, Verdict
 from runthrough.findings import NotAsked
 from runthrough.pages.model import Shell
 from runthrough.programs.description import Catalog
-from runthrough.running.options import on_host_by_default
-from runthrough.running.sandbox.start import require_sandbox
-from runthrough.shells.syntax import ProblemKind
-from runthrough.simulation.analysis import PageAnalysis
-from runthrough.simulation.launches import Launch, Verdict
+from runthrough.run.options import on_host_by_default
+from runthrough.run.sandbox.start import require_sandbox
+from runthrough.syntax.syntax import ProblemKind
 
 MOST_OPEN = 6  # each may hold a gigabyte of imports
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from runthrough.asking.programs.installed import CannotJudge, Program
 from runthrough.asking.programs.scratch import Scratch
 from runthrough.asking.programs.words import quotes, words_of
+from runthrough.check.launches import Launch, Outcome, Verdict
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.sources.help_text import read_help
-from runthrough.simulation.launches import Launch, Outcome, Verdict
 
 SECONDS_FOR_HELP = 10.0
 _NO_SUCH_FLAG = "--zq-no-such-flag"

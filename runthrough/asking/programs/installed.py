@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from runthrough.running.drivers.python_layer import editable_sources
-from runthrough.running.workspace import active_python, find_program
-from runthrough.simulation.launches import Launch
+from runthrough.check.launches import Launch
+from runthrough.run.drivers.python_layer import editable_sources
+from runthrough.run.workspace import active_python, find_program
 
 _SHEBANG = re.compile(rb"#! *(?:\S*/env +(?:-S +)?)?(\S*python[\d.]*)\s")
 # The working folder leaves the path first, so that none of the user's files is imported.

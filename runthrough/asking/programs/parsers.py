@@ -7,10 +7,10 @@ from itertools import dropwhile, takewhile
 from runthrough.asking.programs.installed import CannotJudge
 from runthrough.asking.programs.parser_process import Answer, ParserProcess
 from runthrough.asking.programs.words import blanked, quotes, words_of
+from runthrough.check.launches import Launch, Outcome, Verdict
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.invocation import is_flag
 from runthrough.programs.usage import is_placeholder
-from runthrough.simulation.launches import Launch, Outcome, Verdict
 from runthrough.spelling import near_miss
 
 _OF_THIS_MACHINE = re.compile(

@@ -7,9 +7,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from runthrough.asking.programs.installed import CannotJudge, Program
+from runthrough.check.launches import Launch
+from runthrough.plan.routes import Route
 from runthrough.programs.messages import code
-from runthrough.simulation.launches import Launch
-from runthrough.walkthrough.routes import Route
 
 
 def require_same_version(program: Program, launch: Launch, routes: Iterable[Route]) -> None:

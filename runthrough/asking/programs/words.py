@@ -3,10 +3,10 @@
 import re
 
 from runthrough.asking.programs.installed import CannotJudge
+from runthrough.check.launches import Launch
 from runthrough.pages.model import Shell
 from runthrough.programs.arguments import HOME, START, UNKNOWN, Argument
 from runthrough.programs.invocation import is_flag
-from runthrough.simulation.launches import Launch
 
 _SYNOPSIS = re.compile(r"\[(?:-|[A-Za-z_<]\S*\]$|[A-Za-z_]+$)|\{[{%]|\|$")
 _NOT_AS_WRITTEN = re.compile(rf"[{UNKNOWN}{HOME[1]}{START[1]}{START[-1]}\u2026\0]|\.\.\.")

@@ -22,8 +22,8 @@ from runthrough.programs.effects import (
 )
 from runthrough.programs.invocation import Invocation, read_arguments
 from runthrough.programs.messages import code
-from runthrough.shells.guessing import UNIX_SHELLS, program_name
 from runthrough.spelling import near_miss
+from runthrough.syntax.guessing import UNIX_SHELLS, program_name
 
 _VOLUME = re.compile(r"(?:((?:[A-Za-z]:[\\/])?[^:]+):)?(/[^:]*)(?::([\w,]+))?")
 _MODES = re.compile(

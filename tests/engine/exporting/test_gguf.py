@@ -11,7 +11,7 @@ import requests
 import torch
 from tokenizers import pre_tokenizers
 
-from runthrough.running.availability import find_program
+from runthrough.run.availability import find_program
 from specserve.bench.deployment import free_port
 from specserve.cli import main
 from specserve.models.tokenizer import Tokenizer

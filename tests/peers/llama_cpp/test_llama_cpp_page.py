@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from runthrough.pages import parse_page, routes_of
-from runthrough.running.route import run_route
-from tests.runthrough.running.support import assert_failed, assert_passed, line_of
+from runthrough.run.route import run_route
+from tests.runthrough.run.support import assert_failed, assert_passed, line_of
 
 PAGE = Path(__file__).parents[3] / "docs/guides/llama-cpp.md"
 TEXT = PAGE.read_text(encoding="utf-8")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from runthrough.pages import parse_page, read_page, routes_of
-from runthrough.running.route import run_route
-from tests.runthrough.running.support import assert_failed, assert_passed, bash
+from runthrough.run.route import run_route
+from tests.runthrough.run.support import assert_failed, assert_passed, bash
 
 ROOT = Path(__file__).parents[3]
 PAGE = ROOT / "docs/guides/openvino-genai.md"

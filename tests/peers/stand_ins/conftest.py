@@ -1,6 +1,6 @@
 import pytest
 
-from tests.runthrough.running.conftest import home, port, run, write  # noqa: F401
+from tests.runthrough.run.conftest import home, port, run, write  # noqa: F401
 from tests.runthrough.stand_ins.conftest import download, hub, upstream  # noqa: F401
 from tests.runthrough.stand_ins.published import eagle3_head, published
 

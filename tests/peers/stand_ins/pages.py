@@ -1,7 +1,7 @@
 import json
 
 from runthrough.asking.stand_ins import SENTENCE
-from tests.runthrough.running.support import assert_passed, bash
+from tests.runthrough.run.support import assert_passed, bash
 
 
 def chat(port, model="chat"):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.peers.stand_ins.pages import assert_answered, chat
-from tests.runthrough.running.support import assert_failed, bash
+from tests.runthrough.run.support import assert_failed, bash
 from tests.runthrough.stand_ins.published import as_gguf
 
 DOWNLOAD = "curl -fsLO https://huggingface.co/acme/chat-0.6b-GGUF/resolve/main/chat-0.6b-Q8_0.gguf"

@@ -3,7 +3,7 @@
 import pytest
 
 from runthrough.asking.stand_ins import SENTENCE
-from tests.runthrough.running.support import assert_failed, assert_passed, bash, block, shown
+from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
 
 EXPORT = "optimum-cli export openvino --weight-format int4 --task text-generation-with-past"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.peers.stand_ins.pages import assert_answered, chat
-from tests.runthrough.running.support import assert_failed, assert_passed, bash
+from tests.runthrough.run.support import assert_failed, assert_passed, bash
 
 
 def specserve(port, target="chat-8b", draft="", options=""):

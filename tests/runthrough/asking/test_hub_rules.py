@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from runthrough.asking.hub import Hub
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
+from runthrough.check.rules import RULES
 from runthrough.pages import parse_page
 from runthrough.programs.description import load_catalog
-from runthrough.rules import RULES
 from tests.runthrough.asking.hubs import decoder, eagle3, serving
 from tests.runthrough.checked import block
 

@@ -2,8 +2,8 @@ import pytest
 
 from runthrough.pages import parse_page
 from runthrough.pages.prompts import split_prompt
-from runthrough.walkthrough.routes import Walkthrough
-from runthrough.walkthrough.transcripts import transcript_of
+from runthrough.plan.routes import Walkthrough
+from runthrough.plan.transcripts import transcript_of
 
 NOT_DOLLARS = [
     "root@3f2a:/workspace#",

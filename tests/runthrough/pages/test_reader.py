@@ -3,7 +3,7 @@ from markdown_it import MarkdownIt
 
 from runthrough.pages import PageError, find_pages, parse_page, read_page, routes_of
 from runthrough.pages.files import MAX_BYTES
-from runthrough.walkthrough.transcripts import transcript_of
+from runthrough.plan.transcripts import transcript_of
 
 TABS = {
     "material": '=== "Linux"\n\n    ```bash\n    a\n    ```\n\n'

@@ -1,6 +1,6 @@
 import pytest
 
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.errors import UsageError
 from runthrough.pages import parse_page
 from runthrough.programs.description import load_catalog

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import runthrough
-from runthrough.checking import check_page
+from runthrough.check.checking import check_page
 from runthrough.pages import parse_page
 from runthrough.programs.description import load_catalog
 from tests.runthrough.checked import block, found

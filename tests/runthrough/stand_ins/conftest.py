@@ -6,7 +6,7 @@ from runthrough.asking.hub import Hub
 from runthrough.asking.stand_ins.server import StandInHub
 from runthrough.asking.stand_ins.supply import Supply
 from tests.runthrough.asking.hubs import serving
-from tests.runthrough.running.conftest import home, port, run, write  # noqa: F401
+from tests.runthrough.run.conftest import home, port, run, write  # noqa: F401
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import requests
 
 from runthrough.cli import main
 from runthrough.programs.description import load_catalog
-from runthrough.running.caches import kept_folder
-from runthrough.running.records import from_record, to_record
+from runthrough.run.caches import kept_folder
+from runthrough.run.records import from_record, to_record
 from tests.runthrough.asking.hubs import TOKEN, decoder, eagle3, safetensors
-from tests.runthrough.running.support import (
+from tests.runthrough.run.support import (
     IMAGE,
     assert_failed,
     assert_passed,

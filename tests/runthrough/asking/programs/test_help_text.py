@@ -2,8 +2,8 @@
 
 import pytest
 
-from runthrough.rules import RULES
-from runthrough.running.sandbox.start import why_unavailable
+from runthrough.check.rules import RULES
+from runthrough.run.sandbox.start import why_unavailable
 
 # It reads its words in turn, and has a flag that its help leaves out.
 STRICT = """#!/bin/sh

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runthrough.rules import RULES
+from runthrough.check.rules import RULES
 
 EXAMPLE = RULES["refused-command"]
 TWO_WAYS_TO_INSTALL = """

@@ -1,0 +1,136 @@
+"""Which systems a page serves, and which of its blocks each system's reader takes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from runthrough.pages.model import Block, Page, Tab
+from runthrough.plan.labels import (
+    EVERYONE,
+    HOST_ROUTE,
+    ROUTE_SHELLS,
+    SHELL_ROUTES,
+    UNIX,
+    WINDOWS,
+    routes_named,
+    written_label,
+)
+from runthrough.plan.transcripts import transcript_of
+
+SAME_SYSTEM = {
+    "linux": "docker",
+    "docker": "linux",
+    "windows": "powershell",
+    "powershell": "windows",
+}
+
+Readers = dict[Block, frozenset[str]]
+
+
+@dataclass(slots=True, eq=False)
+class Versions:
+    """Neighbouring blocks that offer one step in a version for each system."""
+
+    blocks: list[Block] = field(default_factory=list)
+    by_route: dict[str, list[Block]] = field(default_factory=dict)
+
+
+def systems_of(page: Page) -> tuple[list[str], Readers]:
+    """Those that the page's tabs and fence languages name, or else the host's; and who of them
+    reads each block."""
+    tab_readers = _tab_readers(page)
+    readers = {block: _readers_of(block, tab_readers) for block in page.blocks}
+    names = _names(readers) or {HOST_ROUTE}
+    present = [name for name in ROUTE_SHELLS if name in names]
+    return present, {block: routes & names for block, routes in readers.items()}
+
+
+def find_versions(
+    page: Page, steps: Collection[Block], readers: Readers, systems: Collection[str]
+) -> Iterator[Versions]:
+    by_system = {tab.group for tab in page.tabs if routes_named(tab.label)}
+    versions, last_key = Versions(), None
+    for block in steps:
+        key = None if len(readers[block]) == len(systems) else _versions_key(block, by_system)
+        if key != last_key and versions.blocks:
+            yield versions
+            versions = Versions()
+        last_key = key
+        if key is not None:
+            versions.blocks.append(block)
+            for name in readers[block]:
+                versions.by_route.setdefault(name, []).append(block)
+    if versions.blocks:
+        yield versions
+
+
+def borrowed_by(name: str, steps: Collection[Versions]) -> set[Block]:
+    """If a step has no version for this route, use the one for the same system's other route.
+
+    Where a page tells the two routes apart, a step that is given for just one is that one's alone.
+    """
+    other = SAME_SYSTEM[name]
+    pairs = ((step.by_route.get(name), step.by_route.get(other)) for step in steps)
+    are_told_apart = any(ours and theirs and ours != theirs for ours, theirs in pairs)
+    return {
+        block
+        for step in steps
+        if name not in step.by_route and (len(step.by_route) > 1 or not are_told_apart)
+        for block in step.by_route.get(other, [])
+    }
+
+
+def _versions_key(block: Block, by_system: set[int]) -> object:
+    """Blocks are versions of one step when they differ only in a tab or heading for a system."""
+    for tab in block.tabs:
+        if tab.group in by_system:
+            return tab.group
+    section = block.section
+    if routes_named(section.title) and section.parent:
+        section = section.parent
+    own = block.tabs[:-1] if block.tabs and block.tabs[-1].is_dropdown else block.tabs
+    return (section, own)
+
+
+def _tab_readers(page: Page) -> dict[Tab, frozenset[str]]:
+    taken: dict[int, set[str]] = defaultdict(set)  # by a tab of their own, in each group
+    for tab in page.tabs:
+        if (named := routes_named(tab.label)) != WINDOWS:
+            taken[tab.group] |= named
+    readers = {}
+    for tab in page.tabs:
+        named = routes_named(tab.label)
+        if named == WINDOWS:
+            named = named - taken[tab.group] or named
+        elif "linux" in named and "docker" not in taken[tab.group]:
+            named |= {"docker"}
+        elif not named and not tab.is_dropdown:
+            named = EVERYONE - taken[tab.group]
+        readers[tab] = named or EVERYONE
+    return readers
+
+
+def _readers_of(block: Block, tab_readers: dict[Tab, frozenset[str]]) -> frozenset[str]:
+    readers = EVERYONE
+    for tab in block.tabs:
+        readers = readers & tab_readers[tab] or tab_readers[tab]
+    shell = block.shell or (transcript_of(block).shell if block.is_commands else None)
+    if shell is None:
+        label = written_label(block)
+        return readers & label.routes or readers if label else readers
+    # A tab outranks a language that contradicts it: its reader will paste the block regardless.
+    return readers & SHELL_ROUTES[shell] or readers
+
+
+def _names(readers: dict[Block, frozenset[str]]) -> set[str]:
+    names: set[str] = set()
+    has_bash = False
+    for block, routes in readers.items():
+        if not (block.is_commands or block.is_python):
+            continue
+        named = routes & {name for tab in block.tabs for name in routes_named(tab.label)}
+        if not named and routes != EVERYONE and (block.shell or not block.tabs or len(routes) < 3):
+            has_bash = has_bash or bool(routes & UNIX)
+            named = routes - UNIX
+        names |= named - {"powershell"} if named >= WINDOWS else named
+    return names | {"linux"} if has_bash and not names & UNIX else names

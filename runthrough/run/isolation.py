@@ -1,0 +1,34 @@
+"""Setting a route apart from the user's files, Python environment and caches."""
+
+import os
+import time
+from contextlib import ExitStack
+
+from runthrough.run import caches, python_layer
+from runthrough.run.options import Options
+from runthrough.run.sandbox.mounts import layer_at
+from runthrough.run.sandbox.start import sandboxed
+from runthrough.run.spawning import Spawner
+from runthrough.run.variables import ON_HOST_VARIABLE
+from runthrough.run.workspace import Workspace
+
+NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on-host"
+
+
+def isolate(workspace: Workspace, page_text: str, options: Options, stack: ExitStack) -> Spawner:
+    """Returns what starts the page's programs. The sandbox ends when `stack` closes."""
+    python_folders = python_layer.lay_out(workspace, page_text)
+    stack.callback(caches.drop_those_with_secrets, options.secrets, since=time.time())
+    if options.on_host:
+        if options.stand_ins:
+            caches.lay_out_for_host_without_models(workspace)
+        else:
+            caches.lay_out_for_host(workspace, page_text)
+        workspace.environment[ON_HOST_VARIABLE] = "true"  # for a page that runs the tester
+        return Spawner()
+    if os.getuid():
+        workspace.add_shim("sudo", f"echo '{NO_SUDO}' >&2; exit 1")
+    shared = caches.lay_out_for_sandbox(workspace, with_models=not options.stand_ins)
+    written = [(each, layer_at(workspace.view.layers, each.place) / "upper") for each in shared]
+    stack.callback(caches.keep_downloads, workspace, written, with_models=not options.stand_ins)
+    return stack.enter_context(sandboxed(workspace, shared, python_folders, page_text))

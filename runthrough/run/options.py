@@ -1,0 +1,81 @@
+"""How a run is to go, and who is told of its progress."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from runthrough.configuration import Configuration
+from runthrough.errors import UsageError
+from runthrough.plan.tutorials import Around
+from runthrough.programs.description import Catalog, load_catalog
+from runthrough.run.results import BlockResult, RouteResult
+from runthrough.run.secrets import Secrets
+from runthrough.run.values import Values, read_values
+from runthrough.run.variables import GIT_LOCAL, ON_HOST_VARIABLE
+
+DEFAULT_TIMEOUT_SECONDS = 900.0
+
+
+def on_host_by_default() -> bool:
+    return os.environ.get(ON_HOST_VARIABLE) == "true"
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    timeout: float = DEFAULT_TIMEOUT_SECONDS  # for each block
+    until_line: int | None = None
+    keep: bool = False
+    shared_ports: Collection[int] = ()
+    secrets: Secrets = field(default_factory=Secrets)
+    # The opening lines of the shown outputs that are rewritten, rather than failed, on drift.
+    updatable: Collection[int] = ()
+    catalog: Catalog = field(default_factory=load_catalog)
+    values: Values = field(default_factory=Values)
+    from_line: int | None = None  # in the folder that an earlier run kept
+    around: Around | None = None  # by default, what the page's front matter names
+    keeps_varying: bool = False  # an update leaves the values that are marked as varying
+    on_host: bool = field(default_factory=on_host_by_default)  # without the sandbox
+    stand_ins: bool = False  # for the hub's models
+
+    def with_settings(
+        self,
+        settings: Configuration,
+        placeholders: Sequence[str] = (),
+        variables: Sequence[str] = (),
+        secrets: Sequence[str] = (),
+    ) -> "Options":
+        """Adds a page's settings, and then the values of `--set`, `--env` and `--secret`."""
+        values = read_values(
+            [*settings.placeholders, *placeholders], [*settings.variables, *secrets, *variables]
+        )
+        for name in filter(GIT_LOCAL.match, values.variables):
+            if values.variables[name] == os.environ.get(name):
+                raise UsageError(f"{name} would lead the page's Git to your own repository")
+        masked = Secrets(secrets, values.secret)
+        return replace(self, catalog=settings.catalog, values=values, secrets=masked)
+
+
+class Progress:
+    """Says nothing. A report overrides what it shows."""
+
+    def route_started(self, route: RouteResult) -> None:
+        pass
+
+    def waiting_for_port(self, port: int) -> None:
+        pass
+
+    def block_started(self, block: BlockResult) -> None:
+        pass
+
+    def block_running(self, latest_output: str) -> None:
+        pass
+
+    def block_finished(self, block: BlockResult) -> None:
+        pass
+
+    def route_finished(self, route: RouteResult) -> None:
+        pass
+
+    def hold(self, folder: Path, ports: list[int]) -> None:
+        """Under `keep`: the folder stays for good, and the servers until this returns."""

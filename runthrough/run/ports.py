@@ -1,0 +1,162 @@
+"""The ports that a page uses, and who listens on them."""
+
+import errno
+import http.client
+import os
+import re
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from filelock import FileLock, Timeout
+
+from runthrough.plan.steps import Kind, Step
+from runthrough.run.drivers.traffic import LOOPBACK_PORT
+from runthrough.run.results import Failure
+from runthrough.run.wine import sockets as wine_sockets
+from runthrough.run.wine.detection import surrounding_wine
+
+PROBE_SECONDS = 5.0
+RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"
+
+_PUBLISHED = re.compile(r"(?<!\S)(?:-p|--publish)[ =]\"?(?:[\d.]+:)?(\d{2,5}):\d")
+_SETTING = re.compile(
+    r"(?:--|\b)(?:rest[_-]|http[_-])?port(?: ?= ?| )\"?(\d{2,5})\b", re.IGNORECASE
+)
+
+
+def ports_in(steps: Iterable[Step], fill: Callable[[str], str] = str) -> dict[int, int]:
+    """The ports that the steps use, each with the first line that names it."""
+    first_lines: dict[int, int] = {}
+    for step in steps:
+        if (step.is_run or step.kind is Kind.FILE) and not step.block.directive("skip"):
+            for port in ports_named(fill(step.script)):
+                line = next(line for line in step.lines if str(port) in fill(line.text))
+                first_lines.setdefault(port, line.number)
+    return first_lines
+
+
+def ports_named(text: str) -> set[int]:
+    """The host's ports that commands ask or listen on; not those inside a container."""
+    in_container = re.search(r"\b(?:docker|podman)\b", text)
+    found = LOOPBACK_PORT.findall(text) + (_PUBLISHED if in_container else _SETTING).findall(text)
+    return {port for port in map(int, found) if 0 < port < 65536}
+
+
+def proxy_ports() -> set[int]:
+    """A proxy on loopback is someone else's server that the route is meant to use."""
+    proxies = (value for name, value in os.environ.items() if name.lower().endswith("_proxy"))
+    return {int(port) for proxy in proxies for port in LOOPBACK_PORT.findall(proxy)}
+
+
+def listeners() -> dict[int, int | None]:
+    """The ports that something listens on, each with its process's id if this user may know."""
+    try:
+        sockets = psutil.net_connections("tcp")
+    except psutil.AccessDenied:  # macOS lists the whole machine's only for root
+        return {port: each.pid for each in psutil.process_iter() for port in ports_of(each)}
+    return {s.laddr.port: s.pid for s in sockets if s.status == psutil.CONN_LISTEN and s.laddr}
+
+
+def ports_by_process(processes: Collection[psutil.Process]) -> dict[psutil.Process, set[int]]:
+    if sys.platform != "win32":
+        return {process: ports_of(process) for process in processes}
+    if surrounding_wine():
+        bound = wine_sockets.bound_ports({process.pid for process in processes})
+        listening = set(listeners()) if any(bound.values()) else set()
+        return {process: bound[process.pid] & listening for process in processes}
+    # Windows lists the whole machine's sockets, even when asked for one process's.
+    sockets = [s for s in psutil.net_connections("tcp") if s.status == psutil.CONN_LISTEN]
+    return {p: {s.laddr.port for s in sockets if s.laddr and s.pid == p.pid} for p in processes}
+
+
+def ports_of(process: psutil.Process) -> set[int]:
+    try:
+        sockets = process.net_connections("tcp")
+    except (psutil.Error, OSError):
+        return set()
+    return {s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN}
+
+
+def is_free(port: int) -> bool:
+    """Finds out by binding, so that nothing reaches whoever has it."""
+    # Each address in turn: macOS and Windows lend 127.0.0.1 while another program has 0.0.0.0.
+    return not any(_is_taken(host, port) for host in ("127.0.0.1", "0.0.0.0", "::1", "::"))
+
+
+def _is_taken(host: str, port: int) -> bool:
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            if os.name != "nt":  # or a connection that has just closed would count
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except OSError as error:  # else IPv6 is off, or it is a low port, which Docker could publish
+        return error.errno == errno.EADDRINUSE
+    return False
+
+
+def holder_of(port: int) -> str:
+    with suppress(psutil.Error):
+        if pid := listeners().get(port):
+            return f"{psutil.Process(pid).name()} (process {pid})"
+    return "another program"
+
+
+def port_in_use(port: int, line: int) -> Failure:
+    return Failure(
+        "port-in-use",
+        line,
+        f"port {port} is already in use by {holder_of(port)}, so no request was sent; "
+        f"stop that program, or pass --share-port {port} if the page is meant to talk to it",
+    )
+
+
+@contextmanager
+def reserved(ports: Iterable[int], on_wait: Callable[[int], None]) -> Iterator[dict[str, str]]:
+    """Makes routes that need the same port take turns, even those of other processes.
+
+    Yields variables for the route: a runner that its page starts must not wait for its own turn.
+    """
+    held = set(map(int, re.findall(r"\d+", os.environ.get(RESERVED_VARIABLE, ""))))
+    with ExitStack() as locks:
+        for port in sorted(set(ports) - held):  # one order for all, so no two wait for each other
+            lock = FileLock(Path(tempfile.gettempdir(), f"runthrough-port-{port}.lock"), mode=0o666)
+            with suppress(PermissionError):  # another user's file: the port check will have to do
+                try:
+                    locks.enter_context(lock.acquire(timeout=0))
+                except Timeout:
+                    on_wait(port)
+                    locks.enter_context(lock.acquire())
+            held.add(port)
+        yield {RESERVED_VARIABLE: " ".join(map(str, held))}
+
+
+def get(port: int, path: str) -> tuple[int, str]:
+    """Asks a server of the route's own, with no proxy in between."""
+    for host in ("127.0.0.1", "::1"):
+        connection = http.client.HTTPConnection(host, port, timeout=PROBE_SECONDS)
+        try:
+            connection.connect()
+        except OSError:
+            continue
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read(4_000_000).decode(errors="replace")
+        finally:
+            connection.close()
+    raise ConnectionRefusedError(f"nothing listens on port {port}")
+
+
+def is_ready(port: int, path: str) -> bool:
+    """An open port is not enough: Docker's accepts, then resets, until the server listens."""
+    try:
+        return get(port, path)[0] != http.client.SERVICE_UNAVAILABLE
+    except ConnectionError:
+        return False
+    except (http.client.HTTPException, TimeoutError):
+        return True  # it took the request, and speaks something other than HTTP

@@ -1,0 +1,164 @@
+"""A page is checked against the repository that it stands in."""
+
+import os
+
+import pytest
+
+from runthrough.check.checking import check_page
+from runthrough.pages import read_page
+from tests.runthrough.checked import block
+
+ARGPARSE = """
+import argparse
+open("was-run", "w")
+parser = argparse.ArgumentParser()
+parser.add_argument("--epochs", type=int)
+parser.add_argument("--mode", choices=["fast", "exact"])
+args = parser.parse_args()
+"""
+FILES = {
+    ".git/config": '[remote "origin"]\n\turl = https://github.com/acme/kit.git\n',
+    ".gitignore": "local*.yaml\n",
+    ".gitmodules": '[submodule "lib"]\n\tpath = tools/lib\n',
+    "pyproject.toml": '[project.scripts]\nkit-train = "kit.train:main"\nkit = "kit.cli:main"\n'
+    '[project]\nname = "kit"\n[project.optional-dependencies]\ngpu = []\n'
+    "[tool.kit]\noptional-dependencies.web = []\n",
+    "kit/cli.py": "def export(max_size): return environ['KIT_CACHE']",
+    "tools/setup.sh": "set -euo pipefail\ncase $1 in --quick) ;; esac\n",
+    "Dockerfile": "ARG BASE\nFROM $BASE AS runtime\n",
+    "deploy/charts/api/Chart.yaml": "",
+    "deploy/app.yaml": "kind: Service\nmetadata:\n  name: front\n",
+    "Makefile": "IMAGE := a:b\nbuild test: deps\n\techo\nrun-%:\n\techo\n",
+    "compose.yaml": "services:\n  api:\n    image: acme/api\n    ports: ['9100:80']\n",
+    "configs/small.yaml": "",
+    "deploy/charts/api/values.yaml": "replicaCount: 1\nimage:\n  pullPolicy: Always\n",
+    "kit/__init__.py": "",
+    "kit/train.py": ARGPARSE,
+    "tools/train.py": ARGPARSE,
+    "tools/fields.py": "parser = ArgumentParser()\nparser.add_argument('--a')\nadd_fields(parser)",
+    "wheel/kit/extra.py": "",
+    "tools/spawn.py": "parser.add_argument('rest', nargs=REMAINDER)",
+    "package.json": '{"scripts": {"build": "tsc"}}',
+    "tools/shared.py": ARGPARSE.replace("args =", "add_more(parser)\nargs ="),
+    "tools/broken.py": "add_argument(",
+    "docs/demo.py": "",
+}
+CLONE = "git clone https://github.com/acme/kit\n"
+RAW = "https://raw.githubusercontent.com/acme/kit/main"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def checked(script, before=""):
+        (tmp_path / "docs/page.md").write_text(before + block(script))
+        return check_page(read_page(tmp_path / "docs/page.md"))
+
+    return checked
+
+
+def rules(checked):
+    return [f.rule + ("?" if f.severity == "warning" else "") for f in checked.findings]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("python tools/trian.py", "missing-path"),
+        ("python tools/evaluate.py", "missing-path?"),
+        ("acme login\nkubectl apply -f deploy/values.yaml", "missing-path"),
+        ("acme fit configs/large.yaml", "missing-path?"),
+        ("python -m kit.trainer", "missing-path"),
+        ("cd $SOMEWHERE_PATH/kit/deploy/charts/web", "missing-path?"),
+        (f"curl -O {RAW}/configs/tiny.yaml", "missing-path"),
+        (CLONE + "cd kit\npip install -r tools/requirements.txt", "missing-path"),
+        (CLONE + "cd deploy", "missing-path"),
+        ("python tools/train.py --steps 3", "misspelt-flag"),
+        ("torchrun --nproc-per-node 2 tools/train.py --epochs many", "wrong-value"),
+        ("python -m kit.train --mode slow", "wrong-value"),
+        ("kit-train --epochs", "missing-value"),
+        ("python tools/shared.py --epohcs 3", "misspelt-flag?"),
+        ("python tools/shared.py --steps 3", "misspelt-flag?"),
+        ("kit export --min-size 3", "misspelt-flag?"),
+        ("python tools/spawn.py --nodes 2 tools/train.py --mode slow", "wrong-value"),
+        ("cd /srv/work\npython deploy/charts/render.py", "missing-path?"),
+        (CLONE + "cd kit/examples", "missing-path?"),
+        (CLONE + "cd kit\npython finetune.py", "missing-path?"),
+        ("cd config\nls", "missing-path?"),
+        (CLONE + "cd kit\ncd $(git rev-parse --show-toplevel)/tols", "missing-path"),
+        ("npm run bundle", "unknown-name?"),
+        ("pytest tools/trian.py::test_one", "missing-path"),
+        ("kit publish", "misspelt-program?"),
+        ("bash tools/setup.sh --thorough", "misspelt-flag?"),
+        ("sh tools/setup.sh", "foreign-syntax?"),
+        ("KIT_STORE=/srv kit export", "undocumented-variable?"),
+        ("pip install -e '.[cuda]'", "unknown-name?"),
+        ("pip install 'kit[gpu,cuda]'", "unknown-name?"),
+        ("docker build --build-arg base=a .", "unknown-name?"),
+        ("docker build --target dev .", "unknown-name?"),
+        ("helm install a ./deploy/charts/api --set replicas=2", "unknown-name?"),
+        ("helm install a kit/api --set image.pullpolicy=Never", "unknown-name?"),
+        (
+            "kubectl apply -f deploy/app.yaml\nkubectl port-forward svc/front-end 80",
+            "unknown-name?",
+        ),
+        ("make biuld", "unknown-name"),
+        ("make deploy", "unknown-name?"),
+        ("docker compose logs -f web", "unknown-name?"),
+        ("docker compose up -d\ncurl localhost/health", "wrong-port?"),
+    ],
+)
+def test_a_command_that_disagrees_with_the_repository_is_found(check, script, expected):
+    assert rules(check(script)) == [expected]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "python demo.py\npython tools/train.py --epo 3 --mode fast",
+        "cd tools\npython train.py\npython tools/train.py",
+        "kubectl apply -f configs/local-gpu.yaml",
+        "bash tools/lib/setup.sh",
+        "kubectl apply -f configs/my-config.yaml",
+        "acme init --output configs/large.yaml\nacme fit configs/large.yaml",
+        "git clone https://example.com/other/app\ncd app\npython tools/evaluate.py",
+        CLONE + "cd kit\ngit checkout v1\npython tools/evaluate.py --steps 3",
+        f"curl -O {RAW}/configs/small.yaml -O {RAW.replace('main', 'v1')}/configs/tiny.yaml",
+        "KIT_CACHE=/srv kit export --max-size 3\nbash tools/setup.sh --quick",
+        "pip install -e '.[gpu]' 'other[cuda]'",
+        "docker build --build-arg BASE=a --build-arg https_proxy=b --target runtime .",
+        "helm install a kit/api --set replicaCount=2,image.tag=3\nhelm install b c/api --set d=1",
+        "kubectl apply -f deploy/app.yaml\nkubectl get services front\nkubectl get pod web",
+        "python tools/broken.py --steps 3",
+        "pip install -e '.[web]'",
+        "python tools/fields.py --max_size 3\npython -m kit.extra",
+        "python tools/train.py --mode=[fast | exact]",
+        "npm run build\npytest tools/train.py::test_one\nvim notes/new.yaml",
+        "python export_model.py -c small.yml --output_dir out",
+        "make -j 4 test run-fast IMAGE=x",
+        "docker compose up -d --pull always api\ncurl localhost:9100/health\ndocker logs kit-api-1",
+    ],
+)
+def test_what_the_reader_may_have_is_not_missed(check, script):
+    assert rules(check(script)) == []
+
+
+def test_a_file_that_the_text_has_the_reader_write_is_not_missed(check):
+    assert rules(check("kubectl apply -f configs/big.yaml", "Create `configs/big.yaml`.\n\n")) == []
+
+
+def test_a_script_is_understood_without_being_run(check, tmp_path):
+    assert check("python tools/train.py --epochs 3").blocks == {"understood": 1}
+    assert not list(tmp_path.rglob("was-run"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="on Windows, making a link takes a privilege")
+def test_a_link_out_of_the_repository_is_not_read(check, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "train.py"
+    outside.write_text(ARGPARSE)
+    (tmp_path / "tools/linked.py").symlink_to(outside)
+    assert rules(check("python tools/linked.py --steps 3")) == []

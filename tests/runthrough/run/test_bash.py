@@ -1,0 +1,102 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
+
+
+def test_blocks_share_one_shell(run):
+    result = run(
+        bash("mkdir sub && cd sub\nname=reader\ngreet() { echo hello $1; }\nalias hi=greet\nme=$$"),
+        bash('hi "$name" && basename "$PWD" && test "$me" = $$'),
+        shown("hello reader\nsub"),
+    )
+    assert_passed(result)
+
+
+def test_folder_and_home_are_fresh_and_apart_and_then_removed(run):
+    result = run(bash('test -z "$(ls -A)$(ls ~)"\necho "$PWD $HOME"'))
+    assert_passed(result)
+    folder, home = map(Path, result.blocks[0].output.split())
+    assert home != Path.home() and not folder.is_relative_to(home)
+    assert not folder.exists() and not home.exists()
+
+
+def test_the_runners_environment_is_on_the_path(run, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    assert_passed(run(bash("runthrough --version"), shown("runthrough ...")))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "false",
+        "false; true",
+        "false | cat",
+        "cd nowhere && true",
+        "(false; true)",
+        "echo $(false)",
+        "for n in 1 2; do test $n = 2; done",
+        "f() { false; true; }; f",
+        "no-such-program",
+        "exit 3",
+        "if true; then",
+        "test -d . && false",
+    ],
+)
+def test_any_failing_command_fails_the_block_and_stops_it(run, command):
+    result = run(bash(f"true\n{command}\necho went-on"), bash("true"))
+    assert_failed(result, "command-failed")
+    assert result.failure.line == 3
+    assert [block.status for block in result.blocks] == ["failed", "not-run"]
+    assert "went-on" not in result.blocks[0].output
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "false || true",
+        "if false; then :; fi",
+        "[ -d nowhere ] && rm -r nowhere",
+        "yes | head -1",
+        'until [ "$(cat flag 2>/dev/null)" ]; do echo up >flag; done',
+        "echo 'false; true' >lib.sh; source lib.sh",
+        "read answer || true",
+        "set -euo pipefail",
+        "exit 0",
+        "cat <<EOF\n# not a comment\n\nfi\nEOF",
+        "echo one \\\n  two",
+        'test "$(cat <<EOF\ntext\nEOF\n)" = text',
+        "sleep 30 &\nkill %1",
+    ],
+)
+def test_what_a_reader_would_not_call_a_failure_passes(run, command):
+    assert_passed(run(bash("kept=yes"), bash(command), bash("echo $kept"), shown("yes")))
+
+
+def test_a_failure_gives_the_line_within_a_loop_and_the_pages_name(run):
+    result = run("# Title\n\n", bash("for n in 1; do\n  echo before\n  no-such-program\ndone"))
+    assert result.failure.line == 6
+    assert "page.md: line 6: no-such-program: command not found" in result.failure.message
+    assert "before" in result.failure.output
+
+
+def test_endless_output_is_stopped(run, monkeypatch):
+    monkeypatch.setattr("runthrough.run.session.MAX_PRINTED_BYTES", 1000)
+    assert_failed(run(bash("while :; do seq 1000; sleep 0.1; done")), "command-failed", "limit")
+
+
+def test_a_page_that_removes_the_runners_files_fails_with_the_cause(run):
+    assert_failed(run(bash('rm -r "$RUNTHROUGH_REQUESTS"')), "runner", "No such file")
+
+
+def test_a_transcript_is_run_without_its_prompts_and_compared(run):
+    assert_passed(run(block("console", "$ echo one\none\n$ echo two\ntwo")))
+    assert_failed(run(block("console", "$ echo one\nuno")), "output", '"uno"', '"one"')
+
+
+@pytest.mark.parametrize("prompt", ["(venv) $", "me@box:~/app$", "[me@box app]$", "bash-5.2$"])
+def test_an_unlabelled_fence_with_a_dollar_prompt_is_run(run, prompt):
+    assert_passed(run(block("", f"{prompt} echo one\none")))
+    assert_failed(run(block("", f"{prompt} echo one\nuno")), "output", '"uno"', '"one"')

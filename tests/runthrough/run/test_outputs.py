@@ -1,0 +1,128 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runthrough.run.outputs import difference
+from runthrough.run.updates import refreshed
+from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
+
+MAKE_MODELS = bash("mkdir -p models/org/chat && touch models/org/chat/{config.json,weights,.lock}")
+TREE = """
+    models
+    └── org
+        └── chat
+            ├── config.json
+            └── weights
+"""
+
+
+@pytest.mark.parametrize(
+    ("page", "real", "varies"),
+    [
+        ("a  b\n c", "a b\r\nc\n", []),
+        ("Paris...", "Paris is\nbig", []),
+        ("first\n...\nlast", "first\nlast", []),
+        ("took 1.5 s, 2x", "took 20 s, 1.75x", ["numbers"]),
+        ('{"a": 1}', '{"b": 2, "a": 1.0}', []),
+        ('{"id": "chat-...", "x": "..."}', '{"id": "chat-9", "x": [1]}', []),
+        ('{"list": [1, "..."]}', '{"list": [1, 2, 3]}', []),
+        ('{"in": [{"at": 5}]}', '{"in": [{"at": 6}]}', ["at"]),
+        ('{"a": 1, ...}', '{"a": 1, "b": 2}', []),
+    ],
+)
+def test_matches(page, real, varies):
+    assert difference(page, real, varies) is None
+
+
+@pytest.mark.parametrize(
+    ("page", "real", "varies", "cause"),
+    [
+        ("one\ntwo", "one\nthree", [], 'shows "two", but the command printed "three"'),
+        ("one", "one\ntwo", [], 'printed "one\\ntwo"'),
+        ("one", "", [], "printed nothing"),
+        ("...\nb\n...\na", "a\nb", [], "printed"),
+        ("ab...bc", "abc", [], "printed"),
+        ("took 1 s", "took 2 s", [], '"took 2 s"'),
+        ("eagle3 took 1 s", "eagle2 took 1 s", ["numbers"], "eagle2"),
+        ('{"a": {"b": [0]}}', '{"a": {"b": [4]}}', [], "`a.b[0]` as 0, but it is 4"),
+        ('{"a": 1}', '{"a": true}', [], "it is true"),
+        ('{"a": 1}', '{"b": 1}', ["a"], "`a`, which the real output lacks"),
+        ('{"a": "text"}', '{"a": null}', ["a"], "it is null"),
+        ("[1]", "[1, 2]", [], "1 items, but it has 2"),
+    ],
+)
+def test_differences_are_named(page, real, varies, cause):
+    assert cause in difference(page, real, varies)
+
+
+documents = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text("ab ", max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("xyz"), inner),
+    max_leaves=8,
+)
+texts = st.lists(st.sampled_from(["one", "two 2", "two 3", "...", "t...", ""]), max_size=6)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(documents, documents)
+def test_refreshed_json_always_matches(page, real):
+    page, real = json.dumps({"x": page}), json.dumps({"x": real})
+    assert difference(refreshed(page, real, []), real) is None
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(texts, texts)
+def test_refreshed_text_always_matches(page, real):
+    page, real = "\n".join(page), "\n".join(real)
+    assert difference(refreshed(page, real, []), real) is None
+
+
+@pytest.mark.parametrize(
+    ("page", "real", "expected"),
+    [
+        ("Saved 3 files in ... s", "Saved 4 files in  0.25 s", "Saved 4 files in  ... s"),
+        ("id=... has 3 rows", "id=9f2c has 4 rows", "id=... has 4 rows"),
+        ("At ... we had 3", "At 9:30 on Monday, a long day, we had 4", "At ... we had 4"),
+        ('{"said": "3 at ..."}', '{"said": "4 at noon"}', '{"said": "4 at ..."}'),
+    ],
+)
+def test_a_line_that_drifted_keeps_its_wildcards(page, real, expected):
+    assert refreshed(page, real, []) == expected + "\n"
+
+
+def test_a_route_compares_what_follows_a_command(run):
+    result = run(bash("echo real; echo noise >&2"), "It prints:\n\n", shown("imagined"))
+    assert_failed(result, "output", '"imagined"', '"real"')
+    assert (result.failure.line, result.failure.related_lines) == (8, (2,))
+    assert_passed(run(bash("echo real; echo noise >&2"), shown("real")))
+
+
+def test_an_example_is_not_taken_for_output(run):
+    assert_passed(run(bash("true"), "A configuration might be:\n\n", block("json", "{}")))
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        TREE,
+        "models/\n`-- org/\n    `-- chat/  # the model",
+        ".\n└── models/org/chat\n    ├── *.json\n    └── ...\n\n3 directories, 2 files",
+    ],
+)
+def test_a_true_tree_passes(run, tree):
+    result = run(MAKE_MODELS, "You now have:\n\n", shown(tree))
+    assert [block.status for block in result.blocks] == ["passed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("weights", "model.bin", "`model.bin`, which `models/org/chat` lacks (it has `weights`"),
+        ("            ├── config.json\n", "", "also holds `config.json`"),
+        ("models", "~/models", "`~/models`, which does not exist"),
+    ],
+)
+def test_a_false_tree_fails(run, old, new, cause):
+    assert_failed(run(MAKE_MODELS, shown(TREE.replace(old, new))), "tree", cause)

@@ -1,0 +1,168 @@
+import threading
+
+import pytest
+
+from runthrough.pages import read_page, routes_of
+from runthrough.run import ports
+from runthrough.run.route import run_route
+from tests.runthrough.run.support import (
+    LANGUAGES,
+    assert_failed,
+    assert_passed,
+    bash,
+    block,
+    line_of,
+    needs,
+    on,
+    server_file,
+    shown,
+)
+
+HELLO = block("json", '{"hello": "reader"}')
+WAIT = "curl -fs --retry 30 --retry-delay 1 --retry-all-errors"
+
+
+@pytest.mark.parametrize(
+    ("route", "remember", "recall"),
+    [
+        on("linux", "who=reader; hi() { echo hi $who; }", "hi; basename $PWD"),
+        on("windows", "set WHO=reader", "echo hi %WHO%\nfor %f in (.) do echo %~nxf"),
+        on("powershell", '$who = "reader"; function hi { "hi $who" }', "hi; Split-Path -Leaf $PWD"),
+    ],
+)
+def test_a_foreground_server_gets_its_own_terminal(run, port, route, remember, recall):
+    language = LANGUAGES[route]
+    serve = f"python ../server.py --port {port} --loading 1"
+    ask = f"curl -s http://127.0.0.1:{port}/"
+    result = run(
+        server_file(),
+        block(language, f"mkdir sub\ncd sub\n{remember}\n{serve}\n{ask}"),
+        HELLO,
+        block(language, recall),
+        shown("hi reader\nsub"),
+        block(language, ask, "stop-servers", "fails 7"),
+        block(language, serve),
+        block(language, f"{ask}status/500"),
+    )
+    assert_failed(result, "http-error", "HTTP 500")
+    assert [block.status for block in result.blocks] == ["passed"] * 7 + ["failed"]
+    assert any("GET /status/500" in log for log in result.failure.logs.values())
+    assert ports.is_free(port)
+
+
+@pytest.mark.parametrize(
+    "start", ["exec python server.py --port PORT", "python server.py --port PORT 2>&1 | tee log"]
+)
+def test_other_ways_to_hold_the_terminal(run, port, start):
+    start = start.replace("PORT", str(port))
+    assert_passed(run(server_file(), bash(start), bash(f"curl -s localhost:{port}"), HELLO))
+
+
+def test_a_server_in_a_python_block_gets_its_own_terminal(run, port):
+    serve = (
+        "from http.server import HTTPServer, SimpleHTTPRequestHandler\n\n"
+        f'HTTPServer(("127.0.0.1", {port}), SimpleHTTPRequestHandler).serve_forever()'
+    )
+    ask = f'import requests\n\nprint(requests.get("http://127.0.0.1:{port}").status_code)'
+    assert_passed(run(block("python", serve), block("python", ask), shown("200")))
+
+
+@pytest.mark.parametrize(
+    ("route", "start"),
+    [
+        on("linux", "python server.py --port PORT --loading 3 &"),
+        on("windows", "start /b python server.py --port PORT --loading 3"),
+    ],
+)
+def test_the_page_waits_for_its_own_background_server(run, port, route, start):
+    start = start.replace("PORT", str(port))
+    language = LANGUAGES[route]
+    wait = block(language, f"{WAIT} http://127.0.0.1:{port}/")
+    assert_passed(run(server_file(), block(language, start), wait, HELLO))
+    assert ports.is_free(port)
+
+
+def test_a_background_server_does_not_cut_its_line_short(run, port):
+    line = bash(f"python server.py --port {port} & sleep 3; echo done")
+    assert_passed(run(server_file(), line, shown("... done")))
+
+
+def test_not_a_server_waits_for_the_end(run, port):
+    line = bash(f"timeout 3 python server.py --port {port} || echo done", "not-a-server")
+    assert_passed(run(server_file(), line, shown("... done")))
+
+
+def test_a_server_that_dies_at_the_start_fails_its_block(run):
+    result = run(server_file(), bash("python server.py --port many"))
+    assert_failed(result, "command-failed", "invalid int value")
+
+
+def test_the_log_of_a_background_server_that_died_is_shown(run, port):
+    page = server_file() + bash(
+        f"(sleep 0.5; python server.py) &\n{WAIT} --retry 2 localhost:{port}"
+    )
+    result = run(page)
+    assert_failed(result, "server-exited", "--port")
+    assert result.failure.line == line_of(page, "(sleep")
+
+
+def test_a_port_in_use_stops_the_route_before_anything_runs(run, stranger, tmp_path):
+    port = stranger.server_port
+    result = run(
+        bash(f"touch {tmp_path}/ran"), bash(f"curl http://localhost:{port}/"), on_host=True
+    )
+    assert_failed(result, "port-in-use", f"port {port}", "process")
+    assert not stranger.asked and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("bash", 'curl -s "http://127.0.0.1:$((HALF + REST))/" || true'),
+        ("python", 'import requests\n\nrequests.get(f"http://127.0.0.1:{HALF + REST}/")'),
+    ],
+)
+def test_a_computed_port_is_guarded_too(run, stranger, language, code):
+    code = code.replace("HALF", "1000").replace("REST", str(stranger.server_port - 1000))
+    assert_failed(run(block(language, code)), "port-in-use")
+    assert not stranger.asked
+
+
+def test_a_shared_port_may_be_asked(run, stranger):
+    port = stranger.server_port
+    assert_passed(run(bash(f"curl -s localhost:{port}/db"), shared_ports=[port]))
+    assert stranger.asked == ["/db"]
+
+
+@needs("linux")
+def test_routes_that_need_one_port_take_turns(write, port):
+    page = read_page(write(server_file(), bash(f"python server.py --port {port}")))
+    results = []
+    threads = [
+        threading.Thread(target=lambda: results.append(run_route(page, routes_of(page)[0])))
+        for _ in range(2)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert [result.status for result in results] == ["passed", "passed"]
+
+
+def test_a_page_can_run_a_page_that_needs_the_same_port(run, port):
+    inner = f"<!-- runthrough: file inner.md -->\n````\n{bash(f'echo localhost:{port}')}````\n\n"
+    assert_passed(run(inner, bash("runthrough run inner.md", "timeout 60")))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("serve --rest_port 8001", {8001}),
+        ("export PORT=8002", {8002}),
+        ("curl http://localhost:8003/v1 http://example.com:8004", {8003}),
+        ("docker run -p 127.0.0.1:9000:8000 image serve --port 8000", {9000}),
+        ("mkdir -p 2024 && echo support 24", set()),
+    ],
+)
+def test_ports_named(text, named):
+    assert ports.ports_named(text) == named
