@@ -203,12 +203,14 @@ def _read_settings(page: Page, text: str) -> list[str]:
     if not isinstance(settings, dict):
         return ["`runthrough` in the front matter must be a mapping, such as `{method: mtp}`"]
     page.settings = settings
-    known = [*SETTINGS, *PAGE_SETTINGS]
+    known = [*SETTINGS, *PAGE_SETTINGS, "strict"]
     unknown = (key for key in settings if key not in known)
     problems = [f"unknown setting `{key}`; {suggestion(str(key), known)}" for key in unknown]
     for key in PAGE_SETTINGS:
         if not isinstance(settings.get(key, ""), str):
             problems.append(f"`{key}` must be the path of a page")
+    if not isinstance(settings.get("strict", False), bool):
+        problems.append("`strict` must be true or false")
     for key, choices in SETTINGS.items():
         if key in settings and settings[key] not in choices:
             problems.append(f"unknown {key}; {suggestion(str(settings[key] or ''), choices)}")

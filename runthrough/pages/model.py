@@ -198,3 +198,8 @@ class Page:
     def separates_python(self) -> bool:
         """Whether each Python block is a program of its own, and not a turn in one session."""
         return self.settings.get("python") == "separate"
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether the front matter asks that warnings count as errors."""
+        return self.settings.get("strict") is True
