@@ -12,8 +12,8 @@ from functools import cache, lru_cache
 import psutil
 
 from runthrough.pages.model import Line
-from runthrough.run.probes.bash import READS_STATUS, BashProbes
-from runthrough.run.probes.bash_tree import NotUnderstood
+from runthrough.run.bash.probes import READS_STATUS, BashProbes
+from runthrough.run.bash.tree import NotUnderstood
 from runthrough.run.processes import Processes, family_of
 from runthrough.run.terminals.base import (
     DRIVERS,

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runthrough.pages.model import Line
-from runthrough.run.probes.cmd import READS_STATUS, NotUnderstood, with_probes
+from runthrough.run.cmd.probes import READS_STATUS, NotUnderstood, with_probes
 from runthrough.run.terminals.base import (
     DRIVERS,
     Command,

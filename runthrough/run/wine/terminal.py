@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from runthrough.run.probes.cmd import PIPED_VARIABLE, STARTED_VARIABLE
+from runthrough.run.cmd.probes import PIPED_VARIABLE, STARTED_VARIABLE
 from runthrough.run.processes import JOB_VARIABLE, Processes
 from runthrough.run.spawning import Child, Order
 from runthrough.run.terminals.base import Job, Outcome, ShellState

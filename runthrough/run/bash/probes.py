@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from runthrough.run.probes.bash_tree import Body, Chain, Node, Pipeline, parse
+from runthrough.run.bash.tree import Body, Chain, Node, Pipeline, parse
 
 READS_STATUS = re.compile(r"\$\{?(?:\?|PIPESTATUS)")
 

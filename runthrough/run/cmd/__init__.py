@@ -1,0 +1,1 @@
+"""Runs commands in a live cmd.exe."""
