@@ -8,7 +8,7 @@ from runthrough.mutate.source import Row, Source, Statement, replaced
 from runthrough.pages.model import Block
 from runthrough.plan.steps import Kind
 from runthrough.plan.trees import tree_of
-from runthrough.run.outputs import NUMBERED_ROWS, ROWS
+from runthrough.run.outputs.matching import NUMBERED_ROWS, ROWS
 
 _FIGURE = r"(?<![\w./:=-])(\d{1,6})(?![\w/%-]|\.\d)"
 _NUMBERING = re.compile(r"\W*(?:Step |Option )?\d+[.:)] ")

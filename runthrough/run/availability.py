@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 from runthrough.pages import Route, Shell
+from runthrough.run.bash.terminal import OLDEST_VERSION, version_of
+from runthrough.run.cmd.wine.prefix import COMPILER
 from runthrough.run.docker.daemon import connect
-from runthrough.run.terminals.bash import OLDEST_VERSION, version_of
-from runthrough.run.terminals.powershell import find_powershell
-from runthrough.run.wine.prefix import COMPILER
+from runthrough.run.powershell.terminal import find_powershell
 from runthrough.run.workspace import find_program
 
 INSTALL_WINE = "sudo apt-get install wine wine64 gcc-mingw-w64-x86-64-win32"

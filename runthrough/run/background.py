@@ -4,9 +4,9 @@ import re
 import signal
 from collections.abc import Callable
 
+from runthrough.run.judge import last_words
 from runthrough.run.results import Failure
-from runthrough.run.terminals.base import Job, Outcome, Terminal
-from runthrough.run.verdicts import last_words
+from runthrough.run.terminal import Job, Outcome, Terminal
 
 _STOPS = re.compile(
     r"""(?<![a-z"'])(?:p?kill(?! -0)|killall|taskkill|fuser|stop|shutdown|down|terminate|rm -f)"""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runthrough.pages.model import Line
 from runthrough.plan.trees import Entry
-from runthrough.run.outputs import WILDCARD
+from runthrough.run.outputs.matching import WILDCARD
 
 
 def tree_differences(shown: Entry, folder: Path, path: str = "") -> Iterator[Line]:

@@ -4,8 +4,9 @@ import os
 import time
 from contextlib import ExitStack
 
-from runthrough.run import caches, python_layer
+from runthrough.run import caches
 from runthrough.run.options import Options
+from runthrough.run.python import layer
 from runthrough.run.sandbox.mounts import layer_at
 from runthrough.run.sandbox.start import sandboxed
 from runthrough.run.spawning import Spawner
@@ -17,7 +18,7 @@ NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on
 
 def isolate(workspace: Workspace, page_text: str, options: Options, stack: ExitStack) -> Spawner:
     """Returns what starts the page's programs. The sandbox ends when `stack` closes."""
-    python_folders = python_layer.lay_out(workspace, page_text)
+    python_folders = layer.lay_out(workspace, page_text)
     stack.callback(caches.drop_those_with_secrets, options.secrets, since=time.time())
     if options.on_host:
         if options.stand_ins:

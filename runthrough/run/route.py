@@ -13,7 +13,7 @@ from runthrough.check.steps import build_world
 from runthrough.pages import Page, Route
 from runthrough.plan.steps import Step
 from runthrough.plan.tutorials import Part, around
-from runthrough.run import leftovers, ports, resuming
+from runthrough.run import leftovers, resuming
 from runthrough.run.availability import why_cannot_run
 from runthrough.run.isolation import isolate
 from runthrough.run.options import Options, Progress
@@ -27,6 +27,7 @@ from runthrough.run.results import (
 )
 from runthrough.run.sandbox.start import require_sandbox
 from runthrough.run.selection import same_route_on
+from runthrough.run.servers import ports
 from runthrough.run.session import Session
 from runthrough.run.stand_ins.route import StandIns, require_extra
 from runthrough.run.steps import AFTER_A_SKIP, StepRunner, idle_directives

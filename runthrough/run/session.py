@@ -12,23 +12,23 @@ import psutil
 
 from runthrough.pages import Route, Shell
 from runthrough.programs.description import Description
-from runthrough.run import ports
 from runthrough.run.background import Background
-from runthrough.run.containers import Container, Containers
-from runthrough.run.drivers.traffic import hub_ports
+from runthrough.run.bash.terminal import Bash
+from runthrough.run.cmd.terminal import Cmd
+from runthrough.run.cmd.wine.terminal import WineCmd
+from runthrough.run.docker.containers import Container, Containers
 from runthrough.run.inner_shells import cannot_type, opens_shell
+from runthrough.run.judge import Ran, unannounced
+from runthrough.run.powershell.terminal import PowerShell
 from runthrough.run.processes import JOB_VARIABLE, Processes, end, interrupt, variable_of
-from runthrough.run.request_log import RequestLog, refusals
+from runthrough.run.python.terminal import Python
 from runthrough.run.results import Failure
-from runthrough.run.servers import Server, Servers
+from runthrough.run.servers import ports
+from runthrough.run.servers.running import Server, Servers
 from runthrough.run.spawning import Spawner
-from runthrough.run.terminals.base import Command, Job, Outcome, Terminal
-from runthrough.run.terminals.bash import Bash
-from runthrough.run.terminals.cmd import Cmd
-from runthrough.run.terminals.powershell import PowerShell
-from runthrough.run.terminals.python import Python
-from runthrough.run.verdicts import Ran, unannounced
-from runthrough.run.wine.terminal import WineCmd
+from runthrough.run.terminal import Command, Job, Outcome, Terminal
+from runthrough.run.traffic.log import RequestLog, refusals
+from runthrough.run.traffic.watch import hub_ports
 from runthrough.run.workspace import Workspace
 
 LOOK_EVERY_SECONDS = 0.4

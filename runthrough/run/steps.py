@@ -14,8 +14,10 @@ from runthrough.run.availability import why_missing
 from runthrough.run.copying import copy_checkout
 from runthrough.run.inner_shells import opens_shell
 from runthrough.run.isolation import NO_SUDO
-from runthrough.run.lint import lint_python
+from runthrough.run.judge import Verdict
 from runthrough.run.options import Options, Progress
+from runthrough.run.outputs.shown import MAX_COMPARED_BYTES, Printed, Shown
+from runthrough.run.python.lint import lint_python
 from runthrough.run.results import (
     BlockResult,
     CannotRun,
@@ -24,13 +26,11 @@ from runthrough.run.results import (
     RouteResult,
     Status,
 )
+from runthrough.run.servers.speculation import SpeculationWatch
 from runthrough.run.session import Session, Timeout
-from runthrough.run.shown import MAX_COMPARED_BYTES, Printed, Shown
-from runthrough.run.speculation import SpeculationWatch
 from runthrough.run.stand_ins.route import StandIns
-from runthrough.run.terminals.base import MAX_OUTPUT_BYTES, Job
+from runthrough.run.terminal import MAX_OUTPUT_BYTES, Job
 from runthrough.run.unset_variables import UnsetVariables
-from runthrough.run.verdicts import Verdict
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
 LOOKUP_IS_NOT_COUNTED = "drafts were not counted: a stand-in repeats nothing that lookup could find"

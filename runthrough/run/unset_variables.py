@@ -18,9 +18,9 @@ from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import around
 from runthrough.run.options import Options
+from runthrough.run.powershell.terminal import PowerShell
 from runthrough.run.selection import same_route_on
-from runthrough.run.terminals.base import Terminal
-from runthrough.run.terminals.powershell import PowerShell
+from runthrough.run.terminal import Terminal
 from runthrough.run.values import Values
 from runthrough.run.variable_uses import ANY, Mention, Scope, mentions_in
 

@@ -33,7 +33,7 @@ compile_missing_parts() {
     $COMPILER -s -shared scripts/windows/bcryptprimitives.c -ladvapi32 \
         -o "$DRIVE/windows/system32/bcryptprimitives.dll"
     $COMPILER -s -municode scripts/windows/py.c -lshlwapi -o "$DRIVE/Python/py.exe"
-    $COMPILER -s -municode runthrough/run/wine/bridge.c -lws2_32 -o "$DRIVE/Tools/curl.exe"
+    $COMPILER -s -municode runthrough/run/cmd/wine/bridge.c -lws2_32 -o "$DRIVE/Tools/curl.exe"
 }
 
 install_powershell() {

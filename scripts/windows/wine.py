@@ -12,10 +12,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from runthrough.run.wine.bridge import Bridge, Call
-from runthrough.run.wine.detection import BRIDGED_VARIABLE
-from runthrough.run.wine.paths import Drives
-from runthrough.run.wine.prefix import WINE_VARIABLES
+from runthrough.run.cmd.wine.bridge import Bridge, Call
+from runthrough.run.cmd.wine.detection import BRIDGED_VARIABLE
+from runthrough.run.cmd.wine.paths import Drives
+from runthrough.run.cmd.wine.prefix import WINE_VARIABLES
 from runthrough.run.workspace import user_cache
 
 PREFIX = Path(__file__).resolve().parents[2] / ".venv" / "wine"

@@ -1,1 +1,1 @@
-"""Runs commands in a live bash."""
+"""This package runs commands in a live bash."""

@@ -1,1 +1,1 @@
-"""Runs commands in a live cmd.exe."""
+"""This package runs commands in a live cmd.exe, on Windows or under Wine."""

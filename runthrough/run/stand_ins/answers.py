@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from runthrough.asking.stand_ins import SENTENCE
-from runthrough.run.outputs import (
+from runthrough.run.outputs.matching import (
     NUMBERS,
     WILDCARD,
     difference,
@@ -14,8 +14,8 @@ from runthrough.run.outputs import (
     parse_shown_json,
     text_matches,
 )
-from runthrough.run.request_log import Request, refusals
 from runthrough.run.results import NotCompared
+from runthrough.run.traffic.log import Request, refusals
 
 _ITS_WORDS = " ".join(SENTENCE.split()[:2])  # An answer may be cut short.
 _ASSERTS_TEXT = re.compile(r"""assert .*(?:["'] (?:not )?in |[=!]= *["']|\(r?["'])""")

@@ -11,7 +11,7 @@ from runthrough.pages import Shell
 from runthrough.programs.description import Catalog
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.speculation import read_speculation
-from runthrough.run.terminals.base import Terminal
+from runthrough.run.terminal import Terminal
 from runthrough.spelling import near_miss, words
 from runthrough.syntax.guessing import COMMON_PROGRAMS, looks_like_output
 

@@ -12,12 +12,12 @@ from runthrough.models.drafts import is_head, misfit
 from runthrough.models.files import NotAsked
 from runthrough.pages import Route
 from runthrough.pages.model import Line
-from runthrough.run.request_log import Request
 from runthrough.run.results import CannotRun, Failure, RouteResult
 from runthrough.run.stand_ins.answers import judges_answer
 from runthrough.run.stand_ins.lacks import real_head, what_is_missing
 from runthrough.run.stand_ins.overrides import Overrides
-from runthrough.run.terminals.base import Terminal
+from runthrough.run.terminal import Terminal
+from runthrough.run.traffic.log import Request
 from runthrough.run.workspace import Workspace
 
 # A client waits while its model is built.

@@ -10,8 +10,9 @@ import uuid
 import psutil
 import pytest
 
-from runthrough.run import leftovers, ports
+from runthrough.run import leftovers
 from runthrough.run.processes import is_alive
+from runthrough.run.servers import ports
 from runthrough.run.workspace import Workspace
 from tests.runthrough.run.support import (
     IMAGE,

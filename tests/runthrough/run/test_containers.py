@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from runthrough.run import ports
+from runthrough.run.servers import ports
 from tests.runthrough.run.support import (
     IMAGE,
     assert_failed,

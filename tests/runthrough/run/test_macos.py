@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from runthrough.pages import ROUTE_SHELLS, Route
-from runthrough.run import availability, ports
+from runthrough.run import availability
+from runthrough.run.servers import ports
 from tests.runthrough.run.support import assert_failed, bash, needs
 
 pytestmark = needs("linux")

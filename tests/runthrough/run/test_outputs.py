@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runthrough.run.outputs import difference
-from runthrough.run.updates import refreshed
+from runthrough.run.outputs.matching import difference
+from runthrough.run.outputs.updates import refreshed
 from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
 
 MAKE_MODELS = bash("mkdir -p models/org/chat && touch models/org/chat/{config.json,weights,.lock}")

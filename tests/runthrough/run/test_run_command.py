@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 from runthrough.cli import main
-from runthrough.run import availability, ports
+from runthrough.run import availability
+from runthrough.run.servers import ports
 from tests.runthrough.run.support import bash, block, needs, posix_only, server_file, shown
 
 TWO_ROUTES = bash("echo on linux") + block("bat", "echo on windows")

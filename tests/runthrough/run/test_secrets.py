@@ -9,7 +9,7 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.run.secrets import Secrets
-from runthrough.run.terminals.base import Log
+from runthrough.run.terminal import Log
 from runthrough.run.values import read_values
 from tests.runthrough.run.support import bash, shown
 

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from runthrough.pages import read_page, routes_of
-from runthrough.run import ports
 from runthrough.run.route import run_route
+from runthrough.run.servers import ports
 from tests.runthrough.run.support import (
     LANGUAGES,
     assert_failed,

@@ -10,7 +10,7 @@ from runthrough.cli import main
 from runthrough.pages import parse_page, routes_of
 from runthrough.run import session
 from runthrough.run.inner_shells import opens_shell
-from runthrough.run.outputs import difference
+from runthrough.run.outputs.matching import difference
 from tests.runthrough.run.support import (
     IMAGE,
     LANGUAGES,

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from runthrough.pages import read_page, routes_of
+from runthrough.run.cmd.terminal import as_if_typed
+from runthrough.run.cmd.wine.detection import surrounding_wine
+from runthrough.run.cmd.wine.paths import Drives
 from runthrough.run.route import run_route
-from runthrough.run.terminals.cmd import as_if_typed
-from runthrough.run.wine.detection import surrounding_wine
-from runthrough.run.wine.paths import Drives
 from tests.runthrough.run.support import (
     assert_failed,
     assert_passed,

@@ -7,8 +7,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from runthrough.pages.model import Line
-from runthrough.run.terminals.base import (
-    DRIVERS,
+from runthrough.run.cmd.wine.detection import surrounding_wine, with_windows_builds
+from runthrough.run.terminal import (
     Command,
     Job,
     Log,
@@ -16,8 +16,9 @@ from runthrough.run.terminals.base import (
     Terminal,
     at_page_line,
 )
-from runthrough.run.wine.detection import surrounding_wine, with_windows_builds
 from runthrough.run.workspace import find_program
+
+DRIVER = Path(__file__).with_name("driver.ps1")
 
 
 def find_powershell() -> str | None:
@@ -58,7 +59,7 @@ class PowerShell(Terminal):
         return [
             find_powershell() or "pwsh",
             *("-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass"),
-            *("-File", str(DRIVERS / "driver.ps1"), str(self.jobs_folder), str(self._queue())),
+            *("-File", str(DRIVER), str(self.jobs_folder), str(self._queue())),
             *([self.last_finished.name] if self.last_finished else []),
         ]
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import Path
 
 import psutil
 
@@ -15,8 +16,7 @@ from runthrough.pages.model import Line
 from runthrough.run.bash.probes import READS_STATUS, BashProbes
 from runthrough.run.bash.tree import NotUnderstood
 from runthrough.run.processes import Processes, family_of
-from runthrough.run.terminals.base import (
-    DRIVERS,
+from runthrough.run.terminal import (
     Command,
     Job,
     Terminal,
@@ -26,6 +26,7 @@ from runthrough.run.terminals.base import (
 )
 from runthrough.run.workspace import Workspace, find_program
 
+DRIVER = Path(__file__).with_name("driver.sh")
 OLDEST_VERSION = (4, 4)
 
 _SYNTAX_ERROR = "syntax error"
@@ -57,7 +58,7 @@ class Bash(Terminal):
 
     def launch_command(self) -> list[str]:
         resume = self.last_finished.name if self.last_finished else ""
-        arguments = [DRIVERS / "driver.sh", self.jobs_folder, self._tty, self.workspace.shims]
+        arguments = [DRIVER, self.jobs_folder, self._tty, self.workspace.shims]
         return [_bash(), *map(str, arguments), resume]
 
     def encode(self, command: Command) -> bytes:
@@ -95,7 +96,7 @@ class Bash(Terminal):
         candidates = super().foreground(job)
         with suppress(psutil.Error):
             shell = psutil.Process(self.pid)
-            if shell.cmdline()[1:2] != [str(DRIVERS / "driver.sh")]:  # `exec server`
+            if shell.cmdline()[1:2] != [str(DRIVER)]:  # `exec server`
                 return family_of(self.pid)
             children = [child for child in shell.children() if family_of(child.pid) & candidates]
             if children:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from runthrough.pages.model import Line
 from runthrough.run.cmd.probes import READS_STATUS, NotUnderstood, with_probes
-from runthrough.run.terminals.base import (
-    DRIVERS,
+from runthrough.run.cmd.wine.detection import surrounding_wine, with_windows_builds
+from runthrough.run.terminal import (
     Command,
     Job,
     ShellState,
@@ -18,7 +18,6 @@ from runthrough.run.terminals.base import (
     commands_of,
     joined_with_readers,
 )
-from runthrough.run.wine.detection import surrounding_wine, with_windows_builds
 
 _COMPUTED_VARIABLES = {"CD", "DATE", "TIME", "RANDOM", "ERRORLEVEL", "CMDCMDLINE"}
 _VARIABLE = re.compile(r"%([^%:=\n]+)(?::[^%\n]*)?%")
@@ -41,7 +40,8 @@ class Cmd(Terminal):
         # cmd needs CRLF, whatever Git or the wheel did to the driver's line endings.
         driver = self.jobs_folder / "driver.bat"
         for copy in () if driver.exists() else (driver, driver.with_name("probe.bat")):
-            copy.write_text((DRIVERS / copy.name).read_text("ascii"), "ascii", newline="\r\n")
+            text = Path(__file__).with_name(copy.name).read_text("ascii")
+            copy.write_text(text, "ascii", newline="\r\n")
         resume = [self.last_finished.name] if self.last_finished else []
         start = [*self.interpreter(), "/d", "/c", "call"]
         if os.name == "nt":  # Python would quote a path for a space, but not for the & in `R&D`

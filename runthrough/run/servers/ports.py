@@ -15,10 +15,10 @@ import psutil
 from filelock import FileLock, Timeout
 
 from runthrough.plan.steps import Kind, Step
-from runthrough.run.drivers.traffic import LOOPBACK_PORT
+from runthrough.run.cmd.wine import sockets as wine_sockets
+from runthrough.run.cmd.wine.detection import surrounding_wine
 from runthrough.run.results import Failure
-from runthrough.run.wine import sockets as wine_sockets
-from runthrough.run.wine.detection import surrounding_wine
+from runthrough.run.traffic.watch import LOOPBACK_PORT
 
 PROBE_SECONDS = 5.0
 RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"

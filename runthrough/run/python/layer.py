@@ -10,16 +10,16 @@ from pathlib import Path
 from installer.scripts import Script
 from installer.utils import get_launcher_kind
 
-from runthrough.run.terminals.base import DRIVERS
 from runthrough.run.workspace import SCRIPTS, Workspace, active_python
 
+_MAKER = Path(__file__).with_name("make_layer.py")
 _UV_SYSTEM = re.compile(r"\buv pip\b.*(?:\\\n.*)* --system(?![\w-])|UV_SYSTEM_PYTHON")
 
 
 def lay_out(workspace: Workspace, page_text: str) -> list[Path]:
     """Puts the layer first on the page's path, and returns the folders that it reads."""
     folder, base = workspace.root / "python", active_python()
-    made = subprocess.run([base, DRIVERS / "python_layer.py", folder], capture_output=True)
+    made = subprocess.run([base, _MAKER, folder], capture_output=True)
     if made.returncode:
         raise OSError(f"{base} cannot make an environment: {made.stderr.decode(errors='replace')}")
     layer = json.loads(made.stdout.splitlines()[-1])

@@ -9,13 +9,13 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from runthrough.run.cmd.probes import PIPED_VARIABLE, STARTED_VARIABLE
+from runthrough.run.cmd.terminal import Cmd, read_folder, read_variables
+from runthrough.run.cmd.wine import prefix
+from runthrough.run.cmd.wine.bridge import Bridge, Call
+from runthrough.run.cmd.wine.paths import Drives
 from runthrough.run.processes import JOB_VARIABLE, Processes
 from runthrough.run.spawning import Child, Order
-from runthrough.run.terminals.base import Job, Outcome, ShellState
-from runthrough.run.terminals.cmd import Cmd, read_folder, read_variables
-from runthrough.run.wine import prefix
-from runthrough.run.wine.bridge import Bridge, Call
-from runthrough.run.wine.paths import Drives
+from runthrough.run.terminal import Job, Outcome, ShellState
 from runthrough.run.workspace import Workspace
 
 # With the Python environment's own commands. Not `ls`, `rm` or `grep`: Windows has none of them.

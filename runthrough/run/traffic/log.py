@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from runthrough.run.drivers import traffic
+from runthrough.run.traffic import watch
 from runthrough.run.workspace import Workspace
 
 _TRY_AGAIN = (429, 503)
@@ -35,7 +35,7 @@ class RequestLog:
         self._read = 0
         self._held_back: set[int] = set()
         workspace.environment["RUNTHROUGH_REQUESTS"] = str(self._folder)
-        startup = str(Path(traffic.__file__).with_name("startup"))
+        startup = str(Path(watch.__file__).with_name("startup"))
         workspace.environment["RUNTHROUGH_STARTUP"] = startup  # for when a page sets the path anew
         paths = filter(None, [startup, workspace.environment.get("PYTHONPATH")])
         workspace.environment["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(paths))
@@ -50,16 +50,16 @@ class RequestLog:
 
     def watch_curl_as(self, name: str) -> None:
         if curl := shutil.which("curl", path=self._workspace.search_path):
-            command = shlex.join([sys.executable, "-I", "-S", traffic.__file__, curl])
+            command = shlex.join([sys.executable, "-I", "-S", watch.__file__, curl])
             folder = shlex.quote(str(self._folder))
             self._workspace.add_shim(name, f'RUNTHROUGH_REQUESTS={folder} exec {command} "$@"')
 
     def hold_back(self, ports: set[int]) -> None:
         """A file for each port: Windows cannot replace a list while a page is reading it."""
         for port in ports - self._held_back:
-            traffic.taken_mark(self._folder, port).touch()
+            watch.taken_mark(self._folder, port).touch()
         for port in self._held_back - ports:
-            traffic.taken_mark(self._folder, port).unlink()
+            watch.taken_mark(self._folder, port).unlink()
         self._held_back = ports
 
     def take(self) -> list[Request]:
@@ -86,11 +86,11 @@ def _last_in_dump(headers: Path) -> list[Request]:
     """With the call as C source, which curl writes too, for the address and the options."""
     if not headers.exists():
         return []
-    statuses = traffic.STATUS_LINE.findall(headers.read_bytes())
+    statuses = watch.STATUS_LINE.findall(headers.read_bytes())
     headers.write_bytes(b"")
     source = headers.with_suffix(".c")
     call = source.read_text("utf-8", "replace") if source.exists() else ""
     url = [*re.findall(r'CURLOPT_URL, "(.*)"', call)[-1:], "curl's address"][0]
-    if os.name != "nt" and not traffic.LOOPBACK_PORT.search(url):
+    if os.name != "nt" and not watch.LOOPBACK_PORT.search(url):
         return []  # an installer's own business, as like as not
     return [Request(url, int(s), noticed="CURLOPT_FAILONERROR" in call) for s in statuses[-1:]]

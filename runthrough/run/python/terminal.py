@@ -12,8 +12,7 @@ import psutil
 
 from runthrough.pages.model import Line
 from runthrough.run.processes import family_of
-from runthrough.run.terminals.base import (
-    DRIVERS,
+from runthrough.run.terminal import (
     Command,
     Job,
     ShellState,
@@ -52,7 +51,7 @@ class Python(Terminal):
         spec = find_spec("pytest_examples")
         assert spec and spec.origin
         library = Path(spec.origin).parent.parent
-        driver = DRIVERS / "python_driver.py"
+        driver = Path(__file__).with_name("driver.py")
         return [self._launched_with, str(driver), str(self.jobs_folder), str(library)]
 
     def encode(self, command: Command) -> bytes:

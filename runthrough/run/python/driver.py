@@ -21,7 +21,7 @@ from typing import Any
 Namespace = dict[str, Any]
 Runner = Callable[[Path, Namespace], Namespace]
 
-_BESIDE = Path(__file__).parent
+_BESIDE = Path(__file__).parent.parent / "traffic"
 
 
 def load_runner(library: str) -> Runner:
@@ -103,7 +103,7 @@ def main(jobs_folder: str, library: str) -> None:
     sys.argv = [""]
     run = load_runner(library)
     if "sitecustomize" not in sys.modules or str(_BESIDE) not in os.environ.get("PYTHONPATH", ""):
-        runpy.run_path(str(_BESIDE / "traffic.py"))["watch_sockets"]()
+        runpy.run_path(str(_BESIDE / "watch.py"))["watch_sockets"]()
     note_failures_of_threads(jobs_folder)
     names: Namespace = {}
     shell_folder, shell_variables = "", dict(os.environ)

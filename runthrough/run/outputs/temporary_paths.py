@@ -3,13 +3,13 @@
 import re
 from pathlib import Path, PurePath, PureWindowsPath
 
-from runthrough.run.outputs import WILDCARD
-from runthrough.run.terminals.base import DRIVERS
+from runthrough.run.outputs.matching import WILDCARD
 from runthrough.run.workspace import Workspace
 
 # As a shell, JSON, Python or a URL writes it.
 _SEPARATOR = r"(?:\\?/|\\{1,4}|%2F|%5C)"
 _NAME = r"[\w.@+~-]*\w"
+_DRIVERS = Path(__file__).parent.parent
 
 
 def with_wildcards(text: str, workspace: Workspace, page: Path) -> str:
@@ -19,7 +19,7 @@ def with_wildcards(text: str, workspace: Workspace, page: Path) -> str:
     patterns = [
         # Below these, the runner or `mktemp` has chosen the name.
         f"{_pattern(workspace.temporary)}(?:{_SEPARATOR}{_NAME})?",
-        f"(?:{_pattern(workspace.private)}|{_pattern(DRIVERS)})(?:{_SEPARATOR}{_NAME})*",
+        f"(?:{_pattern(workspace.private)}|{_pattern(_DRIVERS)})(?:{_SEPARATOR}{_NAME})*",
         rf"\br:{_SEPARATOR}(?:jobs|bin|shims)\b(?:{_SEPARATOR}{_NAME})*",
         *(rf"{_pattern(folder)}\b" for folder in folders),
         _pattern(workspace.drive) + r"\b",

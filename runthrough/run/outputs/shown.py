@@ -8,17 +8,17 @@ from typing import NamedTuple
 from runthrough.pages import Page
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.trees import tree_of
-from runthrough.run import updates
 from runthrough.run.folders import redraw, tree_differences
 from runthrough.run.options import Options
-from runthrough.run.outputs import difference
-from runthrough.run.request_log import Request
+from runthrough.run.outputs import updates
+from runthrough.run.outputs.matching import difference
+from runthrough.run.outputs.temporary_paths import with_wildcards
 from runthrough.run.results import Failure, NotCompared, RouteResult
 from runthrough.run.session import Session
 from runthrough.run.stand_ins.answers import output_fault
 from runthrough.run.stand_ins.route import StandIns
-from runthrough.run.temporary_paths import with_wildcards
-from runthrough.run.terminals.base import LEFT_OUT, MAX_OUTPUT_BYTES
+from runthrough.run.terminal import LEFT_OUT, MAX_OUTPUT_BYTES
+from runthrough.run.traffic.log import Request
 
 MAX_COMPARED_BYTES = 40_000_000  # comparing takes many times as much memory
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from runthrough.plan.steps import Step
-from runthrough.run.ports import port_in_use
-from runthrough.run.request_log import Request, refusals
 from runthrough.run.results import Failure
-from runthrough.run.terminals.base import Job, Outcome
+from runthrough.run.servers.ports import port_in_use
+from runthrough.run.terminal import Job, Outcome
+from runthrough.run.traffic.log import Request, refusals
 
 _CAUSE_LENGTH = 300
 _POWERSHELLS_REMARK = re.compile(

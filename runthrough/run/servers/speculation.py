@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from runthrough.pages import Page
 from runthrough.programs.description import Catalog, Counters, Description
-from runthrough.run import ports
 from runthrough.run.results import Failure, Speculation
-from runthrough.run.servers import Server
-from runthrough.run.terminals.base import Job
+from runthrough.run.servers import ports
+from runthrough.run.servers.running import Server
+from runthrough.run.terminal import Job
 
 
 def read_counters(server: Server, catalog: Catalog) -> Speculation | None:

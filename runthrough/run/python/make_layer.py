@@ -1,4 +1,4 @@
-"""Usage: python python_layer.py FOLDER
+"""Usage: python make_layer.py FOLDER
 
 Makes a virtual environment that can import all that this Python can, and that takes what is
 installed from now on. It prints, as JSON, the folders that the layer reads and its commands.

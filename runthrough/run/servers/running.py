@@ -7,10 +7,10 @@ from pathlib import Path
 
 import psutil
 
-from runthrough.run import ports
-from runthrough.run.containers import Container, Containers
+from runthrough.run.docker.containers import Container, Containers
 from runthrough.run.processes import JOB_VARIABLE, Processes, variable_of
-from runthrough.run.terminals.base import Job, Log
+from runthrough.run.servers import ports
+from runthrough.run.terminal import Job, Log
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,6 @@ from runthrough.run.processes import JOB_VARIABLE, Processes, variable_of
 from runthrough.run.spawning import Child, Order
 from runthrough.run.workspace import Workspace
 
-DRIVERS = Path(__file__).parent.parent / "drivers"
 MAX_OUTPUT_BYTES = 4_000_000
 LEFT_OUT = "[earlier output left out]\n"
 STARTUP_SECONDS = 120

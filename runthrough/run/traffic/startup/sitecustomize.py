@@ -28,7 +28,7 @@ def _watch_from_first_socket() -> None:
         nonlocal is_watching
         if event == "socket.__new__" and not is_watching:
             is_watching = True
-            traffic = _HERE[: -len("startup")] + "traffic.py"
+            traffic = _HERE[: -len("startup")] + "watch.py"
             _load("runthrough_traffic", traffic).watch_sockets()
 
     sys.addaudithook(on_event)

@@ -13,7 +13,7 @@ from runthrough.pages.files import write_text
 from runthrough.pages.formats import read_source
 from runthrough.plan.routes import routes_of
 from runthrough.plan.steps import Step, is_called_output
-from runthrough.run.outputs import (
+from runthrough.run.outputs.matching import (
     JSON_TOKEN,
     NUMBERED_ROWS,
     ROWS,

@@ -1,0 +1,1 @@
+"""This package compares what a page shows with what its commands printed."""

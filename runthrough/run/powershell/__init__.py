@@ -1,0 +1,1 @@
+"""This package runs commands in a live PowerShell."""

@@ -1,0 +1,1 @@
+"""This package runs Python blocks, in an environment that is thrown away."""

@@ -1,0 +1,1 @@
+"""This package records the HTTP answers that a page's commands get."""
