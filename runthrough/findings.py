@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from runthrough.pages.spans import NOWHERE, Span
+from runthrough.pages.spans import Span
 
 
 class Severity(StrEnum):
-    ERROR = "error"  # a reader would fail or be misled
+    ERROR = "error"
     WARNING = "warning"
 
 
@@ -29,28 +29,36 @@ class Edit(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Finding:
     path: str  # of the page, or of the file that it includes
-    line: int
+    span: Span
     rule: str
     severity: Severity
     message: str
-    related_lines: tuple[int, ...] = ()  # in the same file
+    related: tuple[Span, ...] = ()
     routes: tuple[str, ...] = ()
     fix: str = ""
     edits: tuple[Edit, ...] = ()
-    span: Span = NOWHERE
-    related: tuple[Span, ...] = ()
     page: str = ""  # whose reader meets it, if that is not `path`
 
     @property
+    def line(self) -> int:
+        return self.span.line
+
+    @property
+    def related_lines(self) -> tuple[int, ...]:
+        """These are the lines of the related places that lie in the same file or cell."""
+        own = self.span.path, self.span.cell
+        return tuple(span.line for span in self.related if (span.path, span.cell) == own)
+
+    @property
     def page_line(self) -> int:
-        return self.span.included_at or self.line
+        return self.span.page_line
 
     def file_of(self, span: Span) -> str:
         return span.path or self.page or self.path
 
 
-class NotAsked(NamedTuple):
-    """Something that a page names, and that could not be asked about. It is no fault."""
+class Unanswered(NamedTuple):
+    """The page names something that the hub or a program could not be asked about."""
 
     path: str
     line: int
@@ -58,8 +66,11 @@ class NotAsked(NamedTuple):
     reason: str
 
 
+NotAsked = Unanswered
+
+
 def new_findings(before: Iterable[Finding], after: Iterable[Finding]) -> list[Finding]:
-    """Those that a page did not have before it was changed, though its lines may have moved."""
+    """Returns the findings that a page did not have before it was changed."""
     known = Counter(map(_identity, before))
     new = []
     for finding in after:
@@ -69,5 +80,5 @@ def new_findings(before: Iterable[Finding], after: Iterable[Finding]) -> list[Fi
     return new
 
 
-def _identity(finding: Finding) -> tuple[str, str, str]:
-    return finding.rule, finding.severity, re.sub(r"line \d+", "", finding.message)
+def _identity(finding: Finding) -> tuple[str, str]:
+    return finding.rule, re.sub(r"line \d+", "", finding.message)

@@ -152,16 +152,14 @@ def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault
     edits = () if is_deliberate else (each.edit for each in (fault, *others))
     return Finding(
         span.path or page.path.as_posix(),
-        span.line,
+        span,
         name,
         fault.severity,
         fault.message,
-        tuple(each.line for each in related if each.path == span.path),
+        related,
         routes,
         fault.fix,
         tuple(edit for edit in edits if edit and _applies(page, edit)),
-        span,
-        related,
         page.path.as_posix() if span.path else "",
     )
 

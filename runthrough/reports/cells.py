@@ -18,10 +18,8 @@ def in_cells(finding: Finding, page: Page) -> Finding:
     )
     return replace(
         finding,
-        line=span.line,
         span=span,
         related=tuple(related),
-        related_lines=tuple(each.line for each in related if each.cell == span.cell),
         message=message,
         fix=fix,
     )
@@ -34,4 +32,4 @@ def in_file(finding: Finding, page: Page) -> Finding:
     told = in_cells(finding, page)
     span, *related = map(page.cells.in_file, (finding.span, *finding.related))
     message = f"{told.span.name}: {told.message}"
-    return replace(told, line=span.line, span=span, related=tuple(related), message=message)
+    return replace(told, span=span, related=tuple(related), message=message)

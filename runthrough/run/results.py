@@ -1,7 +1,7 @@
 """What became of a route and of each of its blocks."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from runthrough.findings import Finding, Severity
@@ -130,9 +130,7 @@ class RouteResult:
         severity: Severity = Severity.ERROR,
     ) -> Finding:
         span, *others = map(self.place, (line, *related))
-        related = tuple(other.line for other in others if other.cell == span.cell)
-        found = Finding(self.path, span.line, rule, severity, message, related, (self.route,))
-        return replace(found, span=span, related=tuple(others))
+        return Finding(self.path, span, rule, severity, message, tuple(others), (self.route,))
 
     def warn(self, line: int, rule: str, message: str) -> None:
         warning = self.finding(line, rule, message, severity=Severity.WARNING)
