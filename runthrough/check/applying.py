@@ -139,7 +139,7 @@ def _serve(context: CommandContext, serve: Serve, call: Call) -> None:
     server = Server(call.span, context.block, context.command, container, None, call, serve)
     if port is None:
         # A description that gives no default port does not say that there is none.
-        has_none = call.description.does != "serve" or call.role("other_port")
+        has_none = call.program.does != "serve" or call.role("other_port")
         server.ports = () if has_none and not (call.open_ended or call.role("settings")) else None
     elif port.integer is not None:
         # An unpublished port has a rule of its own, and needs no echo in each request.

@@ -10,7 +10,7 @@ from runthrough.check.files import Entry, is_under, resolve
 from runthrough.check.world import ShellState, World
 from runthrough.pages.model import Block, Line, Shell
 from runthrough.programs.arguments import HOME, START, UNKNOWN, Argument
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 from runthrough.programs.effects import Purpose
 from runthrough.programs.models import Model
 from runthrough.syntax.syntax import Command

@@ -12,7 +12,7 @@ from runthrough.plan.steps import Step
 from runthrough.plan.systems import SAME_SYSTEM
 from runthrough.plan.transcripts import transcript_of
 from runthrough.plan.tutorials import around
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 from runthrough.syntax import parse_script
 
 _KEYS = ("follows", "setup", "cleanup")

@@ -9,7 +9,8 @@ from runthrough.check.files import Absence, Entry, is_under
 from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import NOWHERE, HasLine, Line, Span
 from runthrough.programs.arguments import Argument, Json
-from runthrough.programs.effects import Purpose, Refuse, Serve, StartContainer
+from runthrough.programs.effects import Purpose as Purpose
+from runthrough.programs.effects import Refuse, Serve, StartContainer
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.models import Draft, Listed, Model
 from runthrough.syntax.syntax import Command, Word
@@ -45,6 +46,9 @@ class Container:
     mounts: list[Mount]
     has_own_files: bool
     written: set[str] = field(default_factory=set)  # inside it, beyond its mounts
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.start, name)
 
     def mount_of(self, path: str) -> Mount | None:
         holding = (mount for mount in self.mounts if is_under(path, mount.target))
@@ -98,6 +102,9 @@ class Server(HasLine):
     guessed_from: str = ""  # the program, if nothing but a port suggests that it listens
     stopped_at: int | None = None
     may_stop_at: int | None = None  # where a command stops something, and perhaps this
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.serve, name)
 
     @property
     def model(self) -> Model | None:

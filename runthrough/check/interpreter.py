@@ -34,10 +34,10 @@ from runthrough.check.world import ShellState, World
 from runthrough.pages.model import Block, Line, Shell
 from runthrough.programs.arguments import START, UNKNOWN, Argument
 from runthrough.programs.behaviours import effects_of
-from runthrough.programs.description import Description
 from runthrough.programs.effects import Opaque, Purpose, ReadJson, Run, StartContainer, UseContainer
 from runthrough.programs.everyday import EVERYDAY, HARMLESS, INSTALLERS
 from runthrough.programs.invocation import read_arguments
+from runthrough.programs.program import Program
 from runthrough.programs.tool_calls import tools
 from runthrough.programs.tools import run_tool
 from runthrough.programs.wrappers import launched, unwrap
@@ -191,7 +191,7 @@ def _run_tool(context: CommandContext, name: str, arguments: list[Argument]) -> 
 
 
 def _invoke(
-    context: CommandContext, description: Description, program: Argument, arguments: list[Argument]
+    context: CommandContext, description: Program, program: Argument, arguments: list[Argument]
 ) -> None:
     call = Call(
         description,

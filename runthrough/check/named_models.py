@@ -29,7 +29,7 @@ def name_models(context: CommandContext, call: Call) -> None:
     if repo_type and repo_type.text != "model":
         return
     _name(context, call, tokenizer, "tokenizer")
-    if tokenizer and call.description.does == "request":
+    if tokenizer and call.program.does == "request":
         return  # The model is then only a name to send.
     target = _name(context, call, call.role("source"), "source", call.role("revision"))
     given = read_speculation(call)
@@ -37,7 +37,7 @@ def name_models(context: CommandContext, call: Call) -> None:
         keyed = (given.config or {}).get("revision")
         revision = given.source.with_text(str(keyed)) if keyed else call.role("draft_revision")
         draft = _name(context, call, given.source, "draft_source", revision)
-        if target and draft and not call.description.serves:
+        if target and draft and not call.program.serves:
             deployment = Deployment(call, target, Draft(None, draft.name, draft.span), draft)
             context.world.deployments.append(deployment)
 
@@ -45,12 +45,12 @@ def name_models(context: CommandContext, call: Call) -> None:
 def deploy(context: CommandContext, call: Call, server: Server) -> None:
     """Records which of the models named so far a server loads."""
     world, draft = context.world, server.draft
-    source, has_role = draft and draft.source, "draft_source" in call.description.roles
+    source, has_role = draft and draft.source, "draft_source" in call.program.roles
     if draft and source and draft.is_stated and not has_role:  # It stands in a settings file.
         _name(context, call, literal(source, draft.span), "draft_source")
     target = world.origins.get(server.model.span if server.model else server.serve.source or "")
     if target and not context.block.directive("fails"):
-        allows = any(_is_set(context, name) for name in call.description.hub.long_context_variables)
+        allows = any(_is_set(context, name) for name in call.program.hub.long_context_variables)
         allows |= not (context.state.variables_known or context.container)  # by a sourced script
         drafter = world.origins.get(source or "")
         world.deployments.append(Deployment(call, target, draft, drafter, server, allows))
@@ -66,11 +66,11 @@ def _name(
     """Returns the hub's model that the argument names, or that its folder was made from."""
     if argument is None:
         return None
-    world, traits, text = context.world, call.description.hub, argument.text
+    world, traits, text = context.world, call.program.hub, argument.text
     name, _, tag = text.partition(":") if traits.picks_gguf else (text, "", "")
     is_id_only = call.flag_for(role) in traits.id_flags
     path = text
-    if (repository := call.role("repository")) and call.description.serves:
+    if (repository := call.role("repository")) and call.program.serves:
         path = f"{repository.text}/{text}"  # It pulls a model only if the folder is not there.
     is_here = not is_id_only and context.has(path)
     model = context.model_at(path) if is_here else None
@@ -82,7 +82,7 @@ def _name(
         if role == "source":
             _add_files(context, call, origin)
         world.named_models.append(origin)
-    elif not is_here and call.description.serves:
+    elif not is_here and call.program.serves:
         _name_downloaded_file(context, call, argument)
     world.origins[model.source if model else text] = origin
     world.origins[text] = world.origins[argument.span] = origin
@@ -90,7 +90,7 @@ def _name(
 
 
 def _add_files(context: CommandContext, call: Call, model: NamedModel) -> None:
-    description, output = call.description, call.role("output")
+    description, output = call.program, call.role("output")
     for flag in description.roles.get("hub_files", ()):
         names = description.positionals or ()
         model.files += call.positionals[names.index(flag) :] if flag in names else call.values(flag)
@@ -124,7 +124,7 @@ def _name_addresses(context: CommandContext, call: Call) -> None:
 
 
 def _uses_other_hub(context: CommandContext, call: Call) -> bool:
-    names = ("HF_ENDPOINT", *call.description.hub.other_hub_variables)
+    names = ("HF_ENDPOINT", *call.program.hub.other_hub_variables)
     return any(_is_set(context, name) for name in names)
 
 

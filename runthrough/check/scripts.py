@@ -12,10 +12,10 @@ from runthrough.check.context import CommandContext
 from runthrough.check.facts import OwnCall
 from runthrough.check.repository import Repository
 from runthrough.programs.arguments import Argument
-from runthrough.programs.description import Description
 from runthrough.programs.effects import Certainty, Refuse
 from runthrough.programs.invocation import Invocation, read_arguments
 from runthrough.programs.messages import code
+from runthrough.programs.program import Program
 from runthrough.programs.sources.python import read_python
 from runthrough.programs.usage import usage_refusals
 from runthrough.syntax.guessing import program_name
@@ -67,7 +67,7 @@ def installed_file(context: CommandContext, program: Argument) -> str | None:
     return next(filter(None, map(context.in_repository, paths)), None) if module else None
 
 
-def suits(description: Description, arguments: list[Argument]) -> bool:
+def suits(description: Program, arguments: list[Argument]) -> bool:
     """Many scripts share a name, so a call is of this one only if it has most of the flags."""
     invocation = Invocation(description, arguments[0])
     read_arguments(invocation, arguments[1:])
@@ -166,7 +166,7 @@ def _built_programs(repository: Repository) -> set[str]:
 
 
 def _check_described(
-    context: CommandContext, description: Description, arguments: list[Argument]
+    context: CommandContext, description: Program, arguments: list[Argument]
 ) -> None:
     invocation = Invocation(description, arguments[0])
     read_arguments(invocation, arguments[1:])
@@ -181,7 +181,7 @@ def _check_described(
             apply(context, _weighed(refusal, description))
 
 
-def _description_of(repository: Repository, file: str) -> Description | None:
+def _description_of(repository: Repository, file: str) -> Program | None:
     """From the file alone if that lists every flag, and else with the modules that it imports."""
     text, name = repository.text_of(file) or "", posixpath.basename(file)
     own = _described((text,), name)
@@ -196,7 +196,7 @@ def _description_of(repository: Repository, file: str) -> Description | None:
     return _described((text, *lenders), name) if lenders else own
 
 
-def _weighed(refusal: Refuse, description: Description) -> Refuse:
+def _weighed(refusal: Refuse, description: Program) -> Refuse:
     """A page may show only the flags that it is about, and another file may add some."""
     if refusal.rule == "incomplete-command" or not description.complete:
         return replace(refusal, certainty=Certainty.LIKELY)
@@ -204,9 +204,9 @@ def _weighed(refusal: Refuse, description: Description) -> Refuse:
 
 
 @lru_cache(maxsize=256)
-def _described(texts: tuple[str, ...], name: str) -> Description | None:
+def _described(texts: tuple[str, ...], name: str) -> Program | None:
     try:
-        description = read_python(texts) if any(map(_HAS_FLAGS.search, texts)) else Description()
+        description = read_python(texts) if any(map(_HAS_FLAGS.search, texts)) else Program()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     description.name = name

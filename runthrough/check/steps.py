@@ -16,7 +16,7 @@ from runthrough.pages.model import Page
 from runthrough.plan.labels import WINDOWS
 from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 
 _FILE_NAME = re.compile(
     r"[`*\"']([\w./-]+\.(?:py|sh|json|jsonl|ya?ml|txt|jinja|pbtxt|toml|bat))[`*\"']"

@@ -25,7 +25,7 @@ from runthrough.check.launches import Launch
 from runthrough.pages.model import Block, Line, Page
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import START, Argument
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 from runthrough.programs.effects import Name
 
 # A request is compared with this many of the latest servers, which keeps long pages linear.

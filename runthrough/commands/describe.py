@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_stream, read_text, split_lines
-from runthrough.programs.description import Description, Takes
+from runthrough.programs.program import Program, Takes
 from runthrough.programs.sources.compiled import keys_of_map, read_cpp, read_go, read_rust
 from runthrough.programs.sources.help_text import read_help
 from runthrough.programs.sources.names import names_in
@@ -64,14 +64,14 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("name the command that starts the program")
     if len({file.suffix for file in args.files + args.earlier}) > 1:
         raise UsageError("give files of one kind: source in one language, or help text")
-    description = _read(args, texts := _texts(args.files))
-    if not description.flags:
+    program = _read(args, texts := _texts(args.files))
+    if not program.flags:
         raise UsageError(f"found no flags in {', '.join(map(str, args.files))}")
     if earlier := _texts(args.earlier):
         before, is_python = _read(args, earlier), args.files[0].suffix == ".py"
         notes = [note for text in earlier for note in notes_in(text, is_python)]
-        description.removed = removed_flags(description, before, notes)
-    emit("\n".join([*_as_toml(description, args), *_speculation(texts, args)]))
+        program.removed = removed_flags(program, before, notes)
+    emit("\n".join([*_as_toml(program, args), *_speculation(texts, args)]))
     return 0
 
 
@@ -80,7 +80,7 @@ def _texts(files: list[Path]) -> list[str]:
     return ["".join(line + "\n" for line in split_lines(text)) for text, _ in read]
 
 
-def _read(args: argparse.Namespace, texts: list[str]) -> Description:
+def _read(args: argparse.Namespace, texts: list[str]) -> Program:
     suffix, text = args.files[0].suffix, "\n".join(texts)
     if suffix == ".py":
         try:
@@ -93,7 +93,7 @@ def _read(args: argparse.Namespace, texts: list[str]) -> Description:
     return readers.get(suffix, read_help)(text)
 
 
-def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str]:
+def _as_toml(program: Program, args: argparse.Namespace) -> Iterator[str]:
     sources = ", ".join(
         "its help text" if str(file) == "-" else file.name for file in args.files[:8]
     )
@@ -104,12 +104,12 @@ def _as_toml(description: Description, args: argparse.Namespace) -> Iterator[str
     yield f"name = {_quoted(args.name)}"
     yield f"commands = [{_quoted(args.name)}]"
     yield from [f"version = {_quoted(args.upstream)}"] if args.upstream else []
-    yield from ["abbreviations = true"] if description.abbreviations else []
+    yield from ["abbreviations = true"] if program.abbreviations else []
     for takes in Takes:
-        if flags := sorted(flag for flag, kind in description.flags.items() if kind is takes):
+        if flags := sorted(flag for flag, kind in program.flags.items() if kind is takes):
             yield _listed(takes.value, flags)
-    choices = {flag: " ".join(values) for flag, values in description.choices.items()}
-    tables = {"aliases": description.aliases, "choices": choices, "removed": description.removed}
+    choices = {flag: " ".join(values) for flag, values in program.choices.items()}
+    tables = {"aliases": program.aliases, "choices": choices, "removed": program.removed}
     for title, table in tables.items():
         yield from [f"\n[program.{title}]"] if table else []
         yield from (f"{_quoted(key)} = {_quoted(value)}" for key, value in sorted(table.items()))

@@ -6,10 +6,10 @@ from functools import cache
 from importlib import import_module
 
 from runthrough.programs.arguments import literal
-from runthrough.programs.description import Description, Takes
 from runthrough.programs.effects import Access, Effects, Machine, Purpose, ReadJson, Write
 from runthrough.programs.exporting import export
 from runthrough.programs.invocation import Invocation, Option
+from runthrough.programs.program import Program, Takes
 from runthrough.programs.requesting import send_load
 from runthrough.programs.serving import serve
 from runthrough.programs.usage import usage_refusals
@@ -21,7 +21,7 @@ _FILE_SUFFIX = re.compile(r"\.[a-z]{2,6}$")
 
 
 def effects_of(invocation: Invocation, machine: Machine) -> Effects:
-    description = invocation.description
+    description = invocation.program
     for flag, name in description.variables.items():
         if flag not in invocation.given and (text := machine.variable(name)):
             value = literal(text, invocation.span)
@@ -52,7 +52,7 @@ def _behaviour(does: str) -> Behaviour:
     )
 
 
-def _looks_like_json(description: Description, option: Option, text: str) -> bool:
+def _looks_like_json(description: Program, option: Option, text: str) -> bool:
     """A server's flag that is not known to take JSON, given an object that is no Python literal."""
     is_untyped = option.takes in (None, Takes.TEXT) and description.serves
     is_object = is_untyped and text.lstrip("'").startswith("{") and ":" in text

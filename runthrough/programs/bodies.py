@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from runthrough.programs.arguments import UNKNOWN
-from runthrough.programs.description import ServerTraits
 from runthrough.programs.messages import code
+from runthrough.programs.program import ServerTraits
 from runthrough.spelling import words
 
 COUNT, THRESHOLD, DEPTH = "num_assistant_tokens", "assistant_confidence_threshold", "tree_depth"

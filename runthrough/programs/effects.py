@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from runthrough.pages.spans import Line, Located
 from runthrough.programs.arguments import UNKNOWN, Argument
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 from runthrough.programs.models import Draft, Listed, Model
 
 DEVICE_FILES = {"GPU": ("/dev/dri", "/dev/dxg"), "NPU": ("/dev/accel",), "CUDA": ("/dev/nvidia",)}

@@ -28,7 +28,7 @@ def export(invocation: Invocation, machine: Machine) -> Effects:
         yield Access(output, Purpose.WRITE)
         yield from write_model(invocation, output, source)
     elif repository := invocation.role_or_default("repository"):
-        must_exist = invocation.description.export.needs_repository
+        must_exist = invocation.program.export.needs_repository
         yield Access(repository, Purpose.WRITE_INTO if must_exist else Purpose.WRITE)
         name = invocation.role("name") or source
         relative = UNKNOWN if is_local(name.text) and name is source else name.text
@@ -42,7 +42,7 @@ def write_model(
     invocation: Invocation, folder: Argument, source: Argument, earlier: Model | None = None
 ) -> Effects:
     """The model, and the draft that is exported with it. `earlier` is what the folder held."""
-    description, traits = invocation.description, invocation.description.export
+    description, traits = invocation.program, invocation.program.export
     device, task = invocation.role_or_default("device"), invocation.role("task")
     model = Model(
         source.text,
@@ -84,7 +84,7 @@ def write_model(
 
 def _in_its_format(invocation: Invocation, files: tuple[str, ...]) -> tuple[str, ...]:
     """The files, with the weights named as the chosen format has them."""
-    weights, chosen = invocation.description.export.weights, invocation.role("file_format")
+    weights, chosen = invocation.program.export.weights, invocation.role("file_format")
     if not (chosen and (name := weights.get(chosen.text.lower()))):
         return files
     return tuple(name if file in weights.values() else file for file in files)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, literal
-from runthrough.programs.description import Description, Takes
+from runthrough.programs.program import Program, Takes
 from runthrough.spelling import near_miss_in_letters
 
 _FLAG = re.compile(r"-{1,3}[A-Za-z#][^\s=]*(?:=|$)|-[46]$")
@@ -43,8 +43,8 @@ class RunTogether(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Invocation:
-    description: Description
-    program: Argument  # the word that names it
+    program: Program
+    word: Argument  # It names the program.
     options: list[Option] = field(default_factory=list)
     positionals: list[Argument] = field(default_factory=list)
     run_together: list[RunTogether] = field(default_factory=list)
@@ -54,17 +54,21 @@ class Invocation:
     elided: bool = False  # has `...` or `[OPTIONS]`: a pattern, not a command to run
 
     @property
+    def description(self) -> Program:
+        return self.program
+
+    @property
     def span(self) -> Span:
-        return self.program.span
+        return self.word.span
 
     @property
     def line(self) -> int:
-        return self.program.line
+        return self.word.line
 
     def value(self, flag: str) -> Argument | None:
         if option := self.given.get(flag):
             return option.values[0] if option.values else option.word.with_text(UNKNOWN)
-        names = self.description.positionals or ()
+        names = self.program.positionals or ()
         if flag in names and names.index(flag) < len(self.positionals):
             return self.positionals[names.index(flag)]
         return None
@@ -74,7 +78,7 @@ class Invocation:
 
     def role(self, role: str) -> Argument | None:
         """The argument given for a role."""
-        for flag in self.description.roles.get(role, ()):
+        for flag in self.program.roles.get(role, ()):
             if argument := self.value(flag):
                 return argument
         return None
@@ -82,17 +86,17 @@ class Invocation:
     def role_or_default(self, role: str) -> Argument | None:
         if argument := self.role(role):
             return argument
-        for flag in self.description.roles.get(role, ()):
-            if default := self.description.defaults.get(flag):
+        for flag in self.program.roles.get(role, ()):
+            if default := self.program.defaults.get(flag):
                 return literal(UNKNOWN if self.open_ended else default, self.span)
         return None
 
     def role_options(self, role: str) -> list[Option]:
-        flags = self.description.roles.get(role, ())
+        flags = self.program.roles.get(role, ())
         return [option for option in self.options if option.flag in flags]
 
     def flag_for(self, role: str) -> str:
-        flags = self.description.roles.get(role, ("",))
+        flags = self.program.roles.get(role, ("",))
         return next((flag for flag in flags if self.value(flag)), flags[0])
 
     @property
@@ -110,7 +114,7 @@ def read_arguments(invocation: Invocation, arguments: Sequence[Argument]) -> Non
             _read_option(invocation, argument, remaining)
         elif _ELISION.fullmatch(argument.text):
             invocation.elided = invocation.open_ended = True
-        elif invocation.description.ends_options and not _hides_options(
+        elif invocation.program.options_first and not _hides_options(
             argument, remaining, invocation
         ):
             invocation.rest = [argument, *remaining]
@@ -125,10 +129,10 @@ def _hides_options(argument: Argument, remaining: deque[Argument], invocation: I
     """An unknown word with more options behind it is itself options, such as `${GPU_ARGS}`."""
     if argument.text != UNKNOWN or not remaining:
         return False
-    flag, description = remaining[0].text.partition("=")[0], invocation.description
+    flag, program = remaining[0].text.partition("=")[0], invocation.program
     if not is_flag(remaining[0].text):
         return flag == UNKNOWN or re.search(r"^[\w.-]+/.+:", flag) is not None
-    return flag in description.flags or flag in description.aliases or flag[1] != "-"
+    return flag in program.flags or flag in program.aliases or flag[1] != "-"
 
 
 def is_flag(text: str) -> bool:
@@ -136,7 +140,7 @@ def is_flag(text: str) -> bool:
 
 
 def _awaits_positional(invocation: Invocation) -> bool:
-    wanted = invocation.description.positionals
+    wanted = invocation.program.positionals
     has_room = wanted is not None and len(invocation.positionals) < len(wanted)
     return has_room and not invocation.options
 
@@ -147,7 +151,7 @@ def _pop_separated(invocation: Invocation, remaining: deque[Argument]) -> Argume
     text = argument.text
     if "--" in text[1:] and " " not in text and (stuck := _RUN_TOGETHER.fullmatch(text[:500])):
         flag = stuck[2].partition("=")[0]
-        if _resolve(invocation.description, flag)[0] and "://" not in text:
+        if _resolve(invocation.program, flag)[0] and "://" not in text:
             invocation.run_together.append(RunTogether(argument, stuck[1], stuck[2]))
             remaining.appendleft(argument.with_text(stuck[2]))
             return argument.with_text(stuck[1])
@@ -155,21 +159,21 @@ def _pop_separated(invocation: Invocation, remaining: deque[Argument]) -> Argume
 
 
 def _read_option(invocation: Invocation, argument: Argument, remaining: deque[Argument]) -> None:
-    description = invocation.description
+    program = invocation.program
     written, equals, attached = argument.text.partition("=")
-    flag, key, misspelt = _resolve(description, written)
+    flag, key, misspelt = _resolve(program, written)
     is_short = written[1] != "-"
     is_doubtful = not flag or misspelt
-    may_cluster = description.clusters and is_short and len(written) > 2 and is_doubtful
+    may_cluster = program.clusters and is_short and len(written) > 2 and is_doubtful
     if may_cluster and not (misspelt and len(written) > 5):
-        remaining.extendleft(reversed(_uncluster(description, argument)))
+        remaining.extendleft(reversed(_uncluster(program, argument)))
         return
     lacks_value = is_doubtful and not equals and not _has_value(remaining)
-    if lacks_value and (stuck := _stuck_value(description, written, flag)):
+    if lacks_value and (stuck := _stuck_value(program, written, flag)):
         invocation.run_together.append(RunTogether(argument, stuck, written[len(stuck) :]))
         equals, attached = "=", written[len(stuck) :]
-        flag, key, misspelt = _resolve(description, stuck)
-    takes = Takes.TEXT if key else description.flags.get(flag)
+        flag, key, misspelt = _resolve(program, stuck)
+    takes = Takes.TEXT if key else program.flags.get(flag)
     values = [argument.with_text(attached)] if equals else []
     if not equals and takes is not Takes.NOTHING and _has_value(remaining, takes):
         values.append(_pop_separated(invocation, remaining))
@@ -189,22 +193,22 @@ def _has_value(remaining: deque[Argument], takes: Takes | None = None) -> bool:
     return not is_flag(text) or (takes is Takes.TEXT and remaining[0].word.raw[0] in "'\"")
 
 
-def _uncluster(description: Description, argument: Argument) -> list[Argument]:
+def _uncluster(program: Program, argument: Argument) -> list[Argument]:
     """`-sSo file` -> `-s -S -o file`; `-p80:80` -> `-p 80:80`"""
     parted = []
     for index, letter in enumerate(argument.text[1:40], start=2):
         parted.append(argument.with_text(f"-{letter}"))
-        flag = description.aliases.get(f"-{letter}", f"-{letter}")
-        if description.flags.get(flag, Takes.NOTHING) is not Takes.NOTHING:
+        flag = program.aliases.get(f"-{letter}", f"-{letter}")
+        if program.flags.get(flag, Takes.NOTHING) is not Takes.NOTHING:
             rest = argument.text[index:].removeprefix("=")
             return [*parted, argument.with_text(rest)] if rest else parted
     return [part for part in parted if is_flag(part.text)]
 
 
-def _stuck_value(description: Description, written: str, near: str) -> str | None:
+def _stuck_value(program: Program, written: str, near: str) -> str | None:
     """The flag that `written` starts with, where the rest can only be its value."""
-    for flag in sorted([*description.flags, *description.aliases], key=len, reverse=True):
-        takes = description.flags[description.aliases.get(flag, flag)]
+    for flag in sorted([*program.flags, *program.aliases], key=len, reverse=True):
+        takes = program.flags[program.aliases.get(flag, flag)]
         rest = written[len(flag) :]
         if written.startswith(flag) and rest and rest[0] not in "-_" and takes is not Takes.NOTHING:
             if takes is Takes.INTEGER:
@@ -214,23 +218,23 @@ def _stuck_value(description: Description, written: str, near: str) -> str | Non
 
 
 @lru_cache(maxsize=8192)
-def _resolve(description: Description, written: str) -> tuple[str, str, bool]:
+def _resolve(program: Program, written: str) -> tuple[str, str, bool]:
     """The flag meant, any dotted key, and whether it is misspelt. No flag if it is unknown."""
-    flags, name, key = description.flags, written, ""
-    if description.loose_spelling:
+    flags, name, key = program.flags, written, ""
+    if program.loose_spelling:
         name, _, key = written.partition(".")
         name = name.replace("_", "-")
         if name.startswith("--no-") and name not in flags:
-            flag, _, misspelt = _resolve(description, "--" + name[5:])
+            flag, _, misspelt = _resolve(program, "--" + name[5:])
             if flags.get(flag) in (Takes.NOTHING, Takes.OPTIONAL) and not misspelt:
                 return flag, "", False
-    name = description.aliases.get(name, name)
+    name = program.aliases.get(name, name)
     if name in flags:
         return name, key, False
-    if description.abbreviations and name.startswith("--"):
+    if program.abbreviations and name.startswith("--"):
         longer = [flag for flag in flags if flag.startswith(name)]
         if longer:
             return (longer[0] if len(longer) == 1 else ""), key, False
-    if len(name) > 2 and (meant := near_miss_in_letters(name, [*flags, *description.aliases])):
-        return description.aliases.get(meant, meant), key, True
+    if len(name) > 2 and (meant := near_miss_in_letters(name, [*flags, *program.aliases])):
+        return program.aliases.get(meant, meant), key, True
     return "", "", False

@@ -14,7 +14,7 @@ def send_load(invocation: Invocation, machine: Machine) -> Effects:
     url = url or invocation.role_or_default("url")
     if url is None or invocation.elided:
         return
-    path = endpoint.text if endpoint else invocation.description.endpoint
+    path = endpoint.text if endpoint else invocation.program.endpoint
     if (backend := invocation.role("backend")) and path.endswith("/completions"):
         is_chat = path.endswith("/chat/completions")
         if backend.text in _TEXT_BACKENDS if is_chat else backend.text == "openai-chat":

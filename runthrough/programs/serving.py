@@ -13,7 +13,7 @@ from runthrough.programs.speculation import config_refusals, read_speculation
 
 def serve(invocation: Invocation, machine: Machine) -> Effects:
     source, folder = invocation.role("source"), invocation.role("model_path")
-    settings, description = invocation.role("settings"), invocation.description
+    settings, description = invocation.role("settings"), invocation.program
     any_model = description.server.any_model
     if source and not folder and names_folder(source, machine):
         folder = source
@@ -58,7 +58,7 @@ def _load_draft(
     """The draft that the server loads, and its speculative config."""
     path, given = invocation.role("draft_path"), read_speculation(invocation)
     source = given.source if given else None
-    if source and "draft_path" in invocation.description.roles:
+    if source and "draft_path" in invocation.program.roles:
         path = source
     draft = None
     if path:
@@ -71,7 +71,7 @@ def _load_draft(
         draft = Draft(method_named_by(name), name, source.span)
     if given:
         yield from config_refusals(invocation, given)
-        method = given.method and invocation.description.speculation.plain(given.method)
+        method = given.method and invocation.program.speculation.plain(given.method)
         loaded = draft or Draft(None, None, given.span)
         draft = Draft(
             method or loaded.method, loaded.source, given.span, given.tokens, bool(method)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
-from runthrough.programs.description import Description, Takes
 from runthrough.programs.effects import Certainty, Refuse
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.messages import code, listing
+from runthrough.programs.program import Program, Takes
 from runthrough.spelling import near_miss
 
 _TOKENS = "num_speculative_tokens"
@@ -45,17 +45,17 @@ def read_speculation(invocation: Invocation) -> Speculation | None:
     for role, key in _KEYS.items():
         if argument := invocation.role(role):
             flag = invocation.flag_for(role)
-            if invocation.description.flags.get(flag) is Takes.LIST:  # its values add up
+            if invocation.program.flags.get(flag) is Takes.LIST:  # its values add up
                 texts = [each.text for each in invocation.values(flag) or [argument]]
                 argument = argument.with_text(",".join(texts))
             arguments.append(argument)
             config[key] = argument.text if argument.integer is None else argument.integer
     if not arguments:
         return None
-    if invocation.description.loose_spelling:
+    if invocation.program.loose_spelling:
         config = {key.replace("-", "_"): value for key, value in config.items()}
     method, source, tokens = (config.get(key) for key in _KEYS.values())
-    if isinstance(method, str) and invocation.description.speculation.any_case:
+    if isinstance(method, str) and invocation.program.speculation.any_case:
         method = method.upper()
     return Speculation(
         arguments[0],
@@ -75,17 +75,17 @@ def _is_known_text(value: Any) -> bool:
 def config_refusals(invocation: Invocation, given: Speculation) -> Iterator[Refuse]:
     if given.method:
         at = invocation.role("draft_method") or given.argument
-        yield from method_refusals(invocation.description, given.method, at)
+        yield from method_refusals(invocation.program, given.method, at)
     for word, message, fix in _config_faults(invocation, given) if given.config else ():
         span = given.argument.word.span_of(word)
         yield Refuse(
             "speculative-config", span if span.line == given.span.line else given, message, fix
         )
-    yield from _unlisted_keys(invocation.description, given)
+    yield from _unlisted_keys(invocation.program, given)
     yield from _lone_tree_flags(invocation, given)
 
 
-def _unlisted_keys(description: Description, given: Speculation) -> Iterator[Refuse]:
+def _unlisted_keys(description: Program, given: Speculation) -> Iterator[Refuse]:
     """Another version may have the key."""
     traits, program = description.speculation, f"{description.name} {description.version}".strip()
     for key in given.config or () if traits.refuses_other_keys else ():
@@ -100,7 +100,7 @@ def _unlisted_keys(description: Description, given: Speculation) -> Iterator[Ref
 
 
 def _lone_tree_flags(invocation: Invocation, given: Speculation) -> Iterator[Refuse]:
-    traits, flags = invocation.description.speculation, invocation.given
+    traits, flags = invocation.program.speculation, invocation.given
     if given.method in traits.tree_methods and not invocation.open_ended:
         for flag, needed in traits.tree_flags.items():
             if flag in flags and flags.keys().isdisjoint(needed):
@@ -109,7 +109,7 @@ def _lone_tree_flags(invocation: Invocation, given: Speculation) -> Iterator[Ref
                 yield Refuse("speculative-config", flags[flag], message, fix)
 
 
-def method_refusals(description: Description, methods: str, at: Argument) -> Iterator[Refuse]:
+def method_refusals(description: Program, methods: str, at: Argument) -> Iterator[Refuse]:
     """Some servers take several methods, with commas between them."""
     traits = description.speculation
     known = traits.methods
@@ -131,7 +131,7 @@ def method_refusals(description: Description, methods: str, at: Argument) -> Ite
 
 def _config_faults(invocation: Invocation, given: Speculation) -> Iterator[tuple[str, str, str]]:
     """Each with the word that is at fault."""
-    traits, config, method = invocation.description.speculation, given.config or {}, given.method
+    traits, config, method = invocation.program.speculation, given.config or {}, given.method
     unknown = (key for key in config if key not in traits.keys or key in traits.renamed_keys)
     meant_keys = {
         key: traits.renamed_keys.get(key) or near_miss(key, traits.keys) for key in unknown

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from runthrough.programs.arguments import Argument, to_number
-from runthrough.programs.description import Takes
 from runthrough.programs.effects import Certainty, Machine, Refuse
 from runthrough.programs.invocation import Invocation, Option
 from runthrough.programs.messages import code, listing
+from runthrough.programs.program import Takes
 from runthrough.spelling import near_miss, near_miss_in_letters
 
 HUB_PAGE = re.compile(r"https?://(?:huggingface|hf)\.co/([\w.-]+/[\w.-]+)(?:/|/tree/main)?")
@@ -60,7 +60,7 @@ def _run_together(invocation: Invocation) -> Iterator[Refuse]:
 
 
 def _option_refusals(invocation: Invocation, option: Option) -> Iterator[Refuse]:
-    description, name = invocation.description, code(option.written)
+    description, name = invocation.program, code(option.written)
     value = option.values[0] if option.values else None
     if option.flag in description.removed and not option.misspelt:
         message = f"{description.name} {description.version}".strip() + f" no longer has {name}"
@@ -90,7 +90,7 @@ def _option_refusals(invocation: Invocation, option: Option) -> Iterator[Refuse]
 
 
 def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
-    for flag, choices in invocation.description.choices.items():
+    for flag, choices in invocation.program.choices.items():
         value = invocation.value(flag)
         if value is None or not value.known or value.text.lower() in map(str.lower, choices):
             continue
@@ -100,12 +100,12 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refuse]:
         if meant := near_miss_in_letters(value.text, choices):
             yield Refuse("wrong-value", value, message, f"write {code(meant)}")
         else:
-            certainty = Certainty.SURE if invocation.description.complete else Certainty.UNLISTED
+            certainty = Certainty.SURE if invocation.program.complete else Certainty.UNLISTED
             yield Refuse("wrong-value", value, message, certainty=certainty)
 
 
 def _out_of_range(invocation: Invocation) -> Iterator[Refuse]:
-    description = invocation.description
+    description = invocation.program
     by_role = {
         f: limits for role, limits in _RANGES.items() for f in description.roles.get(role, ())
     }
@@ -125,7 +125,7 @@ def _address_for_model(invocation: Invocation) -> Iterator[Refuse]:
 
 
 def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:
-    wanted, roles = invocation.description.positionals, invocation.description.roles
+    wanted, roles = invocation.program.positionals, invocation.program.roles
     if wanted is None or "..." in "".join(wanted) or invocation.elided:
         return
     if any(each.text == "}}" for each in invocation.positionals):
@@ -135,7 +135,7 @@ def _stray_argument(invocation: Invocation) -> Iterator[Refuse]:
     for argument in invocation.positionals[len(set(wanted).difference(filled)) :][:1]:
         is_word = argument.known and re.match(r"[\w/{]", argument.text)
         if is_word and not _follows_unknown_flag(invocation, argument):
-            message = f"{invocation.description.name} has no use for {code(argument.text)}"
+            message = f"{invocation.program.name} has no use for {code(argument.text)}"
             yield Refuse("stray-argument", argument, message)
 
 
@@ -146,7 +146,7 @@ def _follows_unknown_flag(invocation: Invocation, argument: Argument) -> bool:
 
 
 def _missing_flags(invocation: Invocation) -> Iterator[Refuse]:
-    description, given = invocation.description, invocation.given
+    description, given = invocation.program, invocation.given
     for flag in description.required:
         if given and invocation.value(flag) is None:  # With no flag at all, it is only a name.
             message = f"{description.name} needs {code(flag)}"
@@ -154,7 +154,7 @@ def _missing_flags(invocation: Invocation) -> Iterator[Refuse]:
 
 
 def _wrong_combinations(invocation: Invocation, machine: Machine) -> Iterator[Refuse]:
-    description, given = invocation.description, invocation.given
+    description, given = invocation.program, invocation.given
     for flag, needed in description.requires.items():
         met = (machine.variable(name[1:]) if name[0] == "$" else name in given for name in needed)
         if flag in given and not any(met):

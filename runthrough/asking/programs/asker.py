@@ -14,7 +14,7 @@ from runthrough.check.analysis import PageAnalysis
 from runthrough.check.launches import Launch, Verdict
 from runthrough.findings import NotAsked
 from runthrough.pages.model import Shell
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 from runthrough.run.options import on_host_by_default
 from runthrough.run.sandbox.start import require_sandbox
 from runthrough.syntax.syntax import ProblemKind

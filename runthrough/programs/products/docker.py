@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from runthrough.programs.arguments import UNKNOWN, Argument, to_integer
-from runthrough.programs.description import Catalog, Description
+from runthrough.programs.catalog import Catalog
 from runthrough.programs.effects import (
     Access,
     Certainty,
@@ -22,6 +22,7 @@ from runthrough.programs.effects import (
 )
 from runthrough.programs.invocation import Invocation, read_arguments
 from runthrough.programs.messages import code
+from runthrough.programs.program import Program
 from runthrough.spelling import near_miss
 from runthrough.syntax.guessing import UNIX_SHELLS, program_name
 
@@ -98,7 +99,7 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
 
 
 def _with_program(
-    description: Description, image: Argument, rest: list[Argument], catalog: Catalog
+    description: Program, image: Argument, rest: list[Argument], catalog: Catalog
 ) -> list[Argument]:
     """An image's program may have subcommands, each with a description of its own."""
     program = description.commands[0].split()
@@ -150,13 +151,13 @@ def _flag_after_image(rest: list[Argument]) -> Effects:
             yield Refuse("misplaced-flag", flag, message, "move it before the image")
 
 
-def _misplaced_flags(docker: Invocation, description: Description, rest: list[Argument]) -> Effects:
-    inner = Invocation(description, docker.program)
+def _misplaced_flags(docker: Invocation, description: Program, rest: list[Argument]) -> Effects:
+    inner = Invocation(description, docker.word)
     read_arguments(inner, rest)
     for option in inner.options:
         if (
             option.takes is None
-            and docker.description.aliases.get(option.written, option.written) in _ONLY_DOCKERS
+            and docker.program.aliases.get(option.written, option.written) in _ONLY_DOCKERS
         ):
             message = f"{code(option.written)} is Docker's, but stands after the image"
             yield Refuse("misplaced-flag", option, message, "move it before the image")
@@ -237,6 +238,6 @@ def use(invocation: Invocation, machine: Machine) -> Effects:
 
 
 def stop(invocation: Invocation, machine: Machine) -> Effects:
-    unknown = [invocation.program.with_text(UNKNOWN)] if invocation.open_ended else []
+    unknown = [invocation.word.with_text(UNKNOWN)] if invocation.open_ended else []
     for name in invocation.positionals + unknown:
         yield StopContainer(name)

@@ -61,7 +61,7 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
 def _repository(invocation: Invocation, machine: Machine) -> Argument | None:
     variable = machine.variable("OVMS_MODEL_REPOSITORY_PATH")
     return invocation.role("repository") or (
-        invocation.program.with_text(variable) if variable else None
+        invocation.word.with_text(variable) if variable else None
     )
 
 

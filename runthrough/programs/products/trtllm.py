@@ -20,12 +20,12 @@ def run(invocation: Invocation, machine: Machine) -> Effects:
     config, draft = (settings or {}).get("speculative_config"), None
     if file and isinstance(config, dict):
         traits, method = (
-            invocation.description.speculation,
+            invocation.program.speculation,
             str(config.get("decoding_type")).upper(),
         )
         source = next((str(config[key]) for key in _DRAFT_KEYS if key in config), None)
         if "decoding_type" in config and UNKNOWN not in method:
-            yield from method_refusals(invocation.description, method, file)
+            yield from method_refusals(invocation.program, method, file)
         if method in traits.need_a_model and source is None:
             message = f"{code(file.text)} names no draft model, which {code(method)} needs"
             yield Refuse("speculative-config", file, message, f"add `{_DRAFT_KEYS[0]}`")

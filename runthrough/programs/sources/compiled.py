@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from runthrough.programs.description import Description, Takes
+from runthrough.programs.program import Program, Takes
 from runthrough.programs.sources.flags import add_flag
 
 _CLAP = re.compile(r"#\[(?:clap|arg)\((.*?)\)\]\s*(?:pub\s+)?(\w+):\s*([\w<>:]+)", re.DOTALL)
@@ -19,9 +19,9 @@ _COBRA = re.compile(
 )
 
 
-def read_rust(text: str) -> Description:
+def read_rust(text: str) -> Program:
     """The fields of a struct that derives clap's parser."""
-    description = Description()
+    program = Program()
     for settings, field, kind in _CLAP.findall(re.sub(r"(?m)^\s*//.*", "", text)):
         given = dict(re.findall(r"""\b(long|short)\b(?:\s*=\s*["']([\w-]+))?""", settings))
         if "long" in given:
@@ -29,20 +29,20 @@ def read_rust(text: str) -> Description:
             names += ["-" + (given["short"] or field[0])] if "short" in given else []
             is_integer = re.fullmatch(r"(?:Option<)?[ui](?:size|\d+)>?", kind)
             takes = Takes.NOTHING if kind == "bool" else Takes.INTEGER if is_integer else Takes.TEXT
-            add_flag(description, names, takes)
-    return description
+            add_flag(program, names, takes)
+    return program
 
 
-def read_cpp(text: str) -> Description:
+def read_cpp(text: str) -> Program:
     """cxxopts, or a table of `common_arg`."""
-    description = Description()
+    program = Program()
     for spelt, rest in _CXXOPTS.findall(text) if "cxxopts" in text else ():
         kind = "".join(re.findall(r"cxxopts::value<([\w:<>]+)>", rest)[:1])
         names = [f"-{n}" if len(n) == 1 else f"--{n}" for n in re.split(", ?", spelt)]
         takes = Takes.INTEGER if re.fullmatch(r"u?int\w*|size_t", kind) else Takes.TEXT
         is_optional = kind == "bool" or "implicit_value" in rest
         add_flag(
-            description, names, Takes.OPTIONAL if is_optional else takes if kind else Takes.NOTHING
+            program, names, Takes.OPTIONAL if is_optional else takes if kind else Takes.NOTHING
         )
     for spelt, negations, parameters in _COMMON_ARG.findall(text):
         takes = Takes.INTEGER if re.match(r", int\b", parameters) else Takes.TEXT
@@ -50,8 +50,8 @@ def read_cpp(text: str) -> Description:
         takes = Takes.NOTHING if not parameters or "bool" in parameters else takes
         for group in (spelt, negations):
             if names := re.findall(r'"(-[^"]+)"', group):
-                add_flag(description, names, takes)
-    return description
+                add_flag(program, names, takes)
+    return program
 
 
 def keys_of_map(texts: Sequence[str], name: str) -> tuple[str, ...]:
@@ -63,14 +63,14 @@ def keys_of_map(texts: Sequence[str], name: str) -> tuple[str, ...]:
     return tuple(sorted(keys))
 
 
-def read_go(text: str, within: str = "") -> Description:
+def read_go(text: str, within: str = "") -> Program:
     """cobra. `within` is the variable that holds one subcommand."""
-    description = Description()
+    program = Program()
     for command, kind, name, short in _COBRA.findall(text):
         if within in ("", command) and not kind.startswith(
             ("Get", "Mark", "Lookup", "Set", "Changed")
         ):
             names = [f"--{name}", *([f"-{short}"] if kind.endswith("P") and short else [])]
             takes = Takes.INTEGER if kind.startswith(("Int", "Uint")) else Takes.TEXT
-            add_flag(description, names, Takes.NOTHING if kind.startswith("Bool") else takes)
-    return description
+            add_flag(program, names, Takes.NOTHING if kind.startswith("Bool") else takes)
+    return program

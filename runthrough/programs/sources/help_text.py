@@ -2,7 +2,7 @@
 
 import re
 
-from runthrough.programs.description import Description, Takes
+from runthrough.programs.program import Program, Takes
 from runthrough.programs.sources.flags import add_flag
 
 _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w.-]*")
@@ -15,16 +15,16 @@ _VALUE = re.compile(
 )
 
 
-def read_help(text: str) -> Description:
-    description = Description()
+def read_help(text: str) -> Program:
+    program = Program()
     for line in text.splitlines():
         if found := _OPTION.match(line):
-            _read_option(description, found[1])
+            _read_option(program, found[1])
     for usage in _USAGE.findall(text):
         for flag, value in _IN_USAGE.findall(usage):
-            if flag not in description.flags and flag not in description.aliases:
-                add_flag(description, [flag], _takes(value))
-    return description
+            if flag not in program.flags and flag not in program.aliases:
+                add_flag(program, [flag], _takes(value))
+    return program
 
 
 def programs_in_usage(text: str) -> list[str]:
@@ -33,12 +33,12 @@ def programs_in_usage(text: str) -> list[str]:
     return [line.split()[0].rpartition("/")[2] for line in lines if line.strip()]
 
 
-def _read_option(description: Description, head: str) -> None:
+def _read_option(program: Program, head: str) -> None:
     names = _FLAG.findall(re.sub(r"\{[^{}]*\}|<[^<>]*>|\([^()]*\)", "", head))
     value = head.rpartition(names[-1])[2].strip(" =")
     listed = re.fullmatch(r"\{([\w.,-]+)\}", value)
     takes = _takes(value if _VALUE.fullmatch(value) else "")
-    add_flag(description, names, takes, listed[1].split(",") if listed else ())
+    add_flag(program, names, takes, listed[1].split(",") if listed else ())
 
 
 def _takes(value: str) -> Takes:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from runthrough.programs.description import Description, Takes
+from runthrough.programs.program import Names, Program, Takes
 from runthrough.programs.sources.flags import add_flag
 
 _SWITCHES = ("store_true", "store_false", "store_const", "append_const", "count", "help", "version")
@@ -21,9 +21,7 @@ _CLICKS_OWN = ("option", "argument", "command", "group", "pass_context", "pass_o
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def read_python(
-    texts: Sequence[str], classes: Collection[str] = (), function: str = ""
-) -> Description:
+def read_python(texts: Sequence[str], classes: Collection[str] = (), function: str = "") -> Program:
     """Each field of the `classes` is a flag too. With a `function`, only that one is read.
 
     Raises SyntaxError, or ValueError, for a text that is not Python.
@@ -35,7 +33,7 @@ def read_python(
         name: field.annotation for node in nodes if isinstance(node, ast.ClassDef)
         for name, field in _fields_of(node)
     }  # fmt: skip
-    description = Description(clusters=True)
+    program = Program(clusters=True)
     # Some parsers are given dataclasses, and make a flag of each field.
     parsers = (
         n for n in nodes if isinstance(n, ast.Call) and _name_of(n).endswith("ArgumentParser")
@@ -44,10 +42,10 @@ def read_python(
     for node in nodes:
         if isinstance(node, ast.ClassDef) and node.name in classes:
             for name, field in _fields_of(node):
-                _add_field(description, name, field.annotation)
+                _add_field(program, name, field.annotation)
         elif isinstance(node, ast.ClassDef) and node.name in given:
             for name, _ in _fields_of(node):
-                add_flag(description, [f"--{name}", f"--{name.replace('_', '-')}"], Takes.OPTIONAL)
+                add_flag(program, [f"--{name}", f"--{name.replace('_', '-')}"], Takes.OPTIONAL)
     if function:
         chosen = (n for n in nodes if isinstance(n, Function) and n.name == function)
         nodes = [inner for node in chosen for inner in ast.walk(node)]
@@ -55,17 +53,17 @@ def read_python(
     functions = [node for node in nodes if isinstance(node, Function)]
     source = "\n".join(texts)
     if re.search(r"^(?:import|from) typer\b", source, re.MULTILINE):
-        is_closed = _read_typer(description, functions, calls)
+        is_closed = _read_typer(program, functions, calls)
     elif re.search(r"^(?:import|from) (?:rich_)?click\b", source, re.MULTILINE):
-        is_closed = _read_click(description, functions)
+        is_closed = _read_click(program, functions)
     else:
-        is_closed = _read_argparse(description, calls, fields) and _owns_parser(nodes, calls)
-    description.complete = is_closed and len(texts) == 1 and not _OPEN_ENDED.search(source)
-    description.required = description.required if description.complete else ()
-    if description.flags and "--help" not in description.flags:
-        has_short = "-h" in description.flags or "-h" in description.aliases
-        add_flag(description, ["--help"] if has_short else ["--help", "-h"], Takes.NOTHING)
-    return description
+        is_closed = _read_argparse(program, calls, fields) and _owns_parser(nodes, calls)
+    program.complete = is_closed and len(texts) == 1 and not _OPEN_ENDED.search(source)
+    program.required = program.required if program.complete else Names()
+    if program.flags and "--help" not in program.flags:
+        has_short = "-h" in program.flags or "-h" in program.aliases
+        add_flag(program, ["--help"] if has_short else ["--help", "-h"], Takes.NOTHING)
+    return program
 
 
 def _name_of(node: ast.expr) -> str:
@@ -116,35 +114,33 @@ def _takes_by_type(annotation: ast.expr | None) -> Takes:
     return Takes.INTEGER if names == {"int"} else Takes.TEXT
 
 
-def _add_field(description: Description, name: str, annotation: ast.expr) -> None:
+def _add_field(program: Program, name: str, annotation: ast.expr) -> None:
     """A field's metadata may give it other names."""
     spelt = [node for node in ast.walk(annotation) if isinstance(node, ast.Constant)]
     others = [text for text in _strings(spelt) if re.fullmatch(r"--?[a-z][\w-]*", text)]
-    add_flag(description, ["--" + name.replace("_", "-"), *others], _takes_by_type(annotation))
+    add_flag(program, ["--" + name.replace("_", "-"), *others], _takes_by_type(annotation))
 
 
-def _read_argparse(
-    description: Description, calls: list[ast.Call], fields: dict[str, ast.expr]
-) -> bool:
+def _read_argparse(program: Program, calls: list[ast.Call], fields: dict[str, ast.expr]) -> bool:
     """Returns whether every flag could be read."""
     is_closed, names_called = True, [_name_of(call) for call in calls]
     is_single = names_called.count("ArgumentParser") == 1 and "add_parser" not in names_called
-    description.abbreviations = not any("allow_abbrev" in _keywords(call) for call in calls)
+    program.abbreviations = not any("allow_abbrev" in _keywords(call) for call in calls)
     for call in (call for call in calls if _name_of(call) == "add_argument"):
         names, keywords = _strings(call.args), _keywords(call)
         is_closed &= len(names) == len(call.args)
         if "nargs" in keywords and _name_of(keywords["nargs"]) == "REMAINDER":
-            description.options_first = True
+            program.options_first = True
         if not names or not names[0].startswith("-"):
             continue
         takes = _argparse_takes(keywords, fields)
         choices = keywords.get("choices")
         is_text = _name_of(keywords.get("type", ast.Name("str"))) == "str"
-        flag = add_flag(description, names, takes, _choices(choices) if is_text else ())
+        flag = add_flag(program, names, takes, _choices(choices) if is_text else ())
         if _name_of(keywords.get("action", call)) == "BooleanOptionalAction":
-            add_flag(description, [f"--no-{flag[2:]}"], Takes.NOTHING)
+            add_flag(program, [f"--no-{flag[2:]}"], Takes.NOTHING)
         if is_single and _constant(keywords.get("required")) is True:
-            description.required += (flag,)
+            program.required = Names([*program.required, flag])
     return is_closed
 
 
@@ -190,7 +186,7 @@ def _owns_parser(nodes: list[ast.AST], calls: list[ast.Call]) -> bool:
     return is_used and not any(lent) and not any(borrowed)
 
 
-def _read_click(description: Description, functions: list[Function]) -> bool:
+def _read_click(program: Program, functions: list[Function]) -> bool:
     commands = [f for f in functions if {"command", "group"} & {*map(_name_of, f.decorator_list)}]
     decorators = [decorator for each in commands for decorator in each.decorator_list]
     for call in decorators:
@@ -208,11 +204,11 @@ def _read_click(description: Description, functions: list[Function]) -> bool:
             takes = Takes.OPTIONAL
         choices = kind.args[:1] if isinstance(kind, ast.Call) and _name_of(kind) == "Choice" else []
         if names := [name for name in names if name.startswith("-")]:
-            add_flag(description, names, takes, _choices(choices[0]) if choices else ())
+            add_flag(program, names, takes, _choices(choices[0]) if choices else ())
     return bool(commands) and all(_name_of(each) in _CLICKS_OWN for each in decorators)
 
 
-def _read_typer(description: Description, functions: list[Function], calls: list[ast.Call]) -> bool:
+def _read_typer(program: Program, functions: list[Function], calls: list[ast.Call]) -> bool:
     run = {_name_of(value) for call in calls if _name_of(call) == "run" for value in call.args}
     commands = [
         each
@@ -237,7 +233,7 @@ def _read_typer(description: Description, functions: list[Function], calls: list
             plain, takes = parameter.arg.replace("_", "-"), _takes_by_type(parameter.annotation)
             is_switch = takes is Takes.NOTHING or isinstance(_constant(default), bool)
             usual = [f"--{plain}", f"--no-{plain}"] if is_switch else [f"--{plain}"]
-            add_flag(description, names or usual, Takes.NOTHING if is_switch else takes)
+            add_flag(program, names or usual, Takes.NOTHING if is_switch else takes)
     for name in ("--install-completion", "--show-completion") if commands else ():
-        add_flag(description, [name], Takes.OPTIONAL)
+        add_flag(program, [name], Takes.OPTIONAL)
     return is_closed

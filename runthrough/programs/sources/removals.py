@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from runthrough.programs.description import Description
+from runthrough.programs.program import Program
 
 _FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 _RETIRES = re.compile(r"deprecat|be removed|no longer|in favou?r of|replaced by", re.IGNORECASE)
@@ -13,7 +13,7 @@ _RECOMMENDS = re.compile(
 )
 
 
-def removed_flags(now: Description, earlier: Description, notes: Sequence[str]) -> dict[str, str]:
+def removed_flags(now: Program, earlier: Program, notes: Sequence[str]) -> dict[str, str]:
     """Each with the present flag that a note of its retirement recommends, or else with nothing."""
     present = {*now.flags, *now.aliases}
     removed = {flag: "" for flag in earlier.flags if flag not in present}

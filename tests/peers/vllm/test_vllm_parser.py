@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.programs.description import Takes, load_catalog
+from runthrough.programs.catalog import load_catalog
+from runthrough.programs.program import Takes
 
 GUIDE = Path(__file__).parents[3] / "docs" / "guides" / "ovms-and-vllm.md"
 SERVE, _ = load_catalog().for_command(["vllm", "serve"])

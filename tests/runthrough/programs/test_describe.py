@@ -6,7 +6,8 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.errors import UsageError
-from runthrough.programs.description import Takes, read_descriptions
+from runthrough.programs.catalog import read_descriptions
+from runthrough.programs.program import Takes
 
 SOURCES = {
     "argparse.py": """

@@ -3,7 +3,7 @@ import pytest
 from runthrough.check.checking import check_page
 from runthrough.errors import UsageError
 from runthrough.pages import parse_page
-from runthrough.programs.description import load_catalog
+from runthrough.programs.catalog import load_catalog
 
 OWN_SERVER = """
 [[program]]
@@ -53,7 +53,7 @@ def test_a_team_can_describe_its_own_server(tmp_path, old, new, rules):
         ("port =", "prot =", "did you mean `port`"),
         ('"serve"', '"server"', "did you mean `serve`"),
         ('name = "--name"', 'name = "--alias"', "`--alias` is not among the flags"),
-        ('"7000"', "7000", "must be a string"),
+        ('"7000"', "7000", r"Expected `str`, got `int` - at `defaults"),
         ("server = {", 'log = { started = "up", totals = "(" }\nserver = {', "not a regular expr"),
         ("server = {", 'log = { started = "up", totals = "n" }\nserver = {', "needs a group"),
         ("server = {", 'log = { started = "up" }\nserver = {', "needs both"),

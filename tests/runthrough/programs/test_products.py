@@ -6,7 +6,7 @@ from pathlib import Path
 import runthrough
 from runthrough.check.checking import check_page
 from runthrough.pages import parse_page
-from runthrough.programs.description import load_catalog
+from runthrough.programs.catalog import load_catalog
 from tests.runthrough.checked import block, found
 
 PACKAGE = Path(runthrough.__file__).parent

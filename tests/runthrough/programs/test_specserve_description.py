@@ -6,7 +6,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from runthrough.programs.description import Takes, load_catalog
+from runthrough.programs.catalog import load_catalog
+from runthrough.programs.program import Takes
 from specserve.cli import build_parser
 
 DESCRIBED = [d for d in load_catalog().descriptions if d.name.startswith("specserve ")]
