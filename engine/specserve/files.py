@@ -10,7 +10,6 @@ from typing import Any
 from specserve.errors import SpecserveError
 
 Json = dict[str, Any]
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1", "utf_16_le", "utf_16_be"]
 
 
 def cache_folder() -> Path:
@@ -25,14 +24,10 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise SpecserveError(f"cannot read {path}: {error.strerror}") from error
     # Imported late, so that the command starts without its dependencies, and can name one it lacks.
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    readings = from_bytes(raw, steps=1, chunk_size=32, threshold=100, cp_isolation=ENCODINGS)
-    # The library's own rank would take a tokenizer's odd characters for another encoding.
-    texts = (
-        str(each) for each in sorted(readings, key=lambda each: ENCODINGS.index(each.encoding))
-    )
-    return min(texts, key=lambda text: ("\0" in text, "\n" not in text)).replace("\r\n", "\n")
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n")
 
 
 def read_json(path: Path) -> Json:
