@@ -8,7 +8,6 @@ from specserve.decoding.engine import Engine
 from specserve.decoding.loading import LOADERS
 from specserve.decoding.settings import Limits, Request
 from specserve.drafters.plan import Plan
-from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder
 from tests.engine.driving import load, outputs, read
@@ -16,12 +15,7 @@ from tests.engine.driving import load, outputs, read
 
 @pytest.fixture(scope="module")
 def plain():
-    try:
-        return load(fetch("HuggingFaceTB/SmolLM2-360M-Instruct"))
-    except SpecserveError as error:
-        if "cannot be downloaded" not in str(error):
-            raise
-        pytest.skip(str(error))
+    return load(fetch("HuggingFaceTB/SmolLM2-360M-Instruct"))
 
 
 @pytest.fixture(scope="module")
