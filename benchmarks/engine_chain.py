@@ -8,7 +8,8 @@ from pathlib import Path
 from specserve.bench.measurement import Measurement
 from specserve.bench.prompt_files import read_requests
 from specserve.bench.recipes import Config
-from specserve.bench.sweep import Rounds, Sweep
+from specserve.bench.rounds import Rounds
+from specserve.bench.sweep import Sweep
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import BUILT_IN
 from specserve.stopping import stopping_on_sigterm

@@ -10,10 +10,10 @@ from unittest.mock import patch
 import psutil
 
 from specserve.bench import plots
-from specserve.bench.comparison import tokens_per_step
 from specserve.bench.deployment import MODEL_NAME, deployed
 from specserve.bench.measurement import Measurement, measure
 from specserve.bench.recipes import read_recipe
+from specserve.bench.rounds import tokens_per_step
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import PROMPT_SETS, Workload
 

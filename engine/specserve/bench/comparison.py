@@ -5,6 +5,7 @@ from statistics import geometric_mean
 
 from specserve.bench.client import Client, Timing
 from specserve.bench.measurement import Measurement, measure
+from specserve.bench.rounds import decoding_speed, in_turn_order, tokens_per_step
 from specserve.bench.tables import aligned
 from specserve.bench.verdict import Ratio
 from specserve.bench.workload import Workload
@@ -64,13 +65,13 @@ def compare(client: Client, model: str, workload: Workload, extra: Json | None) 
     for number, at in enumerate(range(0, workload.requests, workload.concurrency)):
         count = min(workload.concurrency, workload.requests - at)
         turn = replace(workload, requests=count, first=workload.first + at)
-        for side in (plain, drafting)[:: -1 if number % 2 else 1]:
+        for side in in_turn_order((plain, drafting), number):
             fields = (extra or {}) | {"speculate": side is drafting}
             side.rounds.append(measure(side, model, turn, fields))
     speeds = [
-        (1000 / off.per_token_ms.mean, 1000 / on.per_token_ms.mean)
+        (decoding_speed(off), decoding_speed(on))
         for off, on in zip(plain.rounds, drafting.rounds, strict=True)
-        if off.per_token_ms and on.per_token_ms and off.per_token_ms.mean and on.per_token_ms.mean
+        if decoding_speed(off) and decoding_speed(on)
     ]
     if len(speeds) < 2:
         raise SpecserveError(
@@ -90,15 +91,3 @@ def compare(client: Client, model: str, workload: Workload, extra: Json | None) 
         None if shared else tokens_per_step(drafting.rounds),
         None if random and not same else same,
     )
-
-
-def tokens_per_step(rounds: list[Measurement]) -> float:
-    """Over all the steps of several rounds."""
-    accepted = steps = 0.0
-    for each in rounds:
-        if (found := each.acceptance) and found.accepted:
-            accepted += found.accepted
-            steps += found.accepted / (found.tokens_per_step - 1)
-        else:
-            steps += each.output_tokens - each.requests
-    return 1 + accepted / steps if steps else 1.0

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
-from statistics import fmean
 
 import numpy as np
 from pydantic import BaseModel
@@ -103,13 +101,6 @@ def summarise(
         acceptance=None if other_tokens else _acceptance(counters),
         other_tokens=other_tokens,
     )
-
-
-def accepted_by_position(rounds: Sequence[Measurement]) -> list[float]:
-    """Over all the drafts of several rounds."""
-    seen = [each.acceptance for each in rounds if each.acceptance]
-    columns = zip_longest(*(each.by_position for each in seen), fillvalue=0.0)
-    return [fmean(column, [each.drafts for each in seen]) for column in columns]
 
 
 def _acceptance(counters: dict[str, float]) -> Acceptance | None:

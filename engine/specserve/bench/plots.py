@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from specserve.bench.measurement import Measurement, accepted_by_position
+from specserve.bench.measurement import Measurement
+from specserve.bench.rounds import accepted_by_position
 from specserve.bench.sweep import Series
 from specserve.bench.verdict import Ratio
 

@@ -12,13 +12,13 @@ from specserve.bench.measurement import Measurement, measure
 from specserve.bench.prompt_files import Prompt
 from specserve.bench.recipes import Config, Point
 from specserve.bench.results import Results, Round
+from specserve.bench.rounds import Rounds, in_turn_order
 from specserve.bench.workload import Workload
 from specserve.errors import SpecserveError
 from specserve.files import fingerprint
 from specserve.outputs import locked
 
 log = logging.getLogger(__name__)
-Rounds = dict[str, list[Measurement]]  # By config key, then round.
 Series = dict[str, dict[Point, list[Measurement]]]  # By config key, then point, then round.
 # After each round: from all rounds so far at its point, which of its configs go on.
 Selection = Callable[[Rounds], Collection[str]]
@@ -82,9 +82,8 @@ class Sweep:
         return points
 
     def _measure(self, turn: Round, workload: Workload, servers: "_Servers") -> Round:
-        """The order alternates, so that a drift in the machine's speed favours no config."""
         running = servers.only(turn.fingerprints)
-        for key in list(turn.fingerprints)[:: -1 if turn.number % 2 else 1]:
+        for key in in_turn_order(turn.fingerprints, turn.number):
             turn.measurements[key] = measure(running[key].client, MODEL_NAME, workload)
         speeds = (
             f"{key} {turn.measurements[key].tokens_per_second:.1f}" for key in turn.fingerprints
@@ -103,7 +102,7 @@ class _Servers(ExitStack):
         self._running: dict[str, tuple[ExitStack, Deployment]] = {}
 
     def only(self, keys: Collection[str]) -> dict[str, Deployment]:
-        """Stops the others. Starts them one by one, since a first start times its drafter."""
+        """Returns the servers of these configs, and stops all others."""
         for key in self._running.keys() - keys:
             self._running.pop(key)[0].close()
         for key in [key for key in keys if key not in self._running]:

@@ -91,8 +91,8 @@ class Layer:
         """The layer after its first norm, since EAGLE3 attends to more than its residual."""
         x = residual + _normed(self.attention_output_norm, self.attention(inputs, rotate, attend))
         normed = self.mlp_norm(x)
-        change = self.down(self._activation(self.gate(normed)) * self.up(normed))
-        return x + _normed(self.mlp_output_norm, change)
+        mlp_output = self.down(self._activation(self.gate(normed)) * self.up(normed))
+        return x + _normed(self.mlp_output_norm, mlp_output)
 
 
 def _normed(norm: Norm | None, x: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ class Network:
         layers, ropes = [], dict[str, Rope]()
         for index in range(config.layers):
             attention = config.attention_of(index)
-            # Layers that turn alike share one, so that its angles are not computed again.
+            # Layers with equal settings share a Rope, so that its angles are not computed again.
             rope = ropes.setdefault(str(attention.rope), Rope(config.head_dim, attention.rope))
             layers.append(Layer(weights, f"model.layers.{index}.", config, rope, attention.window))
         _warn_of_unused_layers(weights, config.layers)

@@ -13,7 +13,7 @@ Rotate = Callable[[Tensor], Tensor]
 
 class Rope:
     def __init__(self, head_dim: int, settings: Json | None) -> None:
-        """With no settings, nothing turns: the layer does not encode positions."""
+        """With no settings, nothing rotates: the layer does not encode positions."""
         self.frequencies: Tensor = torch.zeros(head_dim // 2)
         self.score_scale = 1.0  # What attention scores are multiplied by
         if settings is None:
@@ -34,22 +34,22 @@ class Rope:
 
 
 def _kept_by_llama3(frequencies: Tensor, settings: Json) -> Tensor:
-    turns: Tensor = settings["original_max_position_embeddings"] * frequencies / (2 * math.pi)
+    rotations: Tensor = settings["original_max_position_embeddings"] * frequencies / (2 * math.pi)
     low: float = settings["low_freq_factor"]
     high: float = settings["high_freq_factor"]
-    return ((turns - low) / (high - low)).clamp(0, 1)
+    return ((rotations - low) / (high - low)).clamp(0, 1)
 
 
 def _kept_by_yarn(frequencies: Tensor, settings: Json) -> Tensor:
-    """A ramp over the channels, from one that turns often in the original context to a slow one."""
+    """Returns a ramp from the channels that rotate often in the original context to slow ones."""
     pairs = len(frequencies)
 
-    def pair_that_turns(times: float) -> float:
+    def pair_that_rotates(times: float) -> float:
         wavelength = settings["original_max_position_embeddings"] / times
         return pairs * math.log(wavelength / (2 * math.pi), settings["rope_theta"])
 
-    fast = pair_that_turns(settings.get("beta_fast") or 32)
-    slow = pair_that_turns(settings.get("beta_slow") or 1)
+    fast = pair_that_rotates(settings.get("beta_fast") or 32)
+    slow = pair_that_rotates(settings.get("beta_slow") or 1)
     if settings.get("truncate", True):
         fast, slow = math.floor(fast), math.ceil(slow)
     fast, slow = max(fast, 0), min(slow, 2 * pairs - 1)

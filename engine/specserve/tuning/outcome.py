@@ -1,13 +1,17 @@
 """What the rounds show of each candidate, and which one to use."""
 
 from dataclasses import dataclass
-from statistics import fmean
 
-from specserve.bench.measurement import accepted_by_position
-from specserve.bench.sweep import Rounds
+from specserve.bench.rounds import (
+    Rounds,
+    accepted_by_position,
+    speed_up,
+    tokens_per_second,
+    tokens_per_step,
+)
 from specserve.bench.verdict import Ratio
 from specserve.tuning.candidates import NONE, Candidate
-from specserve.tuning.race import LEAST_GAIN, speed_up
+from specserve.tuning.race import LEAST_GAIN
 
 
 @dataclass
@@ -28,11 +32,9 @@ def rank(candidates: dict[str, Candidate], seen: Rounds, dropped: dict[str, str]
         Outcome(
             name=name,
             candidate=candidates[name],
-            speed_up=speed_up(seen, name),
-            tokens_per_second=sum(m.output_tokens for m in rounds) / sum(m.seconds for m in rounds),
-            tokens_per_step=fmean(
-                m.acceptance.tokens_per_step if m.acceptance else 1 for m in rounds
-            ),
+            speed_up=speed_up(seen[NONE], rounds),
+            tokens_per_second=tokens_per_second(rounds),
+            tokens_per_step=tokens_per_step(rounds),
             by_position=accepted_by_position(rounds),
             rounds=len(rounds),
             dropped=dropped.get(name),

@@ -7,10 +7,8 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from specserve.bench.measurement import Measurement
 from specserve.bench.prompt_files import Prompt
-from specserve.bench.sweep import Rounds
-from specserve.bench.verdict import Ratio
+from specserve.bench.rounds import Rounds, speed_up
 from specserve.tuning.candidates import NONE
 
 log = logging.getLogger(__name__)
@@ -43,15 +41,17 @@ class Race:
         return [NONE, *self._rivals(seen)]
 
     def _drop_clear_losers(self, seen: Rounds) -> None:
-        leader = max([NONE, *self._rivals(seen)], key=lambda key: speed_up(seen, key).value)
+        running = [NONE, *self._rivals(seen)]
+        leader = max(running, key=lambda key: speed_up(seen[NONE], seen[key]).value)
         for key in self._rivals(seen):
-            behind = speed_up(seen, key, over=leader)
+            behind = speed_up(seen[leader], seen[key])
             if behind.high < 1 and behind.value < CLEAR_LOSS:
                 self._drop(key, f"slower than {leader}")
 
     def _drop_for_time(self, seen: Rounds, done: int) -> None:
         def promise(key: str) -> float:
-            return speed_up(seen, key).value * (CHAIN_BONUS if key in self.chains else 1)
+            bonus = CHAIN_BONUS if key in self.chains else 1
+            return speed_up(seen[NONE], seen[key]).value * bonus
 
         finalists = FINALISTS if done < ROUNDS_TO_CONCLUDE else 1
         for key in sorted(self._rivals(seen), key=promise)[:-finalists]:
@@ -59,7 +59,7 @@ class Race:
                 self._drop(key, "time was short")
 
     def _is_over(self, seen: Rounds, done: int) -> bool:
-        ratios = [speed_up(seen, key) for key in self._rivals(seen)]
+        ratios = [speed_up(seen[NONE], seen[key]) for key in self._rivals(seen)]
         clear = any(each.low > 1 for each in ratios) or all(e.high < LEAST_GAIN for e in ratios)
         limit = self.seconds * (1 if clear else OVERTIME)
         return not ratios or (done >= ROUNDS_TO_CONCLUDE and self._seconds_after(seen, 1) > limit)
@@ -77,11 +77,6 @@ class Race:
         log.info("Dropped %s: %s", key, reason)
 
 
-def speed_up(seen: Rounds, key: str, over: str = NONE) -> Ratio:
-    """On the rounds that `key` took part in."""
-    return Ratio.of(_speeds(seen[over][: len(seen[key])]), _speeds(seen[key]))
-
-
 def spread_out(prompts: Sequence[Prompt]) -> list[Prompt]:
     """In an order of which any start spans their lengths: a file is often sorted by kind."""
     ranked = sorted(prompts, key=lambda each: len(str(each.body)))
@@ -89,7 +84,3 @@ def spread_out(prompts: Sequence[Prompt]) -> list[Prompt]:
     places = [(0.2 + turn * 0.618034) % 1 for turn in range(len(ranked))]
     turns = sorted(range(len(ranked)), key=places.__getitem__)
     return [prompt for _, prompt in sorted(zip(turns, ranked, strict=True))]
-
-
-def _speeds(rounds: list[Measurement]) -> list[float]:
-    return [each.tokens_per_second for each in rounds]
