@@ -180,7 +180,7 @@ def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
     result = run_route(page, route, options, progress)
     required = item.config.getoption("runthrough_require")
     item.user_properties.append((_PROPERTY, as_json([result], required)))
-    if result.falls_short_of(required):
+    if result.failed_or_missing(required):
         pytest.fail(describe_failure(result), pytrace=False)
     if result.status is Status.NOT_RUN:
         pytest.skip(f"{page.path} [{result.title}]: {result.reason}")

@@ -73,7 +73,7 @@ def publish(routes: Sequence[RouteResult], args: argparse.Namespace, may_be_empt
         sys.stdout.write(FORMATS[args.format](routes, args.require))
     for path in args.report:
         write_report(path, routes, args.require)
-    return int(idle_fails or any(route.falls_short_of(args.require) for route in routes))
+    return int(idle_fails or any(route.failed_or_missing(args.require) for route in routes))
 
 
 def write_report(path: Path, routes: Sequence[RouteResult], required: Collection[str]) -> None:

@@ -23,7 +23,7 @@ def findings_of(routes: Routes, required: Collection[str]) -> list[Finding]:
     for route in routes:
         findings += route.findings
         if route.is_prevented:
-            severity = Severity.ERROR if route.falls_short_of(required) else Severity.WARNING
+            severity = Severity.ERROR if route.failed_or_missing(required) else Severity.WARNING
             message = f"the {route.title} route was not run: {route.reason}"
             findings.append(route.finding(1, "not-run", message, severity=severity))
     return findings
@@ -54,7 +54,7 @@ def as_github(routes: Routes, required: Collection[str]) -> str:
 
 
 def as_junit(routes: Routes, required: Collection[str]) -> str:
-    failures = sum(route.falls_short_of(required) for route in routes)
+    failures = sum(route.failed_or_missing(required) for route in routes)
     passed = sum(route.status is Status.PASSED for route in routes)
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
@@ -72,7 +72,7 @@ def as_junit(routes: Routes, required: Collection[str]) -> str:
         case = ElementTree.SubElement(
             suite, "testcase", classname=path, name=xml_text(route.title), file=path, time=seconds
         )
-        if route.falls_short_of(required):
+        if route.failed_or_missing(required):
             failure = ElementTree.SubElement(case, "failure", message=xml_text(route.reason))
             failure.text = xml_text(describe_failure(route))
         elif route.status is Status.NOT_RUN:

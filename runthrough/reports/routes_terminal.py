@@ -158,7 +158,7 @@ def print_summary(
         console.print()
     for route in routes:
         if _outcome(route) in (Status.FAILED, Status.NOT_RUN):
-            is_error = route.falls_short_of(required)
+            is_error = route.failed_or_missing(required)
             verb = "failed" if route.failure else "required, but not run" if is_error else "not run"
             line = f"{route.path} [{route.title}] {verb}: {route.reason}"
             console.print(_text(line, "red" if is_error else "yellow"), soft_wrap=True)

@@ -37,6 +37,7 @@ class Options:
     keeps_varying: bool = False  # an update leaves the values that are marked as varying
     on_host: bool = field(default_factory=on_host_by_default)  # without the sandbox
     stand_ins: bool = False  # for the hub's models
+    strict: bool = False  # a warning is a failure, and so is a block that the tester passes over
 
     def with_settings(
         self,

@@ -53,7 +53,9 @@ def from_record(record: dict[str, Any]) -> RouteResult:
         record["prevented"],
         record["ran_with"],
         float(record["seconds"]),
-        failure and Failure(**failure | {"related_lines": tuple(failure["related_lines"])}),
+        [Failure(**failure | {"related_lines": tuple(failure["related_lines"])})]
+        if failure
+        else [],
         speculation=[Speculation(**reading) for reading in record["speculation"]],
         is_sandboxed=record.get("sandboxed", False),
         stand_ins=list(record["stand_ins"]),

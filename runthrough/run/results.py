@@ -22,7 +22,7 @@ class Status(StrEnum):
 
 @dataclass(eq=False)
 class Failure(Exception):
-    """The page did not do what it says. Ends the route."""
+    """The page did not do what it says."""
 
     rule: str
     line: int
@@ -32,6 +32,7 @@ class Failure(Exception):
     output: str = ""
     logs: dict[str, str] = field(default_factory=dict)  # by what wrote each
     page: str = ""  # whose command it was, where several pages run as one
+    fix: str = ""  # the directive that would settle it, as the page would write it
 
     def __str__(self) -> str:
         return self.message
@@ -54,6 +55,10 @@ class BlockResult:
     reason: str = ""
     page: str = ""  # if it is not the route's own
     output: str | None = None  # what it printed in its turn; None unless it was run
+    fix: str = ""  # the directive that would settle a skip, as the page would write it
+    hidden: bool = False  # readers do not see it
+    not_probed: str = ""  # why only the last status of one of its commands was seen
+    ran: str = ""  # the text that really ran, if `--set` changed it
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +96,7 @@ class RouteResult:
     is_prevented: bool = False  # not run for want of something here, rather than by the page's wish
     ran_with: str = ""
     seconds: float = 0.0
-    failure: Failure | None = None
+    failures: list[Failure] = field(default_factory=list)  # in the order of their discovery
     warnings: list[Finding] = field(default_factory=list)
     speculation: list[Speculation] = field(default_factory=list)
     updates: dict[int, str] = field(default_factory=dict)  # new text, by a shown output's line
@@ -100,6 +105,11 @@ class RouteResult:
     alternatives: list[str] = field(default_factory=list)  # the labels of those that it takes
     spans: dict[int, Span] = field(default_factory=dict)  # of the lines that its findings name
     is_sandboxed: bool = False
+
+    @property
+    def failure(self) -> Failure | None:
+        """Returns the first failure."""
+        return self.failures[0] if self.failures else None
 
     @property
     def where(self) -> str:
@@ -113,10 +123,8 @@ class RouteResult:
 
     @property
     def findings(self) -> list[Finding]:
-        if (failure := self.failure) is None:
-            return self.warnings
-        error = self.finding(failure.line, failure.rule, failure.message, failure.related_lines)
-        return [*self.warnings, error]
+        errors = (self.finding(f.line, f.rule, f.message, f.related_lines) for f in self.failures)
+        return [*self.warnings, *errors]
 
     def place(self, line: int) -> Span:
         return self.spans.get(line, Span(line, 1, line, 1))
@@ -137,7 +145,7 @@ class RouteResult:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
-    def falls_short_of(self, required: Collection[str]) -> bool:
+    def failed_or_missing(self, required: Collection[str]) -> bool:
         """Whether it failed, or is among the `required` routes (or "all") and could not run."""
         is_required = "all" in required or self.route in required
         return self.status is Status.FAILED or (self.is_prevented and is_required)

@@ -58,7 +58,7 @@ def run_route(
     result.spans = {n: page.place(page.span_of_line(n)) for n in range(1, len(page.lines) + 1)}
     progress.route_started(result)
     if problems := [*page.problems, *idle_directives(steps)]:
-        result.failure = Failure("directive", *problems[0])
+        result.failures.append(Failure("directive", *problems[0]))
     elif all(step.block.directive("skip") for step in steps if step.is_run):
         for step, block in zip(steps, blocks, strict=True):
             block.status = Status.SKIPPED
@@ -193,7 +193,7 @@ def _noting_the_end(result: RouteResult, options: Options) -> Iterator[None]:
         if failure.page not in ("", result.path):
             failure.message = f"{failure.page}:{failure.line}: {failure.message}"
             failure.line, failure.related_lines = 1, ()
-        result.failure = result.failure or failure
+        result.failures.append(failure)
     except CannotRun as reason:
         result.reason, result.is_prevented = options.secrets.mask(str(reason)), not result.failure
 

@@ -30,7 +30,7 @@ def test_a_skip_is_counted_with_its_reason_and_takes_its_output_along(run):
 def test_a_route_of_skips_has_not_passed(run):
     result = run(bash("true", "skip no reader has this yet"))
     assert (result.status, statuses(result)) == ("not-run", ["skipped"])
-    assert not result.falls_short_of(["all"])
+    assert not result.failed_or_missing(["all"])
 
 
 @pytest.mark.parametrize("directive", ["skip", "skpi because", "timeout soon"])
@@ -50,7 +50,7 @@ def test_needs_skips_only_what_is_missing(run, monkeypatch):
 def test_needs_windows_runs_only_where_the_runner_is_a_windows_program(run):
     result = run(block("bat", "echo one", "needs windows"))
     assert statuses(result) == ["passed" if os.name == "nt" else "skipped"]
-    assert not result.falls_short_of(["all"])
+    assert not result.failed_or_missing(["all"])
 
 
 def test_fails_demands_that_failure(run):
@@ -113,4 +113,4 @@ def test_a_route_that_cannot_run_says_how_to_install(run, monkeypatch):
     result = run(block("bat", "echo hi"))
     assert (result.status, statuses(result)) == ("not-run", ["not-run"])
     assert "apt-get install wine" in result.reason
-    assert result.falls_short_of(["windows"]) and not result.falls_short_of(["linux"])
+    assert result.failed_or_missing(["windows"]) and not result.falls_short_of(["linux"])
