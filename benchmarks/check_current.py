@@ -1,106 +1,150 @@
 """How many of the findings on other projects' current pages are true?
 
-    python benchmarks/check_current.py CLONES [--part tuning|fresh]
+    python benchmarks/check_current.py record CLONES [--part PART] > after.tsv
+    python benchmarks/check_current.py diff before.tsv after.tsv
+    python benchmarks/check_current.py sample after.tsv [--per-rule COUNT]
+    python benchmarks/check_current.py precision after.tsv
 
-CLONES is as for `check_history.py`. Each is read at its commit in `history/repositories.tsv`.
-A sample of the findings is looked up in `history/labels.tsv`. One with no label is printed as a row
-for that file, and the exit status is then 1.
+A record lists the findings of `runthrough check` on one part of `history/repositories.tsv`.
+`history/README.md` says how to make CLONES, and how a finding is labelled.
 """
 
 import argparse
 import csv
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from check_history import PARTS, CannotRun, borrow, check_out
+from check_history import MANIFESTS, CannotRun, git, read_rows, run_check
 
-from runthrough.check.analysis import analyse_page
-from runthrough.check.checking import check_page
-from runthrough.findings import Finding, Severity
-from runthrough.pages import Page, PageError, find_pages, read_page
-from runthrough.programs.description import load_catalog
+Key = tuple[str, str, int, str]
+Labels = dict[Key, str]
 
-MANIFESTS = Path(__file__).with_name("history")
-KEY = ("repository", "commit", "path", "line", "kind", "severity")
-SAMPLE = 6  # errors of each repository, and as many warnings, so that no large one decides
+
+class Finding(NamedTuple):
+    repository: str
+    path: str
+    line: int
+    rule: str
+    severity: str
+    message: str
+
+    @property
+    def key(self) -> Key:
+        """A finding keeps its label when its message or its severity changes."""
+        return self.repository, self.path, self.line, self.rule
 
 
 def main() -> int:
+    args = parse_arguments()
+    if args.command == "record":
+        return record(args.clones, read_rows(args.manifests / "repositories.tsv"), args.part)
+    labels = read_labels(args.manifests / "labels.tsv")
+    findings = read_record(args.record)
+    if args.command == "diff":
+        write_rows(differences(read_record(args.earlier), findings, labels))
+    elif args.command == "sample":
+        write_rows(each for each in sample(findings, args.per_rule) if each.key not in labels)
+    else:
+        report_precision(findings, labels)
+    return 0
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("clones", type=Path)
-    parser.add_argument("--part", choices=(*PARTS, "fresh"), default="set-aside")
-    args = parser.parse_args()
-    labels = {tuple(row[key] for key in KEY): row["label"] for row in rows_of("labels.tsv")}
-    tally: Counter[str] = Counter()
-    for row in (row for row in rows_of("repositories.tsv") if row["part"] == args.part):
-        clone = args.clones.resolve() / row["repository"].replace("/", "+")
-        with TemporaryDirectory() as scratch:
-            tree = Path(scratch, row["repository"].partition("/")[2])
-            try:
-                borrow(clone, tree, row["repository"])
-                check_out(tree, row["current"])
-            except CannotRun as reason:
-                sys.exit(f"{clone}: {reason}")
-            findings = list(findings_in(tree, tally))
-        for finding in sample_of(findings, tree):
-            path = Path(finding.path).relative_to(tree).as_posix()
-            key = row["repository"], row["current"], path, str(finding.line), finding.rule
-            label = labels.get((*key, finding.severity), "unlabelled")
-            tally[f"{finding.severity} {label}"] += 1
-            if label == "unlabelled":
-                print(*key, finding.severity, "?", finding.message, sep="\t")
-    report(tally)
-    return 1 if any(tally[f"{severity} unlabelled"] for severity in Severity) else 0
+    parser.add_argument("--manifests", type=Path, default=MANIFESTS)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    command = commands.add_parser("record", help="print the findings on each repository of a part")
+    command.add_argument("clones", type=Path)
+    command.add_argument("--part", default="tuning")
+
+    command = commands.add_parser("diff", help="print the findings that went, and those that came")
+    command.add_argument("earlier", type=Path)
+    command.add_argument("record", type=Path)
+
+    command = commands.add_parser("sample", help="print the findings that are next to be labelled")
+    command.add_argument("record", type=Path)
+    command.add_argument("--per-rule", type=int, default=10)
+
+    command = commands.add_parser("precision", help="count the true findings of each rule")
+    command.add_argument("record", type=Path)
+    return parser.parse_args()
 
 
-def rows_of(name: str) -> list[dict[str, str]]:
-    with (MANIFESTS / name).open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
-
-
-def findings_in(tree: Path, tally: Counter[str]) -> Iterator[Finding]:
-    for path in find_pages([str(tree)]):
+def record(clones: Path, repositories: list[dict[str, str]], part: str) -> int:
+    chosen = [row for row in repositories if row["part"] == part]
+    if not chosen:
+        sys.exit(f"no repository is in the part {part!r}")
+    status = 0
+    write_rows([Finding._fields])
+    for row in chosen:
         try:
-            page = read_page(path)
-        except PageError:
-            tally["unreadable"] += 1
-            continue
-        findings = check_page(page).findings
-        tally.update(["pages", *(finding.severity for finding in findings)])
-        tally.update(command_blocks(page))
-        yield from findings
+            write_rows(findings_in(clones, row["repository"], row["current"]))
+        except CannotRun as reason:
+            print(f"{row['repository']} was not run: {reason}", file=sys.stderr)
+            status = 1
+    return status
 
 
-def command_blocks(page: Page) -> Iterator[str]:
-    """Whether each block that holds shell commands is understood. Python is not counted."""
-    analysis = analyse_page(page, load_catalog())
-    for block in {block for block, script in analysis.scripts if script.commands}:
-        is_unknown = any(block in world.not_understood for world in analysis.worlds)
-        yield "not understood" if is_unknown else "understood"
+def findings_in(clones: Path, repository: str, commit: str) -> Iterator[Finding]:
+    clone = clones / repository.replace("/", "+")
+    if git(clone, "rev-parse", "HEAD").strip() != commit:
+        raise CannotRun(f"check out {commit} in {clone}")
+    for each in run_check(clone, "."):
+        yield Finding(repository, *(each[field] for field in Finding._fields[1:]))
 
 
-def sample_of(findings: list[Finding], tree: Path) -> Iterator[Finding]:
-    def order(finding: Finding) -> bytes:
-        path = Path(finding.path).relative_to(tree).as_posix()
-        return sha256(f"{path}:{finding.line}".encode()).digest()
+def differences(
+    earlier: list[Finding], later: list[Finding], labels: Labels
+) -> Iterator[Sequence[object]]:
+    for change, these, others in (("went", earlier, later), ("came", later, earlier)):
+        shared = {each.key for each in others}
+        for each in these:
+            if each.key not in shared:
+                yield change, labels.get(each.key, "unlabelled"), *each
 
-    for severity in Severity:
-        yield from sorted((f for f in findings if f.severity is severity), key=order)[:SAMPLE]
+
+def sample(findings: list[Finding], per_rule: int) -> Iterator[Finding]:
+    """The repositories take turns, so that no large one decides a rule's precision."""
+    by_rule: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for each in sorted(findings, key=lambda each: sha256(repr(each.key).encode()).digest()):
+        by_rule[each.rule][each.repository].append(each)
+    for rule in sorted(by_rule):
+        turns = chain.from_iterable(zip_longest(*by_rule[rule].values()))
+        yield from islice(filter(None, turns), per_rule)
 
 
-def report(tally: Counter[str]) -> None:
-    def share(name: str, part: int, rest: int) -> None:
-        print(f"{name}: {part} of {part + rest} ({part / max(part + rest, 1):.0%})")
+def report_precision(findings: list[Finding], labels: Labels) -> None:
+    by_rule: dict[str, Counter[str]] = defaultdict(Counter)
+    by_severity: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in findings:
+        label = labels.get(each.key, "unlabelled")
+        by_rule[each.rule][label] += 1
+        by_severity[f"all {each.severity}s"][label] += 1
+    for name, tally in sorted(by_rule.items()) + sorted(by_severity.items()):
+        labelled = tally["true"] + tally["false"]
+        share = f"{tally['true'] / labelled:.0%}" if labelled else "-"
+        print(f"{name:26}{tally.total():5} found, {tally['true']} of {labelled} true ({share})")
 
-    print(f"{tally['pages']} pages, {tally['unreadable']} unreadable")
-    share("command blocks understood", tally["understood"], tally["not understood"])
-    for each in Severity:
-        name = f"{tally[each]} {each}s, {tally[f'{each} unlabelled']} unlabelled; true"
-        share(name, tally[f"{each} true"], tally[f"{each} false"])
+
+def read_record(path: Path) -> list[Finding]:
+    return [Finding(line=int(row.pop("line")), **row) for row in read_rows(path)]
+
+
+def read_labels(path: Path) -> Labels:
+    return {
+        (row["repository"], row["path"], int(row["line"]), row["rule"]): row["label"]
+        for row in read_rows(path)
+    }
+
+
+def write_rows(rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(sys.stdout, delimiter="\t", lineterminator="\n").writerows(rows)
 
 
 if __name__ == "__main__":

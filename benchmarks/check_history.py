@@ -24,6 +24,7 @@ from typing import Any
 import runthrough
 
 PARTS = ("tuning", "set-aside")
+MANIFESTS = Path(__file__).with_name("history")
 TESTER = Path(runthrough.__file__).resolve().parents[1]
 Finding = dict[str, Any]
 
@@ -48,7 +49,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("clones", type=Path)
     parser.add_argument("--part", choices=PARTS, help="measure only this part")
-    parser.add_argument("--manifests", type=Path, default=Path(__file__).with_name("history"))
+    parser.add_argument("--manifests", type=Path, default=MANIFESTS)
     passed_on = {"action": "append_const", "dest": "options", "help": "pass this option to `check`"}
     for option in ("--ask-hub", "--ask-programs"):
         parser.add_argument(option, const=option, default=[], **passed_on)
@@ -70,12 +71,16 @@ def main() -> int:
 
 def read_faults(manifest: Path) -> list[Fault]:
     faults = []
-    with manifest.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            first, last = map(int, row.pop("command_lines").split("-"))
-            line = int(row.pop("line"))
-            faults.append(Fault(line=line, command_lines=range(first, last + 1), **row))
+    for row in read_rows(manifest):
+        first, last = map(int, row.pop("command_lines").split("-"))
+        line = int(row.pop("line"))
+        faults.append(Fault(line=line, command_lines=range(first, last + 1), **row))
     return faults
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def measure(
@@ -133,17 +138,21 @@ def check_out(tree: Path, commit: str) -> None:
 
 
 def findings_at(tree: Path, page: str, lines: set[int], options: list[str]) -> list[Finding]:
+    return [
+        each
+        for each in run_check(tree, *options, page)
+        if Path(each["path"]) == Path(page) and lines & {each["line"], *each["related_lines"]}
+    ]
+
+
+def run_check(tree: Path, *arguments: str) -> list[Finding]:
     # -P keeps the other project's folders off the module path, so none of its code is imported.
-    command = [sys.executable, "-P", "-m", "runthrough", "check", "--format=json", *options, page]
+    command = [sys.executable, "-P", "-m", "runthrough", "check", "--format=json", *arguments]
     environment = os.environ | {"PYTHONPATH": str(TESTER)}
     result = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
     if result.returncode not in (0, 1) or not result.stdout:
         raise CannotRun(result.stderr.strip().rpartition("\n")[2])
-    return [
-        each
-        for each in json.loads(result.stdout)["findings"]
-        if Path(each["path"]) == Path(page) and lines & {each["line"], *each["related_lines"]}
-    ]
+    return json.loads(result.stdout)["findings"]
 
 
 def lines_after(lines: range, old: list[bytes], new: list[bytes]) -> set[int]:
