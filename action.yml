@@ -8,6 +8,9 @@ inputs:
   run:
     description: With `false`, the pages are only checked.
     default: "true"
+  strict:
+    description: With `true`, a warning fails the job, and so does a block that is skipped though no directive says so.
+    default: "false"
   ask-programs:
     description: With `true`, the programs that earlier steps installed judge the pages' commands.
     default: "false"
@@ -78,6 +81,7 @@ runs:
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_STRICT: ${{ inputs.strict }}
         INPUT_ASK_PROGRAMS: ${{ inputs.ask-programs }}
         INPUT_ASK_HUB: ${{ inputs.ask-hub }}
         INPUT_ON_HOST: ${{ inputs.on-host }}

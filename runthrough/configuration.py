@@ -1,4 +1,4 @@
-"""Settings for `check`, from `runthrough.toml` or `[tool.runthrough]` in `pyproject.toml`."""
+"""Settings come from `runthrough.toml`, or from `[tool.runthrough]` in `pyproject.toml`."""
 
 import os
 import tomllib
@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from runthrough.check.rules import RULES
 from runthrough.check.rules.registry import GROUPS
@@ -16,38 +17,49 @@ from runthrough.pages.formats import FORMATS, Format
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.spelling import near_miss, suggestion
 
-KEYS = (
-    *("select", "ignore", "per-file-ignores", "exclude", "programs", "baseline"),
-    *("run-formats", "set", "env"),
-)
+
+class _SettingsTable(msgspec.Struct, rename="kebab"):
+    """These are the settings as a user writes them."""
+
+    select: tuple[str, ...] = ("all",)
+    ignore: list[str] = []
+    per_file_ignores: dict[str, list[str]] = {}
+    exclude: list[str] = []
+    programs: list[str] = []
+    baseline: str = ""
+    run_formats: list[str] = []
+    placeholders: list[str] = msgspec.field(default_factory=list, name="set")
+    env: list[str] = []
+
+
+KEYS = _SettingsTable.__struct_encode_fields__
 
 
 @dataclass(slots=True)
 class Configuration:
-    root: Path = Path()
+    root: Path = Path()  # Patterns start at this folder.
     select: set[str] = field(default_factory=lambda: set(RULES))
     ignore: set[str] = field(default_factory=set)
     per_file_ignores: dict[str, set[str]] = field(default_factory=dict)
     exclude: list[str] = field(default_factory=list)
     catalog: Catalog = field(default_factory=load_catalog)
     baseline: Path | None = None
-    run_formats: list[Format] = field(default_factory=list)  # searched for, besides Markdown
-    placeholders: list[str] = field(default_factory=list)  # as `run --set` takes them
-    variables: list[str] = field(default_factory=list)  # as `run --env` takes them
+    run_formats: list[Format] = field(default_factory=list)
+    placeholders: list[str] = field(default_factory=list)  # Each is written as for `run --set`.
+    variables: list[str] = field(default_factory=list)  # Each is written as for `run --env`.
 
     def excludes(self, page: Path) -> bool:
         return any(self._matches(page, pattern) for pattern in self.exclude)
 
     def rules_for(self, page: Path) -> set[str]:
-        ignores = (
-            rules
-            for pattern, rules in self.per_file_ignores.items()
-            if self._matches(page, pattern)
-        )
-        return self.select.difference(self.ignore, *ignores)
+        rules = self.select - self.ignore
+        for pattern, ignored in self.per_file_ignores.items():
+            if self._matches(page, pattern):
+                rules -= ignored
+        return rules
 
     def _matches(self, page: Path, pattern: str) -> bool:
-        """A pattern matches a page's path from the settings' folder, or any folder on that path."""
+        """A pattern matches a page's path from the root, or any folder on that path."""
         relative = Path(os.path.relpath(page.resolve(), self.root.resolve()))
         pattern = pattern.removeprefix("./").rstrip("/")
         patterns = (pattern, pattern.replace("**/", ""))
@@ -56,89 +68,81 @@ class Configuration:
 
 
 class Configurations:
-    """Gives each page the settings in the nearest folder at or above it that has any."""
+    """Gives each page the settings of the nearest folder that has any, or those of one file."""
 
-    def __init__(self, chosen: Path | None = None) -> None:
-        self.chosen = None if chosen is None else read_configuration(chosen) or Configuration()
-        self.by_folder: dict[Path, Configuration] = {}
-        self.files: list[Path] = []  # those that have been read
+    def __init__(self, chosen_file: Path | None = None) -> None:
+        self.files: list[Path] = []  # These have been read so far.
+        self._by_folder: dict[Path, Configuration] = {}
+        self._chosen = (self._read(chosen_file) or Configuration()) if chosen_file else None
 
     def of(self, page: Path) -> Configuration:
-        return self.chosen or self._at(page.resolve().parent)
+        return self._chosen or self._in_folder(page.resolve().parent)
 
     def formats_to_run(self, page: Path) -> list[Format]:
         return self.of(page).run_formats
 
-    def _at(self, folder: Path) -> Configuration:
-        if folder not in self.by_folder:
-            names = ("runthrough.toml", "pyproject.toml")
-            files = [folder / name for name in names if (folder / name).is_file()]
-            self.files += files
-            own = next(filter(None, map(read_configuration, files)), None)
-            is_top = folder.parent == folder
-            self.by_folder[folder] = own or (Configuration() if is_top else self._at(folder.parent))
-        return self.by_folder[folder]
+    def _in_folder(self, folder: Path) -> Configuration:
+        if folder not in self._by_folder:
+            self._by_folder[folder] = self._find(folder)
+        return self._by_folder[folder]
+
+    def _find(self, folder: Path) -> Configuration:
+        for file in (folder / "runthrough.toml", folder / "pyproject.toml"):
+            if file.is_file() and (found := self._read(file)):
+                return found
+        return Configuration() if folder.parent == folder else self._in_folder(folder.parent)
+
+    def _read(self, file: Path) -> Configuration | None:
+        self.files.append(file)
+        return read_configuration(file)
 
 
 def read_configuration(path: Path) -> Configuration | None:
-    """None for a `pyproject.toml` that says nothing of Runthrough."""
+    """Returns None for a `pyproject.toml` that has no table for Runthrough."""
     text = read_text(path)[0].removeprefix("\ufeff")
     is_shared = path.name == "pyproject.toml"
-    if is_shared and "runthrough" not in text:
+    if is_shared and "runthrough" not in text:  # A fault in another tool's file is not ours.
         return None
     try:
-        table = tomllib.loads(text)
-        tools = table.get("tool")
-        if isinstance(tools, dict) and "runthrough" in tools:
-            return _from_table(tools["runthrough"], path.parent)
-        return None if is_shared else _from_table(table, path.parent)
-    except (ValueError, UsageError) as error:
+        match tomllib.loads(text):
+            case {"tool": {"runthrough": table}}:
+                return _from_table(table, path.parent)
+            case table:
+                return None if is_shared else _from_table(table, path.parent)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, UsageError) as error:
         raise UsageError(f"{path}: {error}") from error
 
 
-def _from_table(table: Any, root: Path) -> Configuration:
-    if not isinstance(table, dict):
-        raise ValueError("`tool.runthrough` must be a table")
-    for key in table:
+def _from_table(table: object, root: Path) -> Configuration:
+    for key in msgspec.convert(table, dict[str, object]):
         if key not in KEYS:
-            raise ValueError(f"unknown key `{key}`; {suggestion(key, KEYS)}")
-    per_file, baseline = table.get("per-file-ignores", {}), table.get("baseline")
-    if not isinstance(per_file, dict):
-        raise ValueError("`per-file-ignores` must be a table of patterns")
-    if not isinstance(baseline, str | None):
-        raise ValueError("`baseline` must be a file's name")
+            raise UsageError(f"unknown key `{key}`; {suggestion(key, KEYS)}")
+    written = msgspec.convert(table, _SettingsTable)
     return Configuration(
         root=root,
-        select=rules_named(_strings(table, "select")) if "select" in table else set(RULES),
-        ignore=rules_named(_strings(table, "ignore")),
+        select=rules_named(written.select),
+        ignore=rules_named(written.ignore),
         per_file_ignores={
-            pattern: rules_named(_strings(per_file, pattern)) for pattern in per_file
+            pattern: rules_named(names) for pattern, names in written.per_file_ignores.items()
         },
-        exclude=_strings(table, "exclude"),
-        catalog=load_catalog(root / name for name in _strings(table, "programs")),
-        baseline=root / baseline if baseline else None,
-        run_formats=[_format_named(name) for name in _strings(table, "run-formats")],
-        placeholders=_strings(table, "set"),
-        variables=_strings(table, "env"),
+        exclude=written.exclude,
+        catalog=load_catalog(root / name for name in written.programs),
+        baseline=root / written.baseline if written.baseline else None,
+        run_formats=[_format_named(name) for name in written.run_formats],
+        placeholders=written.placeholders,
+        variables=written.env,
     )
 
 
 def _format_named(name: str) -> Format:
     formats = {each.name: each for each in FORMATS}
     if name not in formats:
-        raise ValueError(f"unknown format `{name}`; {suggestion(name, formats)}")
+        raise UsageError(f"unknown format `{name}`; {suggestion(name, formats)}")
     return formats[name]
 
 
-def _strings(table: dict[str, Any], key: str) -> list[str]:
-    value = table.get(key, [])
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise ValueError(f"`{key}` must be a list of strings")
-    return value
-
-
 def rules_named(names: Iterable[str]) -> set[str]:
-    """The rules that these names select. The name of a group stands for its rules."""
+    """Returns the rules that these names select. The name of a group stands for its rules."""
     rules = set()
     for name in names:
         chosen = {rule.name for rule in RULES.values() if name in (rule.name, rule.group, "all")}

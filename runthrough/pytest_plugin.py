@@ -1,22 +1,26 @@
-"""Pages as pytest tests, one for each route. Nothing is collected without `--runthrough`.
+"""With `--runthrough`, pytest collects pages, and each route is a test.
 
-pytest imports this module on every start, so it imports the runner only when that is needed.
+pytest imports this module on every start, so each function imports what it needs.
 """
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from runthrough.errors import UsageError
+
 if TYPE_CHECKING:
-    from runthrough.pages import Page, Route
+    from runthrough.configuration import Configuration
+    from runthrough.pages import Page
+    from runthrough.plan.routes import Route
     from runthrough.run.results import RouteResult
 
-# Results travel as a property of the test's report, which pytest-xdist brings back from workers.
+# A result travels as a property of the test's report, which pytest-xdist brings back from workers.
 _PROPERTY = "runthrough"
 
 
@@ -24,6 +28,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("runthrough")
     group.addoption(
         "--runthrough", action="store_true", help="collect pages, one test for each route"
+    )
+    group.addoption(
+        "--runthrough-strict",
+        action="store_true",
+        help="fail on a warning, and on a block that is skipped though no directive says so",
     )
     group.addoption(
         "--runthrough-on-host",
@@ -53,62 +62,58 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for name in config.getoption("runthrough_require"):
-        from runthrough.pages import ROUTE_SHELLS
+    for name in config.option.runthrough_require:
+        from runthrough.plan.labels import ROUTE_SHELLS
 
         if name not in (known := ["all", *ROUTE_SHELLS]):
             raise pytest.UsageError(f"--runthrough-require {name}: choose from {', '.join(known)}")
-    if config.getoption("runthrough"):
+    if config.option.runthrough:
         _runs_on_host(config)
-    if config.getoption("runthrough_stand_ins"):
-        from runthrough.errors import UsageError
+    if config.option.runthrough_stand_ins:
         from runthrough.run.stand_ins.route import require_extra
 
         try:
             require_extra("--runthrough-stand-ins")
         except UsageError as error:
             raise pytest.UsageError(str(error)) from error
-    for path in config.getoption("runthrough_report"):
-        from runthrough.reports.routes import why_not_a_report
+    for path in config.option.runthrough_report:
+        from runthrough.reports.run_files import why_not_writable
 
-        if reason := why_not_a_report(path):
+        if reason := why_not_writable(path):
             raise pytest.UsageError(f"--runthrough-report {path}: {reason}")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not parent.config.getoption("runthrough"):
+    """Collects the pages that `runthrough run` would take from the same arguments."""
+    if not parent.config.option.runthrough:
         return None
-    from runthrough.configuration import Configurations
     from runthrough.pages.formats import MARKDOWN, format_of
-    from runthrough.pages.gitignore import GitIgnore
+    from runthrough.repository import ignored_under
 
-    if (own := format_of(file_path)) is None:
+    if (page_format := format_of(file_path)) is None:
         return None
-    if (settings := Configurations().of(file_path)).excludes(file_path):
+    settings = _settings_of(file_path)
+    if settings.excludes(file_path):
         return None
     is_named = parent.session.isinitpath
     if not is_named(file_path):
         searched = next(filter(is_named, file_path.parents), file_path.parent)
-        if GitIgnore(searched).covers(file_path):
-            return None
-        if own is not MARKDOWN and own not in settings.run_formats:
+        is_searched_for = page_format in (MARKDOWN, *settings.run_formats)
+        if not is_searched_for or ignored_under(searched)(file_path, False):
             return None
     return PageFile.from_parent(parent, path=file_path)
 
 
 class PageFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from runthrough.configuration import Configurations
-        from runthrough.pages import PageError, read_page
-        from runthrough.run.selection import runnable_routes
+        from runthrough.pages import read_page
 
-        start = self.config.invocation_params.dir
-        is_nearby = self.path.is_relative_to(start) and start == Path.cwd()
+        is_nearby = self.path.is_relative_to(Path.cwd())
         try:
-            page = read_page(self.path.relative_to(start) if is_nearby else self.path)
-        except PageError as error:
+            page = read_page(self.path.relative_to(Path.cwd()) if is_nearby else self.path)
+        except UsageError as error:
             raise self.CollectError(str(error)) from error
-        for route in runnable_routes(page, Configurations().of(page.path).catalog):
+        for route in _routes_of(page):
             yield RouteItem.from_parent(self, name=route.title, page=page, route=route)
 
 
@@ -118,45 +123,76 @@ class RouteItem(pytest.Item):
         self._page, self._route = page, route
 
     def runtest(self) -> None:
-        _run_as_test(self, self._page, self._route)
+        _run_as_test(self, self._page, [self._route])
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self._page.path} [{self.name}]"
 
 
 @pytest.fixture
-def run_page_route(request: pytest.FixtureRequest) -> Callable[[Page, Route], RouteResult]:
-    """Runs a route within a test of your own, which fails or is skipped if the route is."""
-    return partial(_run_as_test, request.node)
+def run_page_route(
+    request: pytest.FixtureRequest,
+) -> Callable[[Page | Path | str, Route | str], RouteResult]:
+    """Runs a route in a test of your own, as in `run_page_route("README.md", "linux")`.
+
+    The test fails or is skipped if the route is. A name covers each of the route's alternatives.
+    """
+    from runthrough.pages import Page, read_page
+
+    def run(page: Page | Path | str, route: Route | str) -> RouteResult:
+        if not isinstance(page, Page):
+            page = read_page(Path(page))
+        routes = _routes_named(page, route) if isinstance(route, str) else [route]
+        return _run_as_test(request.node, page, routes)
+
+    return run
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     reports = [report for reports in terminalreporter.stats.values() for report in reports]
     calls = [report for report in reports if getattr(report, "when", "") == "call"]
-    documents = [text for call in calls for name, text in call.user_properties if name == _PROPERTY]
-    if not documents:
+    records = [value for call in calls for name, value in call.user_properties if name == _PROPERTY]
+    if not records:
         return
-    from runthrough.reports.routes import write_report
-    from runthrough.reports.routes_data import from_json
-    from runthrough.reports.routes_terminal import new_console, print_summary
+    from runthrough.reports.console import new_console
+    from runthrough.reports.run_files import write_report
+    from runthrough.reports.run_summary import print_summary
+    from runthrough.run.records import from_record
 
-    routes = [route for document in documents for route in from_json(document)]
-    routes.sort(key=lambda route: route.path)
-    required = config.getoption("runthrough_require")
+    routes = sorted((from_record(json.loads(each)) for each in records), key=lambda r: r.path)
     terminalreporter.section("routes")
     terminalreporter.flush()
-    print_summary(new_console(), routes, required)
-    for path in config.getoption("runthrough_report"):
-        write_report(path, routes, required)
+    print_summary(new_console(), routes, config.option.runthrough_require)
+    for path in config.option.runthrough_report:
+        write_report(path, routes, config.option.runthrough_require)
+
+
+def _settings_of(path: Path) -> Configuration:
+    from runthrough.configuration import Configurations
+
+    return Configurations().of(path)
+
+
+def _routes_of(page: Page) -> list[Route]:
+    from runthrough.run.selection import runnable_routes
+
+    return runnable_routes(page, _settings_of(page.path).catalog)
+
+
+def _routes_named(page: Page, name: str) -> list[Route]:
+    routes = _routes_of(page)
+    if named := [route for route in routes if name in (route.name, route.title)]:
+        return named
+    known = "; ".join(route.title for route in routes) or "none"
+    pytest.fail(f"{page.path} has no route `{name}`. Its routes: {known}", pytrace=False)
 
 
 def _runs_on_host(config: pytest.Config) -> bool:
-    """Stops the run if that was not asked for, and there is no sandbox."""
-    from runthrough.errors import UsageError
+    """Stops pytest if the pages need a sandbox, and this machine has none."""
     from runthrough.run.options import on_host_by_default
     from runthrough.run.sandbox.start import require_sandbox
 
-    if config.getoption("runthrough_on_host") or on_host_by_default():
+    if config.option.runthrough_on_host or on_host_by_default():
         return True
     try:
         require_sandbox("--runthrough-on-host")
@@ -165,23 +201,28 @@ def _runs_on_host(config: pytest.Config) -> bool:
     return False
 
 
-def _run_as_test(item: pytest.Item, page: Page, route: Route) -> RouteResult:
-    from runthrough.configuration import Configurations
-    from runthrough.reports.routes_data import as_json
-    from runthrough.reports.routes_terminal import TerminalProgress, describe_failure, new_console
+def _run_as_test(item: pytest.Item, page: Page, routes: list[Route]) -> RouteResult:
+    """Returns the first route's result, if all of them passed."""
+    from runthrough.reports.console import new_console
+    from runthrough.reports.run_progress import TerminalProgress
+    from runthrough.reports.run_text import describe_failures
     from runthrough.run.options import Options
+    from runthrough.run.records import to_record
     from runthrough.run.results import Status
     from runthrough.run.route import run_route
 
-    is_watched = item.config.getoption("capture") == "no"
-    progress = TerminalProgress(new_console()) if is_watched else None
-    own, stand_ins = Configurations().of(page.path), item.config.getoption("runthrough_stand_ins")
-    options = Options(on_host=_runs_on_host(item.config), stand_ins=stand_ins).with_settings(own)
-    result = run_route(page, route, options, progress)
-    required = item.config.getoption("runthrough_require")
-    item.user_properties.append((_PROPERTY, as_json([result], required)))
-    if result.failed_or_missing(required):
-        pytest.fail(describe_failure(result), pytrace=False)
-    if result.status is Status.NOT_RUN:
-        pytest.skip(f"{page.path} [{result.title}]: {result.reason}")
-    return result
+    given = item.config.option
+    progress = TerminalProgress(new_console()) if given.capture == "no" else None
+    options = Options(
+        strict=given.runthrough_strict,
+        on_host=_runs_on_host(item.config),
+        stand_ins=given.runthrough_stand_ins,
+    ).with_settings(_settings_of(page.path))
+    results = [run_route(page, route, options, progress) for route in routes]
+    item.user_properties += [(_PROPERTY, json.dumps(to_record(result))) for result in results]
+    if failed := [each for each in results if each.failed_or_missing(given.runthrough_require)]:
+        pytest.fail("\n\n".join(map(describe_failures, failed)), pytrace=False)
+    for result in results:
+        if result.status is Status.NOT_RUN:
+            pytest.skip(f"{page.path} [{result.title}]: {result.reason}")
+    return results[0]

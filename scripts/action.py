@@ -47,10 +47,11 @@ def main() -> int:
     asking = ["--ask-hub"] if given("ASK_HUB") == "true" else []
     if given("ASK_PROGRAMS") == "true":
         asking += ["--ask-programs", *(["--on-host"] if runs_on_host() else [])]
-    status = runthrough("check", "--format=github", *asking, "--", *paths)
+    shared = ["--format=github", *(["--strict"] if given("STRICT") == "true" else [])]
+    status = runthrough("check", *shared, *asking, "--", *paths)
     # Running goes ahead after a failed check, since each finds what the other cannot.
     if given("RUN") != "false":
-        status = runthrough("run", "--format=github", *run_options(), "--", *paths) or status
+        status = runthrough("run", *shared, *run_options(), "--", *paths) or status
     return status
 
 

@@ -1,1 +1,1 @@
-"""One module per subcommand, each with `configure(parser)` and `execute(args) -> int`."""
+"""The module of each subcommand has `configure(parser)`, and `execute(args)` for the status."""

@@ -1,37 +1,29 @@
-"""`runthrough check`"""
+"""`runthrough check` finds a page's mistakes without running it."""
 
 import argparse
 import gc
-import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, redirect_stdout, suppress
+from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import NamedTuple
 
-from runthrough.check.analysis import PageAnalysis, analyse_page
 from runthrough.check.baseline import Baseline
-from runthrough.check.checking import AskPrograms, Checked, check_page
-from runthrough.check.fixing import as_diff, fix
+from runthrough.check.checking import Checked
 from runthrough.check.rules import RULES
-from runthrough.configuration import Configuration, Configurations, rules_named
+from runthrough.commands.check_jobs import Job, do_jobs, do_jobs_asking
+from runthrough.configuration import Configurations, rules_named
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
-from runthrough.models.files import ModelHub
-from runthrough.pages import Page, PageError, parse_page
-from runthrough.pages.files import read_stream, write_text
-from runthrough.pages.formats import FORMATS as PAGE_FORMATS
-from runthrough.pages.formats import read_source, require_format
+from runthrough.pages import PageError
+from runthrough.pages.files import read_stream
+from runthrough.pages.formats import FORMATS, require_format
 from runthrough.pages.search import Found, search
-from runthrough.programs.description import Catalog
-from runthrough.reports.check import FORMATS, Report
-from runthrough.reports.terminal import emit
+from runthrough.reports.check import CheckReport
+from runthrough.reports.check_formats import PRINTERS
 
 DEFAULT_BASELINE = Path("runthrough-baseline.json")
 STDIN = "-"
-PAGES_PER_WORKER = 50  # fewer would not repay the start of a process
-MOST_WORKERS = 8
 
 EXAMPLES = """examples:
   runthrough check
@@ -47,29 +39,18 @@ With --diff, 1 means that there is something to repair.
 """
 
 
-class Job(NamedTuple):
-    path: Path
-    catalog: Catalog
-    rules: set[str]
-    fix: bool
-    diff: bool
-    piped: tuple[str, str] | None  # its text and encoding
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="pages, folders, or - for stdin (default: .)")
-    add("--format", choices=FORMATS, default="terminal", help="of the report (default: terminal)")
-    add(
-        "--select", action="append", metavar="RULES", help="only these rules or groups, with commas"
-    )
-    add("--ignore", action="append", metavar="RULES", help="not these rules or groups, with commas")
+    add("--format", choices=PRINTERS, default="terminal", help="of the report (default: terminal)")
+    add("--select", action="append", metavar="RULES", help="only these rules or groups, as a,b")
+    add("--ignore", action="append", metavar="RULES", help="not these rules or groups, as a,b")
     add("--ask-hub", action="store_true", help="compare commands with their models' configs")
     add("--ask-programs", action="store_true", help="have installed programs judge their commands")
     add("--on-host", action="store_true", help="ask the programs without the sandbox")
     add("--strict", action="store_true", help="exit with 1 on warnings too")
-    add("--fix", action="store_true", help="make the repairs that are sure, in place")
+    add("--fix", action="store_true", help="apply the safe fixes, in place")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
     add("--watch", action="store_true", help="check again whenever a page is saved")
     add("--statistics", action="store_true", help="count the findings of each rule")
@@ -83,20 +64,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.list_rules or args.explain:
-        emit(_describe_rules(args.explain))
+        print(_explanation(args.explain) if args.explain else _list_of_rules())
         return 0
     args.paths = args.paths or [STDIN if args.stdin_filename else "."]
+    args.select, args.ignore = _rules_in(args.select), _rules_in(args.ignore)
     _refuse_misuse(args)
-    gc.set_threshold(100_000)  # many small, short-lived objects: collecting often costs a tenth
+    gc.set_threshold(100_000)  # Most objects are small and short-lived, so collecting gains little.
     if not args.watch:
         return _check(args, set())
     from runthrough.commands.watching import keep_checking
 
-    # A wrong rule or path is refused at once, since no change to a page would mend it.
-    _rule_chooser(args)
-    search(args.paths, lambda path: PAGE_FORMATS)
-    keep_checking(list(map(Path, args.paths)), lambda read: _check(args, read))
+    search(args.paths, lambda path: FORMATS)  # This refuses a wrong path before the watch starts.
+    keep_checking(list(map(Path, args.paths)), lambda inputs: _check(args, inputs))
     return 0
+
+
+def _rules_in(lists: Iterable[str] | None) -> set[str] | None:
+    """Returns None if the option was not given."""
+    if lists is None:
+        return None
+    return rules_named(name.strip() for names in lists for name in names.split(","))
 
 
 def _refuse_misuse(args: argparse.Namespace) -> None:
@@ -111,155 +98,102 @@ def _refuse_misuse(args: argparse.Namespace) -> None:
         raise UsageError("--on-host needs --ask-programs, without which nothing is executed")
     if args.statistics and args.format not in ("terminal", "json"):
         raise UsageError("--statistics needs --format terminal or json")
+    given = {"": True, "--ask-hub": args.ask_hub, "--ask-programs": args.ask_programs}
+    needed = {RULES[name].needs for name in args.select or ()}
+    if needed and not any(given[option] for option in needed):
+        raise UsageError(f"the selected rules need {' or '.join(sorted(needed))}")
 
 
-def _check(args: argparse.Namespace, read: set[Path]) -> int:
-    """Adds to `read` the files, other than pages, on which the report depends."""
-    configurations = Configurations(args.config)
-    choose_rules = _rule_chooser(args)
+def _check(args: argparse.Namespace, inputs: set[Path]) -> int:
+    """Prints a report, and adds to `inputs` the files other than pages on which it depends."""
+    settings = Configurations(args.config)
     piped = None
     if args.paths == [STDIN]:
-        found = Found([name := args.stdin_filename or Path("stdin.md")])
-        piped = read_stream(sys.stdin.buffer, name, require_format(name).max_bytes)
+        path = args.stdin_filename or Path("stdin.md")
+        found = Found([path])
+        piped = read_stream(sys.stdin.buffer, path, require_format(path).max_bytes)
     else:
-        found = search(args.paths, lambda path: PAGE_FORMATS)
-    others = [path for path in found.passed_over if not configurations.of(path).excludes(path)]
-    report = Report(passed_over=others, has_statistics=args.statistics)
-    prints_page = piped is not None and args.fix and not args.diff
+        found = search(args.paths, lambda path: FORMATS)
+    report = _check_pages(found, piped, settings, args)
+
+    by_baseline = defaultdict(list)
+    for checked in report.results:
+        by_baseline[args.baseline or settings.of(checked.page.path).baseline].append(checked)
+    inputs.update(Path(name) for checked in report.results for name in checked.page.included)
+    inputs.update(filter(None, by_baseline), settings.files)
+
+    if args.diff:
+        sys.stdout.buffer.write(b"".join(checked.diff for checked in report.results))
+        print(f"runthrough: --fix would make {report.fixed} repairs", file=sys.stderr)
+        return 2 if report.pages_unreadable else int(report.fixed > 0)
+    stream = sys.stdout
+    if piped and args.fix:
+        # Even a page that was not checked is printed, since an editor replaces its text by this.
+        text, encoding = piped
+        text = report.results[0].page.text if report.results else text
+        sys.stdout.buffer.write(text.encode(encoding))
+        stream = sys.stderr
+    for baseline, results in by_baseline.items():
+        report.in_baseline += _apply_baseline(baseline, results, args.write_baseline)
+    with redirect_stdout(stream):
+        PRINTERS[args.format](report)
+    has_failed = any(args.strict or each.severity is Severity.ERROR for each in report.findings)
+    return 2 if report.pages_unreadable else int(has_failed)
+
+
+def _check_pages(
+    found: Found, piped: tuple[str, str] | None, settings: Configurations, args: argparse.Namespace
+) -> CheckReport:
     jobs = []
     for path in found.pages:
-        configuration = configurations.of(path)
-        if configuration.excludes(path):
-            report.excluded += 1
-        else:
-            rules = choose_rules(configuration, path)
-            jobs.append(Job(path, configuration.catalog, rules, args.fix, args.diff, piped))
-    by_baseline: dict[Path | None, list[Checked]] = defaultdict(list)
-    done = _do_all_asking(jobs, args) if args.ask_hub or args.ask_programs else _do_all(jobs)
-    for job, result in zip(jobs, done, strict=True):
+        own = settings.of(path)
+        if not own.excludes(path):
+            rules = own.rules_for(path) if args.select is None else args.select
+            rules = rules.difference(args.ignore or ())
+            jobs.append(Job(path, own.catalog, rules, args.fix, args.diff, piped))
+    report = CheckReport(
+        pages_excluded=len(found.pages) - len(jobs),
+        passed_over=[path for path in found.passed_over if not settings.of(path).excludes(path)],
+        has_statistics=args.statistics,
+    )
+    if args.ask_hub or args.ask_programs:
+        results = do_jobs_asking(
+            jobs, ask_hub=args.ask_hub, ask_programs=args.ask_programs, on_host=args.on_host
+        )
+    else:
+        results = do_jobs(jobs)
+    for result in results:
         if isinstance(result, PageError):
             print(f"runthrough: {result}", file=sys.stderr)
-            report.unreadable += 1
+            report.pages_unreadable += 1
         else:
             report.results.append(result)
-            by_baseline[args.baseline or configurations.of(job.path).baseline].append(result)
-    if args.watch:
-        included = (Path(name) for checked in report.results for name in checked.page.included)
-        files = (*included, *by_baseline, args.config, *configurations.files)
-        read.update(file.resolve() for file in files if file)
-    if piped and prints_page:  # even if it was not checked: an editor may replace its text by this
-        text = report.results[0].page.text if report.results else piped[0]
-        sys.stdout.buffer.write(text.encode(piped[1]))
-    if args.diff:
-        _print_patch(b"".join(checked.diff for checked in report.results))
-        print(f"runthrough: --fix would make {report.fixed} repairs", file=sys.stderr)
-        return 2 if report.unreadable else 1 if report.fixed else 0
-    for baseline, results in by_baseline.items():
-        _apply_baseline(baseline, results, args.write_baseline, report)
-    with redirect_stdout(sys.stderr if prints_page else sys.stdout):
-        emit(FORMATS[args.format](report))
-    failing = [f for f in report.findings if args.strict or f.severity is Severity.ERROR]
-    return 2 if report.unreadable else 1 if failing else 0
+    return report
 
 
-def _print_patch(patch: bytes) -> None:
-    if hasattr(sys.stdout, "buffer"):  # as text, each line would gain a carriage return on Windows
-        sys.stdout.buffer.write(patch)
-    else:  # --watch collects its report in a string
-        emit(patch.decode(errors="replace"), end="")
-
-
-def _rule_chooser(args: argparse.Namespace) -> Callable[[Configuration, Path], set[str]]:
-    select, ignore = (
-        rules_named(name.strip() for given in lists or [] for name in given.split(","))
-        for lists in (args.select, args.ignore)
-    )
-    needs = {RULES[name].needs for name in select}
-    if needs and not any(vars(args).get(need[2:].replace("-", "_"), True) for need in needs):
-        raise UsageError(f"the selected rules need {' or '.join(sorted(needs))}")
-    return lambda configuration, path: (select or configuration.rules_for(path)) - ignore
-
-
-def _do_all(jobs: list[Job]) -> Iterator[Checked | PageError]:
-    workers = min(os.cpu_count() or 1, len(jobs) // PAGES_PER_WORKER, MOST_WORKERS)
-    if workers < 2:
-        yield from map(_do, jobs)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-
-    with ProcessPoolExecutor(workers) as pool:
-        yield from pool.map(_do, jobs, chunksize=PAGES_PER_WORKER // 2)
-
-
-def _do_all_asking(jobs: list[Job], args: argparse.Namespace) -> list[Checked | PageError]:
-    """The pages share one process, so that each model is read once, and each program imported."""
-    with ExitStack() as stack:
-        ask_programs = None
-        if args.ask_programs:
-            from runthrough.asking.programs.asker import ProgramAsker
-
-            ask_programs = stack.enter_context(closing(ProgramAsker(args.on_host))).ask
-        hub = _prefetched_hub(jobs) if args.ask_hub else None
-        return [_do(job, hub, ask_programs) for job in jobs]
-
-
-def _prefetched_hub(jobs: list[Job]) -> ModelHub:
-    from runthrough.asking.hub import Hub
-    from runthrough.asking.hub_prefetch import prefetch
-
-    def analyses() -> Iterator[PageAnalysis]:
-        for job in jobs:
-            if any(RULES[name].group == "hub" for name in job.rules):
-                with suppress(PageError):  # It is reported when the page is checked.
-                    text, _ = job.piped or read_source(job.path)
-                    yield analyse_page(parse_page(text, job.path), job.catalog, hub)
-
-    hub = Hub()
-    prefetch(analyses())
-    return hub
-
-
-def _do(
-    job: Job, hub: ModelHub | None = None, ask_programs: AskPrograms | None = None
-) -> Checked | PageError:
-    def check(text: str) -> Checked:
-        return check_page(parse_page(text, job.path), job.catalog, job.rules, hub, ask_programs)
-
-    try:
-        text, encoding = job.piped or read_source(job.path)
-        mended, checked = fix(text, check) if job.fix or job.diff else (text, check(text))
-        if job.diff:
-            checked.diff = as_diff(job.path.as_posix(), text, mended, encoding)
-        elif mended != text and not job.piped:
-            write_text(job.path, mended, encoding)
-    except PageError as error:
-        return error
-    # Reports quote only the lines, and the rest of a page is costly to send between processes.
-    page = checked.page
-    cells = page.cells if checked.findings else None
-    checked.page = Page(job.path, page.lines, included=page.included, cells=cells)
-    checked.page.text = mended if job.piped else ""
-    return checked
-
-
-def _apply_baseline(path: Path | None, results: list[Checked], write: bool, report: Report) -> None:
+def _apply_baseline(path: Path | None, results: list[Checked], write: bool) -> int:
+    """Removes the findings that the baseline accepts, and returns how many there were."""
     if write:
         path = path or DEFAULT_BASELINE
         (Baseline.read(path) if path.exists() else Baseline(path)).record(results)
         print(f"runthrough: wrote {path}", file=sys.stderr)
     if path is None:
-        return
+        return 0
     baseline = Baseline.read(path)
+    accepted = 0
     for checked in results:
         new = baseline.new_findings(checked)
-        report.accepted += len(checked.findings) - len(new)
+        accepted += len(checked.findings) - len(new)
         checked.findings = new
+    return accepted
 
 
-def _describe_rules(name: str | None) -> str:
-    if name is None:
-        return "\n".join(
-            f"{rule.name:26}{rule.group:13}{rule.summary}" for _, rule in sorted(RULES.items())
-        )
+def _list_of_rules() -> str:
+    """Each rule takes exactly one line, however narrow the terminal, so that `grep` finds it."""
+    rules = (RULES[name] for name in sorted(RULES))
+    return "\n".join(f"{rule.name:26}{rule.group:13}{rule.summary}" for rule in rules)
+
+
+def _explanation(name: str) -> str:
     chosen = rules_named([name])
     return "\n\n".join(f"{rule.name}: {rule.doc}" for rule in RULES.values() if rule.name in chosen)

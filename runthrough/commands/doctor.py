@@ -1,8 +1,9 @@
-"""`runthrough doctor`"""
+"""`runthrough doctor` says which routes can run here, and how to get the others."""
 
 import argparse
 
-from runthrough.pages import ROUTE_SHELLS, Route
+from runthrough.plan.labels import ROUTE_SHELLS
+from runthrough.plan.routes import Route
 from runthrough.run.availability import why_cannot_run, why_missing
 from runthrough.run.sandbox.start import why_unavailable
 

@@ -1,7 +1,6 @@
-"""`runthrough mutate`"""
+"""`runthrough mutate` plants faults in pages, and reports those that go unnoticed."""
 
 import argparse
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from random import Random
@@ -13,10 +12,11 @@ from runthrough.mutate import mutants_of
 from runthrough.mutate.mutant import Mutant
 from runthrough.mutate.safety import Guard
 from runthrough.mutate.trial import Outcome, Trial
-from runthrough.pages import ROUTE_SHELLS, read_page
+from runthrough.pages import read_page
 from runthrough.pages.search import search
+from runthrough.plan.labels import ROUTE_SHELLS
+from runthrough.reports.console import new_console, progress_bar, styled
 from runthrough.reports.mutants import mutants_json, mutants_text
-from runthrough.reports.terminal import emit
 from runthrough.run.options import Options
 
 DEFAULT_BUDGET = 100
@@ -51,21 +51,24 @@ def execute(args: argparse.Namespace) -> int:
     budget = args.budget or (None if args.static else DEFAULT_BUDGET)
     outcomes: list[Outcome] = []
     harmless: list[Outcome] = []
-    passed_check = []
-    for trial, mutant in _draw(args.paths, args.seed, Options(on_host=args.on_host)):
-        if mutant.harmless:
-            harmless.append(Outcome(trial.page, mutant))
-            continue
-        outcomes.append(Outcome(trial.page, mutant) if args.no_check else trial.check(mutant))
-        _show_progress(f"checked {len(outcomes)} mutants", lasting=False)
-        if outcomes[-1].caught_by is None and not args.static:
-            passed_check.append((len(outcomes) - 1, trial, mutant))
-        if len(outcomes) == budget:
-            break
+    to_run = []
+    console = new_console(stderr=True)
+    with progress_bar(console, "Checking mutants", budget) as advance:
+        for trial, mutant in _draw(args.paths, args.seed, Options(on_host=args.on_host)):
+            if mutant.harmless:
+                harmless.append(Outcome(trial.page, mutant))
+                continue
+            outcome = Outcome(trial.page, mutant) if args.no_check else trial.check(mutant)
+            if outcome.caught_by is None and not args.static:
+                to_run.append((len(outcomes), trial, mutant))
+            outcomes.append(outcome)
+            advance()
+            if len(outcomes) == budget:
+                break
     try:
-        for done, (index, trial, mutant) in enumerate(passed_check, start=1):
+        for number, (index, trial, mutant) in enumerate(to_run, start=1):
             place = f"{trial.page.path.as_posix()}:{mutant.line}"
-            _show_progress(f"running {done} of {len(passed_check)}: {place} {mutant.kind}")
+            console.print(styled(f"running {number} of {len(to_run)}: {place} {mutant.kind}"))
             outcomes[index] = trial.run(mutant, args.route)
     finally:
         # Runs are slow, so what has been learnt is reported even after Ctrl+C.
@@ -75,7 +78,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _draw(paths: list[str], seed: int, options: Options) -> Iterator[tuple[Trial, Mutant]]:
-    """Every safe mutant of every page, one of each kind in turn, as the seed decides."""
+    """Yields every safe mutant, one of each kind in turn, in an order that the seed decides."""
     configurations = Configurations()
     planted = []
     for path in search(paths, configurations.formats_to_run).pages:
@@ -104,15 +107,7 @@ def _draw(paths: list[str], seed: int, options: Options) -> Iterator[tuple[Trial
 def _report(outcomes: list[Outcome], harmless: list[Outcome], args: argparse.Namespace) -> None:
     for listed in (outcomes, harmless):
         listed.sort(key=lambda outcome: (outcome.page.path, outcome.mutant.line))
-    _show_progress("", lasting=False)
     if args.format == "json":
-        emit(mutants_json(outcomes, harmless))
+        print(mutants_json(outcomes, harmless))
     else:
-        emit(mutants_text(outcomes, harmless, args.verbose))
-
-
-def _show_progress(text: str, lasting: bool = True) -> None:
-    if sys.stderr.isatty():
-        print(f"\r\x1b[K{text}", end="\n" if lasting else "", file=sys.stderr, flush=True)
-    elif lasting:
-        print(text, file=sys.stderr, flush=True)
+        print(mutants_text(outcomes, harmless, args.verbose))

@@ -1,4 +1,4 @@
-"""The option that `run` and `mutate` share."""
+"""`run` and `mutate` share the option `--on-host`."""
 
 import argparse
 

@@ -1,23 +1,25 @@
-"""`runthrough run`"""
+"""`runthrough run` runs a page's commands, as written, on each route."""
 
 import argparse
 import os
 import re
 from dataclasses import replace
-from itertools import starmap
+from functools import partial
 from pathlib import Path
 
 from runthrough.commands.on_host import add_on_host_option
+from runthrough.commands.reporting import add_report_options, report
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
-from runthrough.pages import ROUTE_SHELLS, Page, Route, find_pages, read_page
+from runthrough.pages import Page, read_page
+from runthrough.pages.search import search
+from runthrough.plan.labels import ROUTE_SHELLS
 from runthrough.plan.tutorials import Part, around
-from runthrough.reports.routes import add_report_options, publish
-from runthrough.reports.routes_script import as_script
-from runthrough.reports.routes_terminal import TerminalProgress, new_console
+from runthrough.reports.console import new_console
+from runthrough.reports.run_progress import TerminalProgress
+from runthrough.reports.run_script import as_script
 from runthrough.run.batch import update_all
 from runthrough.run.options import DEFAULT_TIMEOUT_SECONDS, Options
-from runthrough.run.results import RouteResult
 from runthrough.run.route import run_route
 from runthrough.run.selection import Chosen, affected_since, choose, runnable_routes, shard
 
@@ -74,6 +76,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     how.add_argument(
         "--keep-varying", action="store_true", help="with --update, rewrite only what has drifted"
     )
+    how.add_argument(
+        "--strict",
+        action="store_true",
+        help="fail on a warning, and on a block that is skipped though no directive says so",
+    )
     add_on_host_option(how)
     how.add_argument(
         "--stand-ins",
@@ -126,15 +133,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    _refuse_misuse(args)
     settings = Configurations()
-    chosen = _choose(args)
-    keep = args.keep or bool(args.from_line)
-    options = Options(args.timeout, args.until, keep, args.share_port, stand_ins=args.stand_ins)
-    options = replace(
-        options, from_line=args.from_line, keeps_varying=args.keep_varying, on_host=args.on_host
-    )
-    earlier = _earlier_pages(args) if args.in_order else ()
+    paths, earlier_pages = args.paths, []
+    if args.in_order:
+        in_order = _pages_in_order(args.paths, settings)
+        paths = in_order[-1:]
+        earlier_pages = [page for page in map(read_page, in_order[:-1]) if runnable_routes(page)]
+    chosen = _choose(paths, args)
+    options_for = partial(_options_for, args, settings, earlier_pages)
+    if args.dry_run:
+        scripts = (as_script(page, route, options_for(page)) for page, route in chosen)
+        print("\n".join(scripts), end="")
+        return 0
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
+    if args.update:
+        results = list(update_all(chosen, options_for, progress))
+    else:
+        results = [run_route(page, route, options_for(page), progress) for page, route in chosen]
+    return report(results, args, may_be_empty=bool(args.shard or args.changed_since))
+
+
+def _refuse_misuse(args: argparse.Namespace) -> None:
     if args.keep_varying and not args.update:
         raise UsageError("--keep-varying needs --update")
     if args.stand_ins and args.update:
@@ -142,41 +162,39 @@ def execute(args: argparse.Namespace) -> int:
     if args.stand_ins and args.from_line:
         raise UsageError("--from cannot work with --stand-ins, whose hub ends with each run")
 
-    def options_for(page: Page) -> Options:
-        own = options.with_settings(settings.of(page.path), args.set, args.env, args.secret)
-        pages = around(page)
-        return replace(own, around=replace(pages, before=(*earlier, *pages.before)))
 
-    def run(page: Page, route: Route) -> RouteResult:
-        return run_route(page, route, options_for(page), progress)
-
-    if args.dry_run:
-        scripts = (as_script(page, route, args.until, options_for(page)) for page, route in chosen)
-        print("\n".join(scripts), end="")
-        return 0
-    results = update_all(chosen, options_for, progress) if args.update else starmap(run, chosen)
-    return publish(list(results), args, may_be_empty=bool(args.shard or args.changed_since))
-
-
-def _pages_in_order(args: argparse.Namespace) -> list[Path]:
-    settings = Configurations()
-    pages = (page for path in args.paths for page in find_pages([path]))
+def _pages_in_order(paths: list[str], settings: Configurations) -> list[Path]:
+    pages = (page for path in paths for page in search([path], settings.formats_to_run).pages)
     return [page for page in pages if not settings.of(page).excludes(page)]
 
 
-def _earlier_pages(args: argparse.Namespace) -> tuple[Part, ...]:
-    pages = map(read_page, _pages_in_order(args)[:-1])
-    return tuple(Part("earlier page", page) for page in pages if runnable_routes(page))
-
-
-def _choose(args: argparse.Namespace) -> list[Chosen]:
-    paths = _pages_in_order(args)[-1:] if args.in_order else args.paths
+def _choose(paths: list[Path], args: argparse.Namespace) -> list[Chosen]:
     chosen = choose(paths, args.route)
     if (args.until or args.from_line) and len({each.page for each in chosen}) > 1:
         raise UsageError("--until and --from count the lines of one page, but several were named")
     if args.changed_since:
         chosen = affected_since(args.changed_since, chosen)
     return shard(chosen, *args.shard) if args.shard else chosen
+
+
+def _options_for(
+    args: argparse.Namespace, settings: Configurations, earlier_pages: list[Page], page: Page
+) -> Options:
+    others = around(page)
+    before = (*(Part("earlier page", each) for each in earlier_pages), *others.before)
+    options = Options(
+        timeout=args.timeout,
+        until_line=args.until,
+        from_line=args.from_line,
+        keep=args.keep or bool(args.from_line),
+        keeps_varying=args.keep_varying,
+        shared_ports=args.share_port,
+        strict=args.strict,
+        on_host=args.on_host,
+        stand_ins=args.stand_ins,
+        around=replace(others, before=before),
+    )
+    return options.with_settings(settings.of(page.path), args.set, args.env, args.secret)
 
 
 def _positive(text: str) -> int:

@@ -1,4 +1,4 @@
-"""`runthrough server`"""
+"""`runthrough server` starts the language server."""
 
 import argparse
 

@@ -1,21 +1,16 @@
-"""The report of `runthrough check`, in each format."""
+"""This is what `runthrough check` found, with its counts."""
 
-import json
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.check.checking import NOT_UNDERSTOOD, SKIPPED, UNDERSTOOD, Checked
-from runthrough.findings import Finding, NotAsked, Severity
+from runthrough.findings import Finding, Severity, Unanswered
 from runthrough.pages.search import describe_passed_over
-from runthrough.reports.cells import in_cells, in_file
-from runthrough.reports.data import finding_record
-from runthrough.reports.github import annotation, notice
-from runthrough.reports.junit import junit_report
-from runthrough.reports.sarif import sarif_log
-from runthrough.reports.terminal import not_asked_lines, printable, render_finding, wants_colour
+from runthrough.reports.text import counted, printable
+
+_BLOCK_KINDS = (UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED)
 
 
 class RuleCount(NamedTuple):
@@ -26,12 +21,12 @@ class RuleCount(NamedTuple):
 
 
 @dataclass(slots=True)
-class Report:
+class CheckReport:
     results: list[Checked] = field(default_factory=list)
-    accepted: int = 0  # findings that a baseline holds
-    excluded: int = 0  # pages
-    unreadable: int = 0
-    passed_over: list[Path] = field(default_factory=list)  # in formats that are not read
+    in_baseline: int = 0
+    pages_excluded: int = 0
+    pages_unreadable: int = 0
+    passed_over: list[Path] = field(default_factory=list)  # These are in formats that are not read.
     has_statistics: bool = False
 
     @property
@@ -39,118 +34,67 @@ class Report:
         return [finding for checked in self.results for finding in checked.findings]
 
     @property
-    def findings_in_files(self) -> list[Finding]:
-        return [in_file(finding, c.page) for c in self.results for finding in c.findings]
-
-    @property
-    def not_asked(self) -> list[NotAsked]:
+    def not_asked(self) -> list[Unanswered]:
         return [each for checked in self.results for each in checked.not_asked]
 
     @property
-    def asked(self) -> int:
+    def commands_asked(self) -> int:
         return sum(checked.asked for checked in self.results)
-
-    def statistics(self) -> list[RuleCount]:
-        """The commonest rule first."""
-        kinds = Counter((f.rule, f.severity, bool(f.edits)) for f in self.findings)
-        counts = (
-            RuleCount(
-                rule,
-                errors=kinds[rule, Severity.ERROR, False] + kinds[rule, Severity.ERROR, True],
-                warnings=kinds[rule, Severity.WARNING, False] + kinds[rule, Severity.WARNING, True],
-                fixable=sum(kinds[rule, severity, True] for severity in Severity),
-            )
-            for rule in {rule for rule, _, _ in kinds}
-        )
-        return sorted(counts, key=lambda each: (-each.errors - each.warnings, each.rule))
 
     @property
     def fixed(self) -> int:
         return sum(checked.fixed for checked in self.results)
 
+    def statistics(self) -> list[RuleCount]:
+        """The commonest rule comes first."""
+        findings = self.findings
+        errors = Counter(each.rule for each in findings if each.severity is Severity.ERROR)
+        fixable = Counter(each.rule for each in findings if each.edits)
+        totals = Counter(sorted(each.rule for each in findings))
+        return [
+            RuleCount(rule, errors[rule], total - errors[rule], fixable[rule])
+            for rule, total in totals.most_common()
+        ]
+
     def counts(self) -> dict[str, int]:
         severities = Counter(finding.severity for finding in self.findings)
-        blocks = {
-            f"blocks_{verdict}": sum(checked.blocks[verdict] for checked in self.results)
-            for verdict in (UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED)
-        }
         return {
             "pages": len(self.results),
-            "pages_excluded": self.excluded,
-            "pages_unreadable": self.unreadable,
+            "pages_excluded": self.pages_excluded,
+            "pages_unreadable": self.pages_unreadable,
             "pages_passed_over": len(self.passed_over),
             "errors": severities[Severity.ERROR],
             "warnings": severities[Severity.WARNING],
             "fixed": self.fixed,
-            "in_baseline": self.accepted,
-            **blocks,
+            "in_baseline": self.in_baseline,
+            **{f"blocks_{kind}": self._count_blocks(kind) for kind in _BLOCK_KINDS},
         }
 
     def summary(self) -> str:
-        counts, others = self.counts(), len(self.passed_over)
+        counts = self.counts()
+        found = [counted(counts["errors"], "error"), counted(counts["warnings"], "warning")]
+        blocks = (f"{self._count_blocks(kind)} {kind.replace('_', ' ')}" for kind in _BLOCK_KINDS)
+        summary = (
+            f"{counted(counts['pages'], 'page')}: {', '.join(found + self._remarks())}. "
+            f"Blocks: {', '.join(blocks)}."
+        )
+        if self.commands_asked:
+            summary += f" Commands judged by their programs: {self.commands_asked}."
+        return summary
+
+    def _remarks(self) -> list[str]:
+        not_asked = len({each.subject for each in self.not_asked})
+        files = len(self.passed_over)
         suffixes = printable(describe_passed_over(self.passed_over))
         remarks = [
-            (self.fixed, "fixed"),
-            (self.accepted, "in the baseline"),
-            (len({each.subject for each in self.not_asked}), "not asked"),
-            (self.excluded, f"{_plural(self.excluded, 'page')} excluded"),
-            (self.unreadable, f"{_plural(self.unreadable, 'page')} not readable"),
-            (others, f"{_plural(others, 'file')} passed over ({suffixes})"),
+            (self.fixed, f"{self.fixed} fixed"),
+            (self.in_baseline, f"{self.in_baseline} in the baseline"),
+            (not_asked, f"{not_asked} not asked"),
+            (self.pages_excluded, f"{counted(self.pages_excluded, 'page')} excluded"),
+            (self.pages_unreadable, f"{counted(self.pages_unreadable, 'page')} not readable"),
+            (files, f"{counted(files, 'file')} passed over ({suffixes})"),
         ]
-        pages, errors, warnings = (
-            f"{counts[noun + 's']} {_plural(counts[noun + 's'], noun)}"
-            for noun in ("page", "error", "warning")
-        )
-        extra = "".join(f", {count} {remark}" for count, remark in remarks if count)
-        blocks = ", ".join(
-            f"{counts['blocks_' + verdict]} {verdict.replace('_', ' ')}"
-            for verdict in (UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED)
-        )
-        summary = f"{pages}: {errors}, {warnings}{extra}. Blocks: {blocks}."
-        if self.asked:
-            summary += f" Commands judged by their programs: {self.asked}."
-        return "\n".join([*not_asked_lines(self.not_asked), summary])
+        return [remark for count, remark in remarks if count]
 
-
-def _plural(count: int, noun: str) -> str:
-    return noun if count == 1 else f"{noun}s"
-
-
-def _terminal(report: Report) -> str:
-    if report.has_statistics:
-        table = [RuleCount._fields, *report.statistics()] if report.findings else []
-        rows = [f"{row[0]:26}{row[1]:>7}{row[2]:>10}{row[3]:>9}\n" for row in table]
-        return "".join(rows) + "\n" * bool(rows) + report.summary()
-    colour = wants_colour()
-    rendered = [render_finding(f, c.page, colour) for c in report.results for f in c.findings]
-    return "\n\n".join([*rendered, report.summary()])
-
-
-def _json(report: Report) -> str:
-    records = [finding_record(in_cells(f, c.page)) for c in report.results for f in c.findings]
-    document: dict[str, object] = {"findings": records, "summary": report.counts()}
-    if report.asked:
-        document["commands_asked"] = report.asked
-    if report.not_asked:
-        document["not_asked"] = [each._asdict() for each in report.not_asked]
-    if report.has_statistics:
-        document["statistics"] = [each._asdict() for each in report.statistics()]
-    return json.dumps(document, indent=2)
-
-
-def _github(report: Report) -> str:
-    notices = [notice(report.not_asked)] if report.not_asked else []
-    return "\n".join([*map(annotation, report.findings_in_files), *notices, report.summary()])
-
-
-def _sarif(report: Report) -> str:
-    return json.dumps(sarif_log(report.findings_in_files, report.not_asked), indent=2)
-
-
-FORMATS: dict[str, Callable[[Report], str]] = {
-    "terminal": _terminal,
-    "json": _json,
-    "junit": lambda report: junit_report(report.results),
-    "github": _github,
-    "sarif": _sarif,
-}
+    def _count_blocks(self, kind: str) -> int:
+        return sum(checked.blocks[kind] for checked in self.results)

@@ -1,4 +1,4 @@
-"""The report of `runthrough mutate`."""
+"""The report of `runthrough mutate` lists the planted faults that went unnoticed."""
 
 import json
 from collections import Counter
@@ -7,9 +7,10 @@ from typing import Any
 
 from runthrough.mutate.trial import Outcome
 from runthrough.pages.spans import Span
-from runthrough.reports.terminal import WIDTH, printable
+from runthrough.reports.text import printable
 
 _DIFF_ROWS = 6
+_DIFF_WIDTH = 220
 
 
 def mutants_json(outcomes: Sequence[Outcome], harmless: Sequence[Outcome]) -> str:
@@ -33,7 +34,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
 
 def mutants_text(outcomes: Sequence[Outcome], harmless: Sequence[Outcome], verbose: bool) -> str:
     shown = [outcome for outcome in outcomes if verbose or outcome.caught_by is None]
-    parts = [_describe(outcome, verdict_of(outcome)) for outcome in shown]
+    parts = [_describe(outcome, _verdict_of(outcome)) for outcome in shown]
     if verbose:
         parts += [
             _describe(outcome, f"harmless: {outcome.mutant.harmless}") for outcome in harmless
@@ -41,7 +42,7 @@ def mutants_text(outcomes: Sequence[Outcome], harmless: Sequence[Outcome], verbo
     return "\n\n".join([*parts, _summary(outcomes, len(harmless))])
 
 
-def verdict_of(outcome: Outcome) -> str:
+def _verdict_of(outcome: Outcome) -> str:
     if outcome.caught_by:
         return f"caught by {outcome.caught_by} ({outcome.detail})"
     if outcome.was_run:
@@ -52,7 +53,7 @@ def verdict_of(outcome: Outcome) -> str:
 def _describe(outcome: Outcome, verdict: str) -> str:
     mutant, diff = outcome.mutant, outcome.mutant.diff(outcome.page)
     rows = [f"{_place(outcome).after(outcome.page.path.as_posix())}: {mutant.kind}: {verdict}"]
-    rows += [f"  {row[: 2 * WIDTH]}" for row in diff[:_DIFF_ROWS]]
+    rows += [f"  {row[:_DIFF_WIDTH]}" for row in diff[:_DIFF_ROWS]]
     if len(diff) > _DIFF_ROWS:
         rows.append(f"    and {len(diff) - _DIFF_ROWS} more lines")
     return "\n".join(map(printable, rows))

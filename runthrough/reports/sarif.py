@@ -1,4 +1,4 @@
-"""Findings as SARIF 2.1.0, which code scanning services read."""
+"""Code scanning services read findings as SARIF 2.1.0."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Any
 from urllib.parse import quote
 
 from runthrough.check.rules import RULES
-from runthrough.findings import Finding, NotAsked
+from runthrough.findings import Finding, Unanswered
 from runthrough.pages.spans import Span
 
 
-def sarif_log(findings: Sequence[Finding], not_asked: Sequence[NotAsked] = ()) -> dict[str, Any]:
+def sarif_log(findings: Sequence[Finding], not_asked: Sequence[Unanswered] = ()) -> dict[str, Any]:
     rules = [
         {
             "id": rule.name,
@@ -45,7 +45,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _notification(not_asked: NotAsked) -> dict[str, Any]:
+def _notification(not_asked: Unanswered) -> dict[str, Any]:
     return {
         "level": "note",
         "message": _message(f"not asked: {not_asked.subject}: {not_asked.reason}"),

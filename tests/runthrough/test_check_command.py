@@ -116,7 +116,11 @@ def test_settings_are_found_above_the_page(check, name, settings, status):
         ("", ["page.md", "--ignore", "wrong-prot"], "did you mean `wrong-port`"),
         ("", ["page.md", "--baseline", "page.md"], "not a baseline"),
         ("ignroe = []", ["page.md"], "did you mean `ignore`"),
-        ('ignore = "page"', ["page.md"], "must be a list"),
+        (
+            'ignore = "page"',
+            ["page.md"],
+            "toml: Expected `array`, got `str` - at `$.ignore`",
+        ),
         ('programs = ["absent.toml"]', ["page.md"], "absent.toml"),
         ("ignore = [", ["page.md"], "runthrough.toml"),
     ],
@@ -198,11 +202,13 @@ def test_rules_can_be_listed_and_explained(check):
     assert "Example:" in check("--explain", "wrong-mount")[1]
 
 
-def test_checking_imports_neither_torch_nor_the_runner(check):
+def test_a_clean_check_imports_no_large_library_and_not_the_runner(check):
+    Path("page.md").write_text(FAULTY.replace("9000", "8000"))
     code = "import sys; from runthrough.cli import main; main(['check', '.']); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "runthrough.check.rules" in printed.split()
-    heavy = {"torch", "specserve", "runthrough.run", "docker", "rich", "requests", "socket"}
+    heavy = {"torch", "specserve", "runthrough.run", "docker", "requests", "socket"}
+    heavy |= {"rich", "junitparser"}
     assert not heavy & set(printed.split())
 
 

@@ -1,10 +1,11 @@
-"""`--dry-run`: a route as the script that it would execute."""
+"""`--dry-run` prints each route as the script that it would execute."""
 
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from runthrough.pages import Page, Route, Shell
+from runthrough.pages import Page, Shell
+from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import Around, Part
 from runthrough.run.options import Options
@@ -14,11 +15,8 @@ from runthrough.run.unset_variables import UnsetVariables
 _NOT_STEPS = ("skip", "file", "ignore", "ignore-page")
 
 
-def as_script(
-    page: Page, route: Route, until_line: int | None = None, options: Options | None = None
-) -> str:
+def as_script(page: Page, route: Route, options: Options) -> str:
     """Commands stand as they are pasted. Whatever the shell itself would not do is a comment."""
-    options = options or Options()
     pages, shell = options.around or Around(), route.shell
     rows = [_comment(f"{page.path}, route {route.title}", shell)]
     for name, value in options.values.variables.items():
@@ -28,7 +26,7 @@ def as_script(
     if pages.before and not options.from_line:
         rows += [*earlier, "", _comment(str(page.path), shell)]
     for step in route.all_steps:
-        if until_line is not None and step.block.line > until_line:
+        if options.until_line is not None and step.block.line > options.until_line:
             break
         own = _step(step, shell, options, unset)
         rows += own if step.block.end_line >= (options.from_line or 0) else []

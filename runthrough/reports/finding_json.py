@@ -1,4 +1,4 @@
-"""Findings as JSON."""
+"""The JSON reports of `check` and `run` give a finding in this form."""
 
 from typing import Any
 
