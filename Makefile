@@ -3,6 +3,8 @@ UV := $(BIN)/uv
 VENV := .venv/.installed
 NATIVE := engine/specserve/native
 WINDOWS_PAGES := $(BIN)/python -m website.stamp build/windows.json scripts/windows/pages.sh
+# The image needs nothing from .venv, so it is built beside the rest.
+INSTALL := $(MAKE) --no-print-directory --jobs 2 image shells llama
 # Options for pytest, such as ARGS='-k "mtp and windows"'.
 ARGS ?=
 # `all`, or the names of routes that must run: one that cannot is then a failure.
@@ -10,20 +12,23 @@ REQUIRE ?=
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 
-.PHONY: help setup venv shells llama browser emulators image test-docs test test-peers test-windows test-windows-quick test-fresh mutate bench lint site dist lock clean
+.PHONY: help setup venv shells llama test-tools image test-docs test test-peers test-windows test-windows-quick test-fresh mutate bench lint site dist lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
-setup: shells llama browser emulators image ## Install both programs, the test tools and what every route needs
+setup: ## Install both programs, the test tools and what every route needs
+	@$(INSTALL) test-tools
 	@$(BIN)/runthrough doctor
 
-test-docs: shells llama image ## Check, then run, every page on every route
+test-docs: ## Check, then run, every page on every route
+	@$(INSTALL)
 	$(BIN)/runthrough check README.md demos docs examples
 	$(BIN)/pytest tests/test_docs.py --quiet --capture=no -p website.stamp \
 		--runthrough-report build/routes.json $(addprefix --runthrough-require=,$(REQUIRE)) $(ARGS)
 
-test: shells llama browser emulators image ## Run the unit and integration tests
+test: ## Run the unit and integration tests
+	@$(INSTALL) test-tools
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_docs.py --ignore tests/peers $(ARGS)
 
 test-peers: $(VENV) ## Run the tests that need large third-party installs
@@ -56,10 +61,11 @@ bench: shells image ## Measure the figures of docs/performance.md, on a quiet ma
 	$(BIN)/python benchmarks/engine_peers.py
 	$(BIN)/python benchmarks/docs_run.py
 
-lint: $(VENV) ## Run ruff and mypy
+lint: $(VENV) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 site: $(VENV) ## Build the site into site/
 	$(BIN)/mkdocs build --strict
@@ -75,11 +81,8 @@ shells: $(VENV) ## Install Wine, PowerShell and bubblewrap
 llama: $(VENV) ## Install llama.cpp's server, for its walkthrough
 	@scripts/install-llama-cpp.sh
 
-browser: ## Install Chromium, for the site's tests
-	@scripts/install-chromium.sh
-
-emulators: ## Install QEMU and SIMDe, to test the engine's C for other CPUs
-	@scripts/install-emulators.sh
+test-tools: ## Install Chromium, Neovim, QEMU and SIMDe, for `make test`
+	@scripts/install-test-tools.sh
 
 image: ## Build the specserve image
 	@scripts/build-image.sh

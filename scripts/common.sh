@@ -35,10 +35,12 @@ install_packages() {
         say "Missing: $*. On Debian or Ubuntu: sudo apt-get install $*"
         return 1
     fi
+    # Set-up runs two scripts at once, and apt fails rather than wait for its own locks.
+    local apt=(flock --close /var/lib/apt apt-get -qq)
     # One unreachable third-party source makes `update` fail without harming the others.
-    with_progress "Reading the package lists" apt-get update -qq || true
+    with_progress "Reading the package lists" "${apt[@]}" update || true
     DEBIAN_FRONTEND=noninteractive with_progress "Installing $*" \
-        apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+        "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
 }
 
 # Makes an environment in a folder, with one package. Status 1 where there is no conda.
