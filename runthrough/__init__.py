@@ -1,1 +1,1 @@
-"""Reads a walkthrough as a program: checks it, then runs it."""
+"""Runthrough reads a page as a program: it checks the page, and then runs it."""

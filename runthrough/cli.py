@@ -1,4 +1,4 @@
-"""The `runthrough` command. Each subcommand is a module of `runthrough.commands`."""
+"""This is the `runthrough` command. Each subcommand is a module of `runthrough.commands`."""
 
 import argparse
 import importlib
@@ -30,7 +30,7 @@ EXAMPLES = """examples:
 
 
 def build_parser(command: str | None = None) -> argparse.ArgumentParser:
-    """The parser, with the options of `command` alone: importing the others would slow start-up."""
+    """Only `command` gets its options, since importing the other modules would slow start-up."""
     parser = argparse.ArgumentParser(
         prog="runthrough",
         description="Checks and runs the commands in walkthroughs.",

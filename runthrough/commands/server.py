@@ -10,7 +10,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from runthrough.editor.server import serve  # `--help` need not wait for the protocol's types
+    from runthrough.editor.server import serve  # It is slow to import.
 
     serve()
     return 0

@@ -1,1 +1,1 @@
-"""The language server: `check`, on the text in an editor."""
+"""The language server runs `check` on the text in an editor."""

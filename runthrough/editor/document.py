@@ -1,4 +1,4 @@
-"""One version of an open page, checked, in the protocol's terms."""
+"""A document is one version of an open page, with its findings in the protocol's terms."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,28 +55,26 @@ class Document:
         return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), here[0][1].range)
 
     def quick_fixes(self, within: types.Range) -> Iterator[types.CodeAction]:
-        """For the findings on these lines: just the repairs that `--fix` would keep."""
+        """Yields the fixes that `--fix` would make for the findings on these lines."""
         for finding, diagnostic in self.shown:
             start, end = diagnostic.range.start.line, diagnostic.range.end.line
             is_here = start <= within.end.line and within.start.line <= end
-            if (
-                is_here
-                and finding.edits
-                and (mended := fix_one(self.checked, finding, self._check))
-            ):
+            if not (is_here and finding.edits):
+                continue
+            if fixed := fix_one(self.checked, finding, self._check):
                 yield types.CodeAction(
-                    f"{finding.rule}: {finding.fix or 'repair this'}",
+                    f"{finding.rule}: {finding.fix or 'fix this'}",
                     types.CodeActionKind.QuickFix,
                     [diagnostic],
                     is_preferred=True,
-                    edit=self._edit_to(mended.page.text),
+                    edit=self._edit_to(fixed.page.text),
                 )
 
     def fix_all(self) -> Iterator[types.CodeAction]:
         if any(finding.edits for finding in self.checked.findings):
             text, _ = fix(self.text, self._check)
             if text != self.text:
-                yield types.CodeAction("Make every sure repair", FIX_ALL, edit=self._edit_to(text))
+                yield types.CodeAction("Apply every safe fix", FIX_ALL, edit=self._edit_to(text))
 
     def _check(self, text: str) -> Checked:
         rules = self.settings.rules_for(self.path)
@@ -84,14 +82,14 @@ class Document:
 
     def _diagnostic(self, finding: Finding) -> types.Diagnostic:
         """A fault in an included file is shown at the line that includes it."""
-        span, told = finding.span, in_cells(finding, self.page)
+        span, by_cell = finding.span, in_cells(finding, self.page)
         related = [(each, "the other place") for each in finding.related]
         if span.path:
             related.insert(0, (span, "the fault, in the included file"))
             span = self.page.span_of_line(span.included_at)
         return types.Diagnostic(
             self._location(span).range,
-            f"{told.message}\nFix: {told.fix}" if told.fix else told.message,
+            f"{by_cell.message}\nFix: {by_cell.fix}" if by_cell.fix else by_cell.message,
             _SEVERITIES[finding.severity],
             finding.rule,
             source=SOURCE,

@@ -1,4 +1,4 @@
-"""Answers an editor's messages."""
+"""The server answers an editor's messages."""
 
 import asyncio
 from importlib.metadata import version
@@ -13,7 +13,7 @@ from runthrough.editor.document import FIX_ALL, SOURCE, Document
 from runthrough.errors import UsageError
 from runthrough.pages.formats import format_of
 
-PAUSE_SECONDS = 0.005  # enough to take in the changes that queued up during the last check
+PAUSE_SECONDS = 0.005  # The changes that queued up during the last check arrive meanwhile.
 
 _SUFFIXES = {"markdown": ".md", "mdx": ".mdx", "rst": ".rst", "restructuredtext": ".rst"}
 _ACTIONS = [types.CodeActionKind.QuickFix.value, FIX_ALL]
@@ -21,7 +21,7 @@ _ACTIONS = [types.CodeActionKind.QuickFix.value, FIX_ALL]
 
 class Server(LanguageServer):
     def __init__(self) -> None:
-        # Whole texts, since pygls counts a form feed as a line's end when it applies a change.
+        # It asks for whole texts, since pygls takes a form feed for a line's end in a change.
         super().__init__(SOURCE, version("runthrough"), types.TextDocumentSyncKind.Full)
         self.configurations = Configurations()
         self.documents: dict[str, Document] = {}
@@ -29,7 +29,7 @@ class Server(LanguageServer):
     def check(self, uri: str) -> Document | None:
         """Publishes the findings, unless this text has been checked already."""
         opened = self.workspace.get_text_document(uri)
-        if opened.version is None:  # not open
+        if opened.version is None:  # The document is not open.
             return None
         known = self.documents.get(uri)
         if known and known.text == opened.source:
@@ -44,7 +44,7 @@ class Server(LanguageServer):
             if format_of(path) and not settings.excludes(path):
                 document = Document(uri, path, opened.source, settings, opened.position_codec)
                 self.documents[uri], diagnostics = document, document.diagnostics
-        except (UsageError, OSError, ValueError) as error:  # the last two, for an impossible path
+        except (UsageError, OSError, ValueError) as error:  # An impossible path raises these too.
             top = types.Range(types.Position(0, 0), types.Position(0, 0))
             severity = types.DiagnosticSeverity.Error
             diagnostics = [types.Diagnostic(top, str(error), severity, source=SOURCE)]

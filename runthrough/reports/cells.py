@@ -1,4 +1,4 @@
-"""A notebook's findings, as its reader would look for them."""
+"""A finding in a notebook is reported by its cell, which is how a reader would look for it."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from runthrough.pages.spans import name_cells
 
 
 def in_cells(finding: Finding, page: Page) -> Finding:
-    """With its lines counted within their cells."""
+    """Returns the finding with its lines counted within their cells."""
     if page.cells is None:
         return finding
     span, *related = map(page.place, (finding.span, *finding.related))
@@ -26,10 +26,10 @@ def in_cells(finding: Finding, page: Page) -> Finding:
 
 
 def in_file(finding: Finding, page: Page) -> Finding:
-    """For services that mark lines of the file itself. The message names the cell."""
+    """Returns the finding at its line of the notebook's JSON. The message names the cell."""
     if page.cells is None:
         return finding
-    told = in_cells(finding, page)
+    by_cell = in_cells(finding, page)
     span, *related = map(page.cells.in_file, (finding.span, *finding.related))
-    message = f"{told.span.name}: {told.message}"
-    return replace(told, span=span, related=tuple(related), message=message)
+    message = f"{by_cell.span.name}: {by_cell.message}"
+    return replace(by_cell, span=span, related=tuple(related), message=message)

@@ -17,6 +17,7 @@ from pygls.lsp.client import LanguageClient
 from tests.runthrough.formats import notebook
 
 DASHES = "-\u2013"
+ROOT = Path(__file__).parents[2]
 LINE = f"echo \U0001f680 && vllm serve a/b {DASHES}port 9000"
 PAGE = f"# Serve\x0c\r\n```bash\r\n{LINE}\r\n```\r\n"
 WRONG_PORT = "```bash\nvllm serve a/b --port 9000\ncurl localhost:8000/v1/models\n```\n"
@@ -126,11 +127,9 @@ def test_related_places_settings_includes_and_other_formats(tmp_path):
     asyncio.run(session())
 
 
-@pytest.mark.skipif(not shutil.which("nvim"), reason="Neovim is not installed")
+@pytest.mark.skipif(not shutil.which("nvim"), reason="no Neovim: sudo apt-get install neovim")
 def test_the_manuals_lines_for_neovim_show_a_finding_in_unsaved_text(tmp_path):
-    if re.match(r"NVIM v0\.[0-7]\.", subprocess.check_output(["nvim", "--version"], text=True)):
-        pytest.skip("this Neovim is older than 0.8")
-    manual = (Path(__file__).parents[2] / "docs/guides/editors.md").read_text("utf-8")
+    manual = (ROOT / "docs/guides/editors.md").read_text("utf-8")
     (tmp_path / "init.lua").write_text(re.search(r"```lua\n(.*?)```", manual, re.DOTALL)[1])
     (tmp_path / "type.lua").write_text(
         f"vim.api.nvim_buf_set_lines(0, 0, -1, true, {{'```bash', '{LINE}', '```'}})\n"
@@ -141,7 +140,7 @@ def test_the_manuals_lines_for_neovim_show_a_finding_in_unsaved_text(tmp_path):
     )
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["nvim", "--headless", "-n", "-u", "init.lua", "a.md", "+luafile type.lua", "+q!"]
-    environment = {"PATH": path, "HOME": str(tmp_path)}
+    environment = {"PATH": path, "HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=120)
     assert [LINE.encode()[start:end] for start, end in json.loads(printed)] == [DASHES.encode()]
 
