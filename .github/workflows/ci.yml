@@ -38,7 +38,7 @@ jobs:
           sudo apt-get install -y -qq --no-install-recommends bubblewrap
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install what tests the C for other CPUs
-        run: sudo scripts/install-emulators.sh
+        run: sudo scripts/install-test-tools.sh
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - name: Annotate the pages, and write JUnit
