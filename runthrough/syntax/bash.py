@@ -1,206 +1,295 @@
-"""bash's quoting, expansions, here-documents and keywords."""
+"""Reads bash's commands: compound commands, functions, assignments and here-documents."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from runthrough.pages.model import Line, Shell
-from runthrough.syntax.lexer import LINE_END, PLACEHOLDER, Lexer
-from runthrough.syntax.syntax import Assignment, Command, Part, Substitution, Variable, Word
-
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?[-=]([^{}\n]*))?\})")
-_OTHER_PARAMETER = re.compile(r"\$(?:[\d@*#?$!]|\{(?:[^{}\n]|\{[^{}\n]*\}){1,500}\})")
-_IN_DOUBLE_QUOTES = re.compile(r'[^"\\$`]+|\\.|.', re.DOTALL)
-_IN_PARENTHESES = re.compile(
-    r"""\\.|\$\(|[()"']|(?<=\s)\#|(?<!<)<<-?[ ]*['"]?([A-Za-z_]\w*)['"]?"""
+from runthrough.syntax.bash_words import BashWordReader
+from runthrough.syntax.bash_words import as_assignment as as_assignment
+from runthrough.syntax.guessing import KnownPrograms
+from runthrough.syntax.parser import Unclosed
+from runthrough.syntax.syntax import (
+    Assignment,
+    Command,
+    Compound,
+    Node,
+    Pipeline,
+    Substitution,
+    Word,
 )
-_BACKTICKED = re.compile(r"((?:[^`\\]|\\.)*)`", re.DOTALL)
-_OPENERS = frozenset(["if", "while", "until", "for", "case", "{", "function"])
-_CLOSERS = frozenset(["fi", "done", "esac", "}"])
-_KEYWORDS = _OPENERS | _CLOSERS | {"then", "else", "elif", "do", "!"}
+
+_WORD_END = r"(?![^ \t\n;&|()<>])"
+_OPENER = re.compile(rf"(?:if|while|until|for|select|case|\{{|\[\[){_WORD_END}|\(")
+_CLOSER = re.compile(rf"(?:then|elif|else|fi|do|done|esac|\}}){_WORD_END}|\)|;;&?|;&")
+_PREFIX = re.compile(r"!(?=[ \t])|time(?:[ \t]+-p)?(?=[ \t]+[^-\s])")
+_FUNCTION = re.compile(
+    r"function[ \t]++([^\s(){]++)(?:[ \t]*+\([ \t]*+\))?|([\w:.+/-]++)[ \t]*+\([ \t]*+\)"
+)
+_COPROCESS = re.compile(r"coproc[ \t]++(?:\w++[ \t]++(?=[{(]))?")
+_COMMENT = re.compile(r"#[^\n]*")
+_ASSIGNED = re.compile(r"([A-Za-z_]\w*+)(\[[^]]*+\]+)?\+?=")
+_IN = re.compile(rf"in{_WORD_END}")
+_SEMICOLON = re.compile(";")
+_PATTERN_SEPARATOR = re.compile(r"[(|]")
+_TEST_OPERATOR = re.compile(r"&&|\|\||[|()<>]")
+_STRAY_PARENTHESES = re.compile(r"\((?:[^()\n]*+\))?")
 
 
-class BashLexer(Lexer):
+class _HereDocument(NamedTuple):
+    command: Command
+    start: int  # of its operator
+    operator: str
+    delimiter: str
+
+
+class BashParser(BashWordReader):
     SHELL = Shell.BASH
-    TOKENS = re.compile(
-        rf"""(?P<space>[ \t]+)
-        | (?P<parentheses>[<>]\(|(?<=[=?*+@!])\(|\((?=\([^()\n]*\)\)))
-        | (?P<redirection>\d?>>?(?:&[\d-])?|&>>?)
-        | (?P<text>[^\s\\^`'"$<>;|&()\#]+)
-        | (?P<newline>\n)
-        | {LINE_END}
-        | (?P<comment>\#[^\n]*)
-        | (?P<single_quote>\$?')
-        | (?P<double_quote>")
-        | (?P<expansion>[$`])
-        | (?P<escape>\\.)
-        | {PLACEHOLDER}
-        | (?P<here_document><<-?[ \t]*(?:'[^'\n]+'|"[^"\n]+"|\\?[\w-]+))
-        | (?P<input><<<|<)
-        | (?P<operator>&&|\|[|&]?|[;&()])
-        | (?P<other>.)""",
-        re.VERBOSE,
-    )
+    OPERATOR = re.compile(r"&&|\|\||&|;(?![;&])")
+    PIPE = re.compile(r"\|(?!\|)&?")
+    REDIRECTION = re.compile(r"&>>?|(?:\d*+|\{\w++\})(?:<<<|<<-?|[<>]&|>>|>\||<>|[<>](?!\())")
 
-    awaited: tuple[Command, str] | None = None  # a here-document that starts on the next line
+    def __init__(self, lines: Sequence[Line], known: KnownPrograms | None) -> None:
+        super().__init__(lines, known)
+        self._here_documents: list[_HereDocument] = []  # whose text starts on the next line
 
-    def on_input(self, token: re.Match[str]) -> None:
-        self.on_redirection(token)
+    def closer(self) -> str:
+        found = self.match(_CLOSER)
+        return found[0] if found else ""
 
-    def on_operator(self, token: re.Match[str]) -> None:
-        super().on_operator(token)
-        if token[0] == "(":
-            self.subshells += (token.start(),)
-        elif token[0] == ")":
-            self.subshells = self.subshells[:-1]
-        elif token[0] == "&":
-            self._put_in_background(token.start())
-        elif token[0] == "|" and self.script.commands:
-            self.script.commands[-1].subshells += (token.start(),)
+    def comment(self, follows_word: bool) -> re.Match[str] | None:
+        return self.match(_COMMENT)
 
-    def _put_in_background(self, offset: int) -> None:
-        """All of `cd build && make &` runs in a subshell."""
-        for index, command in enumerate(reversed(self.script.commands)):
-            if index and command.terminator not in ("&&", "||", "|"):
-                break
-            command.subshells += (offset,)
+    def pipeline(self) -> Pipeline | None:
+        start, negated = self.at, False
+        while prefix := self.take(_PREFIX):
+            negated ^= prefix == "!"
+            self.skip_blanks()
+        if pipeline := super().pipeline():
+            pipeline.start, pipeline.negated = start, negated
+        return pipeline
 
-    def on_escape(self, token: re.Match[str]) -> None:
-        self.parts.append(token[0][1])
+    def node(self) -> Node | None:
+        if opener := self.match(_OPENER):
+            if opener[0] == "[[":
+                return self._test()
+            if self.is_arithmetic(self.at):
+                return self._with_substitutions(self.command_of([self._arithmetic()]))
+            return self._compound(opener[0])
+        if function := self.match(_FUNCTION):
+            return self._wrapper("function", function)
+        if coprocess := self.match(_COPROCESS):
+            return self._wrapper("coproc", coprocess)
+        command = None if self.closer() else self.simple_command()
+        return command and self._with_substitutions(command)
 
-    def on_single_quote(self, token: re.Match[str]) -> None:
-        end = self.text.find("'", self.position)
-        while token[0] == "$'" and end > 0 and self.text[end - 1] == "\\":
-            end = self.text.find("'", end + 1)
-        if end < 0:
-            self.unclosed("'")
-            return
-        text = self.text[self.position : end]
-        self.parts.append(Substitution(text, quoted=True) if token[0] == "$'" else text)
-        self.pass_quote(end + 1)
+    # Simple commands
 
-    def on_double_quote(self, token: re.Match[str]) -> None:
-        parts: list[Part] = [""]
-        position = self.position
-        while piece := _IN_DOUBLE_QUOTES.match(self.text, position):
-            text, position = piece[0], piece.end()
-            if text == '"':
-                self.parts += parts
-                self.pass_quote(position)
-                return
-            if text in ("$", "`"):
-                expansion = self._read_expansion(piece.start(), quoted=True)
-                if expansion is None:
-                    self.unclosed("`" if text == "`" else "$(")
-                    return
-                part, position = expansion
-                parts.append(part)
-            elif text[0] == "\\" and text[1:] in ('"', "\\", "$", "`", "\n"):
-                parts.append(text[1].replace("\n", ""))
-            else:
-                parts.append(text)
-        self.unclosed('"')
-
-    def on_expansion(self, token: re.Match[str]) -> None:
-        expansion = self._read_expansion(token.start(), quoted=False)
-        if expansion is None:
-            self.unclosed("`" if token[0] == "`" else self.text[token.start() : token.end() + 1])
-        else:
-            self.parts.append(expansion[0])
-            self.jump(expansion[1])
-
-    def on_parentheses(self, token: re.Match[str]) -> None:
-        end = self._closing_parenthesis(self.position)
-        if end is None:
-            self.unclosed("(")
-        else:
-            self.parts.append(Substitution(self.text[self.position : end - 1], quoted=True))
-            self.jump(end)
-
-    def _read_expansion(self, start: int, quoted: bool) -> tuple[Part, int] | None:
-        """The expansion that starts here and its end, or None if it never closes."""
-        text = self.text
-        if text[start] == "`":
-            inner = _BACKTICKED.match(text, start + 1)
-            return inner and (Substitution(inner[1], quoted), inner.end())
-        if variable := _VARIABLE.match(text, start):
-            return Variable(variable[1] or variable[2], quoted, variable[3]), variable.end()
-        if parameter := _OTHER_PARAMETER.match(text, start):
-            return Substitution(parameter[0], quoted=True), parameter.end()
-        if text.startswith("$(", start):
-            end = self._closing_parenthesis(start + 2)
-            return None if end is None else (Substitution(text[start + 2 : end - 1], quoted), end)
-        return None if text.startswith("${", start) else ("$", start + 1)
-
-    def _closing_parenthesis(self, position: int) -> int | None:
-        open_marks = ["("]
-        while found := _IN_PARENTHESES.search(self.text, position):
-            mark, position = found[0], found.end()
-            if open_marks[-1] == '"' and mark != "$(":
-                if mark == '"':
-                    open_marks.pop()
-            elif mark in "'#" or found[1]:  # a quote, a comment or a here-document, read as text
-                end = {"'": "'", "#": "\n"}.get(mark, f"\n{found[1]}")
-                if (closing := self.text.find(end, position)) >= 0:
-                    position = closing + len(end)
-                elif mark == "'":
-                    return None
-            elif mark in ("(", "$(", '"'):
-                open_marks.append(mark)
-            elif mark == ")":
-                open_marks.pop()
-                if not open_marks:
-                    return position
-        return None
-
-    def stray_mark(self, mark: str, position: int) -> None:
-        if mark != "`":
-            super().stray_mark(mark, position)
-        elif expansion := self._read_expansion(position, quoted=False):
-            self.parts.append(expansion[0])
-            self.jump(expansion[1])
-        else:
-            self.unclosed(mark)
-
-    def on_here_document(self, token: re.Match[str]) -> None:
-        self.end_word(token.start())
-        if self.command is not None:
-            marker = token[0].lstrip("<- \t")
-            self.command.here_text = []
-            self.command.expands_here_text = marker[:1] not in "'\"\\"
-            self.awaited = (self.command, marker.strip("'\"\\"))
-
-    def read_here_text(self) -> None:
-        if self.awaited is None:
-            return
-        (command, marker), self.awaited = self.awaited, None
-        body: list[Line] = []
-        for row in range(self.row, len(self.lines)):
-            if self.lines[row].text.strip() == marker:
-                command.here_text = body
-                self.go_to_row(row + 1)
-                return
-            body.append(self.lines[row])
-        self.spanning_quotes = []
-        self.unclosed(f"<<{marker}")
+    def argument(self, command: Command | None) -> Word | None:
+        """Reads a word. A parenthesis, as in `serve (optional)`, is an error that ends nothing."""
+        start = self.at
+        if self.peek() != "(":
+            return self.word()
+        self.error("( is unexpected")
+        return self.word_from(start, Substitution(self.take(_STRAY_PARENTHESES), quoted=True))
 
     def add_word(self, command: Command, word: Word) -> None:
-        if not command.words:
-            if word.raw in _KEYWORDS:
-                self.depth = max(self.depth + (word.raw in _OPENERS) - (word.raw in _CLOSERS), 0)
-                if word.raw not in ("for", "case", "function"):
-                    return
-            elif assignment := as_assignment(word):
-                command.assignments.append(assignment)
-                return
-        command.words.append(word)
+        assigned = None if command.words else _ASSIGNED.match(word.raw)
+        if assigned is None:
+            command.words.append(word)
+        elif assignment := as_assignment(word):
+            command.assignments.append(assignment)
+        else:  # It sets one item of an array, whose whole value is then unknown.
+            value = word.cut(assigned.end())._replace(parts=(Substitution(word.raw, True),))
+            command.assignments.append(Assignment(assigned[1], value))
 
+    def _with_substitutions(self, command: Command) -> Command:
+        if self.substitutions:
+            command.substitutions += tuple(self.substitutions)
+            self.substitutions = []
+        return command
 
-def as_assignment(word: Word) -> Assignment | None:
-    """`NAME=value`, as a name and the word that is its value."""
-    first = word.parts[0]
-    if not isinstance(first, str) or (match := _ASSIGNMENT.match(first)) is None:
+    def _arithmetic(self) -> Word:
+        start = self.at
+        self.skip_brackets("(", ")")
+        return self.word_from(start, Substitution(self.text[start + 1 : self.at - 1], True))
+
+    def _test(self) -> Command:
+        """Reads `[[ ... ]]`, inside which operators are words and line breaks are blanks."""
+        words: list[Word] = []
+        while not words or words[-1].raw != "]]":
+            start = self.at
+            if word := self.word():
+                words.append(word)
+            elif operator := self.take(_TEST_OPERATOR):
+                words.append(self.word_from(start, operator))
+            elif self.peek() in (" ", "\t", "\n"):
+                self.skip_lines()
+            else:
+                self.expected("]]")
+                break
+        command = self.command_of(words)
+        if trailer := self._trailer():
+            command.last, command.redirections = trailer.last, trailer.redirections
+            command.duplications, command.substitutions = (
+                trailer.duplications,
+                trailer.substitutions,
+            )
+        return self._with_substitutions(command)
+
+    # Compound commands
+
+    def _compound(self, keyword: str) -> Compound:
+        node = Compound(keyword, self.at)
+        self.at += len(keyword)
+        if keyword in ("(", "{"):
+            node.bodies.append(self.body())
+            self.expect(")" if keyword == "(" else "}")
+        elif keyword == "if":
+            self._branches(node)
+        elif keyword == "case":
+            self._cases(node)
+        else:
+            self._loop(node)
+        node.end = self.at
+        if trailer := self._trailer():
+            node.trailer, node.end = trailer, trailer.end
+        return node
+
+    def _trailer(self) -> Command | None:
+        """Reads the redirections after a compound command."""
+        if self.skip_blanks() in ("", "\n", "#", ";", "|") or self.closer():
+            return None
+        if self.match(self.REDIRECTION):
+            trailer = self.simple_command()
+            return trailer and self._with_substitutions(trailer)
+        if self.peek() != "&":
+            self.expected(";")
         return None
-    parts = (first[match.end() :], *word.parts[1:])
-    if match[0].endswith("+="):
-        parts = (Variable(match[1], quoted=True, default=""), *parts)
-    return Assignment(match[1], word.cut(word.raw.find("=") + 1)._replace(parts=parts))
+
+    def _branches(self, node: Compound) -> None:
+        closer = "elif"
+        while closer in ("elif", "else"):
+            if closer == "elif":
+                node.conditions.append(self.body())
+                self.expect("then")
+            node.bodies.append(self.body())
+            closer = self.expect("elif", "else", "fi")
+
+    def _loop(self, node: Compound) -> None:
+        if node.keyword in ("while", "until"):
+            node.conditions.append(self.body())
+        else:
+            node.header = self._loop_header(node)
+        if self.skip_lines() == "{":
+            with self.nested():
+                node.bodies += self._compound("{").bodies
+            return
+        self.expect("do")
+        node.bodies.append(self.body())
+        self.expect("done")
+
+    def _loop_header(self, node: Compound) -> Command:
+        words = [self.word_from(node.start, node.keyword)]
+        self.skip_blanks()
+        if self.is_arithmetic(self.at):
+            words.append(self._arithmetic())
+        elif name := self.word():
+            words.append(name)
+            if self.skip_lines() and self.match(_IN):
+                while self.skip_comment() and (word := self.word()):
+                    words.append(word)
+        self.skip_blanks()
+        self.take(_SEMICOLON)
+        return self._with_substitutions(self.command_of(words))
+
+    def _cases(self, node: Compound) -> None:
+        words = [self.word_from(node.start, "case")]
+        self.skip_blanks()
+        words += filter(None, [self.word()])
+        node.header = self._with_substitutions(self.command_of(words))
+        self.skip_lines()
+        if not self.take(_IN):
+            self.expected("in")
+            return
+        while self.skip_lines() and self.closer() != "esac":
+            while self.skip_blanks() and (self.take(_PATTERN_SEPARATOR) or self.word()):
+                self._with_substitutions(node.header)
+            if not self.expect(")"):
+                return
+            node.bodies.append(self.body())
+            if not self.closer().startswith(";"):
+                break
+            self.at += len(self.closer())
+        self.expect("esac")
+
+    def _wrapper(self, keyword: str, opening: re.Match[str]) -> Compound:
+        """Reads a function or a coprocess, whose body is one command."""
+        node = Compound(keyword, self.at, opening.end())
+        if opening.lastindex:
+            start, self.at = opening.span(opening.lastindex)
+            node.header = self.command_of([self.word_from(start, opening[opening.lastindex])])
+        self.at = opening.end()
+        self.skip_lines()
+        with self.nested():
+            inner = self.node()
+        if inner is None:
+            self.expected("a command")
+        else:
+            node.bodies, node.end = [[[Pipeline(inner.start, [inner])]]], inner.end
+        return node
+
+    # Here-documents
+
+    def add_redirection(self, command: Command, operator: str, target: Word) -> None:
+        if operator.lstrip("0123456789") not in ("<<", "<<-"):
+            super().add_redirection(command, operator, target)
+            return
+        delimiter = re.sub(r"""['"\\]""", "", target.raw)
+        command.here_text, command.expands_here_text = [], delimiter == target.raw
+        start = self.text.rindex("<<", 0, target.start)
+        self._here_documents.append(_HereDocument(command, start, operator, delimiter))
+
+    def inner_commands(self) -> Compound:
+        outer, self._here_documents = self._here_documents, []
+        try:
+            node = super().inner_commands()
+            outer += self._here_documents
+        finally:
+            self._here_documents = outer
+        return node
+
+    def next_line(self) -> None:
+        super().next_line()
+        if self._here_documents:
+            documents, self._here_documents = self._here_documents, []
+            for document in documents:
+                self._here_text(document)
+
+    def _here_text(self, document: _HereDocument) -> None:
+        lines, starts, command = self.source.lines, self.source.starts, document.command
+        first = row = self.row_of(self.at - 1) + 1
+        while starts[row] < self.end and not self._closes(document, lines[row].text):
+            row += 1
+        if starts[row] >= self.end:
+            raise Unclosed(f"<<{document.delimiter}", document.start)
+        command.here_text = list(lines[first:row])
+        if command.expands_here_text:
+            outer, self.substitutions = self.substitutions, []
+            self.read_here_text(starts[first], starts[row])
+            self._with_substitutions(command)
+            self.substitutions = outer
+        rest = lines[row].text.partition(document.delimiter)[2].strip()
+        self.at = starts[row] + len(document.delimiter) if rest else min(starts[row + 1], self.end)
+
+    def _closes(self, document: _HereDocument, text: str) -> bool:
+        strips_tabs = document.operator.endswith("-")
+        if (text.lstrip("\t") if strips_tabs else text) == document.delimiter:
+            return True
+        if self.depth and text == document.delimiter + ")":  # It also closes a substitution.
+            return True
+        if self.repairs is None or text.strip() != document.delimiter:
+            return False
+        # The page's own layout may have indented the whole command, or turned tabs into spaces.
+        opening = self.source.lines[self.row_of(document.command.start)].text
+        return strips_tabs or opening.startswith(text[: text.index(document.delimiter)])

@@ -1,16 +1,40 @@
-"""PowerShell's quoting, variables, here-strings and parentheses."""
+"""Reads PowerShell's commands, script blocks, quotes, variables and here-strings.
+
+A statement such as `if (a) { b }` is read as a command, a group and a script block in a row, which
+is enough to find its commands. The runner's probes use PowerShell's own parser instead.
+"""
 
 import json
 import re
 
 from runthrough.pages.model import Shell
-from runthrough.syntax.lexer import LINE_END, PLACEHOLDER, Lexer
-from runthrough.syntax.syntax import Assignment, Command, Part, Substitution, Variable
+from runthrough.syntax.parser import Parser, Unclosed
+from runthrough.syntax.syntax import (
+    Assignment,
+    Command,
+    Compound,
+    Node,
+    Part,
+    Substitution,
+    Variable,
+    Word,
+)
 
 _VARIABLE = r"\$(?:\{(?:\w+:)?\w+\}|(?:\w+:(?=\w))?\w+)"
-_SINGLE_QUOTED = re.compile(r"((?>(?:[^']|'')*))'")
+_PIECE = re.compile(
+    rf"""(?P<here_string>@['"]\n)
+    | (?P<expression>[@$]?\(|@\{{)
+    | (?P<text>[^ \t\n\\^`'"$<>;|&(){{}}]+)
+    | (?P<variable>{_VARIABLE})
+    | (?P<other>[^ \t\n>;|&)])""",
+    re.VERBOSE,
+)
+_COMMENT = re.compile(r"#[^\n]*|<#(?s:.*?)(?:#>|(?=\n\Z))")
+_CALL_OPERATOR = re.compile(r"&(?!&)[ \t]*")
+_MEMBER = re.compile(r"\.[A-Za-z]|\[")
+_SINGLE_QUOTED = re.compile(r"'((?>(?:[^']|'')*))'")
 _IN_DOUBLE_QUOTES = re.compile(rf'[^"`$]+|`.|""|\$\(|{_VARIABLE}|.', re.DOTALL)
-_IN_BRACKETS = re.compile(r"""`.|'[^']*'|"(?>(?:[^"`]|`.)*)"|[(){}]""", re.DOTALL)
+_IN_BRACKETS = re.compile(r"""`.|'[^']*'|"(?>(?:[^"`]|`.)*)"|(?<=\s)\#[^\n]*|[(){}]""", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"({_VARIABLE})[ \t]*=[ \t]*")
 _TO_JSON = re.compile(r" *\| *ConvertTo-Json", re.IGNORECASE)
 _TO_JSON_AT_END = re.compile(r"\| *ConvertTo-Json[\w -]*$", re.IGNORECASE)
@@ -23,133 +47,151 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _BEFORE_CONDITION = frozenset(["if", "elseif", "while", "until", "for", "foreach", "switch"])
 
 
-class PowerShellLexer(Lexer):
+class PowerShellParser(Parser):
     SHELL = Shell.POWERSHELL
-    TOKENS = re.compile(
-        rf"""(?P<space>[ \t]+)
-        | (?P<redirection>[\d*]?>>?(?:&\d)?)
-        | (?P<here_string>@['"]\n)
-        | (?P<expression>[@$]\(|@\{{)
-        | (?P<text>[^\s\\^`'"$<>;|&(){{}}\#]+)
-        | (?P<newline>\n)
-        | {LINE_END}
-        | (?P<comment>\#[^\n]*)
-        | (?P<single_quote>')
-        | (?P<double_quote>")
-        | (?P<variable>{_VARIABLE})
-        | (?P<escape>`.)
-        | {PLACEHOLDER}
-        | (?P<bracket>[(){{}}])
-        | (?P<operator>&&?|\|\|?|;)
-        | (?P<other>.)""",
-        re.VERBOSE,
-    )
+    OPERATOR = re.compile(r"&&?|\|\||;")
+    PIPE = re.compile(r"(?:\n[ \t]*+)?\|(?!\|)")  # Since version 7, a pipe may begin a line.
+    REDIRECTION = re.compile(r"[\d*]?(?:>&(?=\d)|>>?)")
 
-    assigned: str | None = None  # the variable that the command being read is assigned to
+    _assigned: str | None = None  # the variable that takes the next command's result
 
-    def on_escape(self, token: re.Match[str]) -> None:
-        self.parts.append(token[0][1])
+    def closer(self) -> str:
+        return self.peek() if self.peek() in (")", "}") else ""
 
-    def on_variable(self, token: re.Match[str]) -> None:
-        at_start = self.command is None and not self.parts
-        if at_start and (assignment := _ASSIGNMENT.match(self.text, token.start())):
-            self.assigned = _name_of(assignment[1])
-            self.position = assignment.end()
-        elif re.match(r"\.[A-Za-z]|\[", self.text[self.position : self.position + 2]):
-            self.parts.append(Substitution(token[0], quoted=True))
+    def comment(self, follows_word: bool) -> re.Match[str] | None:
+        return self.match(_COMMENT)
+
+    def node(self) -> Node | None:
+        if assignment := self.match(_ASSIGNMENT):
+            self._assigned, self.at = _name_of(assignment[1]), assignment.end()
+            self.skip_lines()
+        self.take(_CALL_OPERATOR)
+        if self.peek() in ("(", "{"):
+            return self._group()
+        command = self.simple_command()
+        if command and command.words and self._assigned:
+            self._assign(self._assigned, command)
+        self._assigned = None
+        return command
+
+    def _group(self) -> Compound:
+        keyword, closer = ("(", ")") if self.peek() == "(" else ("block", "}")
+        node = Compound(keyword, self.at)
+        self.at += 1
+        node.bodies.append(self.body())
+        self.expect(closer)
+        node.end = self.at
+        return node
+
+    def _assign(self, name: str, command: Command) -> None:
+        value = command.words[0]
+        is_literal = len(command.words) == 1 and value.raw[0] in "'\"@$0123456789"
+        is_json = value.raw[0] in "@$" and str(value.parts[0]).startswith("{")
+        if is_literal and (is_json or self.peek() != "|"):
+            command.words = []
         else:
-            self.parts.append(Variable(_name_of(token[0]), quoted=True))
+            value = value._replace(parts=(Substitution(value.raw, quoted=True),))
+        command.assignments = [Assignment(name, value)]
 
-    def on_single_quote(self, token: re.Match[str]) -> None:
-        if quoted := _SINGLE_QUOTED.match(self.text, self.position):
-            self.parts.append(quoted[1].replace("''", "'"))
-            self.pass_quote(quoted.end())
-        else:
-            self.unclosed("'")
+    def argument(self, command: Command | None) -> Word | None:
+        """A script block ends the command before it, and so does the condition of a keyword."""
+        has_condition = command is not None and command.name.lower() in _BEFORE_CONDITION
+        if self.peek() == "{" or (self.peek() == "(" and has_condition):
+            return None
+        return self.word()
 
-    def on_double_quote(self, token: re.Match[str]) -> None:
-        parts: list[Part] = [""]
-        position: int | None = self.position
-        while position and (piece := _IN_DOUBLE_QUOTES.match(self.text, position)):
-            text, position = piece[0], piece.end()
-            if text == '"':
-                self.parts += parts
-                self.pass_quote(position)
-                return
+    def word(self) -> Word | None:
+        start, open_braces = self.at, 0
+        parts: list[Part] = []
+        while piece := self.match(_PIECE):
+            text = piece[0]
+            if text in ("\\", "^", "`") and parts and self.joins_word():
+                continue
+            open_braces += (text == "{") - (text == "}")
+            if open_braces < 0 or (
+                text in ("\\", "^", "`") and parts and self.is_at_continuation()
+            ):
+                break
+            if text == "(" and self.text[start : self.at].lower() in _BEFORE_CONDITION:
+                break
+            parts += self._parts_from(piece)
+        return self.make_word(start, parts)
+
+    def _parts_from(self, piece: re.Match[str]) -> list[Part]:
+        text = piece[0]
+        if piece.lastgroup == "here_string":
+            return [self._here_string(text[1])]
+        if piece.lastgroup == "expression":
+            return self._expression(text)
+        if text == "'":
+            return [self._single_quoted()]
+        if text == '"':
+            return self._double_quoted()
+        if text == "<" and (placeholder := self.placeholder()):
+            return [placeholder]
+        self.at = piece.end()
+        if text == "`":
+            self.at += 1
+            return [self.text[self.at - 1]]
+        if piece.lastgroup != "variable":
+            return [text]
+        return [Substitution(text, True) if self.match(_MEMBER) else Variable(_name_of(text), True)]
+
+    def _single_quoted(self) -> str:
+        quoted = self.match(_SINGLE_QUOTED)
+        if quoted is None:
+            raise Unclosed("'", self.at)
+        self.at = quoted.end()
+        self.note_quote(quoted.start())
+        return quoted[1].replace("''", "'")
+
+    def _double_quoted(self) -> list[Part]:
+        start = self.at
+        self.at += 1
+        parts: list[Part] = []
+        while (text := self.take(_IN_DOUBLE_QUOTES)) != '"':
+            if not text:
+                raise Unclosed('"', start)
             if text == "$(":
-                position = self._closing_bracket(position)
-                parts.append(Substitution(self.text[piece.end() : (position or 1) - 1], True))
+                self.at -= len(text)
+                parts.append(Substitution(self._bracketed(text), quoted=True))
             elif text[0] == "$" and len(text) > 1:
                 parts.append(Variable(_name_of(text), quoted=True))
             elif text == '""' or (text[0] == "`" and len(text) == 2):
                 parts.append(_ESCAPES.get(text[1], text[1]))
             else:
                 parts.append(text)
-        self.unclosed('"')
+        self.note_quote(start)
+        return parts or [""]
 
-    def on_here_string(self, token: re.Match[str]) -> None:
-        quote = token[0][1]
-        end = self.text.find(f"\n{quote}@", self.position - 1)
+    def _here_string(self, quote: str) -> Part:
+        end = self.text.find(f"\n{quote}@", self.at + 2)
         if end < 0:
-            self.unclosed(f"@{quote}")
-            return
-        text = self.text[self.position : end]
-        self.parts.append(Substitution(text, True) if quote == '"' and "$" in text else text)
-        self.jump(end + 3)
+            raise Unclosed(f"@{quote}", self.at)
+        text, self.at = self.text[self.at + 3 : end], end + 3
+        return Substitution(text, quoted=True) if quote == '"' and "$" in text else text
 
-    def on_expression(self, token: re.Match[str]) -> None:
-        end = self._closing_bracket(self.position)
-        if end is None:
-            self.unclosed(token[0])
-            return
-        inner = self.text[self.position : end - 1]
-        is_json = _TO_JSON.match(self.text, end) or _TO_JSON_AT_END.search(inner[-80:])
-        table = inner if token[0] == "@{" else inner.strip().removeprefix("@{")
-        if is_json and (token[0] == "@{" or table != inner.strip()):
-            self.parts += _as_json(table)
-        else:
-            self.parts.append(Substitution(inner, quoted=True))
-        self.jump(end)
+    def _expression(self, opening: str) -> list[Part]:
+        inner = self._bracketed(opening)
+        is_json = self.match(_TO_JSON) or _TO_JSON_AT_END.search(inner[-80:])
+        table = inner if opening == "@{" else inner.strip().removeprefix("@{")
+        if is_json and (opening == "@{" or table != inner.strip()):
+            return _as_json(table)
+        return [Substitution(inner, quoted=True)]
 
-    def on_bracket(self, token: re.Match[str]) -> None:
-        mark = token[0]
-        name = self.command.name.lower() if self.command else ""
-        if mark in "{}" and self.parts:
-            self.on_text(token)
-        elif mark == "(" and (self.parts or (name and name not in _BEFORE_CONDITION)):
-            self.on_expression(token)
-        else:
-            self.end_command(token.start(), mark)
-            self.depth = max(self.depth + (mark == "{") - (mark == "}"), 0)
-
-    def _closing_bracket(self, position: int) -> int | None:
-        depth = 1
-        for found in _IN_BRACKETS.finditer(self.text, position):
+    def _bracketed(self, opening: str) -> str:
+        """Reads up to the bracket that closes this one, and returns the text between them."""
+        start, depth = self.at + len(opening), 1
+        for found in _IN_BRACKETS.finditer(self.text, start):
             depth += (found[0] in "({") - (found[0] in ")}")
             if depth == 0:
-                return found.end()
-        return None
-
-    def takes_next_line(self, command: Command, text: str) -> bool:
-        # PowerShell 7 lets a pipe begin the next line.
-        return not text.startswith("|") and super().takes_next_line(command, text)
-
-    def finish(self, command: Command) -> None:
-        name, self.assigned = self.assigned, None
-        if name is None:
-            return
-        value = command.words[0]
-        is_literal = len(command.words) == 1 and value.raw[0] in "'\"@$0123456789"
-        is_json = value.parts[0] == "{"
-        if is_literal and (is_json or not command.terminator.strip(";}")):
-            command.words = []
-        else:
-            value = value._replace(parts=(Substitution(value.raw, True),))
-        command.assignments = [Assignment(name, value)]
+                self.at = found.end()
+                return self.text[start : found.start()]
+        raise Unclosed(opening, self.at)
 
 
 def _as_json(table: str) -> list[Part]:
-    """What ConvertTo-Json makes of a hashtable. A value that is not a plain one is unknown."""
+    """Returns what ConvertTo-Json makes of a hashtable. Only plain values are known."""
     parts: list[Part] = []
     depth = 0
     for piece in _TABLE_PIECE.finditer(table):
@@ -162,5 +204,5 @@ def _as_json(table: str) -> list[Part]:
 
 
 def _name_of(variable: str) -> str:
-    """`${env:HF_HOME}` -> `HF_HOME`"""
+    """Returns `HF_HOME` for `${env:HF_HOME}`."""
     return variable.strip("${}").rpartition(":")[2]

@@ -1,4 +1,7 @@
-"""What the three shells' parsers produce."""
+"""What the parsers produce: a tree for each statement, and its simple commands as a flat list.
+
+Offsets count characters in the block's lines, joined by line breaks.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,14 +21,14 @@ class Variable(NamedTuple):
 
 
 class Substitution(NamedTuple):
-    """`$(...)`, or any other expression that only running it would reveal."""
+    """This is `$(...)`, or any other expression whose value only a run would reveal."""
 
     text: str
     quoted: bool
 
 
 class Placeholder(NamedTuple):
-    """`<model>`, left for the reader to fill in."""
+    """This is a text such as `<model>`, which the reader must fill in."""
 
     text: str
 
@@ -42,19 +45,29 @@ class Word(NamedTuple):
 
     @classmethod
     def of(cls, lines: Sequence[Line]) -> "Word":
-        """Text that no shell has read, such as a file's."""
+        """Makes one word of text that no shell has read, such as a file's."""
         source = Text(lines)
         return cls((source.text[:-1],), source.text[:-1], lines[0].number, source, 0)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.raw)
 
     @property
     def span(self) -> Span:
         return self.part(0, len(self.raw))
 
+    @property
+    def literal(self) -> str | None:
+        """This is the word's value, or None if any of it is expanded."""
+        texts = [part for part in self.parts if isinstance(part, str)]
+        return "".join(texts) if len(texts) == len(self.parts) else None
+
     def part(self, start: int, end: int) -> Span:
         return self.source.part(self.start + start, self.start + end)
 
     def span_of(self, text: str) -> Span:
-        """Where `text` first stands in the word, or else the whole word."""
+        """Returns where `text` first stands in the word, or else the whole word's span."""
         start = self.raw.find(text)
         return self.part(start, start + len(text)) if start >= 0 else self.span
 
@@ -78,18 +91,30 @@ class Redirection(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Command:
-    first: Word  # which may be an assignment's, a keyword's or a redirection's
+    """A simple command. bash's `[[ ... ]]` and `(( ... ))` count as simple commands too."""
+
+    first: Word  # which may be an assignment, or the target of a redirection
     last: Word
+    start: int = 0
     words: list[Word] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
-    redirections: list[Redirection] = field(default_factory=list)
+    redirections: list[Redirection] = field(default_factory=list)  # to and from files
+    duplications: tuple[str, ...] = ()  # such as `2>&1`
     here_text: list[Line] | None = None
     expands_here_text: bool = False
+    substitutions: "tuple[Compound, ...]" = ()  # in its words and its here-documents
+    comments: list[Line] = field(default_factory=list)  # just above it, or at its end
+
+    # These fields say where the command stands in the tree, for readers of the flat list.
     piped_from: "Command | None" = None
     terminator: str = ""  # the operator that ends it, if any
+    negated: bool = False
     conditional: bool = False  # inside a branch, a loop or a function
-    comments: list[Line] = field(default_factory=list)  # just above it, or at its end
-    subshells: tuple[int, ...] = ()  # those around it, outermost first, each by its offset
+    subshells: tuple[int, ...] = ()  # those around it, outermost first, each by an offset
+
+    @property
+    def end(self) -> int:
+        return self.last.end
 
     @property
     def span(self) -> Span:
@@ -108,6 +133,42 @@ class Command:
         return self.words[0].raw if self.words else ""
 
 
+@dataclass(slots=True, eq=False)
+class Compound:
+    """A command that holds others: a group, a branch, a loop, a function or a substitution.
+
+    A substitution has the keyword `$(`, and its offsets leave out its delimiters.
+    """
+
+    keyword: str
+    start: int
+    end: int = 0
+    header: Command | None = None  # `for f in *`, `case $x`, cmd's `if exist f`, a function's name
+    conditions: "list[Body]" = field(default_factory=list)
+    bodies: "list[Body]" = field(default_factory=list)
+    trailer: Command | None = None  # the redirections after its end
+
+
+Node = Command | Compound
+
+
+@dataclass(slots=True, eq=False)
+class Pipeline:
+    start: int  # of any `!` or `time` before its first command
+    nodes: list[Node]
+    negated: bool = False
+    operator: str = ""  # that follows it
+    operator_start: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.nodes[-1].end
+
+
+Chain = list[Pipeline]  # joined by `&&` and `||`
+Body = list[Chain]
+
+
 class ProblemKind(Enum):
     MISSING_CONTINUATION = auto()
     WRONG_CONTINUATION = auto()
@@ -119,7 +180,7 @@ class ProblemKind(Enum):
 
 
 class SyntaxProblem(NamedTuple):
-    """Malformed syntax. The parser goes on as if the author had written what they meant."""
+    """A mistake in a continuation or a quote. The parser reads on as the author meant."""
 
     kind: ProblemKind
     span: Span
@@ -131,12 +192,23 @@ class SyntaxProblem(NamedTuple):
         return self.span.page_line
 
 
+class ParseError(NamedTuple):
+    """A place where the text does not follow the grammar, so that the tree is unreliable there."""
+
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.reason}"
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Statement:
-    """Whole lines that the shell takes at once: a list of commands, a loop or a subshell."""
+    """Whole lines that the shell takes at once, such as a list of commands or a loop."""
 
     lines: Sequence[Line]
-    commands: list[Command]
+    commands: list[Command]  # without those inside substitutions
+    tree: Body = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -145,6 +217,9 @@ class Script:
     commands: list[Command] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     problems: list[SyntaxProblem] = field(default_factory=list)
+    errors: list[ParseError] = field(default_factory=list)
     comments: list[Line] = field(default_factory=list)
     output: list[Line] = field(default_factory=list)  # pasted in among the commands
-    complete: bool = True  # false when an unclosed quote made the rest unreadable
+    unread: Sequence[Line] = ()  # from the statement at which the parser had to stop
+    complete: bool = True  # false if an unclosed quote or deep nesting hides some of the words
+    unfinished: bool = False  # true if the shell would wait for another line

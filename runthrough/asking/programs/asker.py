@@ -84,7 +84,7 @@ def _questions(analysis: PageAnalysis) -> list[tuple[Launch, Path | None]]:
         repository = world.checkout.repository.root if world.checkout else None
         for launch in world.launches:
             texts = tuple(word.text for word in launch.words)
-            may_fail = launch.command.first.raw == "!" or launch.command.terminator == "||"
+            may_fail = launch.command.negated or launch.command.terminator == "||"
             is_excused = may_fail or launch.block in broken or launch.block.directive("fails")
             if not is_excused and {"-h", "--help", "--version"}.isdisjoint(texts[-1:]):
                 questions[launch.command, texts] = launch, repository
