@@ -8,7 +8,8 @@ from runthrough.syntax.guessing import KnownPrograms
 from runthrough.syntax.parser import Parser, Unclosed
 from runthrough.syntax.syntax import Assignment, Compound, Part, Substitution, Variable, Word
 
-_TEXT = re.compile(r"""[^ \t\n\\^`'"$<>;|&()]+""")
+_TEXT = re.compile(r"""[^ \t\n\\^`'"$<>;|&(){]+""")
+_TEMPLATE = re.compile(r"\{\{[^\n]{1,200}?\}\}|\{%[^\n]{1,200}?%\}")  # for the site's generator
 _TEXT_IN_QUOTES = re.compile(r'[^"\\$`]+')
 _TEXT_IN_BRACKETS = re.compile(r"""[^(){}'"\\$`]+""")
 _TEXT_IN_HERE_DOCUMENT = re.compile(r"[^\\$`]+|\\.", re.DOTALL)
@@ -57,6 +58,11 @@ class BashWordReader(Parser):
         if character in "\\^":
             self.at = min(self.at + (2 if character == "\\" else 1), self.end)
             return [self.text[self.at - 1]]
+        if character == "{" and self.repairs and (template := self.take(_TEMPLATE)):
+            return [Substitution(template, quoted=True)]
+        if character == "{":
+            self.at += 1
+            return [character]
         if character == "(":
             before = self.text[self.at - 1]
             return [self._array_or_pattern(before)] if has_start and before in "=?*+@!" else []

@@ -1,7 +1,7 @@
 """What a line looks like: a command, pasted output, or the syntax of one particular shell."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from runthrough.pages.model import Shell
 from runthrough.spelling import words
@@ -52,7 +52,7 @@ _SYNTAX = {
     ),
 }
 _POWERSHELL_SYNTAX = re.compile(
-    r"\$env:| `$|^\(?(?:Invoke|New|Set|Get|Remove|Expand|Start)-[A-Z]", re.MULTILINE
+    r"\$env:\w| `$|^\(?(?:Invoke|New|Set|Get|Remove|Expand|Start)-[A-Z]", re.MULTILINE
 )
 
 
@@ -67,14 +67,6 @@ class KnownPrograms:
     """What the lexers may ask about programs. This one knows only the common ones, by name."""
 
     programs: Collection[str] = ()
-
-    def takes_no_command(self, words: Sequence[str]) -> bool:
-        """Whether another command cannot be the next argument of these words."""
-        return False
-
-    def awaits_operand(self, words: Sequence[str]) -> bool:
-        """Whether these words still lack the model or the image that they need."""
-        return False
 
     def starts_command(self, line: str) -> bool:
         """Whether a line begins with a known program or an assignment."""

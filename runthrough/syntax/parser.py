@@ -32,7 +32,10 @@ from runthrough.syntax.syntax import (
 MAX_DEPTH = 40
 
 _BLANKS = re.compile(r"[ \t]+")
-_PLACEHOLDER = re.compile(r"<(?:[^\W\d]|/)(?:[\w ./:,'|=*()~-]{0,80}[\w./*)])?>")
+# These are redirections instead: `sort <in >out`, `<in 2>log` and `acme<2,>1`.
+_PLACEHOLDER = re.compile(
+    r'(?:(?<![\w.])<(?![\s(=])|<(?=[A-Za-z/]))[^<>\n";&`]{1,80}(?<! )(?<! 2)>'
+)
 _PLAIN_ARGUMENT = {
     shell: re.compile(rf" ++(?:{re.escape(mark)}\n *+(?=-))?([\w./:=,+-]++)(?=[ \n])")
     for shell, mark in CONTINUATIONS.items()

@@ -24,6 +24,7 @@ _OPERAND = re.compile(r"""["']?(?:\$\{?\w++\}?|\w[\w.-]*+/[\w./:-]++)["']?(?:\s|
 _SYNOPSIS = re.compile(r"\[[A-Za-z. -]{1,40}\](?:\.\.\.)?")
 _FLAG_OR_CMDLET = re.compile(r"(?<!\S)--?[A-Za-z]|^\(?[A-Z][a-z]+-[A-Z]")
 _COMMENT_LINE = re.compile(r"#|::|@?rem(?:\s|$)", re.IGNORECASE)
+_SKETCH = re.compile(r"(?<!\S)(?:\.\.\.$|\u2026$|\[--?\w|\{%)")  # `...`, `[--flag]`, a template
 _ELLIPSES = ("...", "\u2026")
 _SET_VARIABLES = ("", "export", "set")
 _TAKE_NO_COMMAND = ("curl", "mkdir", "cd", "wget")
@@ -84,9 +85,9 @@ class Repairs:
         if not self._cannot_start_command(command, next_row, text) or looks_like_output(text):
             return None
         resumed = self._source.starts[next_row] + _indent_of(self._lines[next_row])
-        if command.name.startswith("-") or command.last.raw in _ELLIPSES:
-            return resumed  # The lines are a list of options, or a sketch.
         own = self._lines[row].stripped()
+        if command.name.startswith("-") or _SKETCH.search(own.text):
+            return resumed  # A list of options or a sketch is not meant to be pasted.
         if _is_synopsis(command) or "--help" in own.text:
             return None
         if row > self._row_of(command.end):  # A continuation led to this line, which has no word.

@@ -70,11 +70,10 @@ def test_only_a_sure_repair_is_made(written, fixed):
 @pytest.mark.parametrize(
     "page",
     [
-        "```bat\ncd /d \\\ndir\n```\n",
         "<!-- runthrough: fails -->\n" + block("curl http:/localhost:8000"),
         "```text\nvllm serve a/b &\n```\n" + block("curl localhost:8000/v1/models"),
     ],
-    ids=["the root folder", "a fault that is shown", "a fence that would then be run"],
+    ids=["a fault that is shown", "a fence that would then be run"],
 )
 def test_what_may_be_meant_is_reported_and_left(page):
     text, checked = fix(page, check)

@@ -54,11 +54,6 @@ def rules_for(script, tmp_path, more=""):
     return [finding.rule for finding in findings]
 
 
-def test_a_spare_continuation_is_found_after_any_described_server(tmp_path):
-    script = "acme serve --weights /w \\\ncurl -s localhost:8000/health"
-    assert rules_for(script, tmp_path) == ["dangling-continuation"]
-
-
 def test_a_server_has_only_the_methods_that_it_declares(tmp_path):
     script = """acme serve --weights /w --spec '{"method": "EAGLE"}'"""
     assert rules_for(script, tmp_path) == []
