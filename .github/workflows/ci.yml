@@ -37,7 +37,7 @@ jobs:
         run: |
           sudo apt-get install -y -qq --no-install-recommends bubblewrap
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Install what tests the C for other CPUs
+      - name: Install the test tools
         run: sudo scripts/install-test-tools.sh
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
