@@ -43,7 +43,9 @@ class Pass:
 
 class Outputs(NamedTuple):
     logits: Tensor  # [outputs, vocabulary]
-    states: Tensor  # For each token: a decoder's tapped states side by side, or a head's next.
+    # For each token: a decoder's tapped states side by side, or a head's next state. A head's pass
+    # with no outputs only fills the cache, and leaves these undefined.
+    states: Tensor
 
 
 class Model(ABC):
@@ -54,8 +56,8 @@ class Model(ABC):
         self.config = network.config
         self.device = network.output.device
 
-    def new_cache(self) -> KVCache:
-        return KVCache(self.config, self.device)
+    @abstractmethod
+    def new_cache(self) -> KVCache: ...
 
     def forward(self, work: Pass) -> Outputs:
         """Adds the tokens to their caches."""

@@ -1,11 +1,12 @@
 """Runs a network in C, with one call for a whole pass. The weights stay where they are."""
 
-from ctypes import c_int
+from ctypes import c_int, c_void_p
 
 import torch
 from torch import Tensor
 
 from specserve.backends.base import Model, Outputs, Pass, Segment
+from specserve.backends.block_cache import BlockCache
 from specserve.errors import SpecserveError
 from specserve.models.heads import Eagle3Head, Head, MtpHead
 from specserve.models.layers import Layer, Norm
@@ -31,19 +32,26 @@ class NativeBackend:
 
 
 class NativeModel(Model):
-    def __init__(self, network: Network, library: Library) -> None:
+    def __init__(
+        self, network: Network, library: Library, cache_dtype: torch.dtype | None = None
+    ) -> None:
         super().__init__(network)
         self._library = library
-        self._description = _Description(network)
+        self._cache_dtype = cache_dtype or _default_cache_dtype(network)
+        self._description = _Description(network, self._cache_dtype)
+
+    def new_cache(self) -> BlockCache:
+        return BlockCache(self.config, self._cache_dtype)
 
     def _run(self, work: Pass) -> Outputs:
         pointers, count, head = c.Pointers(), len(work.tokens), self.network.head
         states = torch.empty(count, self.config.hidden_size * (1 if head else len(work.taps)))
         logits = torch.empty(sum(s.outputs for s in work.segments), self.network.output.rows)
         given = None if work.states is None else _floats(pointers, work.states.contiguous())
+        segments = [self._segment(pointers, segment) for segment in work.segments]
         one_pass = c.Pass(
             tokens=pointers.to_array(c_int, work.tokens),
-            segments=pointers.to_array(c.Segment, [_segment(pointers, s) for s in work.segments]),
+            segments=pointers.to_array(c.Segment, segments),
             taps=pointers.to_array(c_int, work.taps),
             states=given,
             new_states=_floats(pointers, states),
@@ -56,20 +64,25 @@ class NativeModel(Model):
         self._library.forward(self._description.address, pointers.to(one_pass))
         return Outputs(logits, states)
 
+    def _segment(self, pointers: c.Pointers, segment: Segment) -> c.Segment:
+        cache = segment.cache
+        if not isinstance(cache, BlockCache) or cache.dtype != self._cache_dtype:
+            raise ValueError("the cache was made for another model")
+        return c.Segment(
+            blocks=pointers.to_array(c_void_p, list(map(pointers.to, cache.blocks))),
+            parents=pointers.to_array(c_int, segment.parents),
+            length=cache.length,
+            count=segment.count,
+            nodes=len(segment.parents),
+            outputs=segment.outputs,
+        )
 
-def _segment(pointers: c.Pointers, segment: Segment) -> c.Segment:
-    cache = segment.cache
-    if cache.rows != 1:
-        raise ValueError("the native back end takes one sequence to a cache")
-    return c.Segment(
-        cache=_floats(pointers, cache.data),
-        parents=pointers.to_array(c_int, segment.parents),
-        capacity=cache.data.shape[-2],
-        length=cache.length,
-        count=segment.count,
-        nodes=len(segment.parents),
-        outputs=segment.outputs,
-    )
+
+def _default_cache_dtype(network: Network) -> torch.dtype:
+    """Rounding keys and values to 16 bits loses far less than int8 weights have lost already."""
+    matrix = network.layers[0].up
+    is_int8 = isinstance(matrix, Matrix) and matrix.values.dtype == torch.int8
+    return torch.float16 if is_int8 else torch.float32
 
 
 def _floats(pointers: c.Pointers, tensor: Tensor) -> int:
@@ -81,7 +94,7 @@ def _floats(pointers: c.Pointers, tensor: Tensor) -> int:
 class _Description:
     """A network as C structs. Each tensor's shape is checked here against what the C will read."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, cache_dtype: torch.dtype) -> None:
         config, head, hidden = network.config, network.head, network.config.hidden_size
         self._config, self._pointers = config, c.Pointers()
         inputs = 2 * hidden if isinstance(head, Eagle3Head) else hidden
@@ -98,6 +111,7 @@ class _Description:
             kv_heads=config.kv_heads,
             head_dim=config.head_dim,
             activation=c.ACTIVATIONS[config.activation],
+            cache_format=c.FORMATS[cache_dtype],
             norm_eps=config.norm_eps,
             embedding_scale=config.embedding_scale,
             logit_cap=config.logit_cap or 0,

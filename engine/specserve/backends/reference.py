@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from specserve.backends.base import Model, Outputs, Pass, Segment
+from specserve.models.cache import TensorCache
 from specserve.models.config import LAST_OUTPUT
 from specserve.models.network import Network
 
@@ -26,6 +27,9 @@ class TorchBackend:
 
 
 class TorchModel(Model):
+    def new_cache(self) -> TensorCache:
+        return TensorCache(self.config, self.device)
+
     def _run(self, work: Pass) -> Outputs:
         network, batch = self.network, _Batch(work.segments)
         x = network.embedding.look_up(torch.tensor(work.tokens, device=self.device))
@@ -73,6 +77,8 @@ class _Sequence:
 
     def __init__(self, segment: Segment) -> None:
         cache, count = segment.cache, segment.count
+        if not isinstance(cache, TensorCache):
+            raise ValueError("the cache was made for another back end")
         self._keys, self._values = cache.data[..., : cache.length, :]
         self._shape = (cache.rows, count)
         visible = _visibility(segment).to(cache.data.device)
@@ -89,8 +95,8 @@ class _Sequence:
             # The query heads that share a key head pose as its tokens, so keys are read once.
             grouped = q.reshape(rows, keys.shape[1], -1, keys.shape[-1])
             return F.scaled_dot_product_attention(grouped, keys, values, visible).reshape(rows, -1)
-        mixed = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
-        return mixed.transpose(1, 2).reshape(rows * count, -1)
+        attended = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
+        return attended.transpose(1, 2).reshape(rows * count, -1)
 
     def _within(self, window: int | None) -> Tensor:
         """The last `window` of the slots that each token would otherwise see."""

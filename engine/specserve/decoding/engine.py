@@ -17,7 +17,7 @@ from specserve.drafters.ngram import CHAINED_LOOKUP, DEFAULT_LOOKUP
 from specserve.drafters.plan import MAX_DRAFT_SLOTS, Plan
 from specserve.drafters.prediction import look_up_prediction
 from specserve.errors import SpecserveError
-from specserve.models.cache import GROWTH_TOKENS, SequenceCache, bytes_per_token
+from specserve.models.cache import BLOCK_SLOTS, SequenceCache
 
 
 @dataclass
@@ -44,11 +44,11 @@ class Engine:
         self._taps = drafter.taps if drafter else ()
         self._draft_model = drafter.model if drafter else None
         self._vocab_size = target.folder.vocab_size
-        budget = limits.cache_bytes // self._slot_bytes() // GROWTH_TOKENS * GROWTH_TOKENS
+        budget = limits.cache_bytes // self._slot_bytes() // BLOCK_SLOTS * BLOCK_SLOTS
         self.scheduler = Scheduler(limits, budget, self._new_cache)
         self.context = min(target.model.config.context, budget - MAX_DRAFT_SLOTS)
         if self.context < 1:
-            least = (MAX_DRAFT_SLOTS + GROWTH_TOKENS) * self._slot_bytes() / 1e9
+            least = (MAX_DRAFT_SLOTS + BLOCK_SLOTS) * self._slot_bytes() / 1e9
             raise SpecserveError(f"--cache_size is too small: this model needs {least:.2g} GB")
 
     @torch.inference_mode()
@@ -151,6 +151,6 @@ class Engine:
         return SequenceCache(self.target.model.new_cache(), draft.new_cache() if draft else None)
 
     def _slot_bytes(self) -> int:
-        target, draft = self.target.model.config, self._draft_model
-        states = len(self._taps) * target.hidden_size * torch.float32.itemsize
-        return bytes_per_token(target) + states + (bytes_per_token(draft.config) if draft else 0)
+        cache = self._new_cache()
+        states = len(self._taps) * self.target.model.config.hidden_size * torch.float32.itemsize
+        return cache.target.slot_bytes + states + (cache.draft.slot_bytes if cache.draft else 0)

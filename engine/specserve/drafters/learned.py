@@ -22,7 +22,10 @@ from specserve.sampling.penalties import apply_penalties, has_penalties
 from specserve.sampling.sampler import Draw
 from specserve.sampling.settings import Sampling
 
-CATCH_UP_TOKENS = 256
+CATCH_UP_TOKENS = 256  # In one pass
+# A longer backlog is first read with no outputs. The last layer then computes only its keys and
+# values, and a head has no other layer.
+FEW_TOKENS = 16
 
 
 @dataclass
@@ -83,13 +86,13 @@ class LearnedDrafter:
     def _catch_up(self, jobs: list[_Job]) -> Outputs:
         """Returns the logits and the state at each job's last settled row."""
         for job in jobs:
-            while job.behind > CATCH_UP_TOKENS:
-                self._read([job], [CATCH_UP_TOKENS])
+            while job.behind > FEW_TOKENS:
+                self._read([job], [min(job.behind - 1, CATCH_UP_TOKENS)], outputs=0)
         counts = [job.behind for job in jobs]
-        logits, states = self._read(jobs, counts)
+        logits, states = self._read(jobs, counts, outputs=1)
         return Outputs(logits, states[[end - 1 for end in accumulate(counts)]])
 
-    def _read(self, jobs: list[_Job], counts: list[int]) -> Outputs:
+    def _read(self, jobs: list[_Job], counts: list[int], outputs: int) -> Outputs:
         tokens: list[int] = []
         rows: list[Tensor] = []
         for job, count in zip(jobs, counts, strict=True):
@@ -99,7 +102,7 @@ class LearnedDrafter:
         # A draft may lack the target's last few tokens. Reading another one costs only accuracy.
         last = self._model.network.embedding.rows - 1
         tokens = [min(token, last) for token in tokens]
-        segments = [Segment(job.cache, count) for job, count in zip(jobs, counts, strict=True)]
+        segments = [Segment(job.cache, n, outputs) for job, n in zip(jobs, counts, strict=True)]
         states = torch.stack(rows) if rows else None
         return self._model.forward(Pass(tokens, segments, states=states, from_target=True))
 

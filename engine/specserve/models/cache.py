@@ -1,64 +1,108 @@
-"""What the models keep of one text. Keys and values lie in one piece, and are read in place."""
+"""What the models keep of one text: its keys and values, and the states that a head reads."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import torch
 
 from specserve.models.config import DecoderConfig
 
-GROWTH_TOKENS = 64
+BLOCK_SLOTS = 64  # A cache grows by this many tokens at a time. specserve.h has the same number.
 
 
 def capacity_for(tokens: int) -> int:
-    return -(-tokens // GROWTH_TOKENS) * GROWTH_TOKENS
+    return -(-tokens // BLOCK_SLOTS) * BLOCK_SLOTS
 
 
-def bytes_per_token(config: DecoderConfig) -> int:
-    return config.layers * 2 * config.kv_heads * config.head_dim * torch.float32.itemsize
+class SlotShape(NamedTuple):
+    """The shape of one token's keys, and of its values."""
+
+    layers: int
+    kv_heads: int
+    head_dim: int
+
+    @classmethod
+    def of(cls, config: DecoderConfig) -> "SlotShape":
+        return cls(config.layers, config.kv_heads, config.head_dim)
 
 
-class KVCache:
-    """`rows` above 1 holds that many sequences that advance in step."""
+class KVCache(ABC):
+    """Holds a slot of keys and values for each token. Each back end has its own layout."""
 
-    def __init__(self, config: DecoderConfig, device: torch.device, rows: int = 1) -> None:
-        shape = (2, config.layers, rows, config.kv_heads, 0, config.head_dim)
-        self.data = torch.empty(shape, device=device)
-        self.rows = rows
+    rows = 1  # Training holds several sequences in one cache, and they advance in step.
+
+    def __init__(self, config: DecoderConfig, dtype: torch.dtype) -> None:
+        self.shape = SlotShape.of(config)
+        self.dtype = dtype
         self.length = 0
 
+    @property
+    @abstractmethod
+    def capacity(self) -> int: ...
+
+    @property
+    def slot_bytes(self) -> int:
+        layers, kv_heads, head_dim = self.shape
+        return 2 * layers * kv_heads * head_dim * self.dtype.itemsize
+
     def fits(self, config: DecoderConfig) -> bool:
-        _, layers, _, heads, capacity, head_dim = self.data.shape
-        same_shape = (layers, heads, head_dim) == (config.layers, config.kv_heads, config.head_dim)
-        return same_shape and 0 <= self.length <= capacity
+        return self.shape == SlotShape.of(config) and 0 <= self.length <= self.capacity
 
     def extend(self, count: int) -> None:
         """Adds `count` slots, for the forward pass to fill."""
-        if self.length + count > self.data.shape[-2]:
-            self._reallocate(self.length + count, self.rows)
+        if self.length + count > self.capacity:
+            self._grow(self.length + count)
         self.length += count
 
     def roll_back(self, length: int, keep: Sequence[int] = ()) -> None:
-        """Forgets all after `length` but the slots in `keep`, which close up behind it."""
+        """Forgets all after `length` but the slots in `keep`, which move up to follow it."""
         self.length = min(self.length, length)
         end = self.length + len(keep)
         if list(keep) != list(range(self.length, end)):
-            self.data[..., self.length : end, :] = self.data[..., list(keep), :]
+            self._move(list(keep), self.length)
         self.length = end
 
-    def fork(self, length: int, rows: int = 1) -> "KVCache":
-        """An independent copy of the first `length` tokens."""
+    @abstractmethod
+    def fork(self, length: int) -> Self:
+        """Returns an independent copy of the first `length` tokens."""
+
+    @abstractmethod
+    def _grow(self, slots: int) -> None: ...
+
+    @abstractmethod
+    def _move(self, sources: list[int], start: int) -> None:
+        """Copies these slots, which are in rising order, to the slots from `start` on."""
+
+
+class TensorCache(KVCache):
+    """The torch back end's cache: one tensor of [2, layers, rows, kv_heads, capacity, head_dim]."""
+
+    def __init__(self, config: DecoderConfig, device: torch.device) -> None:
+        super().__init__(config, torch.float32)
+        shape = (2, config.layers, self.rows, config.kv_heads, 0, config.head_dim)
+        self.data = torch.empty(shape, device=device)
+
+    @property
+    def capacity(self) -> int:
+        return self.data.shape[-2]
+
+    def fork(self, length: int, rows: int = 1) -> Self:
         other = copy.copy(self)
-        other.length = min(length, self.length)
-        other._reallocate(other.length, rows)
+        other.length, other.rows = min(length, self.length), rows
+        other._grow(other.length)
         return other
 
-    def _reallocate(self, tokens: int, rows: int) -> None:
-        _, layers, _, heads, _, head_dim = self.data.shape
-        data = self.data.new_empty(2, layers, rows, heads, capacity_for(tokens), head_dim)
+    def _grow(self, slots: int) -> None:
+        layers, kv_heads, head_dim = self.shape
+        data = self.data.new_empty(2, layers, self.rows, kv_heads, capacity_for(slots), head_dim)
         data[..., : self.length, :] = self.data[..., : self.length, :]
-        self.data, self.rows = data, rows
+        self.data = data
+
+    def _move(self, sources: list[int], start: int) -> None:
+        self.data[..., start : start + len(sources), :] = self.data[..., sources, :]
 
 
 @dataclass

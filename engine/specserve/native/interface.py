@@ -41,15 +41,15 @@ class Model(ctypes.Structure):
     _fields_ = (
         *_fields(Matrix, "embedding output"),
         *_fields(c_void_p, "layers head final_norm"),
-        *_fields(c_int, "layer_count hidden heads kv_heads head_dim activation"),
+        *_fields(c_int, "layer_count hidden heads kv_heads head_dim activation cache_format"),
         *_fields(c_float, "norm_eps embedding_scale logit_cap"),
     )
 
 
 class Segment(ctypes.Structure):
     _fields_ = (
-        *_fields(c_void_p, "cache parents"),
-        *_fields(c_int, "capacity length count nodes outputs"),
+        *_fields(c_void_p, "blocks parents"),
+        *_fields(c_int, "length count nodes outputs"),
     )
 
 

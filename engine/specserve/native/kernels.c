@@ -29,22 +29,30 @@
     }
 #define WITH_FORMAT(format, function, ...) \
     switch (format) { \
-    case FP32: function(FP32, __VA_ARGS__); break; \
-    case FP16: function(FP16, __VA_ARGS__); break; \
-    case BF16: function(BF16, __VA_ARGS__); break; \
-    case INT8: function(INT8, __VA_ARGS__); break; \
+        case FP32: \
+            function(FP32, __VA_ARGS__); \
+            break; \
+        case FP16: \
+            function(FP16, __VA_ARGS__); \
+            break; \
+        case BF16: \
+            function(BF16, __VA_ARGS__); \
+            break; \
+        case INT8: \
+            function(INT8, __VA_ARGS__); \
+            break; \
     }
 
 enum {
-    // A block of a panel stays in the first cache while each token passes over it.
+    // A block of a panel stays in the L1 cache while each token passes over it.
     BLOCK_STEPS = 1024 / LANES,
-    // A group of tokens stays in the second cache while each panel passes over it.
+    // A group of tokens stays in the L2 cache while each panel passes over it.
     GROUP_BYTES = 200000,
     MAX_GROUP = 60,
     PREFETCH_BYTES = 4096, // How far past the next panel
     STREAM_PREFETCH_BYTES = 1024,
     CACHE_LINE = 64,
-    SLOT_BLOCK = 64, // Values that attention mixes at a time
+    TILE_VECTORS = 4, // The columns of a cached block that are multiplied together
 };
 _Static_assert((int64_t)BLOCK_STEPS * 2 * 128 * INT16_MAX <= INT32_MAX, "a lane must not overflow");
 
@@ -66,13 +74,20 @@ INLINE Floats choose(Ints mask, Floats yes, Floats no) {
     return (Floats)((mask & (Ints)yes) | (~mask & (Ints)no));
 }
 
-INLINE int weight_bytes(int format) { return format == FP32 ? 4 : format == INT8 ? 1 : 2; }
 INLINE int input_bytes(int format) { return format == INT8 ? 2 : 4; }
 
 // For INT8 the register holds shorts, and sums hold integers.
 INLINE Floats load_weights(int format, const char *p) {
     if (format == INT8) return (Floats)load_int8(p);
     return format == FP16 ? load_fp16(p) : format == BF16 ? load_bf16(p) : load(p, LANES);
+}
+
+// Loads up to LANES weights of a float format, with zeros after them.
+INLINE Floats load_some_weights(int format, const char *p, int count) {
+    if (count >= LANES) return load_weights(format, p);
+    char padded[sizeof(Floats)] = {0};
+    memcpy(padded, p, (size_t)count * format_bytes(format));
+    return load_weights(format, padded);
 }
 
 INLINE Floats add_weighted(int format, Floats sum, Floats weights, Floats inputs) {
@@ -82,12 +97,26 @@ INLINE Floats add_weighted(int format, Floats sum, Floats weights, Floats inputs
 
 // Matrix products
 //
+// Everything down to `multiply` computes this loop:
+//
+//     for (token = 0; token < count; token++)
+//         for (row = 0; row < rows; row++)
+//             for (column = 0; column < columns; column++)
+//                 out[token][row] += inputs[token][column] * matrix[row][column];
+//
+// Each function cuts the work into smaller parts, and calls the one above it:
+//
+//     multiply                       groups of tokens, which fit the L2 cache
+//     multiply_streams, _adjacent    panels of four rows
+//     multiply_panel                 blocks of columns, which fit the L1 cache
+//     multiply_tile                  a panel's block times a few tokens, with the sums in registers
+//
 // A result is the sum of its blocks, in order. Within a block each lane adds up its own columns,
 // in order, and then the lanes are added by `sum_lanes`.
 //
 // With one tile of tokens, the product waits for memory, which delivers four streams faster than
 // one. So a panel then takes a row from each quarter of the matrix. With more tokens its rows are
-// neighbours, which suits the caches.
+// adjacent, which suits the caches.
 
 // Some columns of a panel of rows, and of the tokens that it multiplies
 typedef struct {
@@ -100,10 +129,10 @@ typedef struct {
 } Block;
 
 INLINE size_t step_columns(int format) { return sizeof(Floats) / input_bytes(format); }
-INLINE size_t step_bytes(int format) { return step_columns(format) * weight_bytes(format); }
+INLINE size_t step_bytes(int format) { return step_columns(format) * format_bytes(format); }
 
 // totals[t][r] += inputs[t] . rows[r], for `tokens` tokens from `first` on
-INLINE void multiply_tile(int tokens, int format, Block *b, int first, Four *totals) {
+INLINE void multiply_tile(int tokens, int format, Block *b, int first, Float4 *totals) {
     const int lines = divide_up(PANEL * step_bytes(format), CACHE_LINE);
     Floats sums[TILE_TOKENS][PANEL], x[TILE_TOKENS];
     UNROLL (t, tokens)
@@ -134,17 +163,17 @@ INLINE void multiply_tile(int tokens, int format, Block *b, int first, Four *tot
 }
 
 // The columns that do not fill a step are copied, with zeros after them.
-INLINE void multiply_rest(int format, const Block *b, size_t columns, int token, Four *total) {
+INLINE void multiply_rest(int format, const Block *b, size_t columns, int token, Float4 *total) {
     Floats rows[PANEL] = {0}, input = {0};
     Block rest = {.inputs = (const char *)&input, .steps = 1, .prefetch = b->prefetch};
     for (int r = 0; r < PANEL; r++)
-        rest.rows[r] = memcpy(&rows[r], b->rows[r], columns * weight_bytes(format));
+        rest.rows[r] = memcpy(&rows[r], b->rows[r], columns * format_bytes(format));
     memcpy(&input, b->inputs + token * b->input_stride, columns * input_bytes(format));
     multiply_tile(1, format, &rest, 0, total);
 }
 
-INLINE void multiply_panel(int format, Block b, int columns, int tokens, Four *totals) {
-    for (int t = 0; t < tokens; t++) totals[t] = (Four){0};
+INLINE void multiply_panel(int format, Block b, int columns, int tokens, Float4 *totals) {
+    for (int t = 0; t < tokens; t++) totals[t] = (Float4){0};
     for (int steps = columns / step_columns(format); steps; steps -= b.steps) {
         b.steps = smaller(steps, BLOCK_STEPS);
         for (int t = 0; t < tokens; t += TILE_TOKENS)
@@ -158,21 +187,21 @@ INLINE void multiply_panel(int format, Block b, int columns, int tokens, Four *t
 }
 
 // Scales a panel's totals, adds the bias, and stores the first `count` of each four.
-INLINE void finish_panel(int count, const Matrix *m, int row, const Inputs *x, const Four *totals,
+INLINE void finish_panel(int count, const Matrix *m, int row, const Inputs *x, const Float4 *totals,
                          float *out) {
-    Four scale = {0}, bias = {0};
+    Float4 scale = {0}, bias = {0};
     if (m->format == INT8) memcpy(&scale, m->scale + row, count * sizeof(float));
     if (m->bias) memcpy(&bias, m->bias + row, count * sizeof(float));
     for (size_t t = 0; t < (size_t)x->count; t++) {
-        const Four total =
+        const Float4 total =
             (m->format == INT8 ? totals[t] * scale * x->scales[t] : totals[t]) + bias;
         memcpy(out + t * m->rows + row, &total, count * sizeof(float));
     }
 }
 
-INLINE void multiply_neighbours(int format, Matrix m, Inputs x, int first, int end, float *out) {
+INLINE void multiply_adjacent(int format, Matrix m, Inputs x, int first, int end, float *out) {
     m.format = format; // As a constant
-    const size_t row_bytes = (size_t)m.columns * weight_bytes(format);
+    const size_t row_bytes = (size_t)m.columns * format_bytes(format);
     Block b = {
         .inputs = format == INT8 ? (const char *)x.integers : (const char *)x.values,
         .input_stride = (size_t)m.columns * input_bytes(format),
@@ -183,7 +212,7 @@ INLINE void multiply_neighbours(int format, Matrix m, Inputs x, int first, int e
         UNROLL (r, PANEL) // A short panel repeats its last row.
             b.rows[r] = (const char *)m.values + smaller(row + r, end - 1) * row_bytes;
         b.prefetch = (uintptr_t)b.rows[0] + PANEL * row_bytes + PREFETCH_BYTES;
-        Four totals[MAX_GROUP];
+        Float4 totals[MAX_GROUP];
         multiply_panel(format, b, m.columns, x.count, totals);
         if (row + PANEL <= end) finish_panel(PANEL, &m, row, &x, totals, out);
         else finish_panel(end - row, &m, row, &x, totals, out);
@@ -193,23 +222,24 @@ INLINE void multiply_neighbours(int format, Matrix m, Inputs x, int first, int e
 INLINE void multiply_streams(int format, Matrix m, Inputs x, int first, int end, float *out) {
     m.format = format;
     const int gap = panel_count(&m);
-    const size_t row_bytes = (size_t)m.columns * weight_bytes(format);
+    const size_t row_bytes = (size_t)m.columns * format_bytes(format);
     Block b = {
         .inputs = format == INT8 ? (const char *)x.integers : (const char *)x.values,
         .input_stride = (size_t)m.columns * input_bytes(format),
         .prefetch_step = step_bytes(format),
         .stream_gap = gap * row_bytes,
     };
-    if (!b.stream_gap || x.count > TILE_TOKENS) __builtin_unreachable(); // So the loops get simpler.
+    if (!b.stream_gap || x.count > TILE_TOKENS)
+        __builtin_unreachable(); // So the loops get simpler.
     for (int row = first; row < end; row++) {
         UNROLL (r, PANEL)
             b.rows[r] = (const char *)m.values + smaller(row + r * gap, m.rows - 1) * row_bytes;
         b.prefetch = (uintptr_t)b.rows[0] + STREAM_PREFETCH_BYTES;
-        Four totals[TILE_TOKENS];
+        Float4 totals[TILE_TOKENS];
         multiply_panel(format, b, m.columns, x.count, totals);
         for (int r = 0; r < PANEL && row + r * gap < m.rows; r++) {
-            Four one[TILE_TOKENS];
-            for (int t = 0; t < x.count; t++) one[t] = (Four){totals[t][r]};
+            Float4 one[TILE_TOKENS];
+            for (int t = 0; t < x.count; t++) one[t] = (Float4){totals[t][r]};
             finish_panel(1, &m, row + r * gap, &x, one, out);
         }
     }
@@ -231,21 +261,20 @@ static void multiply(const Matrix *m, const Inputs *inputs, int first, int end, 
         float *results = out + (size_t)t * m->rows;
         if (inputs->count <= TILE_TOKENS)
             WITH_FORMAT(m->format, multiply_streams, *m, x, first, end, results)
-        else WITH_FORMAT(m->format, multiply_neighbours, *m, x, first, end, results)
+        else WITH_FORMAT(m->format, multiply_adjacent, *m, x, first, end, results)
     }
 }
 
 static void read_row(const Matrix *m, int row, float *out) {
-    const size_t size = weight_bytes(m->format);
+    const size_t size = format_bytes(m->format);
     const char *values = (const char *)m->values + (size_t)row * m->columns * size;
     if (m->format == INT8) {
         for (int i = 0; i < m->columns; i++) out[i] = (int8_t)values[i] * m->scale[row];
         return;
     }
     for (int i = 0; i < m->columns; i += LANES) {
-        char some[sizeof(Floats)] = {0};
-        memcpy(some, values + i * size, smaller(m->columns - i, LANES) * size);
-        store(out + i, m->columns - i, load_weights(m->format, some));
+        const int rest = m->columns - i;
+        store(out + i, rest, load_some_weights(m->format, values + i * size, rest));
     }
 }
 
@@ -271,39 +300,80 @@ static float quantize(const float *x, int size, int16_t *out) {
 }
 
 // Attention
+//
+// Both of its products are this loop, and each sum is made in exactly this order:
+//
+//     for (query = 0; query < queries; query++)
+//         for (column = 0; column < columns; column++)
+//             for (k = 0; k < inner; k++)
+//                 out[query][column] += left[query][k] * right[k][column];
+//
+// A slot that a query may not see has a weight of 0, and so leaves the output's bits unchanged.
 
-// Adds slot after slot. A slot that a query may not see has a weight of 0, and so changes nothing.
-INLINE void mix_tile(int queries, int vectors, int lanes, const float *weights, size_t slots,
-                     const float *values, int count, size_t size, float *out) {
-    Floats sums[TILE_TOKENS][4], w[TILE_TOKENS];
+// Computes `vectors` vectors of columns, each `lanes` wide, for `queries` queries.
+INLINE void multiply_cached_tile(int queries, int format, int vectors, int lanes, CacheProduct p,
+                                 uintptr_t *prefetch, size_t prefetch_step) {
+    const size_t vector_bytes = LANES * format_bytes(format);
+    const size_t row_bytes = (size_t)p.columns * format_bytes(format);
+    Floats sums[TILE_TOKENS][TILE_VECTORS], left[TILE_TOKENS];
     UNROLL (q, queries)
-        UNROLL (v, vectors) sums[q][v] = load(out + q * size + v * LANES, lanes);
-    for (int slot = 0; slot < count; slot++) {
-        UNROLL (q, queries) w[q] = splat(weights[q * slots + slot]);
+        UNROLL (v, vectors)
+            sums[q][v] =
+                p.adds_to_out ? load(p.out + q * p.out_stride + v * LANES, lanes) : splat(0);
+    const char *row = p.right;
+    uintptr_t ahead = *prefetch;
+    for (int k = 0; k < p.inner; k++, row += row_bytes, ahead += prefetch_step) {
+        UNROLL (line, divide_up(vectors * vector_bytes, CACHE_LINE))
+            __builtin_prefetch((const void *)(ahead + line * CACHE_LINE), 0, 2);
+        UNROLL (q, queries) left[q] = splat(p.left[q * p.left_stride + k]);
         UNROLL (v, vectors) {
-            Floats value = load(values + slot * size + v * LANES, lanes);
-            UNROLL (q, queries) sums[q][v] = in_order(add_product(sums[q][v], w[q], value));
+            const Floats right = load_some_weights(format, row + v * vector_bytes, lanes);
+            UNROLL (q, queries) sums[q][v] = in_order(add_product(sums[q][v], left[q], right));
         }
     }
+    *prefetch = ahead;
     UNROLL (q, queries)
-        UNROLL (v, vectors) store(out + q * size + v * LANES, lanes, sums[q][v]);
+        UNROLL (v, vectors) store(p.out + q * p.out_stride + v * LANES, lanes, sums[q][v]);
 }
 
-static void mix(const float *weights, const float *values, int queries, int slots, int size,
-                float *out) {
-    memset(out, 0, (size_t)queries * size * sizeof(float));
-    for (int slot = 0; slot < slots; slot += SLOT_BLOCK)
-        for (int q = 0; q < queries; q += TILE_TOKENS) {
-            const float *w = weights + (size_t)q * slots + slot, *v = values + (size_t)slot * size;
-            float *sums = out + (size_t)q * size;
-            const int tile = smaller(queries - q, TILE_TOKENS);
-            const int count = smaller(slots - slot, SLOT_BLOCK);
-            int i = 0;
-            for (; i + 4 * LANES <= size; i += 4 * LANES)
-                WITH_CONSTANT(tile, mix_tile, 4, LANES, w, slots, v + i, count, size, sums + i)
-            for (; i < size; i += LANES)
-                WITH_CONSTANT(tile, mix_tile, 1, size - i, w, slots, v + i, count, size, sums + i)
+INLINE void multiply_cached_as(int format, const CacheProduct *whole) {
+    const int wide = TILE_VECTORS * LANES, tiles = divide_up(whole->queries, TILE_TOKENS);
+    // The next block is fetched evenly over all the work on this one.
+    const size_t step = divide_up(wide * format_bytes(format), tiles);
+    uintptr_t prefetch = (uintptr_t)whole->next_right;
+    for (int q = 0; q < whole->queries; q += TILE_TOKENS) {
+        const int queries = smaller(whole->queries - q, TILE_TOKENS);
+        for (int column = 0, rest; (rest = whole->columns - column) > 0;) {
+            CacheProduct p = *whole;
+            p.left += q * p.left_stride;
+            p.right = (const char *)p.right + column * format_bytes(format);
+            p.out += q * p.out_stride + column;
+            if (rest >= wide)
+                WITH_CONSTANT(queries, multiply_cached_tile, format, TILE_VECTORS, LANES, p,
+                              &prefetch, step)
+            else WITH_CONSTANT(queries, multiply_cached_tile, format, 1, rest, p, &prefetch, 0)
+            column += rest >= wide ? wide : LANES;
         }
+    }
+}
+
+static void multiply_cached(const CacheProduct *product) {
+    if (product->format == FP16) multiply_cached_as(FP16, product);
+    else multiply_cached_as(FP32, product);
+}
+
+// Rounds to the nearest 16-bit float. A number that is too large becomes the largest, 65504.
+static void to_fp16(const float *x, int size, size_t out_stride, uint16_t *out) {
+    for (int i = 0; i < size; i += LANES) {
+        const Floats whole = load(x + i, size - i), magnitude = (Floats)((Bits)whole & 0x7fffffff);
+        // The exponent's bias is 112 smaller in 16 bits, and the fraction is 13 bits shorter.
+        const Floats scaled = choose(magnitude > 65504, splat(65504), magnitude) * 0x1p-112f;
+        const Bits rounded = ((Bits)scaled + 0x1000) >> 13 & 0x7fff;
+        const Bits nan = (Bits)(whole != whole) & 0x7e00, sign = (Bits)whole >> 16 & 0x8000;
+        const Bits halves = sign | rounded | nan;
+        for (int lane = 0; lane < smaller(size - i, LANES); lane++)
+            out[(i + lane) * out_stride] = (uint16_t)halves[lane];
+    }
 }
 
 // e^x = 2^n * e^r, where n is whole and r is small enough for a short Taylor series.
@@ -319,22 +389,26 @@ INLINE Floats exponential(Floats x) {
     return choose(x > -60, (Floats)((Bits)series + ((Bits)rounded << 23)), splat(0));
 }
 
-static void softmax(float *x, int size) {
-    Floats tops = splat(-INFINITY);
+// `size` is a multiple of BLOCK_SLOTS.
+static float unscaled_softmax(float *x, int size) {
+    Floats tops[TILE_VECTORS]; // Several, so that no comparison waits for the one before it
+    UNROLL (v, TILE_VECTORS) tops[v] = splat(-INFINITY);
+    for (int i = 0; i < size; i += TILE_VECTORS * LANES)
+        UNROLL (v, TILE_VECTORS) {
+            const Floats some = load(x + i + v * LANES, LANES);
+            tops[v] = choose(some > tops[v], some, tops[v]);
+        }
+    UNROLL (v, TILE_VECTORS) tops[0] = choose(tops[v] > tops[0], tops[v], tops[0]);
     float top = -INFINITY;
-    int i = 0;
-    for (; i + LANES <= size; i += LANES)
-        tops = choose(load(x + i, LANES) > tops, load(x + i, LANES), tops);
-    for (; i < size; i++) top = x[i] > top ? x[i] : top;
-    for (i = 0; i < LANES; i++) top = tops[i] > top ? tops[i] : top;
-    for (i = 0; i < size; i += LANES)
-        store(x + i, size - i, exponential(load(x + i, size - i) - top));
+    for (int lane = 0; lane < LANES; lane++) top = tops[0][lane] > top ? tops[0][lane] : top;
+
+    for (int i = 0; i < size; i += LANES)
+        store(x + i, LANES, exponential(load(x + i, LANES) - top));
     // In a tree, a token's ancestors lie in other slots than in a chain. A sum of integers is the
     // same in any order.
     int64_t total = 0;
-    for (i = 0; i < size; i++) total += (int32_t)(x[i] * 0x1p30f);
-    const float factor = 0x1p30f / (float)total;
-    for (i = 0; i < size; i++) x[i] *= factor;
+    for (int i = 0; i < size; i++) total += (int32_t)(x[i] * 0x1p30f);
+    return 0x1p30f / (float)total;
 }
 
 // The rest of a layer
@@ -356,4 +430,6 @@ static void gate(int activation, float *gates, const float *up, int size) {
     }
 }
 
-const Kernels KERNELS = {NAME, multiply, mix, read_row, quantize, norm, softmax, gate};
+const Kernels KERNELS = {
+    NAME, multiply, multiply_cached, to_fp16, read_row, quantize, norm, unscaled_softmax, gate,
+};

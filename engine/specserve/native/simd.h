@@ -30,7 +30,7 @@ typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
 typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 typedef int16_t Shorts __attribute__((vector_size(4 * LANES))); // Twice as many lanes
-typedef float Four __attribute__((vector_size(16)));
+typedef float Float4 __attribute__((vector_size(16)));
 
 INLINE Floats splat(float x) { return x - (Floats){0}; }
 
@@ -51,7 +51,7 @@ INLINE Floats in_order(Floats x) {
 //   sum_lanes              the sum of each of four vectors, all four in the same order
 
 #if LANES >= 8
-INLINE Four sum_eight_lanes(__m256 a, __m256 b, __m256 c, __m256 d) {
+INLINE Float4 sum_eight_lanes(__m256 a, __m256 b, __m256 c, __m256 d) {
     __m256 ab = _mm256_unpacklo_ps(a, b) + _mm256_unpackhi_ps(a, b);
     __m256 cd = _mm256_unpacklo_ps(c, d) + _mm256_unpackhi_ps(c, d);
     __m256 halves = _mm256_shuffle_ps(ab, cd, 0x44) + _mm256_shuffle_ps(ab, cd, 0xee);
@@ -78,7 +78,7 @@ INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {
 INLINE __m256 fold(Floats x) {
     return _mm512_castps512_ps256(x) + (__m256)_mm512_extractf64x4_pd((__m512d)x, 1);
 }
-INLINE Four sum_lanes(Floats a, Floats b, Floats c, Floats d) {
+INLINE Float4 sum_lanes(Floats a, Floats b, Floats c, Floats d) {
     return sum_eight_lanes(fold(a), fold(b), fold(c), fold(d));
 }
 
@@ -92,7 +92,7 @@ INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm256_fmadd_
 INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {
     return sum + (Ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
-INLINE Four sum_lanes(Floats a, Floats b, Floats c, Floats d) {
+INLINE Float4 sum_lanes(Floats a, Floats b, Floats c, Floats d) {
     return sum_eight_lanes(a, b, c, d);
 }
 
@@ -106,7 +106,7 @@ INLINE Floats add_product(Floats sum, Floats a, Floats b) { return vfmaq_f32(sum
 INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {
     return vmlal_high_s16(vmlal_s16(sum, vget_low_s16(a), vget_low_s16(b)), a, b);
 }
-INLINE Four sum_lanes(Floats a, Floats b, Floats c, Floats d) {
+INLINE Float4 sum_lanes(Floats a, Floats b, Floats c, Floats d) {
     return vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d));
 }
 
@@ -134,7 +134,7 @@ INLINE Ints add_int_products(Ints sum, Shorts a, Shorts b) {
     return sum;
 }
 INLINE float sum_of(Floats x) { return (x[0] + x[1]) + (x[2] + x[3]); }
-INLINE Four sum_lanes(Floats a, Floats b, Floats c, Floats d) {
-    return (Four){sum_of(a), sum_of(b), sum_of(c), sum_of(d)};
+INLINE Float4 sum_lanes(Floats a, Floats b, Floats c, Floats d) {
+    return (Float4){sum_of(a), sum_of(b), sum_of(c), sum_of(d)};
 }
 #endif

@@ -11,6 +11,7 @@
 
 enum { FP32, FP16, BF16, INT8 };
 enum { SILU, GELU_TANH };
+enum { BLOCK_SLOTS = 64 }; // The tokens in one block of a KV cache
 enum { LAST_OUTPUT = -1 }; // A tap: the last layer's output, before the final norm
 
 typedef struct {
@@ -25,7 +26,7 @@ typedef struct {
     const float *input_norm, *mlp_norm;                   // [hidden]
     const float *attention_output_norm, *mlp_output_norm; // [hidden], or NULL
     const float *query_norm, *key_norm;                   // [head_dim], or NULL
-    const float *frequencies; // [head_dim / 2]: RoPE's angles at position 1. Zeros turn nothing.
+    const float *frequencies; // [head_dim / 2]: RoPE's angles at position 1. Zeros mean no RoPE.
     float score_scale;        // What attention multiplies query . key by
     int window;               // A token sees this many tokens, itself among them.
 } Layer;
@@ -46,15 +47,18 @@ typedef struct {
     const Head *head; // NULL for a whole decoder
     const float *final_norm;
     int layer_count, hidden, heads, kv_heads, head_dim, activation;
+    int cache_format; // FP32 or FP16
     float norm_eps, embedding_scale;
     float logit_cap; // If not 0, logits are squeezed between it and its negative.
 } Model;
 
 // New tokens for one sequence. They take the last `count` of the cache's `length` slots.
 typedef struct {
-    float *cache;       // [2, layers, kv_heads, capacity, head_dim]: keys, then values
+    // The cache. For each layer and KV head, a block has keys as [head_dim, BLOCK_SLOTS], and
+    // then values as [BLOCK_SLOTS, head_dim].
+    void *const *blocks;
     const int *parents; // The last `nodes` slots are a tree. -1 is the slot before them.
-    int capacity, length, count, nodes;
+    int length, count, nodes;
     int outputs; // How many of the last tokens get logits
 } Segment;
 

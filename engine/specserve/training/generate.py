@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from specserve.backends.base import Model, Pass, Segment
+from specserve.backends.base import Pass, Segment
+from specserve.backends.reference import TorchModel
 from specserve.models.tokenizer import THINK_END, THINK_START, Tokenizer
 from specserve.training.prompts import PromptSource
 
@@ -18,7 +19,7 @@ TAG_TOKENS = 12  # This many tokens hold the tag that starts a thought, and the 
 
 @dataclass
 class TextGenerator:
-    target: Model
+    target: TorchModel
     tokenizer: Tokenizer
     end_tokens: frozenset[int]
     prompts: PromptSource

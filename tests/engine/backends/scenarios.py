@@ -1,11 +1,13 @@
 """Random networks of awkward shapes, and passes that take every path through a back end."""
 
 import random
+from unittest.mock import patch
 
 import torch
 
 from specserve.backends.base import Pass, Segment
-from specserve.backends.reference import TorchModel
+from specserve.backends.native import NativeModel
+from specserve.backends.reference import TorchModel, _Sequence
 from specserve.models.config import LAST_OUTPUT, DecoderConfig
 from specserve.models.heads import Eagle3Head, MtpHead
 from specserve.models.mtp_layouts import DEEPSEEK, MIMO
@@ -105,11 +107,24 @@ def mix_sizes(model):
     return found
 
 
-def assert_matches_torch(model):
+def assert_matches_torch(network, library):
     # int8 rounds activations to 16 bits, which torch does not.
-    tolerance = 2e-5 if model.network.output.scale is None else 2e-3
-    expected = exercise(TorchModel(model.network))
-    torch.testing.assert_close(exercise(model), expected, atol=tolerance, rtol=tolerance)
+    tolerance = 2e-5 if network.output.scale is None else 2e-3
+    found = exercise(NativeModel(network, library, torch.float32))
+    torch.testing.assert_close(found, exercise(TorchModel(network)), atol=tolerance, rtol=tolerance)
+
+
+def assert_16_bit_cache_matches_torch(network, library):
+    """torch rounds its keys and values too. A few that lie near a tie may round the other way."""
+    attend = _Sequence.attend
+
+    def rounding(sequence, layer, window, q, k, v):
+        return attend(sequence, layer, window, q, k.half().float(), v.half().float())
+
+    with patch.object(_Sequence, "attend", rounding):
+        expected = exercise(TorchModel(network))
+    found = exercise(NativeModel(network, library, torch.float16))
+    torch.testing.assert_close(found, expected, atol=2e-3, rtol=2e-3)
 
 
 def assert_same_bits(model):

@@ -12,7 +12,6 @@ from specserve.backends.base import Pass, Segment
 from specserve.backends.native import NativeModel
 from specserve.backends.reference import TorchModel
 from specserve.errors import SpecserveError
-from specserve.models.cache import KVCache
 from specserve.models.formats import DTYPES
 from specserve.models.weights import Matrix
 from specserve.native.library import Library, instruction_sets
@@ -29,11 +28,11 @@ def library(request):
 class TestEachFormat:
     @pytest.mark.parametrize("shape", SHAPES)
     def test_a_decoder_matches_torch(self, library, shape, weight_format):
-        scenarios.assert_matches_torch(NativeModel(network(shape, weight_format), library))
+        scenarios.assert_matches_torch(network(shape, weight_format), library)
 
     @pytest.mark.parametrize("head", HEADS)
     def test_a_head_matches_torch(self, library, head, weight_format):
-        scenarios.assert_matches_torch(NativeModel(network("odd", weight_format, head), library))
+        scenarios.assert_matches_torch(network("odd", weight_format, head), library)
 
     @pytest.mark.parametrize("shape", SHAPES)
     def test_chunks_batches_and_trees_give_the_same_bits(self, library, shape, weight_format):
@@ -57,19 +56,62 @@ def test_every_16_bit_value_is_widened_exactly(library, dtype):
     torch.testing.assert_close(embedded, values.float(), atol=0, rtol=0, equal_nan=True)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_16_bit_cache_matches_torch(library, shape):
+    scenarios.assert_16_bit_cache_matches_torch(network(shape, "fp32"), library)
+
+
+def test_only_int8_weights_get_a_16_bit_cache():
+    caches = {name: NativeModel(network("odd", name), None).new_cache() for name in DTYPES}
+    assert [name for name, cache in caches.items() if cache.dtype == torch.float16] == ["int8"]
+
+
+def test_a_16_bit_cache_rounds_as_torch_does_but_never_to_infinity(library):
+    values = [0, -1e-9, 4e-8, -3.3e-6, 6.1e-5, 0.3333, -1.9999, 65503, 65530, -1e30, math.inf]
+    values = torch.tensor([*values, math.nan, *range(20)])
+    flat = network("many heads", "fp32")
+    flat.layers[0].attention.value = Matrix(torch.zeros(32, 32), bias=values)
+    model = NativeModel(flat, library, torch.float16)
+    model.forward(Pass([0], [Segment(cache := model.new_cache(), 1)]))
+    found, expected = cache.slot(0)[1][0].flatten(), values.clamp(-65504, 65504).half()
+    torch.testing.assert_close(found, expected, atol=0, rtol=0, equal_nan=True)
+
+
+def test_what_unused_slots_hold_changes_nothing(library):
+    model, found = NativeModel(network("odd", "int8"), library), []
+    for filler in (0, math.nan, math.inf):
+        (cache := model.new_cache()).extend(1)
+        cache.blocks[0].fill_(filler)
+        cache.roll_back(0)
+        found.append(model.forward(Pass([1, 2, 3], [Segment(cache, 3, 3)])).logits)
+    torch.testing.assert_close(found[1:], found[:1] * 2, atol=0, rtol=0)
+
+
+def test_a_kept_path_moves_across_the_end_of_a_block(library):
+    model, text = NativeModel(network("odd", "int8"), library), scenarios.tokens(0, 66)
+    expected = model.forward(Pass(text, [Segment(model.new_cache(), 66)])).logits
+    guesses = [0, text[62], 0, text[63], 0, text[64], 0]
+    model.forward(
+        Pass(text[:62] + guesses, [Segment(cache := model.new_cache(), 69, 1, scenarios.TREE)])
+    )
+    cache.roll_back(62, keep=[63, 65, 67])
+    assert torch.equal(model.forward(Pass(text[65:], [Segment(cache, 1)])).logits, expected)
+
+
 def test_int8_sums_do_not_overflow_at_their_largest(library):
     extreme = network("several blocks", "int8")
     for layer in extreme.layers:
         for matrix in (layer.gate, layer.up):  # Equal rows make equal, and so largest, activations.
             matrix.values[:], matrix.scale[:] = matrix.values[0].clone(), matrix.scale[0].item()
         layer.down.values[:], layer.down.scale[:] = -128, 1e-5
-    scenarios.assert_matches_torch(NativeModel(extreme, library))
+    scenarios.assert_matches_torch(extreme, library)
 
 
 def test_int8_keeps_small_activations_beside_an_outlier(library):
     spiky = network("many heads", "int8")
     spiky.norm.weight[0], spiky.output.values[:, 0] = 300, 0
-    found, expected = (exercise(m)[0] for m in (NativeModel(spiky, library), TorchModel(spiky)))
+    found = exercise(NativeModel(spiky, library, torch.float32))[0]
+    expected = exercise(TorchModel(spiky))[0]
     assert torch.dist(found, expected) < 0.01 * expected.norm()
 
 
@@ -86,7 +128,7 @@ def test_a_pool_ends_its_threads():
 
 
 def spoil_cache(work):
-    work.segments[0].cache = KVCache(network("many heads", "fp32").config, torch.device("cpu"))
+    work.segments[0].cache = NativeModel(network("many heads", "fp32"), None).new_cache()
 
 
 @pytest.mark.parametrize(
@@ -104,6 +146,7 @@ def spoil_cache(work):
         (lambda work: setattr(work.segments[0], "parents", [0]), "not a tree"),
         (lambda work: setattr(work.segments[0], "parents", [-1, 0, 1]), "not a tree"),
         (spoil_cache, "another model"),
+        (lambda work: setattr(work.segments[0].cache, "dtype", torch.float16), "another model"),
     ],
 )
 def test_a_wrong_pass_never_reaches_the_c(spoil, message):

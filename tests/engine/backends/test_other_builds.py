@@ -69,12 +69,17 @@ def test_decoders_match_torch_and_keep_their_bits(library, weight_format):
     for shape in ("odd", "gemma"):
         scenarios.assert_same_bits(NativeModel(network(shape, weight_format), library))
     for shape in SHAPES:
-        scenarios.assert_matches_torch(NativeModel(network(shape, weight_format), library))
+        scenarios.assert_matches_torch(network(shape, weight_format), library)
+
+
+def test_a_16_bit_cache_matches_torch(library):
+    for shape in ("odd", "several blocks"):
+        scenarios.assert_16_bit_cache_matches_torch(network(shape, "fp32"), library)
 
 
 def test_heads_match_torch(library):
     for head in HEADS:
-        scenarios.assert_matches_torch(NativeModel(network("odd", "int8", head), library))
+        scenarios.assert_matches_torch(network("odd", "int8", head), library)
 
 
 @pytest.mark.parametrize("command", ["portable"], indirect=True)

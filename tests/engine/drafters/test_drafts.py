@@ -50,7 +50,8 @@ def audit(engine):
             assert propose([fresh], [plan]) == [draft]
             kept, rows = generation.cache.draft, cache.draft.length
             assert kept.length == rows
-            assert torch.equal(kept.data[..., :rows, :], cache.draft.data[..., :rows, :])
+            slots = ([torch.stack(c.slot(at)) for at in range(rows)] for c in (kept, cache.draft))
+            assert torch.equal(*map(torch.stack, slots))
             drafts.append(draft)
         return proposed
 

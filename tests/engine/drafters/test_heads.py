@@ -55,12 +55,12 @@ def first_draft(engine):
 
     def recorded(work):
         outputs = forward(work)
-        logits.append(outputs.logits[-1].clone())
+        logits.append(outputs.logits[-1:].clone())
         return outputs
 
     model.forward = recorded
     (draft,) = engine.drafter.propose([generation], [Plan.chain(DEPTH)])
-    return generation.tokens, torch.stack(logits), draft.tokens
+    return generation.tokens, torch.cat(logits), draft.tokens
 
 
 @torch.no_grad()
