@@ -41,6 +41,7 @@ nav:
       - reference/measuring.md
       - reference/formats.md
       - reference/sandbox.md
+      - reference/blocks.md
       - reference/directives.md
       - reference/configuration.md
       - reference/rules.md

@@ -1,9 +1,15 @@
-"""Puts a Page together from what a reader meets, in the order that it meets it."""
+"""A reader hands what it meets to a PageBuilder, in the order of the page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from runthrough.pages.containers import Containers
-from runthrough.pages.directives import DIRECTIVES, find_stray_directives, read_directive
+from runthrough.pages.directives import (
+    DIRECTIVES,
+    KIND_DIRECTIVES,
+    find_stray_directives,
+    read_directive,
+)
 from runthrough.pages.model import Block, Directive, Line, Page, Prose, Section, Tab
 
 
@@ -14,10 +20,15 @@ class PageBuilder:
         self.section = Section("", 0, 0)
         self.directives: list[Directive] = []  # for the next block
         self.lead_in: list[Prose] = []
+        self.hidden: Directive | None = None  # the one whose comment is being read
 
     def add_prose(self, lines: Sequence[Line], tabs: tuple[Tab, ...], text: str = "") -> None:
         """`text` is the same as Markdown, if the lines are in some other markup."""
-        text = text or "\n".join(line.text for line in lines)
+        text = text or "\n".join([line.text for line in lines])
+        if self.hidden:  # Comments cannot nest, so a hidden block's directives are plain lines.
+            for line in lines:
+                self.add_comment(line.text, line)
+            return
         prose = Prose(tuple(lines), text, self.section, tabs)
         self.page.prose.append(prose)
         self.lead_in.append(prose)
@@ -32,6 +43,14 @@ class PageBuilder:
         fence: str = "",
         closed: bool = True,
     ) -> None:
+        if self.hidden:
+            self.directives.append(self.hidden)
+        kinds = [each for each in self.directives if each.name in KIND_DIRECTIVES]
+        if len(kinds) > 1:
+            problem = f"a block cannot have both `{kinds[0].name}` and `{kinds[1].name}`"
+            self.page.add_problem(kinds[1].span, problem)
+        if kinds and kinds[0].name == "run-as":
+            language = kinds[0].argument
         block = Block(
             language=language.lower(),
             title=title,
@@ -55,7 +74,25 @@ class PageBuilder:
             self.directives.append(directive)
             self.page.directives.append(directive)
 
+    @contextmanager
+    def hiding(self, opening: Line) -> Iterator[None]:
+        """Hides the blocks that are added meanwhile. The text above leads to the next shown one."""
+        self.hidden = Directive("hidden", "", opening.number, opening.span)
+        self.page.directives.append(self.hidden)
+        lead_in, self.lead_in = self.lead_in, []
+        count = len(self.page.blocks)
+        yield
+        self.hidden, self.lead_in = None, lead_in
+        if len(self.page.blocks) == count:
+            problem = "`hidden` holds no block: put the blocks inside its comment"
+            self.page.add_problem(opening.span, problem)
+        elif not self.page.blocks[-1].closed:
+            problem = "the `hidden` comment ends inside this block"
+            self.page.add_problem(self.page.blocks[-1].opening.span, problem)
+
     def start_section(self, title: str, level: int, line: Line) -> None:
+        if self.hidden:
+            return
         parent = next(section for section in self.section.lineage() if section.level < level)
         self.section = Section(title, level, line.number, parent, line.span_of(title))
         self.page.sections.append(self.section)
@@ -65,6 +102,6 @@ class PageBuilder:
         for directive in self.directives:
             if DIRECTIVES[directive.name].needs_block:
                 problem = f"no block follows the `{directive.name}` directive"
-                self.page.problems.append(Line.at(directive.span, problem))
+                self.page.add_problem(directive.span, problem)
         find_stray_directives(self.page)
         return self.page

@@ -12,7 +12,7 @@ MAX_NESTING = 32
 
 _INDENTED = re.compile(r"""(===|\?\?\?|!!!)([+!]*)\s[\w -]*+(?:"(.*)")?$""")
 _FENCED = re.compile(r"(:{3,}|`{3,}|~{3,})\s*\{([\w-]+)\}\s*(.*)")
-_NAMED = re.compile(r"(/{3,}|:{3,})\s*([\w-]+)\s*\|?\s*(.*)")
+_NAMED = re.compile(r"(/{3,}|:{3,})\s*([\w-]++)(?!\.\w)\s*\|?\s*(.*)")
 _SUMMARY = re.compile(r"<summary[^<>]*>(.*?)(?:</summary>|$)", re.IGNORECASE)
 _OPTION = re.compile(r":[\w-]+:(\s|$)")
 _MARKUP = re.compile(r"<[^<>]*>|:[a-z]+-[\w-]+:|[*`]")
@@ -29,6 +29,15 @@ class _Open:
     tab: Tab | None
     name: str
     last_tab: Tab | None = None  # of those that it holds
+
+    def ends_at(self, name: str) -> bool:
+        """Whether it was left unclosed, given that one of this name opens with the same marker.
+
+        A tab ends where its neighbour begins. The `::: name` of mkdocstrings is never closed.
+        """
+        if self.tab:
+            return name in (_DROPDOWN_NAMES if self.tab.is_dropdown else _TAB_NAMES)
+        return not (_holds_markdown(self.name) or self.name in ("tabs", CODE_GROUP))
 
 
 class Containers:
@@ -51,7 +60,7 @@ class Containers:
     def read(self, text: str, indent: int, line: Line) -> bool:
         """Takes a stripped line if it opens or closes a container."""
         if text[0] == "<":
-            return self._read_html(text, line)
+            return self._read_html(text, indent, line)
         if text[0] in ":/`~" and len(text) >= 3 and not text.strip(text[0]):
             return self._close_fenced(text)
         if text[0] == ":" and self.stack and _OPTION.match(text):
@@ -65,19 +74,26 @@ class Containers:
         match = _FENCED.match(text) or _NAMED.match(text)
         if match is None or (text[0] in "`~" and not _holds_markdown(match[2])):
             return False
-        # A tab left unclosed ends where its neighbour begins.
-        if self.stack and self.stack[-1].tab and self.stack[-1].closer == match[1]:
-            unclosed = self.stack[-1].tab
-            if match[2] in (_DROPDOWN_NAMES if unclosed.is_dropdown else _TAB_NAMES):
-                self.close()
-        self.open(match[1], match[2], match[3], line)
+        if self.stack and self.stack[-1].closer == match[1] and self.stack[-1].ends_at(match[2]):
+            self.close()
+        self.open(match[1], match[2], match[3], line, indent)
         return True
 
-    def _read_html(self, text: str, line: Line) -> bool:
+    @property
+    def margin(self) -> int | None:
+        """The column at which text starts here. Inside JSX, any indentation is allowed."""
+        if not self.stack:
+            return 0
+        innermost = self.stack[-1]
+        if not innermost.closer:
+            return innermost.indent + 4
+        return innermost.indent if innermost.indent >= 0 else None
+
+    def _read_html(self, text: str, indent: int, line: Line) -> bool:
         lowered = text.lower()
         summary = _SUMMARY.search(text)
         if lowered.startswith("<details") and "</details>" not in lowered:
-            self.open("</details>", "details", summary[1] if summary else "", line)
+            self.open("</details>", "details", summary[1] if summary else "", line, indent)
         elif summary and self.tabs and self.stack[-1].tab is self.page.tabs[-1]:
             unlabelled = self.stack[-1].tab
             assert unlabelled is not None
@@ -127,7 +143,7 @@ class Containers:
                 f"{self.page.path}:{line.number}: tabs and dropdowns nest over {MAX_NESTING} deep"
             )
         tab = None
-        if name in _TAB_NAMES or name in _DROPDOWN_NAMES:
+        if _is_tab(name):
             is_dropdown = name in _DROPDOWN_NAMES
             is_grouped = self.stack and self.stack[-1].name in ("tab-set", CODE_GROUP)
             previous = self.previous or (self.stack[-1].last_tab if is_grouped else None)
@@ -157,7 +173,11 @@ def _tab(label: str, line: Line, group: int, is_dropdown: bool) -> Tab:
 
 def _holds_markdown(name: str) -> bool:
     notes = ("note", "tip", "warning", "important", "caution", "hint", "admonition", "tab-set")
-    return name in notes or name in _TAB_NAMES or name in _DROPDOWN_NAMES
+    return name in notes or _is_tab(name)
+
+
+def _is_tab(name: str) -> bool:
+    return name in _TAB_NAMES or name in _DROPDOWN_NAMES
 
 
 def plain_label(label: str) -> str:

@@ -1,6 +1,7 @@
 """Reading and writing text files, however they were saved."""
 
 import contextlib
+import logging
 import os
 import re
 import shutil
@@ -9,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from charset_normalizer import CharsetMatch, from_bytes
-
 from runthrough.errors import UsageError
 
 MAX_BYTES = 5_000_000
-ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+
+# Beautiful Soup would warn that it could not decode an empty file.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 _ROW = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -24,7 +25,7 @@ class PageError(UsageError):
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> tuple[str, str]:
-    """The file's text and its encoding. A byte order mark stays, so the text encodes back."""
+    """Returns the file's text and its encoding, as `decode` does."""
     try:
         if path.exists() and not path.is_file():
             raise PageError(f"{path}: not a regular file")
@@ -38,25 +39,29 @@ def read_stream(file: BinaryIO, name: Path, limit: int = MAX_BYTES) -> tuple[str
     data = file.read(limit + 1)
     if len(data) > limit:
         raise PageError(f"{name}: larger than the limit of {limit // 1_000_000} MB")
-    readings = from_bytes(data, steps=1, chunk_size=32, threshold=100, cp_isolation=ENCODINGS)
-    reading = min(readings, key=_oddness, default=None)
-    if reading is None or "\0" in str(reading):
-        raise PageError(f"{name}: a binary file, not text")
-    byte_order = "_le" if data.startswith(b"\xff") else "_be"
-    encoding = reading.encoding + byte_order * (reading.encoding in ("utf_16", "utf_32"))
-    return "\ufeff" * reading.bom + str(reading), encoding
+    text, encoding = decode(data)
+    if "\0" in text:
+        raise PageError(f"{name}: a binary file, or UTF-16 without a byte order mark")
+    return text, encoding
 
 
-def _oddness(reading: CharsetMatch) -> tuple[float, ...]:
-    """The library's own rank would take a progress bar or an emoji for another encoding."""
-    text = str(reading)
-    lines = text.count("\n") / (len(text) + 1)
-    return -lines, "\0" in text, " " not in text, ENCODINGS.index(reading.encoding)
+def decode(data: bytes) -> tuple[str, str]:
+    """Returns the text and its encoding. A byte order mark stays, so the text encodes back."""
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    mark = "\ufeff" if decoded.detector.sniffed_encoding else ""
+    return mark + (decoded.unicode_markup or ""), decoded.original_encoding or "utf-8"
 
 
 def write_text(path: Path, text: str, encoding: str) -> None:
     """Replaces the file in one step, so a failure loses nothing. It keeps mode, owner and links."""
-    data, target = text.encode(encoding), path.resolve()
+    try:
+        data = text.encode(encoding)
+    except UnicodeEncodeError as error:
+        cause = f"{text[error.start]!r} does not exist in {encoding}; save the file as UTF-8"
+        raise PageError(f"{path}: cannot write: {cause}") from error
+    target = path.resolve()
     draft = target.with_name(f".runthrough-{uuid.uuid4().hex}.tmp")
     try:
         old = target.stat() if target.exists() else None

@@ -7,19 +7,22 @@ from typing import NamedTuple
 from runthrough.pages.files import MAX_BYTES, PageError, read_text
 from runthrough.pages.model import Page
 
+MAX_NOTEBOOK_BYTES = 50_000_000  # A notebook holds its pictures.
+
 
 class Format(NamedTuple):
     name: str  # in the settings
     suffixes: tuple[str, ...]
     reader: str  # a module with a function `read(text, path)`
+    comment: str  # how a directive is written
     max_bytes: int = MAX_BYTES
 
 
-MARKDOWN = Format("markdown", (".md", ".markdown", ".mdx"), "markdown")
+MARKDOWN = Format("markdown", (".md", ".markdown", ".mdx"), "markdown", "<!-- {} -->")
 FORMATS = (
     MARKDOWN,
-    Format("rst", (".rst",), "rst"),
-    Format("notebook", (".ipynb",), "notebooks.reader", 50_000_000),  # it holds its pictures
+    Format("rst", (".rst",), "rst", ".. {}"),
+    Format("notebook", (".ipynb",), "notebooks.reader", "# {}", MAX_NOTEBOOK_BYTES),
 )
 _BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 
@@ -33,6 +36,13 @@ def require_format(path: Path) -> Format:
     if found := format_of(path):
         return found
     raise PageError(f"{path}: not in a format that is read ({', '.join(_BY_SUFFIX)})")
+
+
+def as_directive(path: Path, text: str) -> str:
+    """Writes a directive, such as `skip REASON`, as a comment in the format of this page."""
+    is_mdx = path.suffix.lower() == ".mdx"
+    comment = "{/* {} */}" if is_mdx else (format_of(path) or MARKDOWN).comment
+    return comment.replace("{}", f"runthrough: {text}")
 
 
 def read_source(path: Path) -> tuple[str, str]:

@@ -7,20 +7,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from runthrough.pages.files import MAX_BYTES, PageError, read_text, split_lines
-from runthrough.pages.gitignore import repository_of
 from runthrough.pages.indentation import dedented, without_margin
 from runthrough.pages.model import Page
 from runthrough.pages.spans import Line, Span
+from runthrough.repository import repository_of
 
 MAX_DEPTH = 8
 MAX_INCLUDES = 2000
 
-_ROOT_MARKERS = ("mkdocs.yml", "mkdocs.yaml", "pyproject.toml", "runthrough.toml")
 _RANGE = re.compile(r"(\d{0,9})(-?)(\d{0,9})")
 
 
 class Includes:
-    """Those of one page. Only files inside its repository are read."""
+    """Reads the files that one page includes. Only those inside its repository are read."""
 
     def __init__(self, page: Page) -> None:
         self.page = page
@@ -28,9 +27,7 @@ class Includes:
         self.includes_left = MAX_INCLUDES
         folder = page.path.resolve().parent
         above = [folder, *folder.parents]
-        marked = (up for up in above if any((up / name).exists() for name in _ROOT_MARKERS))
-        sphinx = (up for up in above if (up / "conf.py").exists())
-        self.root = repository_of(folder) or next(marked, None) or next(sphinx, folder)
+        self.root = repository_of(folder).root
         self.folders = above[: above.index(self.root) + 1]  # from the page's own, upwards
 
     def nearest(self, *names: str) -> Path | None:
@@ -38,11 +35,11 @@ class Includes:
         return next((file for file in files if file.is_file()), None)
 
     def folder_of(self, line: Line) -> Path:
-        """That of the file in which the line stands."""
+        """Returns the folder of the file in which the line stands."""
         return Path(line.span.path).resolve().parent if line.span.path else self.folders[0]
 
     def read(self, name: str, bases: Iterable[Path], at: Line, depth: int) -> list[Line] | None:
-        """The lines of the file in the first base that has it. A missing one is a problem."""
+        """Reads the file from the first base that has it. A missing one is a problem."""
         place = f"{self.page.path}:{at.number}"
         self.includes_left -= 1
         if depth >= MAX_DEPTH:
@@ -50,7 +47,7 @@ class Includes:
         path = next(filter(None, (self._find(base, name) for base in bases)), None)
         if path is None:
             problem = f"the included file `{name}` was not found in the repository"
-            self.page.problems.append(Line.at(self.page.span_of_line(at.number), problem))
+            self._note_missing(at, problem)
             return None
         text, _ = read_text(path)
         self.bytes_left -= len(text)
@@ -71,9 +68,13 @@ class Includes:
         for option in ("start-after", "start-at", "end-before", "end-at"):
             if lines and (text := options.get(option)) and _index_of(text, lines) is None:
                 problem = f"the included file does not have `{text}`, which `{option}` names"
-                self.page.problems.append(Line.at(self.page.span_of_line(at.number), problem))
+                self._note_missing(at, problem)
                 return []
         return _selected(lines, options)
+
+    def _note_missing(self, at: Line, problem: str) -> None:
+        self.page.add_problem(self.page.span_of_line(at.number), problem)
+        self.page.missing_includes.append(self.page.problems[-1])
 
     def _find(self, base: Path, name: str) -> Path | None:
         try:
@@ -86,7 +87,7 @@ class Includes:
 
 
 def _selected(lines: list[Line], options: Mapping[str, str]) -> list[Line]:
-    """Those that the options of Sphinx's `include` or `literalinclude` ask for."""
+    """Returns the lines that the options of Sphinx's `include` or `literalinclude` ask for."""
     if name := options.get("pyobject"):
         lines = _definition(lines, name)
     lines = lines[_number(options.get("start-line")) : _number(options.get("end-line"))]

@@ -4,21 +4,25 @@ A CommonMark parser reads the body of a Material tab as indented code and knows 
 containers, or of JSX. Only block structure matters here, so a scanner covers every dialect at once.
 """
 
+import html
 import re
 from pathlib import Path
 
 from runthrough.pages.building import PageBuilder
 from runthrough.pages.components import TAG_START, Components, title_after_language
 from runthrough.pages.containers import CODE_DIRECTIVES
-from runthrough.pages.directives import read_front_matter
+from runthrough.pages.directives import opens_hidden_blocks
 from runthrough.pages.files import split_lines
+from runthrough.pages.front_matter import read_front_matter
 from runthrough.pages.highlights import without_highlights
-from runthrough.pages.indentation import dedented, indent_of
+from runthrough.pages.indentation import dedented, indent_of, without_margin
 from runthrough.pages.model import Line, Page
 
 _FENCE = re.compile(r"((?:[ \t]*>)*[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.*)")
 _NEW_PARAGRAPH = re.compile(r"[-*+]\s|\d+[.)]\s|\|")
+# A list item, a definition or a footnote
+_ITEM = re.compile(r"(?:[-*+:]|\d{1,9}[.)]|\[\^[^\]]+\]:)(?:[ \t]{1,4}|$)")
 _LANGUAGE = re.compile(r"[{\s]*\.?([\w+#-]*)(?![\w=])")
 _TITLE = re.compile(r"""\b(?:title|filename)=\{?(["'])(.*?)\1""")
 _OPTION = re.compile(r":([\w-]+):\s*(.*)")
@@ -28,6 +32,7 @@ _COMMENTS = {"<!--": "-->", "{/*": "*/", "{ /*": "*/"}
 # Text, and then a comment that is not in `code`
 _OPEN_COMMENT = re.compile(r"(?>(?:[^`{]|`[^`]*+`|\{(?! ?/\*))+)(?=\{ ?/\*)")
 _RAW_HTML = re.compile(r"<(pre|script|style|textarea)(?![^\s>])", re.IGNORECASE)
+_HTML_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 def read(text: str, path: Path) -> Page:
@@ -60,6 +65,7 @@ class _Scanner:
         self.components = Components(builder, is_mdx)
         self.paragraph: list[Line] = []
         self.paragraph_tabs = self.containers.tabs
+        self.item_margins: list[int] = []  # where the text of each open list item starts
         self.unclosed: set[str] = set()  # the closers that are not found further down
 
     def scan(self) -> None:
@@ -76,6 +82,8 @@ class _Scanner:
         indent = indent_of(line.text)
         tabs = self.containers.tabs
         self.containers.dedent(indent)
+        while self.item_margins and indent < self.item_margins[-1] and not self.paragraph:
+            self.item_margins.pop()
         is_marker = text[0] in "=?!:/<`~" and self.containers.read(text, indent, line)
         is_marker = is_marker or (text[0] == "<" and self._read_tag(line, text))
         if tabs is not self.containers.tabs:
@@ -85,11 +93,16 @@ class _Scanner:
         if is_marker or (text[0] in "<{" and self._read_comment(line, text)):
             return
         self.containers.previous = None
-        if ("```" in text or "~~~" in text) and (fence := _FENCE.match(line.text)):
+        fence = _FENCE.match(line.text) if "```" in text or "~~~" in text else None
+        if indent >= 4 and not fence and self._read_indented_block(indent):
+            return
+        if item := _ITEM.match(text):
+            self.item_margins = [margin for margin in self.item_margins if margin <= indent]
+            self.item_margins.append(indent + min(len(item[0].expandtabs(4)), 4))
+        if fence:
             self._read_block(line, *fence.groups())
         elif text[0] == "<" and (raw := self._take_raw_html(text)):
-            self._end_paragraph()
-            self.builder.add_prose([each.stripped() for each in raw], self.containers.tabs)
+            self._read_raw_html(raw)
         elif text[0] == "#" and (heading := _HEADING.match(text)):
             self._end_paragraph()
             self._start_section(heading[2], len(heading[1]), line)
@@ -137,11 +150,57 @@ class _Scanner:
 
     def _read_comment(self, first: Line, text: str) -> bool:
         opener = next((each for each in _COMMENTS if text.startswith(each)), None)
-        if opener is None or not (lines := self._take_through(_COMMENTS[opener])):
+        if opener is None:
+            return False
+        closer = _COMMENTS[opener]
+        lines = self._take_through(closer)
+        if not lines:
+            if opens_hidden_blocks(text.removeprefix(opener)):
+                problem = f"this `hidden` comment is never closed with `{closer}`"
+                self.builder.page.add_problem(first.stripped().span, problem)
             return False
         self._end_paragraph()
-        for piece in "\n".join(line.text for line in lines).split(_COMMENTS[opener])[:-1]:
-            self.builder.add_comment(piece.partition(opener)[2], first.stripped())
+        for piece in "\n".join(line.text for line in lines).split(closer)[:-1]:
+            comment = piece.partition(opener)[2]
+            if opens_hidden_blocks(comment):
+                last = lines[-1].cut(0, lines[-1].text.index(closer))
+                with self.builder.hiding(first.stripped()):
+                    scan(self.builder, without_margin([*lines[:-1], last][1:]), is_mdx=True)
+            else:
+                self.builder.add_comment(comment, first.stripped())
+        return True
+
+    def _read_raw_html(self, lines: list[Line]) -> None:
+        """A `<pre>` element is a block with no language. Its tags are not shown."""
+        self._end_paragraph()
+        if not lines[0].text.lstrip().lower().startswith("<pre"):
+            self.builder.add_prose([line.stripped() for line in lines], self.containers.tabs)
+            return
+        shown = [(line, html.unescape(_HTML_TAG.sub("", line.text))) for line in lines]
+        body = [Line.at(line.span, text) for line, text in shown if text.strip() or not line.text]
+        self.builder.add_block(lines[0].stripped(), without_margin(body), lines[-1], "")
+
+    def _read_indented_block(self, indent: int) -> bool:
+        """Reads Markdown's older kind of block, which stands four columns in from the text."""
+        margin = self.containers.margin
+        if self.paragraph or self.is_mdx or margin is None:
+            return False
+        width = max([margin, *self.item_margins]) + 4
+        start = end = self.position - 1
+        if indent < width or (start and self.lines[start - 1].text.strip()[:1] not in "#"):
+            return False
+        for index in range(start, len(self.lines)):
+            text = self.lines[index].text
+            if not text.strip():
+                continue
+            # An indented fence or directive is meant as one, whatever CommonMark says.
+            is_markup = _FENCE.match(text) or text.lstrip().startswith("<!-- runthrough")
+            if index > start and (indent_of(text) < width or is_markup):
+                break
+            end = index
+        body = without_margin(self.lines[start : end + 1])
+        self.builder.add_block(body[0], body, body[-1], "")
+        self.position = end + 1
         return True
 
     def _take_raw_html(self, text: str) -> list[Line]:

@@ -30,7 +30,12 @@ CONSOLE_LANGUAGES = frozenset(
     + [f"{shell}-session" for shell in ("shell", "sh", "bash", "zsh")]
 )
 PYTHON_LANGUAGES = frozenset(["python", "python3", "py"])
-PLAIN_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none", "output", "log"])
+DOCTEST_LANGUAGES = frozenset(["pycon", "pycon3", "python-repl", "python-console", "doctest"])
+RUNNABLE_LANGUAGES = frozenset(
+    [*SHELL_LANGUAGES, *CONSOLE_LANGUAGES, *PYTHON_LANGUAGES, *DOCTEST_LANGUAGES]
+)
+TEXT_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none"])
+PLAIN_LANGUAGES = TEXT_LANGUAGES | {"output", "log"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +122,7 @@ class Block:
 
     @property
     def text(self) -> str:
-        """What the copy button gives."""
+        """The text that the copy button gives."""
         return "".join(line.text + "\n" for line in self.lines)
 
     @property
@@ -127,18 +132,34 @@ class Block:
 
     @property
     def is_commands(self) -> bool:
-        if self.language:
+        """Whether its language, or a `$` prompt in plain text, says that it is for a shell."""
+        if self.language not in TEXT_LANGUAGES:
             return self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES
-        texts = (line.text for line in self.lines if line.text.strip()[:1] not in "#")
         # Other prompts could as well open a menu, a comment or the view inside a container.
-        return split_prompt(next(texts, ""))[0].endswith("$ ")
+        first = self.first_code
+        return "$ " in first and split_prompt(first)[0].endswith("$ ")
+
+    @property
+    def first_code(self) -> str:
+        """The first line that is neither blank nor a `#` comment, without its margin."""
+        for line in self.lines:
+            if (text := line.text.strip()) and text[0] != "#":
+                return text
+        return ""
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.directive("hidden") is not None
 
     @property
     def is_python(self) -> bool:
         return self.language in PYTHON_LANGUAGES
 
     def directive(self, name: str) -> Directive | None:
-        return next((found for found in self.directives if found.name == name), None)
+        for found in self.directives:
+            if found.name == name:
+                return found
+        return None
 
 
 Changes = Mapping[int, Sequence[str]]  # a line's number, and the lines that take its place
@@ -170,16 +191,20 @@ class Page:
     directives: list[Directive] = field(default_factory=list)
     # Faults in the instructions to the tester, such as a misspelt directive. The text is the cause.
     problems: list[Line] = field(default_factory=list)
+    missing_includes: list[Line] = field(default_factory=list)  # those problems that are includes
     included: dict[str, list[str]] = field(default_factory=dict)  # each file's lines, by its path
     text: str = ""  # all of the file
     cells: Cells | None = None
 
+    def add_problem(self, span: Span, cause: str) -> None:
+        self.problems.append(Line.at(span, cause))
+
     def span_of_line(self, number: int) -> Span:
-        """All of the line that is not blank."""
+        """Returns the span of the line, without its margins."""
         return Line(number, "".join(self.lines[number - 1 : number])).stripped().span
 
     def place(self, span: Span) -> Span:
-        """As a report names it."""
+        """Returns the span as a report names it. In a notebook, that is within its cell."""
         return self.cells.in_cell(span) if self.cells else span
 
     def quote(self, place: Span) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from docutils import nodes
@@ -11,10 +12,11 @@ from docutils import nodes
 from runthrough.pages import markdown
 from runthrough.pages.building import PageBuilder
 from runthrough.pages.containers import CODE_GROUP
-from runthrough.pages.directives import read_settings
+from runthrough.pages.directives import opens_hidden_blocks
 from runthrough.pages.files import PageError, split_lines
+from runthrough.pages.front_matter import read_settings
 from runthrough.pages.includes import Includes
-from runthrough.pages.indentation import without_margin
+from runthrough.pages.indentation import indent_of, without_margin
 from runthrough.pages.model import Line, Page
 from runthrough.pages.rst_tree import RawDirective, parse
 
@@ -22,6 +24,14 @@ TAB_WIDTH = 8
 MAX_LINES = 50_000  # docutils takes time in proportion to their square
 
 _CODE = ("code-block", "code", "sourcecode", "prompt", "parsed-literal")
+# These directives are blocks in a language of their own.
+_LANGUAGES = {
+    "doctest": "pycon",
+    "testcode": "python",
+    "testoutput": "output",
+    "jupyter-execute": "python",
+    "ipython": "ipython",
+}
 _INCLUDES = ("include", "literalinclude", "mdinclude")
 # What each directive is, in the words of `containers`.
 _KINDS = {
@@ -34,7 +44,7 @@ _NOTES = re.compile("note|tip|hint|warning|important|attention|caution|danger|er
 # What these hold is not reStructuredText, or is not shown.
 _OPAQUE = re.compile(
     r"raw|math|meta|toctree|mermaid|(?:di)?graph(?:viz)?|uml|plot|csv-table|autosummary|todo"
-    r"|test\w+|doctest|ipython|jupyter-\w+|(?:program|command)-output"
+    r"|test\w+|jupyter-\w+|(?:program|command)-output"
 )
 _LINK = re.compile(r"`([^`<>]*?)\s?<([^`<>]+)>`__?")
 _INLINE = re.compile(r"(?<![^\s=:/])(?:\*\*?\w[^*]*\*|\|\w[\w-]*\||:[\w-]+:`|``)|>`_")
@@ -77,7 +87,10 @@ class _Reader:
             content = [lines[n] for n in node.content]
             self._directive(node, lines[index].stripped(), without_margin(content, TAB_WIDTH))
         elif isinstance(node, nodes.comment):
-            self.builder.add_comment(node.astext(), lines[index].stripped())
+            self._comment(node.astext(), lines, index)
+        elif isinstance(node, nodes.doctest_block):
+            body = _placed(node.rawsource, lines, index)
+            self._block(body[0], body, "pycon")
         elif isinstance(node, nodes.title):
             self.builder.start_section(_as_markdown(node.rawsource), level, lines[index - 1])
         elif isinstance(node, nodes.literal_block):
@@ -91,6 +104,23 @@ class _Reader:
         elif not isinstance(node, nodes.system_message | nodes.substitution_definition):
             for child in node.children:
                 self._visit(child, lines, level + isinstance(node, nodes.section))
+
+    def _comment(self, text: str, lines: list[Line], index: int) -> None:
+        opening = lines[index].stripped()
+        if not opens_hidden_blocks(text):
+            self.builder.add_comment(text, opening)
+            return
+        margin = indent_of(lines[index].text, TAB_WIDTH)
+        body = takewhile(
+            lambda line: not line.text.strip() or indent_of(line.text, TAB_WIDTH) > margin,
+            lines[index + 1 :],
+        )
+        content = without_margin(list(body), TAB_WIDTH)
+        with self.builder.hiding(opening):
+            if any(line.text.startswith("```") for line in content):
+                markdown.scan(self.builder, content)
+            else:
+                self.read(content)
 
     def _prose(self, lines: list[Line], text: str) -> None:
         if text.strip():
@@ -123,9 +153,11 @@ class _Reader:
             self.language = "" if language == "default" else language
         elif name == "runthrough":
             problem = "a directive is a comment, so write `runthrough` with one colon"
-            self.page.problems.append(Line.at(line.span, problem))
+            self.page.add_problem(line.span, problem)
         elif name == "parsed-literal" and any(_INLINE.search(each.text) for each in content):
-            self._prose([line], f"<{name}>")  # its reader does not see the text that is written
+            self._block(line, content, name)  # Its reader does not see the text that is written.
+        elif name in _LANGUAGES:
+            self._block(line, content, _LANGUAGES[name])
         elif name in _CODE:
             default = "bash" if name == "prompt" else self.language
             language = language or options.get("language", default)

@@ -71,6 +71,14 @@ class _KeepsDirectives(states.RSTState):
             node.source, node.line = "page", line
         return found, blank_finish
 
+    def doctest(self, match: Any, context: Any, next_state: Any) -> Any:
+        """Left to itself, docutils gives a nested `>>>` block the wrong line."""
+        machine: Any = self.state_machine
+        line = machine.abs_line_number()
+        result = super().doctest(match, context, next_state)  # type: ignore[misc]
+        self.parent[-1].line = line
+        return result
+
     def inline_text(self, text: str, lineno: int) -> Any:
         """Inline markup is not needed, and takes most of the time."""
         return [nodes.Text(text)], []

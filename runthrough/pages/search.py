@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runthrough.pages.files import PageError
 from runthrough.pages.formats import MARKDOWN, Format, format_of, require_format
-from runthrough.pages.gitignore import GitIgnore
+from runthrough.repository import ignored_under
 
 UNSEARCHED_FOLDERS = frozenset(["node_modules", "site-packages", "__pycache__"])
 
@@ -30,11 +30,11 @@ class Found:
 
 def find_pages(paths: Iterable[str | Path]) -> list[Path]:
     """The files named, and the Markdown files under the folders named, each once."""
-    return search(paths, lambda path: [MARKDOWN]).pages
+    return search(paths).pages
 
 
-def search(paths: Iterable[str | Path], formats_at: FormatsAt) -> Found:
-    """The files named, and those under the folders named that have a format to search for."""
+def search(paths: Iterable[str | Path], formats_at: FormatsAt = lambda path: ()) -> Found:
+    """Finds the files named, and in the folders named, Markdown and the other formats given."""
     pages: dict[str, Path] = {}
     others: dict[str, Path] = {}
     for path in map(Path, paths):
@@ -52,18 +52,18 @@ def search(paths: Iterable[str | Path], formats_at: FormatsAt) -> Found:
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder that is searched, with its files that may be pages."""
-    ignored = GitIgnore(root)
+    """Yields each folder that is searched, with its files that may be pages."""
+    is_ignored = ignored_under(root)
     for top, folders, names in os.walk(root):
         folders[:] = [
             name
             for name in folders
             if name[0] != "." and name not in UNSEARCHED_FOLDERS
-            if not ignored.covers(Path(top, name), is_folder=True)
+            if not is_ignored(Path(top, name), True)
         ]
         files = (Path(top, name) for name in names)
         pages = (file for file in files if format_of(file) or _UNREAD.fullmatch(file.name))
-        yield Path(top), [page for page in pages if not ignored.covers(page)]
+        yield Path(top), [page for page in pages if page.exists() and not is_ignored(page, False)]
 
 
 def describe_passed_over(files: Iterable[Path]) -> str:

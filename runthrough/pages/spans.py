@@ -44,10 +44,14 @@ class Span(NamedTuple):
 
 NOWHERE = Span(0, 0, 0, 0)
 
+_LINE_OR_QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|\bline (?P<line>\d{1,9})\b""")
+
 
 def name_cells(message: str, place_of: Callable[[int], Span]) -> str:
-    """The message, with each "line 12" of a notebook's page as "cell 3, line 1"."""
-    return re.sub(r"\bline (\d{1,9})\b", lambda found: place_of(int(found[1])).name, message)
+    """Rewrites "line 12" as "cell 3, line 1". Quoted text is the user's own, and stays."""
+    return _LINE_OR_QUOTED.sub(
+        lambda found: place_of(int(found["line"])).name if found["line"] else found[0], message
+    )
 
 
 class Located(Protocol):
@@ -56,7 +60,7 @@ class Located(Protocol):
 
 
 class HasLine:
-    """For whatever has a span. Steps are ordered, and messages written, by the page's lines."""
+    """This mixin gives a class that has a span the number of its line on the page."""
 
     __slots__ = ()
     span: Span

@@ -2,21 +2,25 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from runthrough.pages.model import PLAIN_LANGUAGES, Block, Page, Shell
-from runthrough.pages.prompts import split_prompt
+from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.plan.choices import Alternative, Choice, lines_of
+from runthrough.plan.kinds import starts_with_command, step_of
 from runthrough.plan.labels import ROUTE_SHELLS as ROUTE_SHELLS
 from runthrough.plan.labels import UNIX, WINDOWS, names_a_system, stated_label
-from runthrough.plan.steps import Kind, classified
+from runthrough.plan.outputs import with_outputs
+from runthrough.plan.steps import Kind
 from runthrough.plan.steps import Step as Step
 from runthrough.plan.systems import SAME_SYSTEM, borrowed_by, find_versions, systems_of
-from runthrough.plan.transcripts import transcript_of
+from runthrough.plan.transcripts import transcript_of, unprompted_exchanges
 from runthrough.syntax import parse_script
-from runthrough.syntax.guessing import KnownPrograms, guess_shell, program_name
+from runthrough.syntax.guessing import KnownPrograms, guess_shell
 from runthrough.syntax.syntax import Script
+
+_WINDOWS_PATH = re.compile(r"[\w.]\\[\w.]{2,}\\|\.\\\w")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +34,8 @@ class Route:
     taken: Mapping[Choice, Alternative] | None = field(default=None, hash=False)
     system: "Route | None" = field(default=None, compare=False, repr=False)  # with every block
     lines_left_out: frozenset[int] = frozenset()  # of that route's
-
-    def __post_init__(self) -> None:
-        if not self.all_steps:
-            steps = [Step(block, shell=self.shell) for block in self.blocks]
-            object.__setattr__(self, "all_steps", classified(steps))
+    # The steps before any was paired with its output, which depends on the alternatives taken
+    unpaired: tuple[Step, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def steps(self) -> list[Step]:
@@ -69,10 +70,18 @@ class Route:
         if not left_out:
             return route
         left_out |= {s.output for s in self.all_steps if s.output and s.block in left_out}
-        steps = classified([*filter(None, (step.without(left_out) for step in self.all_steps))])
+        unpaired = tuple(filter(None, (step.without(left_out) for step in self.unpaired)))
+        steps = with_outputs(unpaired)
         lines = self.lines_left_out.union(*map(lines_of, left_out))
         blocks, system = tuple(step.block for step in steps), self.system or self
-        return replace(route, blocks=blocks, all_steps=steps, system=system, lines_left_out=lines)
+        return replace(
+            route,
+            blocks=blocks,
+            all_steps=steps,
+            system=system,
+            lines_left_out=lines,
+            unpaired=unpaired,
+        )
 
     @property
     def shells(self) -> set[Shell]:
@@ -84,10 +93,11 @@ class Walkthrough:
     def __init__(self, page: Page, known: KnownPrograms | None = None) -> None:
         self.page, self.known = page, known or KnownPrograms()
         self.scripts: dict[tuple[Block, Shell], Script] = {}
+        self._steps = {step.block: step for step in self._steps_in_page_order()}
         self.transcripts = {
             block: transcript_of(block)
-            for block in page.blocks
-            if not block.directive("file") and (block.is_commands or self._holds_commands(block))
+            for block, step in self._steps.items()
+            if step.kind is Kind.COMMANDS or self._is_checked_though_not_run(step)
         }
         self.guessed_shells = {
             block: transcript.shell or guess_shell(transcript.script)
@@ -97,23 +107,27 @@ class Walkthrough:
         names, self.readers = systems_of(page)
         self.unportable: dict[Block, frozenset[str]] = {}  # with the readers who cannot run it
         self._narrow_by_guess()
-        steps = [block for block in page.blocks if block in self.transcripts or block.is_python]
+        steps = [
+            block for block, step in self._steps.items() if block in self.transcripts or step.is_run
+        ]
         self.versions = list(find_versions(page, steps, self.readers, names))
         self.systems = [self._route(name) for name in names]
 
-    def _holds_commands(self, block: Block) -> bool:
-        """A `text` or unlabelled fence whose first line is plainly a command."""
-        if block.language not in PLAIN_LANGUAGES:
-            return False
-        texts = (line.text.strip() for line in block.lines)
-        first = next((text for text in texts if text and not text.startswith("#")), "")
-        words = split_prompt(first)[1].split()
-        if not words or re.match(r"[A-Z_\d]*+[a-z]\w*+=|tree\b", words[0]):
-            return False
-        is_program = program_name(words[0]) in self.known.programs
-        has_more = len(words) > 1 or ("=" in words[0] and not is_program)
-        is_script = words[0].startswith("./") and re.search(r"\.sh\b| -", first) is not None
-        return is_script or (has_more and self.known.starts_command(words[0]))
+    def _steps_in_page_order(self) -> Iterator[Step]:
+        shown = [block for block in self.page.blocks if not block.is_hidden]
+        following = dict(pairwise(shown))
+        previous = {second: first for first, second in following.items()}
+        for block in self.page.blocks:
+            yield step_of(block, previous.get(block), following.get(block), self.known)
+
+    def _is_checked_though_not_run(self, step: Step) -> bool:
+        """`check` reads a script that is saved, and the commands in a `text` fence."""
+        block = step.block
+        if step.kind is Kind.FILE:
+            return block.shell is not None and not block.directive("file")
+        is_plain = step.kind is Kind.TEXT and block.language in PLAIN_LANGUAGES
+        is_free = not (step.file or step.is_labelled_output)
+        return is_plain and is_free and starts_with_command(block, self.known)
 
     def _narrow_by_guess(self) -> None:
         """A block that plainly suits one shell is for that shell's readers, if the page says so.
@@ -132,16 +146,35 @@ class Walkthrough:
 
     def _route(self, name: str) -> Route:
         borrowed = borrowed_by(name, self.versions)
+        blocks = tuple(b for b in self.page.blocks if b in borrowed or name in self.readers[b])
+        uses_git_bash = name in WINDOWS and _are_really_bash(blocks)
         steps = []
-        for block in self.page.blocks:
-            if block in borrowed or name in self.readers[block]:
-                reader = SAME_SYSTEM[name] if block in borrowed else name
-                parsed = self._parse(block, reader) if block in self.transcripts else None
-                shell = ROUTE_SHELLS[reader if block.shell else name]
-                steps.append(Step(block, shell=shell, parsed=parsed))
-        blocks = tuple(step.block for step in steps)
+        for block in blocks:
+            reader = SAME_SYSTEM[name] if block in borrowed else name
+            shell = ROUTE_SHELLS[reader if block.shell else name]
+            if uses_git_bash and block.shell is Shell.BASH:
+                shell = Shell.BASH
+            steps.append(self._step_for(block, reader, shell))
         borrows_docker = name == "linux" and any(block.is_commands for block in borrowed)
-        return Route(name, ROUTE_SHELLS[name], blocks, classified(steps), borrows_docker)
+        return Route(
+            name,
+            ROUTE_SHELLS[name],
+            blocks,
+            with_outputs(steps),
+            borrows_docker,
+            unpaired=tuple(steps),
+        )
+
+    def _step_for(self, block: Block, reader: str, shell: Shell) -> Step:
+        step = self._steps[block]
+        if step.kind in (Kind.DOCTEST, Kind.APPEND, Kind.PATCH):
+            step = replace(step, why_passed_over="the runner cannot take such a step yet")
+        if block not in self.transcripts:
+            return replace(step, shell=shell)
+        parsed, exchanges = self._parse(block, reader), step.exchanges
+        if block.language in CONSOLE_LANGUAGES and not self.transcripts[block].has_prompts:
+            exchanges = unprompted_exchanges(block, parsed) or exchanges
+        return replace(step, shell=shell, parsed=parsed, exchanges=exchanges)
 
     def _parse(self, block: Block, route: str) -> Script:
         shell = self._written_for(block, route)
@@ -167,7 +200,19 @@ class Walkthrough:
     def is_shell_known(self, block: Block) -> bool:
         """Whether the page says which shell a block is for, by a language, a prompt or a label."""
         is_stated = block.shell or self.transcripts[block].shell or stated_label(block)
-        return bool(is_stated or self.page.settings)
+        return bool(is_stated)
+
+
+def _are_really_bash(blocks: tuple[Block, ...]) -> bool:
+    """Whether the `bash` fences on a Windows route are for Git Bash.
+
+    Many authors mark every fence `bash`, so their syntax must say so too.
+    """
+    texts = [block.text for block in blocks if block.shell is Shell.BASH]
+    guesses = {guess_shell(text) for text in texts}
+    if not guesses <= {Shell.BASH, None} or any(map(_WINDOWS_PATH.search, texts)):
+        return False
+    return Shell.BASH in guesses or any(re.search(r"(?m)^#", text) for text in texts)
 
 
 def routes_of(page: Page) -> list[Route]:

@@ -1,57 +1,144 @@
-"""Telling the commands of a terminal transcript from their output."""
+"""Splits a terminal transcript, or a `>>>` session, into commands and the output of each."""
 
 import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from runthrough.pages.indentation import dedented, indent_of
 from runthrough.pages.model import Block, Line, Shell
 from runthrough.pages.prompts import UNIX_PROMPTS, VENV
+from runthrough.syntax import statement_length
+from runthrough.syntax.guessing import may_be_command
+from runthrough.syntax.syntax import Script
 
 _PROMPTS = [
     (Shell.POWERSHELL, re.compile(VENV + r"PS(?: [^>]{0,200})?> ?")),
     (Shell.CMD, re.compile(VENV + r"[A-Za-z]:\\[^>\s]{0,200}> ?")),
     *((None, prompt) for prompt in UNIX_PROMPTS),
+    (None, re.compile(r"> ")),
 ]
-_BARE_PROMPT = (None, re.compile(r"> "))
-_SECOND_PROMPT = re.compile(r">>? ")
-_HEREDOC = re.compile(r"(?<!<)<<-?\s*['\"]?([A-Za-z_]\w*)")
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)#.*|(['"])""")
+_SECOND_PROMPT = re.compile(r">>?(?: |$)")
+_PYTHON_PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
+_INTERRUPT = "^C"
+
+
+class Exchange(NamedTuple):
+    """What the reader types at one prompt, and what the page shows in reply."""
+
+    command: tuple[Line, ...]  # without prompts
+    output: tuple[Line, ...] = ()  # empty if the page shows none
+    is_interrupted: bool = False  # The page shows `^C`, and `output` is what stands before that.
 
 
 class Transcript(NamedTuple):
-    commands: tuple[Line, ...]
-    output: tuple[Line, ...]
-    shell: Shell | None  # named by the prompt
+    exchanges: tuple[Exchange, ...]
+    has_prompts: bool = False
+    shell: Shell | None = None  # named by the prompt
+
+    @property
+    def commands(self) -> tuple[Line, ...]:
+        return tuple(line for exchange in self.exchanges for line in exchange.command)
 
     @property
     def script(self) -> str:
         return "".join(line.text + "\n" for line in self.commands)
 
 
+@lru_cache(maxsize=1024)
 def transcript_of(block: Block) -> Transcript:
     """In a block that opens with a prompt, a line without one is output. Otherwise none is."""
-    first = next((text for _, text in block.lines if text.strip() and text[0] != "#"), "")
-    known = (entry for entry in [*_PROMPTS, _BARE_PROMPT] if entry[1].match(first))
-    shell, prompt = next(known, (None, None))
-    if prompt is None:
-        return Transcript(block.lines, (), None)
-    commands: list[Line] = []
-    output: list[Line] = []
-    open_quote = heredoc = ""
-    continued = False
+    first = block.first_code
+    for shell, prompt in _PROMPTS:
+        if prompt.match(first):
+            margin = next(indent_of(text) for _, text in block.lines if text.strip() == first)
+            lines = [dedented(line, margin) for line in block.lines]
+            exchanges = _exchanges(lines, prompt, shell or block.shell or Shell.BASH)
+            return Transcript(tuple(exchanges), True, shell)
+    return Transcript((Exchange(block.lines),))
+
+
+def _exchanges(lines: list[Line], prompt: re.Pattern[str], shell: Shell) -> Iterator[Exchange]:
+    def next_prompt(start: int) -> int:
+        return next(
+            (n for n in range(start, len(lines)) if prompt.match(lines[n].text)), len(lines)
+        )
+
+    start = next_prompt(0)
+    comments = lines[:start]
+    while start < len(lines):
+        typed = _typed(lines[start : next_prompt(start + 1)], prompt)
+        length = statement_length(typed, shell)
+        if length is None:  # A here-document or a quote holds what looks like the next prompt.
+            typed = _typed(lines[start:], prompt)
+            length = statement_length(typed, shell)
+        command = typed[: max(length, 1)] if length is not None else typed
+        end = next_prompt(start + len(command))
+        output, next_comments = _split_comments(lines[start + len(command) : end], end < len(lines))
+        yield _exchange([*comments, *command], output)
+        start, comments = end, next_comments
+
+
+def _typed(lines: list[Line], prompt: re.Pattern[str]) -> list[Line]:
+    """Removes the prompts from lines that may all belong to one command."""
+    typed: list[Line] = []
+    for line in lines:
+        is_continued = not typed or typed[-1].text.endswith(("\\", "^", "`"))
+        found = prompt.match(line.text) if is_continued else None
+        found = found or _SECOND_PROMPT.match(line.text)
+        typed.append(line.cut(found.end()) if found else line)
+    return typed
+
+
+def _split_comments(lines: list[Line], has_next: bool) -> tuple[list[Line], list[Line]]:
+    """Comments just above a prompt belong to its command. At the end, a gap must set them apart."""
+    start = len(lines)
+    while start and lines[start - 1].text.strip()[:2] in ("", "#", "# "):
+        start -= 1
+    if has_next or (start < len(lines) and not lines[start].text.strip()):
+        return lines[:start], [line for line in lines[start:] if line.text.strip()]
+    return lines, []
+
+
+def _exchange(command: Sequence[Line], output: Sequence[Line]) -> Exchange:
+    for index, line in enumerate(output):
+        if line.text.startswith(_INTERRUPT):
+            return Exchange(tuple(command), tuple(output[:index]), is_interrupted=True)
+    is_shown = any(line.text.strip() for line in output)
+    return Exchange(tuple(command), tuple(output) if is_shown else ())
+
+
+def unprompted_exchanges(block: Block, script: Script) -> tuple[Exchange, ...] | None:
+    """Splits a `console` fence that has no prompts, if its output is plainly no command."""
+    statements, output = script.statements, script.output
+    if not statements or not output or output[0].number < statements[0].lines[0].number:
+        return None
+    shown = set(output)
+    if any(line in shown for statement in statements for line in statement.lines):
+        return None
+    margin = output[0].text.removesuffix(output[0].text.lstrip())
+    if any(may_be_command(line.text.removeprefix(margin).rstrip()) for line in output):
+        return None
+    pairs: list[tuple[list[Line], list[Line]]] = [([], [])]
     for line in block.lines:
-        text = line.text
-        if heredoc or open_quote or continued:
-            match = _SECOND_PROMPT.match(text) or (None if heredoc else prompt.match(text))
-        elif (match := prompt.match(text)) is None:
-            is_comment = text.startswith("#") and not output
-            (commands if is_comment else output).append(line)
-            continue
-        commands.append(line.cut(match.end() if match else 0))
-        text = commands[-1].text
-        if heredoc:
-            heredoc = "" if text.strip() == heredoc else heredoc
-            continue
-        open_quote = next((m[1] for m in _QUOTED.finditer(open_quote + text) if m[1]), "")
-        continued = text.rstrip().endswith(("\\", "^", " `", "|", "&&"))
-        heredoc = found[1] if (found := _HEREDOC.search(text)) else ""
-    return Transcript(tuple(commands), tuple(output), shell)
+        if line in shown or (pairs[-1][1] and not line.text.strip()):
+            pairs[-1][1].append(line)
+        elif pairs[-1][1]:
+            pairs.append(([line], []))
+        else:
+            pairs[-1][0].append(line)
+    return tuple(_exchange(*pair) for pair in pairs)
+
+
+def examples_of(block: Block) -> tuple[Exchange, ...]:
+    """Splits a Python session at its `>>>` prompts."""
+    pairs: list[tuple[list[Line], list[Line]]] = []
+    for line in block.lines:
+        prompt = _PYTHON_PROMPT.match(line.text)
+        if prompt and prompt[1] == ">>>":
+            pairs.append(([line.cut(prompt.end())], []))
+        elif prompt and pairs and not pairs[-1][1]:
+            pairs[-1][0].append(line.cut(prompt.end()))
+        elif pairs:
+            pairs[-1][1].append(line)
+    return tuple(_exchange(*pair) for pair in pairs)

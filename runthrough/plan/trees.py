@@ -1,8 +1,11 @@
 """A folder tree that a page shows, as the `tree` command of Linux or Windows draws it."""
 
 import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
 from runthrough.pages.spans import NOWHERE, Line, Span
@@ -25,10 +28,62 @@ class Entry:
     span: Span = NOWHERE
     remark: str = ""  # what follows the name on its row
 
+    def matches(self, name: str) -> bool:
+        """Whether this row stands for the file or folder. `org/model` stands for `org`."""
+        pattern = self.name.strip("/").partition("/")[0]
+        return fnmatchcase(name, pattern.replace("[", "[[]").replace("...", "*"))
+
+
+class Difference(NamedTuple):
+    """How one folder that is drawn with its contents differs from the real one."""
+
+    folder: Entry
+    path: str  # from the root, which is ""
+    missing: list[Entry]  # drawn, but not there
+    unlisted: list[str]  # there, but not drawn
+
+
+NamesIn = Callable[[str], Collection[str] | None]
+
+
+def differences(shown: Entry, names_in: NamesIn, path: str = "") -> Iterator[Difference]:
+    """`names_in` lists the folder at a path, or returns None if that is no folder or unknown.
+
+    A folder drawn without contents may hold anything. As with `tree`, dotfiles need not be drawn.
+    """
+    names = names_in(path)
+    if names is None or not shown.children:
+        return
+    found = {
+        index: _real_path(child, path, names_in)
+        for index, child in enumerate(shown.children)
+        if child.name != "..."
+    }
+    missing = [shown.children[index] for index, real in found.items() if real is None]
+    unlisted = [
+        name
+        for name in sorted(names)
+        if not name.startswith(".") and not any(child.matches(name) for child in shown.children)
+    ]
+    if missing or unlisted:
+        yield Difference(shown, path, missing, unlisted)
+    for index, real in found.items():
+        if real is not None:
+            yield from differences(shown.children[index], names_in, real)
+
+
+def _real_path(entry: Entry, path: str, names_in: NamesIn) -> str | None:
+    for part in entry.name.strip("/").split("/"):
+        matching = sorted(filter(Entry(part, entry.line).matches, names_in(path) or ()))
+        if not matching:
+            return None
+        path = f"{path}/{matching[0]}" if path else matching[0]
+    return path
+
 
 @lru_cache(maxsize=1024)
 def tree_of(block: Block) -> Entry | None:
-    """The root of the tree that the block shows, if it shows one."""
+    """Returns the root of the tree that the block shows, if it shows one."""
     if block.language not in PLAIN_LANGUAGES and block.language != "tree":
         return None
     if not any("--" in text or "─" in text for _, text in block.lines[:50]):

@@ -9,7 +9,6 @@ import pytest
 from mkdocs.exceptions import PluginError
 
 from runthrough.check.rules import RULES
-from runthrough.pages.directives import DIRECTIVES, SETTINGS
 from tests.site.building import ROOT
 from website.reference import filled_from_code
 
@@ -43,14 +42,6 @@ def test_each_rule_has_a_page_with_both_examples_and_the_real_finding(site):
         assert rule.summary.replace("`", "") in text
         for right in (False, True):
             assert " ".join(rule.page(right).split()) in text, name
-
-
-def test_the_directives_page_has_each_usage_and_setting(site):
-    text = read(site, "reference/directives")
-    for syntax in DIRECTIVES.values():
-        assert f"{syntax.usage} {syntax.meaning.replace('`', '')}" in text
-    for key, values in SETTINGS.items():
-        assert f"{key} {', '.join(values)}" in text
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,11 @@ from collections.abc import Callable
 
 from mkdocs.exceptions import PluginError
 
-from website.reference import command_lines, directives, http_api, rules, settings
+from website.reference import command_lines, http_api, rules, settings
 
 MAKERS: dict[str, Callable[[str], str]] = {
     "runthrough-commands": command_lines.of_runthrough,
     "specserve-commands": command_lines.of_specserve,
-    "directives": directives.tables,
-    "front-matter": directives.front_matter,
     "http-routes": http_api.routes,
     "http-fields": http_api.fields,
     "http-responses-fields": http_api.responses_fields,

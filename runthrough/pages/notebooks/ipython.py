@@ -41,6 +41,7 @@ class Script:
     language: str
     rows: list[Row]
     file: str = ""  # as which it is saved
+    appends: bool = False
 
 
 @dataclass(slots=True)
@@ -73,11 +74,8 @@ class Kernel:
         name, words, body = magic[1], magic[2].split(), rows[1:]
         name = words[0].rpartition("/")[2] if name == "script" and words else name
         name = SHELL if name == "shell" else name  # Colab's
-        if name in ("writefile", "file") and words and words[0] not in ("-a", "--append"):
-            yield Script("text", body, words[-1].strip("'\""))
-        elif name in ("writefile", "file") and words and body:
-            start = f"cat >> {words[-1]} <<'END_OF_CELL'"
-            yield Script(SHELL, _between(start, body, "END_OF_CELL"))
+        if name in ("writefile", "file") and words:
+            yield Script("text", body, words[-1].strip("'\""), words[0] in ("-a", "--append"))
         elif name in ("bash", "sh", "zsh") and "--bg" in words and body:
             yield Script(SHELL, _between("(", body, ") &"))
         else:

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from runthrough.pages import markdown
 from runthrough.pages.building import PageBuilder
-from runthrough.pages.directives import ON_OUTPUT, read_settings
+from runthrough.pages.directives import OUTPUT_DIRECTIVES
 from runthrough.pages.files import MAX_BYTES, PageError
+from runthrough.pages.front_matter import read_settings
 from runthrough.pages.model import Directive, Line, Page
 from runthrough.pages.notebooks.ipython import COMMENT, Kernel, Script
 from runthrough.pages.notebooks.layout import Layout, Row, Swap, rows_of
 from runthrough.pages.notebooks.storage import Cell, load
 
-_FOR_WHOLE_CELL = ("skip", "needs", "timeout")
+_FOR_WHOLE_CELL = ("skip", "needs", "timeout", "hidden")
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
@@ -56,7 +57,7 @@ class _Reader:
                 kept = [each for each in met if each.name in _FOR_WHOLE_CELL]
                 met += builder.directives
                 builder.directives = kept + [
-                    d for d in builder.directives if d.name not in ON_OUTPUT
+                    d for d in builder.directives if d.name not in OUTPUT_DIRECTIVES
                 ]
                 self._add(script)
         # What a cell of several scripts has printed cannot be shared out among them.
@@ -66,7 +67,7 @@ class _Reader:
             rows = [_without_colours(row) for row in rows_of(number, cell.printed)]
             waiting, builder.directives = (
                 builder.directives,
-                [d for d in met if d.name in ON_OUTPUT],
+                [d for d in met if d.name in OUTPUT_DIRECTIVES],
             )
             self._add(Script("output", rows))
             builder.directives = waiting
@@ -77,9 +78,9 @@ class _Reader:
         rows = [first._replace(added=f"[{script.language}]"), *script.rows, last._replace(added="")]
         opening, *body, closing = self.lay_out(rows)
         if script.file:
-            self.builder.directives.append(
-                Directive("file", script.file, opening.number, opening.span)
-            )
+            name = "append" if script.appends else "file"
+            directive = Directive(name, script.file, opening.number, opening.span)
+            self.builder.directives.append(directive)
         self.builder.add_block(opening, body, closing, script.language)
 
 

@@ -19,7 +19,7 @@ ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
 def test_text_is_read_as_written_and_encodes_back(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.md"
     for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
-        unmarked = [] if "32" in encoding else [f"# {text}", f"\u5b89\u88c5 {text}\n"]
+        unmarked = [] if encoding != "utf-8" else [f"# {text}", f"\u5b89\u88c5 {text}\n"]
         for written in (f"\ufeff# {text}", *unmarked):
             path.write_bytes(written.encode(encoding))
             read, found = read_text(path)

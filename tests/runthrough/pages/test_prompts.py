@@ -24,7 +24,7 @@ def test_a_prompt_is_no_part_of_the_command(prompt):
     text = f"```console\n{prompt} echo one\none\n{prompt} ls -l\ntotal 0\n```\n"
     transcript = transcript_of(parse_page(text).blocks[0])
     assert transcript.script == "echo one\nls -l\n"
-    assert [line.text for line in transcript.output] == ["one", "total 0"]
+    assert [each.output[0].text for each in transcript.exchanges] == ["one", "total 0"]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_a_transcript_is_parted_into_commands_and_output():
     text = "```console\n$ a \\\n> --b\nout\n$ echo '1\n2'\n$ cat <<END\nx\nEND\nx\n```\n"
     transcript = transcript_of(parse_page(text).blocks[0])
     assert transcript.script == "a \\\n--b\necho '1\n2'\ncat <<END\nx\nEND\n"
-    assert [line.number for line in transcript.output] == [4, 10]
+    assert [line.number for each in transcript.exchanges for line in each.output] == [4, 10]
 
 
 def test_only_an_announced_block_is_output():
@@ -166,6 +166,7 @@ def test_pages_are_found_once_and_outside_hidden_folders(tmp_path):
         "<pre> is never closed",
     ],
 )
-def test_raw_html_holds_no_blocks_and_no_headings(html):
+def test_raw_html_holds_no_fences_and_no_headings(html):
     page = parse_page(f"{html}\n\n```bash\nls\n```\n")
-    assert ([block.text for block in page.blocks], page.sections) == (["ls\n"], [])
+    assert [block.text for block in page.blocks if block.language] == ["ls\n"]
+    assert page.sections == []

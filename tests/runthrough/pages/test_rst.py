@@ -131,11 +131,10 @@ def test_an_option_or_a_path_may_go_on_below(tmp_path):
     assert [(each.title, each.text) for each in page.blocks] == [("One two", "a\n"), ("", "b\n")]
 
 
-@pytest.mark.parametrize(
-    ("text", "blocks"), [("a --port **1**", 0), ("a *model*", 0), ("a==|v|", 0), ("ls *.a | b", 1)]
-)
-def test_a_parsed_literal_with_markup_is_not_a_block(text, blocks):
-    assert len(rst(f".. parsed-literal::\n\n   {text}\n").blocks) == blocks
+@pytest.mark.parametrize("text", ["a --port **1**", "a *model*", "a==|v|", "ls *.a | b"])
+def test_a_parsed_literal_with_markup_is_not_read_as_commands(text):
+    (block,) = rst(f".. highlight:: bash\n\n.. parsed-literal::\n\n   {text}\n").blocks
+    assert block.is_commands == text.startswith("ls")
 
 
 def test_an_icon_is_no_part_of_a_label():

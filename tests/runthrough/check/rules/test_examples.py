@@ -17,7 +17,6 @@ SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "windows-1252": lambda text: (
         (text + "\ncaf\xe9\n").replace("\u2514\u2500\u2500", "`--").encode("cp1252")
     ),

@@ -1,0 +1,193 @@
+"""Decides what each block is. What the page states comes before what it implies.
+
+The order is the block's directive; then its language, title and prompts; then its lead-in.
+`outputs.py` then pairs blocks that are left as TEXT with the commands whose output they show.
+"""
+
+import ast
+import keyword
+import re
+
+from runthrough.pages.model import (
+    CONSOLE_LANGUAGES,
+    DOCTEST_LANGUAGES,
+    PLAIN_LANGUAGES,
+    TEXT_LANGUAGES,
+    Block,
+)
+from runthrough.pages.prompts import split_prompt
+from runthrough.plan import lead_ins, saved_files
+from runthrough.plan.saved_files import NamedFile
+from runthrough.plan.steps import DIAGRAM_LANGUAGES, Kind, Step
+from runthrough.plan.transcripts import Exchange, examples_of, transcript_of
+from runthrough.syntax.guessing import (
+    KnownPrograms,
+    looks_like_output,
+    may_be_command,
+    program_name,
+)
+
+_FILE_DIRECTIVES = {"file": Kind.FILE, "append": Kind.APPEND, "patch": Kind.PATCH}
+_COMMAND_SHAPE = re.compile(r"[a-z./][\w./-]*(?: +[^\s=:({]\S*)*(?<![:;{,)])")
+# `Access denied` has the same shape as `Xcopy a b`.
+_WORDS_OR_COMMAND = re.compile(r"[A-Z][a-z]+(?: (?!\w+[.,:!]+(?: |$))\S+)+")
+
+
+def step_of(
+    block: Block, previous: Block | None, following: Block | None, known: KnownPrograms
+) -> Step:
+    return (
+        _by_directive(block)
+        or _by_prompts(block)
+        or _by_output_label(block, previous)
+        or _as_file(block, saved_files.named_by_block(block))
+        or _as_file(block, saved_files.named_by_lead_in(block, following))
+        or _by_language(block, known)
+    )
+
+
+def _by_directive(block: Block) -> Step | None:
+    for directive in block.directives:
+        if directive.name in _FILE_DIRECTIVES:
+            return Step(block, _FILE_DIRECTIVES[directive.name], file=directive.argument)
+        if directive.name == "output":
+            return _labelled_output(block)
+        if directive.name == "run-as":
+            return _by_prompts(block) or _as_code(block)
+    return None
+
+
+def _by_prompts(block: Block) -> Step | None:
+    if block.language in DOCTEST_LANGUAGES or _has_python_prompts(block):
+        examples = examples_of(block)
+        if examples:
+            return Step(block, Kind.DOCTEST, examples)
+        return _passed_over(block, "it has no `>>>` prompt", "run-as python")
+    if block.is_commands and transcript_of(block).has_prompts:
+        return _as_code(block)
+    return None
+
+
+def _has_python_prompts(block: Block) -> bool:
+    """Chat programs prompt with `>>>` too, so outside a Python fence what follows must be code."""
+    first = block.first_code
+    if not first.startswith(">>> "):
+        return False
+    if block.is_python:
+        return True
+    if not (block.is_commands or block.language in TEXT_LANGUAGES):
+        return False
+    try:
+        code = ast.parse("\n".join(line.text for line in examples_of(block)[0].command))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return bool(code.body) and not first.removeprefix(">>> ").isalpha()
+
+
+def _by_output_label(block: Block, previous: Block | None) -> Step | None:
+    """The label may be a title, a tab, the last sentence above, or a heading with no text."""
+    labels = [block.title, *lead_ins.last_paragraph(block)[-1:]]
+    if previous is not None:
+        labels += [tab.label for tab in block.tabs if tab not in previous.tabs]
+        if block.section is not previous.section and not block.lead_in:
+            labels.append(block.section.title)
+    is_labelled = block.language == "output" or any(map(lead_ins.is_output_label, labels))
+    if not is_labelled or block.is_hidden or block.language in ("diff", *DIAGRAM_LANGUAGES):
+        return None
+    if block.is_python and block.first_code.startswith(("import ", "from ", "print(")):
+        return None
+    return _labelled_output(block) if previous or not block.is_commands else None
+
+
+def _labelled_output(block: Block) -> Step:
+    reason = "it is labelled as output, but the block before it is not run"
+    return Step(
+        block, Kind.TEXT, is_labelled_output=True, why_passed_over=reason, remedy="skip REASON"
+    )
+
+
+def _as_file(block: Block, named: NamedFile | None) -> Step | None:
+    if named is None:
+        return None
+    if named.kind is Kind.TEXT:
+        reason = f"it shows a change to {f'`{named.name}`' if named.name else 'a file'}"
+        verb = "patch" if saved_files.has_ellipsis(block) else "append"
+        return _passed_over(block, reason, f"{verb} {named.name or 'PATH'}", named.name)
+    if not saved_files.stays_in_folder(named.name):
+        reason = f"`{named.name}` is outside the current folder"
+        return _passed_over(block, reason, f"file {named.name}", named.name)
+    return Step(block, named.kind, (Exchange(named.lines),), file=named.name)
+
+
+def _by_language(block: Block, known: KnownPrograms) -> Step:
+    if block.is_python:
+        return _as_code(block)
+    if block.is_commands:
+        if _holds_no_command(block, known):
+            reason = "it holds no command, and nothing says that it is a command's output"
+            return _passed_over(block, reason, "output")
+        return _as_code(block)
+    if block.language in PLAIN_LANGUAGES:
+        return _without_language(block, known)
+    if block.language in DIAGRAM_LANGUAGES:
+        return _passed_over(block, "it is a diagram", "")
+    if block.language == "diff":
+        return _passed_over(block, "nothing says which file it changes", "patch PATH")
+    if block.language.startswith("json"):
+        reason = "nothing says that it is a command's output, or a file to save"
+    else:
+        reason = f"`{block.language}` is not run, and nothing says to save it"
+    return _passed_over(block, reason, "file PATH")
+
+
+def _as_code(block: Block) -> Step:
+    if block.is_python:
+        return Step(block, Kind.PYTHON)
+    return Step(block, Kind.COMMANDS, transcript_of(block).exchanges)
+
+
+def _holds_no_command(block: Block, known: KnownPrograms) -> bool:
+    """Authors put logs in `bash` fences for the colours. A block that may be either is run."""
+    if not block.first_code:  # In a `console` fence, `#` may as well be root's prompt.
+        return block.language in CONSOLE_LANGUAGES and not block.directives
+    texts = [line.text.rstrip() for line in block.lines if line.text.strip()]
+    first = texts[0].lstrip()
+    if not looks_like_output(first) or any(map(known.starts_command, texts)):
+        return False
+    margin = texts[0].removesuffix(first)  # A line that is indented further belongs to the first.
+    like_commands = sum(may_be_command(text.removeprefix(margin)) for text in texts)
+    is_unclear = _WORDS_OR_COMMAND.fullmatch(first) or like_commands * 4 >= len(texts)
+    return not is_unclear or lead_ins.says_reader_sees(lead_ins.last_paragraph(block))
+
+
+def _without_language(block: Block, known: KnownPrograms) -> Step:
+    """A block with no language at all is run if it starts with a command. A `text` fence is not."""
+    if starts_with_command(block, known):
+        if block.language or transcript_of(block).has_prompts:
+            reason = "it looks like commands, but its fence names no shell"
+            return _passed_over(block, reason, "run-as bash")
+        return _as_code(block)
+    first = block.first_code
+    is_command = _COMMAND_SHAPE.fullmatch(first[:500]) and not keyword.iskeyword(first.split()[0])
+    if is_command and not block.language and lead_ins.says_to_run(lead_ins.last_paragraph(block)):
+        return _as_code(block)
+    if first.startswith(("import ", "from ")):
+        reason = "it looks like Python, but it names no language"
+        return _passed_over(block, reason, "run-as python")
+    reason = "nothing says that it is a command, a command's output, or a file to save"
+    return _passed_over(block, reason, "run-as bash" if is_command else "output")
+
+
+def starts_with_command(block: Block, known: KnownPrograms) -> bool:
+    """Whether plain text starts with a known program and its arguments, or with a script."""
+    words = split_prompt(block.first_code)[1].split()
+    if not words or re.match(r"[A-Z_\d]*+[a-z]\w*+=|tree\b", words[0]):
+        return False
+    if words[0].startswith("./"):
+        return re.search(r"\.sh\b| -", block.first_code) is not None
+    is_assignment = "=" in words[0] and program_name(words[0]) not in known.programs
+    return (len(words) > 1 or is_assignment) and known.starts_command(words[0])
+
+
+def _passed_over(block: Block, reason: str, remedy: str, file: str = "") -> Step:
+    return Step(block, Kind.TEXT, file=file, why_passed_over=reason, remedy=remedy)

@@ -1,0 +1,72 @@
+"""Pairs the blocks that show output, or a folder tree, with the steps that lead to them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from runthrough.pages.model import PLAIN_LANGUAGES, Block
+from runthrough.plan import lead_ins
+from runthrough.plan.steps import Kind, Step
+from runthrough.plan.trees import tree_of
+
+
+def with_outputs(steps: Iterable[Step]) -> tuple[Step, ...]:
+    """A block shows the output of the one before it. A hidden block between them does not count."""
+    done: list[Step] = []
+    last_run: Block | None = None
+    latest: dict[bool, int] = {}  # the index of the latest hidden step, and of the latest shown
+    for step in steps:
+        block = step.block
+        index = latest.get(block.is_hidden)
+        if last_run and _is_tree(step):
+            step = Step(block, Kind.TREE, shell=step.shell, after=last_run)
+        elif index is not None and _shows_output_of(done[index], step):
+            done[index] = replace(done[index], output=block)
+            step = Step(
+                block,
+                Kind.OUTPUT,
+                shell=step.shell,
+                after=done[index].block,
+                is_labelled_output=step.is_labelled_output,
+            )
+        elif step.is_run:
+            last_run = block
+        latest[block.is_hidden] = len(done)
+        done.append(step)
+    return tuple(done)
+
+
+def _is_tree(step: Step) -> bool:
+    is_free = step.kind is Kind.TEXT and not step.block.directive("output")
+    return is_free and tree_of(step.block) is not None
+
+
+def _shows_output_of(command: Step, step: Step) -> bool:
+    block = step.block
+    if not command.is_run or step.file:
+        return False
+    if step.is_labelled_output:
+        return _follows_directly(command.block, block) or bool(block.directive("output"))
+    if not _follows_directly(command.block, block):
+        return False
+    if step.kind is not Kind.TEXT:
+        # What `git --version` prints starts like a command, but its fence differs from theirs.
+        is_guessed = step.kind is Kind.COMMANDS and not block.is_commands
+        return is_guessed and bool(command.block.language) and not block.lead_in
+    is_plain = block.language in PLAIN_LANGUAGES or block.language.startswith("json")
+    if not (is_plain or (block.is_commands and block.first_code)):
+        return False
+    said = lead_ins.paragraphs_above(block) or _new_labels(command.block, block)
+    return not said or lead_ins.promises_output(said) or _is_under_output_heading(block)
+
+
+def _follows_directly(command: Block, block: Block) -> bool:
+    return block.section is command.section or _is_under_output_heading(block)
+
+
+def _is_under_output_heading(block: Block) -> bool:
+    return lead_ins.is_output_label(block.section.title)
+
+
+def _new_labels(command: Block, block: Block) -> list[list[str]]:
+    labels = [*(tab.label for tab in block.tabs if tab not in command.tabs), block.title]
+    return [[label] for label in labels if label]
