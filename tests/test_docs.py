@@ -1,11 +1,11 @@
 """The main job: every page of the project, on every route."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-from runthrough.pages import ROUTE_SHELLS, read_page
+from runthrough.pages import read_page
+from runthrough.plan.labels import ROUTE_SHELLS
 from runthrough.run.availability import why_missing
 from runthrough.run.selection import choose, runnable_routes
 from tests.runthrough.run.support import lacks_only_the_image
@@ -40,6 +40,4 @@ def test_route(page, route, run_page_route, monkeypatch, pytestconfig):
     if page.path.stem == "llama-cpp" and not is_required and why_missing("llama-server"):
         pytest.skip("not run, since llama-server is not installed: make llama")
     monkeypatch.chdir(ROOT)
-    if version("torch").endswith("+cpu"):  # the install page then takes it from uv's cache
-        monkeypatch.setenv("UV_TORCH_BACKEND", "cpu")
     run_page_route(page, route)

@@ -14,6 +14,7 @@ from runthrough.run.selection import runnable_routes
 from tests.site.building import PAGES, ROOT, url_of
 
 PHONE = {"width": 360, "height": 740}
+LAPTOP = {"width": 1300, "height": 800}
 PATIENCE_MS = 30_000
 WALKTHROUGHS = [page for page in map(read_page, PAGES) if runnable_routes(page)]
 
@@ -28,6 +29,20 @@ PRESS_EACH = """async buttons => {
     return copied;
 }"""
 COPY_BUTTONS = "article [data-clipboard-target]"
+
+# Code scrolls sideways, so a button may cover any text that does not start below it.
+CODE_BESIDE_BUTTONS = """buttons => buttons.flatMap(button => {
+    const code = document.querySelector(button.dataset.clipboardTarget);
+    const text = document.createRange();
+    text.selectNodeContents(code);
+    const bottom = button.parentNode.getBoundingClientRect().bottom;
+    return text.getBoundingClientRect().top >= bottom ? [] : [code.textContent];
+})"""
+CHARACTERS_THAT_FIT = """code => {
+    code.textContent = "x";
+    while (code.scrollWidth <= code.clientWidth) code.textContent += "x";
+    return code.textContent.length - 1;
+}"""
 
 
 def choose_tab(window, name):
@@ -74,6 +89,21 @@ def test_a_copy_button_works_under_the_mouse(window):
     window.locator(COPY_BUTTONS).first.click()
     copied = window.evaluate("navigator.clipboard.readText()")
     assert copied == scripts_of(runnable_routes(page)[0])[0]
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_no_copy_button_covers_text(window, size):
+    window.set_viewport_size(size)
+    window.goto("demos/eagle3/")
+    buttons = window.locator(COPY_BUTTONS).filter(visible=True)
+    buttons.first.wait_for()
+    assert buttons.evaluate_all(CODE_BESIDE_BUTTONS) == []
+
+
+def test_a_command_of_100_characters_fits_a_laptops_column(window):
+    window.set_viewport_size(LAPTOP)
+    window.goto("demos/eagle3/")
+    assert window.locator(".tabbed-block pre > code").first.evaluate(CHARACTERS_THAT_FIT) >= 100
 
 
 def test_a_tab_switches_all_the_others_and_is_remembered(window):
