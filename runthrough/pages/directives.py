@@ -34,7 +34,7 @@ DIRECTIVES = {
         Syntax("fails [EXIT_CODE]", r"\d{0,5}"),
         Syntax("http-error STATUS", r"[45]\d\d"),
         Syntax('input "TEXT"', _QUOTED),
-        Syntax('wait-for URL|PORT|"TEXT"', rf"https?://[^\s/]\S*|[0-9]{{1,9}}|{_SOME_QUOTED}"),
+        Syntax("wait-for TARGET", rf"https?://[^\s/]\S*|[0-9]{{1,9}}|{_SOME_QUOTED}"),
         Syntax("stop-servers"),
         Syntax("not-a-server"),
         Syntax("baseline", r".*"),
@@ -88,6 +88,8 @@ def _problem_with(name: str, argument: str) -> str:
     if name == "hidden" and argument:
         return "nothing may follow `hidden` on its line: start its blocks on the next"
     if not re.fullmatch(DIRECTIVES[name].argument, argument):
+        if name == "wait-for":
+            return "`wait-for` takes a URL, a port, or a text in quotes"
         return f"write this directive as `runthrough: {DIRECTIVES[name].usage}`"
     if name == "wait-for" and argument.isdigit() and not 0 < int(argument) <= MAX_PORT:
         return f"`wait-for` takes a port from 1 to {MAX_PORT}, not {argument}"

@@ -7,6 +7,8 @@ The order is the block's directive; then its language, title and prompts; then i
 import ast
 import keyword
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 from runthrough.pages.model import (
     CONSOLE_LANGUAGES,
@@ -14,6 +16,7 @@ from runthrough.pages.model import (
     PLAIN_LANGUAGES,
     TEXT_LANGUAGES,
     Block,
+    Page,
 )
 from runthrough.pages.prompts import split_prompt
 from runthrough.plan import lead_ins, saved_files
@@ -28,22 +31,27 @@ from runthrough.syntax.guessing import (
 )
 
 _FILE_DIRECTIVES = {"file": Kind.FILE, "append": Kind.APPEND, "patch": Kind.PATCH}
-_COMMAND_SHAPE = re.compile(r"[a-z./][\w./-]*(?: +[^\s=:({]\S*)*(?<![:;{,)])")
+_COMMAND_SHAPE = re.compile(r"\./\S+|[a-z./~][\w./-]*(?: +[^\s=:({]\S*)+(?<![:;{,)])")
 # `Access denied` has the same shape as `Xcopy a b`.
 _WORDS_OR_COMMAND = re.compile(r"[A-Z][a-z]+(?: (?!\w+[.,:!]+(?: |$))\S+)+")
 
 
-def step_of(
-    block: Block, previous: Block | None, following: Block | None, known: KnownPrograms
-) -> Step:
-    return (
-        _by_directive(block)
-        or _by_prompts(block)
-        or _by_output_label(block, previous)
-        or _as_file(block, saved_files.named_by_block(block))
-        or _as_file(block, saved_files.named_by_lead_in(block, following))
-        or _by_language(block, known)
-    )
+def steps_of(page: Page, known: KnownPrograms) -> Iterator[Step]:
+    """Yields a step for each block. None has a shell or an output yet, as those vary by route."""
+    following = dict(pairwise(block for block in page.blocks if not block.is_hidden))
+    previous = {second: first for first, second in following.items()}
+    files: set[str] = set()
+    for block in page.blocks:
+        step = (
+            _by_directive(block)
+            or _by_prompts(block)
+            or _by_output_label(block, previous.get(block))
+            or _as_file(block, saved_files.named_by_block(block, files))
+            or _as_file(block, saved_files.named_by_lead_in(block, following.get(block)))
+            or _by_language(block, known)
+        )
+        files.add(step.file)
+        yield step
 
 
 def _by_directive(block: Block) -> Step | None:
@@ -62,7 +70,7 @@ def _by_prompts(block: Block) -> Step | None:
         examples = examples_of(block)
         if examples:
             return Step(block, Kind.DOCTEST, examples)
-        return _passed_over(block, "it has no `>>>` prompt", "run-as python")
+        return passed_over(block, "it has no `>>>` prompt", "run-as python")
     if block.is_commands and transcript_of(block).has_prompts:
         return _as_code(block)
     return None
@@ -112,10 +120,10 @@ def _as_file(block: Block, named: NamedFile | None) -> Step | None:
     if named.kind is Kind.TEXT:
         reason = f"it shows a change to {f'`{named.name}`' if named.name else 'a file'}"
         verb = "patch" if saved_files.has_ellipsis(block) else "append"
-        return _passed_over(block, reason, f"{verb} {named.name or 'PATH'}", named.name)
+        return passed_over(block, reason, f"{verb} {named.name or 'PATH'}", named.name)
     if not saved_files.stays_in_folder(named.name):
         reason = f"`{named.name}` is outside the current folder"
-        return _passed_over(block, reason, f"file {named.name}", named.name)
+        return passed_over(block, reason, f"file {named.name}", named.name)
     return Step(block, named.kind, (Exchange(named.lines),), file=named.name)
 
 
@@ -125,19 +133,19 @@ def _by_language(block: Block, known: KnownPrograms) -> Step:
     if block.is_commands:
         if _holds_no_command(block, known):
             reason = "it holds no command, and nothing says that it is a command's output"
-            return _passed_over(block, reason, "output")
+            return passed_over(block, reason, "output")
         return _as_code(block)
     if block.language in PLAIN_LANGUAGES:
         return _without_language(block, known)
     if block.language in DIAGRAM_LANGUAGES:
-        return _passed_over(block, "it is a diagram", "")
+        return passed_over(block, "it is a diagram", "")
     if block.language == "diff":
-        return _passed_over(block, "nothing says which file it changes", "patch PATH")
+        return passed_over(block, "nothing says which file it changes", "patch PATH")
     if block.language.startswith("json"):
         reason = "nothing says that it is a command's output, or a file to save"
     else:
         reason = f"`{block.language}` is not run, and nothing says to save it"
-    return _passed_over(block, reason, "file PATH")
+    return passed_over(block, reason, "file PATH")
 
 
 def _as_code(block: Block) -> Step:
@@ -165,7 +173,7 @@ def _without_language(block: Block, known: KnownPrograms) -> Step:
     if starts_with_command(block, known):
         if block.language or transcript_of(block).has_prompts:
             reason = "it looks like commands, but its fence names no shell"
-            return _passed_over(block, reason, "run-as bash")
+            return passed_over(block, reason, "run-as bash")
         return _as_code(block)
     first = block.first_code
     is_command = _COMMAND_SHAPE.fullmatch(first[:500]) and not keyword.iskeyword(first.split()[0])
@@ -173,9 +181,9 @@ def _without_language(block: Block, known: KnownPrograms) -> Step:
         return _as_code(block)
     if first.startswith(("import ", "from ")):
         reason = "it looks like Python, but it names no language"
-        return _passed_over(block, reason, "run-as python")
+        return passed_over(block, reason, "run-as python")
     reason = "nothing says that it is a command, a command's output, or a file to save"
-    return _passed_over(block, reason, "run-as bash" if is_command else "output")
+    return passed_over(block, reason, "run-as bash" if is_command else "output")
 
 
 def starts_with_command(block: Block, known: KnownPrograms) -> bool:
@@ -189,5 +197,5 @@ def starts_with_command(block: Block, known: KnownPrograms) -> bool:
     return (len(words) > 1 or is_assignment) and known.starts_command(words[0])
 
 
-def _passed_over(block: Block, reason: str, remedy: str, file: str = "") -> Step:
+def passed_over(block: Block, reason: str, remedy: str, file: str = "") -> Step:
     return Step(block, Kind.TEXT, file=file, why_passed_over=reason, remedy=remedy)

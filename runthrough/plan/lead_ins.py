@@ -4,8 +4,10 @@ A lead-in is the text just above a block. docs/reference/blocks.md lists these f
 """
 
 import re
+from functools import lru_cache
 
 from runthrough.pages.model import Block
+from runthrough.spelling import words
 
 MAX_CHARACTERS = 500  # of a paragraph's end
 
@@ -15,25 +17,30 @@ _CLAUSE_END = re.compile(r"[,;] | and | then ")
 
 # A label, such as "You should see the following output:", has these words and no others.
 _OUTPUT_WORDS = frozenset(
-    """output outputs response responses result results reply print prints return returns show
-    shows see get receive look looks""".split()  # noqa: SIM905
+    words(
+        """output outputs response responses result results reply print prints return returns show
+        shows see get receive"""
+    )
 )
 _FILLER_WORDS = frozenset(
-    """a an and are as be below command e.g example expected following follows for here here's is
-    it like now of sample should similar something that the then this to typical which will would
-    you you'll your""".split()  # noqa: SIM905
+    words(
+        """a an and are as be below command e.g example expected following follows for here here's
+        is it like look looks now of sample should similar something that the then this to typical
+        which will would you you'll your"""
+    )
 )
-_ORDERS = ("see", "get", "show", "print", "return", "look")  # "Show the results:" is no label
+_ORDERS = ("see", "get", "show", "print", "return")  # "Show the results:" is no label
 
 _READER_SEES = r"\byou\S*(?: \w+){0,2} (?:see|get|receive)\b"
 _ANNOUNCES = re.compile(
     r"\b(?:outputs?|responses?|responds?|results?|repl(?:y|ies)|answers?|print(?:s|ed)?|returns?"
-    r"|shows?|displays?|gives?|yields?|produces?|says|expect(?:ed)?)\b|" + _READER_SEES
+    r"|shows?|displays?|gives?|yields?|produces?|says|expect(?:ed)?"
+    rf"|(?:it|this|which) should look)\b|{_READER_SEES}"
 )
 _PROMISES = re.compile(r"\byou(?:'ll| will| should)\b")
 _HEDGES = re.compile(r"\b(?:if|may|might|in case)\b")
 _POINTS_BELOW = re.compile(r"\b(?:following|follows|below|like this)\b|:$")
-_RUNS = re.compile(r"\b(?:run|running|execute|type|commands?|with|using)\b")
+_RUNS = re.compile(r"\b(?:run|execute|type)\b|\b(?:running|commands?|with|using)(?: this)?\W*$")
 _WRITES = re.compile(
     r"\W*(?:now |next |first )?(?:add|append|change|copy|create|edit|insert|paste|put|replace|save"
     r"|send|set|update|write)\b"
@@ -56,6 +63,7 @@ _SAVES = re.compile(
 _EDITS = re.compile(
     rf"{_ORDER}(?:add|append|change|edit|insert|modify|open|replace|update)\b", re.IGNORECASE
 )
+_MAY_NAME_FILE = re.compile(r"\.[A-Za-z]|[a-z]file")  # a quick test, which most sentences fail
 _ANY_NAME = re.compile(rf"(?<!\S){_NAME}")
 _TO_SETTINGS = re.compile(r"\b(?:to|in) your (?:\w+ )?(?:settings|config\w*|file|code|app\w*)\b")
 
@@ -65,6 +73,7 @@ def paragraphs_above(block: Block) -> list[list[str]]:
     return [_sentences(prose.text) for prose in block.lead_in[-3:]]
 
 
+@lru_cache(maxsize=8)
 def last_paragraph(block: Block) -> list[str]:
     return _sentences(block.lead_in[-1].text) if block.lead_in else []
 
@@ -76,16 +85,12 @@ def _sentences(text: str) -> list[str]:
 
 def is_output_label(text: str) -> bool:
     """Whether the text is only a label, such as "Output:" or "You should see:"."""
-    words = _words(text)
+    said = re.findall(r"[^\W\d](?:[\w'.]*\w)?", text[:MAX_CHARACTERS].lower())
     return (
-        not _OUTPUT_WORDS.isdisjoint(words)
-        and words[0] not in _ORDERS
-        and all(word in _OUTPUT_WORDS or word in _FILLER_WORDS for word in words)
+        not _OUTPUT_WORDS.isdisjoint(said)
+        and said[0] not in _ORDERS
+        and all(word in _OUTPUT_WORDS or word in _FILLER_WORDS for word in said)
     )
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d](?:[\w'.]*\w)?", text[:MAX_CHARACTERS].lower())
 
 
 def promises_output(paragraphs: list[list[str]]) -> bool:
@@ -124,22 +129,22 @@ def says_to_run(sentences: list[str]) -> bool:
 
 def file_to_save(sentences: list[str]) -> str:
     """Returns the file in "Save this as `app.py`", "Create a `.env` file" or just "`app.py`:"."""
-    for sentence in reversed(sentences):
+    for sentence in filter(_MAY_NAME_FILE.search, reversed(sentences)):
         if found := _SAVES.search(sentence) or re.fullmatch(rf"{_NAME}:?", sentence):
             return found["name"]
     return ""
 
 
 def says_to_edit(sentences: list[str]) -> bool:
-    return any(map(_EDITS.search, sentences))
+    return any(map(_EDITS.search, sentences[-1:]))
 
 
 def files_to_edit(sentences: list[str]) -> list[str]:
     """Returns the files in "Add these lines to settings.py", or "In `app.py`, change the port"."""
-    orders = filter(_EDITS.search, sentences)
+    orders = filter(_EDITS.search, filter(_MAY_NAME_FILE.search, sentences))
     return [found["name"] for sentence in orders for found in _ANY_NAME.finditer(sentence)]
 
 
 def says_to_edit_unnamed_file(sentences: list[str]) -> bool:
     """Whether the last sentence is like "Add this to your settings"."""
-    return says_to_edit(sentences[-1:]) and _TO_SETTINGS.search(sentences[-1]) is not None
+    return says_to_edit(sentences) and _TO_SETTINGS.search(sentences[-1]) is not None

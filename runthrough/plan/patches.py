@@ -21,22 +21,25 @@ class _Hunk(NamedTuple):
     new: list[str]
 
 
-def patched(text: str, patch: str, is_diff: bool | None = None) -> str:
+def patched(text: str, patch: str) -> str:
     """Returns the text with the change made. The file keeps its line endings.
 
     The patch is a diff, or new lines between some that the file already has.
     """
     lines, changes = split_lines(text), split_lines(patch)
-    if is_diff is None:
-        is_diff = _is_diff(changes)
+    is_diff = _is_diff(changes, lines)
     lines = _with_diff(lines, changes) if is_diff else _with_excerpt(lines, changes)
     ending = "\r\n" if "\r\n" in text else "\n"
     return "\ufeff" * text.startswith("\ufeff") + "".join(line + ending for line in lines)
 
 
-def _is_diff(changes: list[str]) -> bool:
-    """A YAML list has lines that start with `-` too, so a diff must add a line or have a header."""
-    return any(line.startswith(("+", "@@")) for line in changes)
+def _is_diff(changes: list[str], lines: list[str]) -> bool:
+    """The items of a YAML list start with `-` too, so a removed line must be in the file."""
+    return any(
+        line.startswith(("+", "@@"))
+        or (line[:1] == "-" and line[1:] in lines and line not in lines)
+        for line in changes
+    )
 
 
 def _with_diff(lines: list[str], diff: list[str]) -> list[str]:

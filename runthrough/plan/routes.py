@@ -2,13 +2,12 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.plan.choices import Alternative, Choice, lines_of
-from runthrough.plan.kinds import starts_with_command, step_of
+from runthrough.plan.kinds import passed_over, starts_with_command, steps_of
 from runthrough.plan.labels import ROUTE_SHELLS as ROUTE_SHELLS
 from runthrough.plan.labels import UNIX, WINDOWS, names_a_system, stated_label
 from runthrough.plan.outputs import with_outputs
@@ -93,7 +92,7 @@ class Walkthrough:
     def __init__(self, page: Page, known: KnownPrograms | None = None) -> None:
         self.page, self.known = page, known or KnownPrograms()
         self.scripts: dict[tuple[Block, Shell], Script] = {}
-        self._steps = {step.block: step for step in self._steps_in_page_order()}
+        self._steps = {step.block: step for step in steps_of(page, self.known)}
         self.transcripts = {
             block: transcript_of(block)
             for block, step in self._steps.items()
@@ -112,13 +111,6 @@ class Walkthrough:
         ]
         self.versions = list(find_versions(page, steps, self.readers, names))
         self.systems = [self._route(name) for name in names]
-
-    def _steps_in_page_order(self) -> Iterator[Step]:
-        shown = [block for block in self.page.blocks if not block.is_hidden]
-        following = dict(pairwise(shown))
-        previous = {second: first for first, second in following.items()}
-        for block in self.page.blocks:
-            yield step_of(block, previous.get(block), following.get(block), self.known)
 
     def _is_checked_though_not_run(self, step: Step) -> bool:
         """`check` reads a script that is saved, and the commands in a `text` fence."""
@@ -172,6 +164,9 @@ class Walkthrough:
         if block not in self.transcripts:
             return replace(step, shell=shell)
         parsed, exchanges = self._parse(block, reader), step.exchanges
+        if step.is_run and not block.is_commands and parsed.shell is not shell:
+            reason = f"it looks like {parsed.shell}, but its fence names no shell"
+            step, exchanges = passed_over(block, reason, f"run-as {parsed.shell}"), ()
         if block.language in CONSOLE_LANGUAGES and not self.transcripts[block].has_prompts:
             exchanges = unprompted_exchanges(block, parsed) or exchanges
         return replace(step, shell=shell, parsed=parsed, exchanges=exchanges)

@@ -1,6 +1,9 @@
 """Finds the file that a block shows, from its title, its first line or its lead-in."""
 
+import ast
 import re
+import warnings
+from collections.abc import Container
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -25,7 +28,7 @@ class NamedFile(NamedTuple):
     lines: tuple[Line, ...]
 
 
-def named_by_block(block: Block) -> NamedFile | None:
+def named_by_block(block: Block, earlier_files: Container[str]) -> NamedFile | None:
     """Reads `%%writefile app.py`, `title="app.py"`, and a first line such as `# app.py`."""
     if not block.lines:
         return None
@@ -34,13 +37,13 @@ def named_by_block(block: Block) -> NamedFile | None:
         return NamedFile(magic[2], Kind.APPEND if magic[1] else Kind.FILE, rest)
     title = block.title.strip("`*")[:200]
     if re.fullmatch(FILE_NAME, title) and _can_hold(block, title):
-        return _whole_or_part(block, title, block.lines)
+        return _whole_or_part(block, title, block.lines, earlier_files)
     if first.startswith("#!") and rest:
         first = rest[0].text.strip()[:200]
     comment = _NAME_IN_COMMENT.fullmatch(first)
     if comment and _can_hold(block, comment[1]):
-        allows_comments = not comment[1].endswith(".json")
-        return _whole_or_part(block, comment[1], block.lines if allows_comments else rest)
+        lines = rest if comment[1].endswith(".json") else block.lines  # JSON has no comments
+        return _whole_or_part(block, comment[1], lines, earlier_files)
     return None
 
 
@@ -72,11 +75,30 @@ def _named_below(block: Block, following: Block | None) -> str:
     return name if name and not _can_hold(following, name) else ""
 
 
-def _whole_or_part(block: Block, name: str, lines: tuple[Line, ...]) -> NamedFile:
-    """A title names the file, but the text may say to add the block to what is there."""
+def _whole_or_part(
+    block: Block, name: str, lines: tuple[Line, ...], earlier_files: Container[str]
+) -> NamedFile:
+    """A title names the file, but the block may show only what to add to it."""
     said = lead_ins.last_paragraph(block)
-    is_edit = lead_ins.says_to_edit(said) and not lead_ins.file_to_save(said)
-    return NamedFile(name, Kind.TEXT if is_edit or has_ellipsis(block) else Kind.FILE, lines)
+    is_part = (
+        has_ellipsis(block)
+        or (lead_ins.says_to_edit(said) and not lead_ins.file_to_save(said))
+        or (name in earlier_files and block.is_python and not _stands_alone(block.text))
+    )
+    return NamedFile(name, Kind.TEXT if is_part else Kind.FILE, lines)
+
+
+def _stands_alone(source: str) -> bool:
+    """Whether the Python code defines or imports each name that it uses."""
+    from pyflakes.checker import Checker  # slow to import, and few pages show a file twice
+    from pyflakes.messages import UndefinedName
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            messages = Checker(ast.parse(source)).messages
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return not any(isinstance(message, UndefinedName) for message in messages)
 
 
 def has_ellipsis(block: Block) -> bool:

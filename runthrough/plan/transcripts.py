@@ -75,7 +75,8 @@ def _exchanges(lines: list[Line], prompt: re.Pattern[str], shell: Shell) -> Iter
         command = typed[: max(length, 1)] if length is not None else typed
         end = next_prompt(start + len(command))
         output, next_comments = _split_comments(lines[start + len(command) : end], end < len(lines))
-        yield _exchange([*comments, *command], output)
+        if command[0].text.strip():  # A bare prompt only shows that the last command has ended.
+            yield _exchange([*comments, *command], output)
         start, comments = end, next_comments
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runthrough.pages import find_pages, parse_page
-from runthrough.pages.files import PageError, read_text, write_text
+from runthrough.pages.files import PageError, decode, read_text, write_text
 
 ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
 
@@ -30,6 +30,18 @@ def test_text_is_read_as_written_and_encodes_back(tmp_path_factory, text):
 def test_windows_1252(tmp_path, text):
     (tmp_path / "a.md").write_bytes(text.encode("cp1252"))
     assert read_text(tmp_path / "a.md")[0] == text
+
+
+@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf"])
+def test_an_empty_file_is_read_without_a_warning(data, caplog):
+    assert decode(data) == (data.decode(), "utf-8") and not caplog.records
+
+
+def test_text_that_the_encoding_lacks_is_refused_and_the_file_stays(tmp_path):
+    (tmp_path / "a.md").write_text("old")
+    with pytest.raises(PageError, match="does not exist in windows-1252"):
+        write_text(tmp_path / "a.md", "\u4e2d", "windows-1252")
+    assert (tmp_path / "a.md").read_text() == "old"
 
 
 @pytest.mark.parametrize("data", [b"# A page\n\nText.\n\0", b"\x89PNG\r\n\0\1", bytes(range(256))])

@@ -3,6 +3,7 @@ from markdown_it import MarkdownIt
 
 from runthrough.pages import PageError, find_pages, parse_page, read_page, routes_of
 from runthrough.pages.files import MAX_BYTES
+from runthrough.pages.spans import Span, name_cells
 from runthrough.plan.transcripts import transcript_of
 
 TABS = {
@@ -170,3 +171,37 @@ def test_raw_html_holds_no_fences_and_no_headings(html):
     page = parse_page(f"{html}\n\n```bash\nls\n```\n")
     assert [block.text for block in page.blocks if block.language] == ["ls\n"]
     assert page.sections == []
+
+
+def test_indented_blocks_agree_with_commonmark():
+    text = (
+        "    a\n\n    b\nText\n    not code\n\n# Title\n\tc\n\n1. Item\n\n    its text\n\n"
+        "       d\n\n   - Inner\n\n     its text\n\n         e\n\nText\n\n    f\n      g\n"
+    )
+    blocks = [token for token in MarkdownIt().parse(text) if token.type == "code_block"]
+    expected = [(token.map[0] + 1, token.content) for token in blocks]
+    assert len(expected) == 5
+    assert [(block.line, block.text) for block in parse_page(text).blocks] == expected
+
+
+@pytest.mark.parametrize("opening", ["!!! note", '=== "Tab"', "Term\n: Its meaning", "[^1]: Note"])
+def test_the_text_of_an_indented_container_is_no_block(opening):
+    page = parse_page(f"{opening}\n\n    text\n\n        code\n")
+    assert [block.text for block in page.blocks] == ["code\n"]
+
+
+def test_a_pre_element_is_a_block_without_its_tags():
+    (block,) = parse_page("<pre><code>a &amp;&amp; <b>b</b>\n</code></pre>\n").blocks
+    assert block.text == "a && b\n"
+
+
+@pytest.mark.parametrize("line", ["::: bakery.Oven", "::: bakery"])
+def test_lines_for_mkdocstrings_do_not_nest(line):
+    page = parse_page(f"{line}\n    options:\n      members: true\n\n" * 100 + "```sh\na\n```\n")
+    assert [block.text for block in page.blocks] == ["a\n"]
+
+
+def test_only_our_own_line_numbers_are_turned_into_cells():
+    message = """`echo line 2` prints "line 2" and 'line 2', but it's line 2 that fails"""
+    named = name_cells(message, lambda number: Span(1, 1, 1, 1, cell=number))
+    assert named == message.replace("it's line 2", "it's cell 2, line 1")
