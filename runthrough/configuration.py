@@ -2,20 +2,18 @@
 
 import os
 import tomllib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
 
-from runthrough.check.rules import RULES
-from runthrough.check.rules.registry import GROUPS
+from runthrough.check.rules import RULES, rules_named
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_text
 from runthrough.pages.formats import FORMATS, Format
 from runthrough.programs.description import Catalog, load_catalog
-from runthrough.spelling import near_miss, suggestion
+from runthrough.spelling import suggestion
 
 
 class _SettingsTable(msgspec.Struct, rename="kebab"):
@@ -139,16 +137,3 @@ def _format_named(name: str) -> Format:
     if name not in formats:
         raise UsageError(f"unknown format `{name}`; {suggestion(name, formats)}")
     return formats[name]
-
-
-def rules_named(names: Iterable[str]) -> set[str]:
-    """Returns the rules that these names select. The name of a group stands for its rules."""
-    rules = set()
-    for name in names:
-        chosen = {rule.name for rule in RULES.values() if name in (rule.name, rule.group, "all")}
-        if not chosen:
-            meant = near_miss(name, [*RULES, *GROUPS])
-            advice = f"did you mean `{meant}`?" if meant else "see `runthrough check --list-rules`"
-            raise UsageError(f"unknown rule `{name}`; {advice}")
-        rules |= chosen
-    return rules

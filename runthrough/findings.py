@@ -66,9 +66,6 @@ class Unanswered(NamedTuple):
     reason: str
 
 
-NotAsked = Unanswered
-
-
 def new_findings(before: Iterable[Finding], after: Iterable[Finding]) -> list[Finding]:
     """Returns the findings that a page did not have before it was changed."""
     known = Counter(map(_identity, before))

@@ -1,41 +1,22 @@
-"""Page -> Findings: asks every chosen rule, and leaves one finding for each fault."""
+"""Asks every chosen rule about a page, and leaves one finding for each fault."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from runthrough.check.analysis import PageAnalysis, analyse_page
 from runthrough.check.earlier_pages import naming_line
-from runthrough.check.ignoring import UNUSED, Ignores
-from runthrough.check.rules import RULES, Fault
-from runthrough.check.rules.overruling import overrule
-from runthrough.findings import Edit, Finding, NotAsked
+from runthrough.check.rules import RULES, Fault, Rule
+from runthrough.check.rules.ignoring import Ignores
+from runthrough.check.rules.page.unused_ignore import unused_comments
+from runthrough.findings import Edit, Finding, Severity, Unanswered
 from runthrough.models.files import ModelHub
-from runthrough.pages.model import Block, Page
+from runthrough.pages.model import Page
 from runthrough.pages.spans import Span
-from runthrough.programs.description import Catalog, load_catalog
+from runthrough.programs.catalog import Catalog, load_catalog
 
 UNDERSTOOD, NOT_UNDERSTOOD, SKIPPED = "understood", "not_understood", "skipped"
-
-# A fault often shows to several rules. Each line here explains what the later ones find, if they
-# are about one command, or have a place in common.
-_CAUSES_FIRST = [
-    "conflict-marker broken-fence",
-    "unclosed-quote contradicting-label",
-    "foreign-syntax typographic-character run-together misplaced-flag placeholder malformed-url",
-    "text-in-command",
-    "invalid-json missing-value",
-    "wrong-value stray-argument incomplete-command misspelt-program",
-    "refused-command flag-not-in-help",
-]
-_RANKS = {name: rank for rank, names in enumerate(_CAUSES_FIRST) for name in names.split()}
-_COMPARE_ONLY = (
-    "tabs-differ",
-    "stale-output",
-    "lost-setting",
-    "powershell-quoting",
-    "misspelt-name",
-)
 
 AskPrograms = Callable[[PageAnalysis], None]  # adds the verdicts to it
 
@@ -47,9 +28,14 @@ class Checked:
     blocks: Counter[str]  # how many were understood, not understood and skipped
     fixed: int = 0
     diff: bytes = b""
-    not_asked: list[NotAsked] = field(default_factory=list)
+    not_asked: list[Unanswered] = field(default_factory=list)
     unsettled: Collection[str] = ()  # the rules that may have more to say, if more is asked
     asked: int = 0  # commands that a program has judged
+
+
+class Violation(NamedTuple):
+    rule: Rule
+    fault: Fault
 
 
 def check_page(
@@ -62,123 +48,137 @@ def check_page(
     analysis = analyse_page(page, catalog or load_catalog(), hub)
     if ask_programs:
         ask_programs(analysis)
-    levels = ("", "--ask-hub" if hub else "", "--ask-programs" if ask_programs else "")
-    rules = {name for name in (RULES if rules is None else rules) if RULES[name].needs in levels}
-    faults: dict[tuple[int, int, str], Fault] = {}
-    of_earlier_pages = naming_line(page)  # which are checked by themselves
-    for name, rule in RULES.items():
-        for fault in rule.check(analysis) if name in rules else ():
-            if fault.line == of_earlier_pages and name != "directive":
-                continue
-            key = fault.line, fault.span.line if fault.span else fault.line, name
-            faults[key] = _merge(faults.get(key), fault)
-    found = [(key[2], faults[key]) for key in sorted(faults)]
+    options = ("", "--ask-hub" if hub else "", "--ask-programs" if ask_programs else "")
+    chosen = [
+        rule
+        for rule in RULES.values()
+        if rule.needs in options and (rules is None or rule.name in rules)
+    ]
+    violations = _violations(analysis, chosen)
+
     ignores = Ignores(page)
-    if analysis.verdicts:
-        for each in found:
-            ignores.covers(*each)  # a plain check still needs the comment
-        found = list(overrule(found, analysis.verdicts))
-    kept = [each for each in _without_echoes(analysis, found) if not ignores.covers(*each)]
-    findings = [_finding(analysis, *each) for each in _by_cause(kept)]
-    findings += (_finding(analysis, "directive", fault, []) for fault in ignores.unknown_rules())
-    answered = ("",) if analysis.not_asked else levels
-    unsettled = {name for name, rule in RULES.items() if rule.needs not in answered}
-    unused = ignores.unused(rules - unsettled)
-    findings += (_finding(analysis, UNUSED, fault, []) for fault in unused)
-    checked = Checked(page, findings, Counter(_verdict(analysis, block) for block in page.blocks))
-    checked.not_asked, checked.unsettled = sorted(set(analysis.not_asked)), unsettled
-    checked.asked = len(analysis.verdicts)
-    return checked
+    ignored = [ignores.covers(rule.name, fault.lines) for rule, fault in violations]
+    is_echo = _echoes(analysis, violations)
+    kept = [each for each, *drop in zip(violations, ignored, is_echo, strict=True) if not any(drop)]
+
+    answered = ("",) if analysis.not_asked else options
+    unsettled = {rule.name for rule in RULES.values() if rule.needs not in answered}
+    if (rule := RULES["unused-ignore"]) in chosen:
+        settled = {each.name for each in chosen} - unsettled
+        kept += (Violation(rule, fault) for fault in unused_comments(analysis, ignores, settled))
+
+    return Checked(
+        page,
+        [_finding(analysis, rule, faults) for rule, faults in _by_cause(kept)],
+        _count_blocks(analysis),
+        not_asked=sorted(set(analysis.not_asked)),
+        unsettled=unsettled,
+        asked=len(analysis.verdicts),
+    )
 
 
-def _merge(first: Fault | None, second: Fault) -> Fault:
-    """One finding for a rule and a line, however many routes meet it."""
-    if first is None:
-        return second
-    kept = second if second.certain and not first.certain else first
-    return replace(kept, routes=tuple(dict.fromkeys(first.routes + second.routes)))
+def _violations(analysis: PageAnalysis, rules: Iterable[Rule]) -> list[Violation]:
+    """Returns one for each rule and line, however many routes meet it, in the order of the page."""
+    # The steps of earlier pages stand at this line. Those pages are checked by themselves.
+    of_earlier_pages = naming_line(analysis.page)
+    merged: dict[tuple[int, int, str], Violation] = {}
+    for rule in rules:
+        for fault in rule.check(analysis):
+            if fault.line == of_earlier_pages and fault.span.path:
+                continue
+            key = fault.line, fault.span.line, rule.name
+            if earlier := merged.get(key):
+                fault = replace(earlier.fault, routes=earlier.fault.routes + fault.routes)
+            merged[key] = Violation(rule, fault)
+    return [merged[key] for key in sorted(merged)]
 
 
-def _without_echoes(
-    analysis: PageAnalysis, found: list[tuple[str, Fault]]
-) -> Iterator[tuple[str, Fault]]:
-    if len(found) < 2:
-        yield from found
-        return
-    starts = analysis.statement_starts
-    by_line: dict[int, set[str]] = {}  # the rules that have an error there
-    by_command: dict[int, set[str]] = {}  # or a place of an error
-    for name, fault in found:
-        if fault.certain:
-            by_line.setdefault(fault.line, set()).add(name)
-            for line in filter(None, (fault.line, fault.related)):
-                by_command.setdefault(starts.get(line, line), set()).add(name)
-    unpaired = {
-        analysis.block_at(f.line) for name, f in found if name == "broken-fence" and f.certain
+def _echoes(analysis: PageAnalysis, violations: list[Violation]) -> list[bool]:
+    """Says of each violation whether it only repeats another, since one fault can break two rules.
+
+    Of those that mark the same text, the first error is kept. A warning also gives way to any error
+    in a command at which it points.
+    """
+    first_lines = {
+        line.number: statement.lines[0].number
+        for _, script in (analysis.scripts if len(violations) > 1 else ())
+        for statement in script.statements
+        for line in statement.lines
     }
-    for name, fault in found:
-        if name != "broken-fence" and analysis.block_at(fault.line) in unpaired - {None}:
-            continue  # what such a block holds is not all code
-        if name in _COMPARE_ONLY:
-            lines = filter(None, (fault.line, fault.related))
-            others = {other for n in lines for other in by_command.get(starts.get(n, n), ())}
-            is_echo = not others.issubset(_COMPARE_ONLY)
-        else:
-            own = _RANKS.get(name, 0)
-            is_echo = any(_RANKS.get(other, own) < own for other in by_line.get(fault.line, ()))
-        if not is_echo:
-            yield name, fault
+    errors = (fault for rule, fault in violations if rule.severity is Severity.ERROR)
+    failing = {first_lines.get(fault.line, fault.line) for fault in errors}
+
+    def precedence(index: int) -> tuple[bool, int]:
+        rule, fault = violations[index]
+        return rule.severity is Severity.WARNING, fault.span.column
+
+    is_echo = [False] * len(violations)
+    marked: dict[tuple[int, int], list[Span]] = defaultdict(list)
+    for index in sorted(range(len(violations)), key=precedence):
+        rule, fault = violations[index]
+        span, on_line = fault.span, marked[fault.line, fault.span.line]
+        is_echo[index] = any(span[:2] < each[2:4] and each[:2] < span[2:4] for each in on_line)
+        if rule.severity is Severity.WARNING:
+            is_echo[index] |= any(first_lines.get(line, line) in failing for line in fault.lines)
+        if rule.group != "hub":  # Each of those rules has separate proof.
+            on_line.append(span)
+    return is_echo
 
 
-def _by_cause(found: list[tuple[str, Fault]]) -> Iterator[tuple[str, Fault, list[Fault]]]:
-    """Each cause's first fault, with its others."""
-    groups: dict[tuple[str, bool, Hashable], list[Fault]] = {}
-    for index, (name, fault) in enumerate(found):
-        groups.setdefault((name, fault.certain, fault.cause or (index,)), []).append(fault)
-    return ((key[0], first, others) for key, (first, *others) in groups.items())
+def _by_cause(violations: list[Violation]) -> Iterator[tuple[Rule, list[Fault]]]:
+    groups: dict[tuple[str, Hashable], list[Fault]] = defaultdict(list)
+    for rule, fault in violations:
+        groups[rule.name, fault.cause or object()].append(fault)
+    return ((RULES[name], faults) for (name, _), faults in groups.items())
 
 
-def _finding(analysis: PageAnalysis, name: str, fault: Fault, others: list[Fault]) -> Finding:
-    page = analysis.page
-    span = _span(page, fault.span, fault.line)
-    places = [_span(page, fault.related_span, fault.related)] if fault.related else []
-    places += (_span(page, other.span, other.line) for other in others)
-    related = tuple(place for place in places if place[::4] != span[::4])
-    routes = tuple(dict.fromkeys(route for each in (fault, *others) for route in each.routes))
-    block = analysis.block_at(fault.line)
+def _finding(analysis: PageAnalysis, rule: Rule, faults: list[Fault]) -> Finding:
+    """Makes one finding of the faults that have one cause. All but the first are related places."""
+    page, first = analysis.page, faults[0]
+    # An included file's lines may be indented by the page, and that indentation is in no file.
+    span, *places = (
+        each.span._replace(column=max(each.span.column, 1))
+        for each in (first, first.related, *faults[1:])
+        if each
+    )
+    related = [
+        each for each in places if each.line and (each.line, each.path) != (span.line, span.path)
+    ]
+    block = analysis.block_at(first.line)
+    routes = [route for fault in faults for route in fault.routes]
     if block and not routes:
-        routes = tuple(r.name for r in analysis.walkthrough.systems if block in r.blocks)
-    is_deliberate = block and block.directive("fails")
-    edits = () if is_deliberate else (each.edit for each in (fault, *others))
+        routes = [system.name for system in analysis.walkthrough.systems if block in system.blocks]
+    edits = [fault.edit for fault in faults if fault.edit and _can_apply(page, fault.edit)]
     return Finding(
         span.path or page.path.as_posix(),
         span,
-        name,
-        fault.severity,
-        fault.message,
-        related,
-        routes,
-        fault.fix,
-        tuple(edit for edit in edits if edit and _applies(page, edit)),
+        rule.name,
+        Severity.ERROR if page.is_strict else rule.severity,
+        first.message,
+        tuple(related),
+        tuple(dict.fromkeys(routes)),
+        first.fix,
+        () if block and block.directive("fails") else tuple(edits),
         page.path.as_posix() if span.path else "",
     )
 
 
-def _applies(page: Page, edit: Edit) -> bool:
+def _can_apply(page: Page, edit: Edit) -> bool:
     line, column, end_line, end_column, path = edit.span[:5]
     if path or line != end_line:
-        return False  # other pages may include the same file, and read it otherwise
+        return False  # Other pages may include the same file, and read it otherwise.
     return edit.old in (None, page.lines[line - 1][column - 1 : end_column - 1])
 
 
-def _span(page: Page, span: Span | None, line: int) -> Span:
-    if span is None:
-        return page.span_of_line(line)
-    return span._replace(column=max(span.column, 1))  # an include's indentation is in no file
-
-
-def _verdict(analysis: PageAnalysis, block: Block) -> str:
-    """Output and data are skipped. A block is understood if every command in it is."""
-    if any(block in world.not_understood for world in analysis.worlds):
-        return NOT_UNDERSTOOD
-    return UNDERSTOOD if block.is_python or block in analysis.read_blocks else SKIPPED
+def _count_blocks(analysis: PageAnalysis) -> Counter[str]:
+    """A block is understood if every command in it is. Output and data are skipped."""
+    unknown = set().union(*(world.not_understood for world in analysis.worlds))
+    read = {tree.block for world in analysis.worlds for tree in world.trees}
+    read |= {block for block, script in analysis.scripts if script.commands}
+    counts: Counter[str] = Counter()
+    for block in analysis.page.blocks:
+        if block in unknown:
+            counts[NOT_UNDERSTOOD] += 1
+        else:
+            counts[UNDERSTOOD if block.is_python or block in read else SKIPPED] += 1
+    return counts

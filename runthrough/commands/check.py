@@ -10,9 +10,9 @@ from pathlib import Path
 
 from runthrough.check.baseline import Baseline
 from runthrough.check.checking import Checked
-from runthrough.check.rules import RULES
+from runthrough.check.rules import RULES, rules_named
 from runthrough.commands.check_jobs import Job, do_jobs, do_jobs_asking
-from runthrough.configuration import Configurations, rules_named
+from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
 from runthrough.findings import Severity
 from runthrough.pages import PageError

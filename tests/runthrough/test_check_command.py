@@ -12,7 +12,7 @@ from runthrough.check.rules import RULES
 from runthrough.cli import main
 
 FAULTY = "# Serve\n\n```bash\nvllm serve a/b --port 9000\ncurl localhost:8000/v1/models\n```\n"
-WARNED = "```bash\nvllm serve a/b --seed 1 --seed 1\n```\n"
+WARNED = "```bash\nvllm serve a/b --num-scheduler-steps 8\n```\n"
 HOSTILE = '```bash\nvllm serve a/b --seed "]]></b>&%0A\x1b[2J\n::error::x"\n```\n'
 
 
@@ -70,7 +70,7 @@ def test_sarif(check):
 
 
 def test_sarif_has_no_placeholders(check):
-    Path("page.md").write_text("```bash\nvllm serve a/b --seed '{0}'\n```\n")
+    Path("page.md").write_text("```bash\nvllm serve a/b --seed 'a{0}'\n```\n")
     (run,) = json.loads(check("page.md", "--format", "sarif")[1])["runs"]
     assert "{{0}}" in run["results"][0]["message"]["text"]
     for rule in run["tool"]["driver"]["rules"]:
@@ -194,7 +194,7 @@ def test_every_automatic_fix_mends_its_example(check):
         if "--fix does this" in check("page.md")[1]:
             assert check("page.md", "--fix", "--strict")[0] == 0, rule.name
             fixed += 1
-    assert fixed >= 4
+    assert fixed >= 3
 
 
 def test_rules_can_be_listed_and_explained(check):

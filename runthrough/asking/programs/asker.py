@@ -12,7 +12,7 @@ from runthrough.asking.programs.versions import require_same_version
 from runthrough.asking.programs.words import variables_of
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.launches import Launch, Verdict
-from runthrough.findings import NotAsked
+from runthrough.findings import Unanswered
 from runthrough.pages.model import Shell
 from runthrough.programs.catalog import Catalog
 from runthrough.run.options import on_host_by_default
@@ -39,7 +39,7 @@ class ProgramAsker:
             except (CannotJudge, OSError) as reason:
                 path, program = analysis.page.path.as_posix(), launch.words[0]
                 analysis.not_asked.append(
-                    NotAsked(path, program.line, program.written, str(reason))
+                    Unanswered(path, program.line, program.written, str(reason))
                 )
 
     def close(self) -> None:

@@ -1,38 +1,15 @@
-"""The rules. Each is one small function, and its docstring is its entry in the manual."""
+"""The rules. Each folder is a group, and each rule is a file whose docstring is its manual page."""
 
-# Importing a module registers its rules.
-from runthrough.check.rules import (  # noqa: F401
-    addresses,
-    bodies,
-    command_lines,
-    containers,
-    draft_requests,
-    evidence,
-    fences,
-    flag_not_in_help,
-    foreign_syntax,
-    hub,
-    leftovers,
-    mounts,
-    names,
-    options,
-    page,
-    paths,
-    prose_hardware,
-    prose_models,
-    prose_numbers,
-    prose_settings,
-    refused_command,
-    requests,
-    shell,
-    slips,
-    speculation,
-    systems,
-    typos,
-    unused_draft,
-    variables,
-    versions,
-)
-from runthrough.check.rules.registry import RULES, Fault, Rule
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["RULES", "Fault", "Rule"]
+from runthrough.check.rules.names import covered_by, rules_named
+from runthrough.check.rules.registry import GROUPS, RULES, Fault, Rule
+
+__all__ = ["GROUPS", "RULES", "Fault", "Rule", "covered_by", "rules_named"]
+
+# Importing a rule's module registers the rule.
+for _group in GROUPS:
+    _package = import_module(f"{__name__}.{_group}")
+    for _module in iter_modules(_package.__path__):
+        import_module(f"{_package.__name__}.{_module.name}")

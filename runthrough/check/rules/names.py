@@ -1,103 +1,79 @@
-"""Rules about things that one command names, and a later one calls by that name."""
+"""Resolves the rule names in settings, comments and baselines, including those of past releases."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from runthrough.check.analysis import PageAnalysis
-from runthrough.check.rules.registry import Fault, refusals, route_rule
-from runthrough.check.world import World
-from runthrough.programs.arguments import literal
-from runthrough.programs.effects import Name, NameKind
-from runthrough.programs.messages import code
-from runthrough.spelling import near_miss_in_letters
+from runthrough.check.rules.registry import GROUPS, RULES
+from runthrough.errors import UsageError
+from runthrough.spelling import near_miss
 
-_MOST_NAMES = 300
-_TAGGED = (NameKind.IMAGE, NameKind.MODEL)
-# Of these a page has few, so that any other name is suspect. An image may come from a registry.
-_PAGES_OWN = (NameKind.RELEASE, NameKind.ENVIRONMENT, NameKind.CLUSTER)
-
-
-@route_rule("shell")
-def unknown_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command refers to something by a different name than the one it was created with.
-
-    This covers images, networks, namespaces, Helm releases and repositories, conda environments,
-    clusters, pulled models and the objects in a manifest. A likely typo is an error. A completely
-    different name is a warning, if the page never uses the name that it created.
-
-    `check` also looks up these names in the page's repository: make targets, Compose services, a
-    package's extras and scripts, an image's build arguments, and a chart's values.
-
-    Example:
-          ```bash
-          conda create -n training python=3.12
-        - conda activate trainig
-        + conda activate training
-          ```
-    """
-    yield from refusals(world, "unknown-name")
-    names = _names_in(world)
-    everywhere = [each for other in analysis.worlds for each in _names_in(other)]
-    # A command that fetches what it lacks both uses a name and makes it.
-    own = {each.name for each in everywhere if not each.is_made}
-    known = {(e.kind, _plain(e)) for e in everywhere if e.is_made and e.name not in own}
-    used = {(each.kind, _plain(each)) for each in everywhere if not each.is_made}
-    made: dict[NameKind, dict[str, Name]] = defaultdict(dict)
-    for each in names:
-        name, earlier = _plain(each), made[each.kind]
-        if each.is_made:
-            earlier[name] = each
-        elif (
-            name not in earlier
-            and (each.kind, name) not in known
-            and all(n.name.known for n in (each, *earlier.values()))
-        ):
-            unused = [n for text, n in earlier.items() if (each.kind, text) not in used]
-            slip = earlier.get(near_miss_in_letters(name, earlier) or "")
-            if meant := slip or _left_unused(analysis, each, unused):
-                message = (
-                    f"no step made the {each.kind} {code(each.name.text)}: "
-                    f"line {meant.name.line} made {code(meant.name.text)}"
-                )
-                fix, cause = f"write {code(meant.name.text)}", (each.kind, name)
-                is_sure = slip is not None and not slip.is_fetched
-                yield Fault.at(each.name, message, meant.name, fix, certain=is_sure, cause=cause)
+# Each name maps to the other rules that now report faults which it once did. A name that is still
+# a rule's has been split. A name with no successor has been deleted.
+SUCCESSORS: dict[str, tuple[str, ...]] = {
+    "address-as-model": (),
+    "conflict-marker": ("placeholder",),
+    "container-name": ("unknown-name",),
+    "container-path-on-host": ("wrong-mount",),
+    "context-too-short": (),
+    "contradicting-label": (),
+    "copied-block": ("prose-model",),
+    "directive": ("unknown-path",),
+    "extra-dashes": ("misspelt-flag",),
+    "incomplete-request": ("refused-parameter",),
+    "joined-commands": ("stray-argument",),
+    "lost-setting": (),
+    "malformed-url": ("wrong-endpoint",),
+    "misplaced-flag": ("stray-argument",),
+    "missing-block": (),
+    "missing-device": (),
+    "missing-draft": ("unused-draft",),
+    "missing-path": ("unknown-path", "deleted-path", "clone-not-entered", "broken-alternative"),
+    "missing-value": ("incomplete-command",),
+    "misspelt-field": ("refused-parameter",),
+    "misspelt-flag": ("misspelt-name",),
+    "model-link": (),
+    "model-name": ("misspelt-name", "broken-alternative"),
+    "module-or-script": ("misspelt-program",),
+    "one-system-only": ("no-server",),
+    "outside-mount": ("wrong-mount",),
+    "port-in-use": ("wrong-port",),
+    "powershell-quoting": (),
+    "prose-precision": ("prose-setting",),
+    "read-only-mount": ("wrong-mount",),
+    "refused-parameter": ("broken-alternative",),
+    "repeated-flag": ("wrong-value",),
+    "run-together": ("misspelt-flag", "misspelt-name"),
+    "speculative-config": ("removed-flag",),
+    "stale-output": (),
+    "stranded-options": (),
+    "text-in-command": (),
+    "too-few-gpus": (),
+    "undocumented-variable": (),
+    "unexpanded-variable": ("unset-variable",),
+    "unexported-variable": ("unset-variable",),
+    "unpublished-port": ("wrong-port",),
+    "unreachable-host": (),
+    "unserved-config": (),
+    "wrong-continuation": ("foreign-syntax",),
+    "wrong-endpoint": ("broken-alternative",),
+    "wrong-mount": ("unknown-path", "broken-alternative"),
+    "wrong-port": ("misspelt-name", "broken-alternative"),
+}
 
 
-def _names_in(world: World) -> list[Name]:
-    names = world.names[:_MOST_NAMES]
-    ports = {each.port for each in names if each.port}
-    for request in world.requests[:_MOST_NAMES]:
-        if request.model and request.port in ports:
-            names.append(Name(NameKind.MODEL, literal(request.model, request.model_span)))
-    return sorted(names, key=lambda each: each.name.line)
+def covered_by(name: str) -> set[str]:
+    """Returns the rules that may now report a fault which was accepted under this name."""
+    direct = {name, *SUCCESSORS.get(name, ())} & RULES.keys()
+    return direct.union(*(SUCCESSORS.get(each, ()) for each in direct if name not in RULES))
 
 
-def _plain(name: Name) -> str:
-    text = name.name.text
-    if name.kind in _TAGGED:
-        return re.sub(r"^(?:docker\.io|localhost)/|:latest$", "", text)
-    return text
-
-
-def _left_unused(analysis: PageAnalysis, use: Name, unused: list[Name]) -> Name | None:
-    """What was made for this command, by the look of it."""
-    name = _plain(use)
-    if use.kind in _PAGES_OWN:
-        is_explained = name in analysis.prose_text or not re.fullmatch(r"[a-z][\w.-]*", name)
-        return unused[-1] if unused and not is_explained else None
-    if use.kind is NameKind.OBJECT:  # a chart or a controller makes others, and the text says so
-        kind, _, own = name.partition("/")
-        is_said = re.search(rf"(?<![\w-]){re.escape(own)}(?![\w-])", analysis.prose_text)
-        same_kind = (each for each in unused if each.name.text.startswith(f"{kind}/"))
-        alike = (e for e in same_kind if {*own.split("-")} & {*re.split("[/-]", _plain(e))[1:]})
-        return None if is_said or f"name: {own}" in analysis.code_text else next(alike, None)
-    if use.kind is NameKind.IMAGE:  # one from a registry need not have been made here
-        unused = [each for each in unused if not each.is_fetched and "/" not in name]
-    untagged = name.partition(":")[0] if use.kind in _TAGGED else None
-    stems = {_plain(each).partition(":")[0]: each for each in unused} if untagged else {}
-    longer = (
-        each for stem, each in stems.items() if stem.endswith((f"-{untagged}", f"_{untagged}"))
-    )
-    return stems.get(untagged or "") or next(longer, None)
+def rules_named(names: Iterable[str]) -> set[str]:
+    """Returns the rules that these names select. A group's name stands for all of its rules."""
+    rules: set[str] = set()
+    for name in names:
+        chosen = {rule.name for rule in RULES.values() if name in (rule.name, rule.group, "all")}
+        if not chosen and name not in SUCCESSORS:
+            meant = near_miss(name, [*RULES, *GROUPS])
+            advice = f"did you mean `{meant}`?" if meant else "see `runthrough check --list-rules`"
+            raise UsageError(f"unknown rule `{name}`; {advice}")
+        rules.update(chosen or SUCCESSORS[name])
+    return rules

@@ -1,65 +1,61 @@
-"""How a function becomes a rule."""
+"""Defines what a rule is, and the three decorators that make a function one."""
 
-import inspect
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
 from runthrough.check.world import World
 from runthrough.findings import Edit, Severity
 from runthrough.pages.spans import Located, Span
-from runthrough.programs.effects import Certainty
 from runthrough.programs.messages import listing
 
 GROUPS = ("speculation", "paths", "requests", "prose", "shell", "page", "hub")
+ERROR, WARNING = Severity.ERROR, Severity.WARNING
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    line: int
+    """A rule yields faults, and `check_page` makes findings of them."""
+
+    at: Located
     message: str
-    related: int | None = None  # the other line of the two that disagree
+    related: Located | None = None  # the other of the two places that disagree
     fix: str = ""
     _: KW_ONLY
-    certain: bool = True  # that a reader would fail or be misled; otherwise it is a warning
     edit: Edit | None = None
+    cause: Hashable = None  # a rule's faults with the same cause become one finding
     routes: tuple[str, ...] = ()
-    span: Span | None = None  # without one, the whole line is meant
-    related_span: Span | None = None
-    cause: Hashable = None  # a rule's faults of one cause make one finding
-    is_parsers: bool = False  # so that the real parser overrules it
-
-    @classmethod
-    def at(
-        cls,
-        where: Located,
-        message: str,
-        related: Located | int | None = None,
-        fix: str = "",
-        **more: Any,
-    ) -> "Fault":
-        span, other = where.span, None if isinstance(related, int | None) else related.span
-        line = related if isinstance(related, int) else other and other.page_line
-        more |= {"span": span, "related_span": other if line else None}
-        return cls(span.page_line, message, line or None, fix, **more)
 
     @property
-    def severity(self) -> Severity:
-        return Severity.ERROR if self.certain else Severity.WARNING
+    def span(self) -> Span:
+        return self.at.span
+
+    @property
+    def line(self) -> int:
+        return self.span.page_line
+
+    @property
+    def lines(self) -> list[int]:
+        """These are the page's lines at which the fault points."""
+        return [place.span.page_line for place in (self.at, self.related) if place]
 
 
-Check = Callable[[PageAnalysis], Iterable[Fault]]
-RouteCheck = Callable[[PageAnalysis, World], Iterable[Fault]]
+PageCheck = Callable[[PageAnalysis], Iterable[Fault]]
+WorldCheck = Callable[[PageAnalysis, World], Iterable[Fault]]
+C = TypeVar("C", bound=Callable[..., Iterable[Fault]])
 
 
 class Rule(NamedTuple):
     name: str
     group: str
-    check: Check
+    severity: Severity
     doc: str
+    check: PageCheck
     needs: str = ""  # the option of `check` without which it finds nothing
+    check_route: WorldCheck | None = None  # only for a `route_rule`
 
     @property
     def summary(self) -> str:
@@ -71,8 +67,8 @@ class Rule(NamedTuple):
 
     @property
     def example(self) -> list[str]:
-        """A page, as a diff: `-` marks the wrong lines and `+` the right ones."""
-        return [line[4:] for line in self.doc.partition("\nExample:\n")[2].split("\n")]
+        """The example is a page as a diff: `-` marks the wrong lines, and `+` the right ones."""
+        return [line[4:] for line in self.doc.partition("\nExample:\n")[2].splitlines()]
 
     def page(self, right: bool) -> str:
         dropped = "-" if right else "+"
@@ -80,93 +76,79 @@ class Rule(NamedTuple):
 
 
 RULES: dict[str, Rule] = {}
-_ROUTE_CHECKS: list[RouteCheck] = []
 
 
-def rule(
-    group: str, needs: str = "", severity: Severity = Severity.ERROR
-) -> Callable[[Check], Check]:
-    """Registers a rule about a whole page, under its function's name."""
-
-    def register(check: Check) -> Check:
-        def warn(analysis: PageAnalysis) -> Iterator[Fault]:
-            return (replace(fault, certain=False) for fault in check(analysis))
-
-        _add(check, group, warn if severity is Severity.WARNING else check, needs)
-        return check
-
-    return register
+def page_rule(severity: Severity, needs: str = "") -> Callable[[C], C]:
+    """Registers a rule that is asked once about the whole page."""
+    return lambda check: _register(check, severity, needs, check=check)
 
 
-def system_rule(group: str) -> Callable[[RouteCheck], RouteCheck]:
-    """Registers a rule about what the commands say, which no choice of the reader's can change."""
-    return partial(_register_on, _each_system, group)
+def system_rule(severity: Severity, needs: str = "") -> Callable[[C], C]:
+    """Registers a rule about what the commands say. It is asked once for each system."""
+    return lambda check: _register(check, severity, needs, check=partial(_on_each_system, check))
 
 
-def route_rule(group: str) -> Callable[[RouteCheck], RouteCheck]:
-    """Registers a rule about what the commands have made, which is asked once for each route."""
-    return partial(_register_on, _each_route, group)
+def route_rule(severity: Severity, needs: str = "") -> Callable[[C], C]:
+    """Registers a rule about what earlier commands have made. It is asked once for each route.
+
+    It reports only a fault that the reader meets whichever alternatives they have taken. A rule
+    that `needs` a real source has proof, and so reports a fault on any route.
+    """
+    ask = _on_any_route if needs else _on_every_route
+    return lambda check: _register(
+        check, severity, needs, check=partial(ask, check), check_route=check
+    )
 
 
-def _register_on(
-    ask: Callable[[RouteCheck, PageAnalysis], Iterator[Fault]], group: str, check: RouteCheck
-) -> RouteCheck:
-    _add(check, group, partial(ask, check))
-    if ask is _each_route and group != "hub":
-        _ROUTE_CHECKS.append(check)
-    return check
+def _register(function: C, severity: Severity, needs: str, **checks: Any) -> C:
+    *_, group, module = function.__module__.split(".")
+    name, doc = module.replace("_", "-"), sys.modules[function.__module__].__doc__ or ""
+    RULES[name] = Rule(name, group, severity, doc, needs=needs, **checks)
+    return function
 
 
-def _each_system(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
+def _on_each_system(check: WorldCheck, analysis: PageAnalysis) -> Iterator[Fault]:
     for world, names in analysis.systems.items():
-        yield from (replace(fault, routes=names) for fault in check(analysis, world))
+        for fault in check(analysis, world):
+            yield replace(fault, routes=names)
 
 
-def _each_route(check: RouteCheck, analysis: PageAnalysis) -> Iterator[Fault]:
-    """After a choice, a fault on every alternative is an error, and on only some a warning."""
-    judged = set()
-    for route, world in analysis.route_worlds:
-        for fault in _faults_in(analysis, check, world):
-            if (key := (route.name, fault.line, fault.certain)) in judged:
-                continue
-            judged.add(key)
-            for other in analysis.other_ways_to(fault.line, route) if route.taken else ():
-                theirs = analysis.world_of(other)
-                if all(each.line != fault.line for each in _faults_in(analysis, check, theirs)):
-                    own = [label for label in route.alternatives if label not in other.alternatives]
-                    when = f", if the reader takes {listing(own)}" if own else ""
-                    is_sure = fault.certain and _fails_at(fault.line, analysis, theirs)
-                    fault = replace(
-                        fault, message=fault.message + when, certain=is_sure, cause=fault.related
-                    )
-                    if not is_sure:
-                        break
-            yield replace(fault, routes=(route.name,))
+def _on_every_route(check: WorldCheck, analysis: PageAnalysis) -> Iterator[Fault]:
+    return (fault for fault, only_after in route_faults(analysis, check) if only_after is None)
+
+
+def _on_any_route(check: WorldCheck, analysis: PageAnalysis) -> Iterator[Fault]:
+    return (with_condition(*found) for found in route_faults(analysis, check))
+
+
+def with_condition(fault: Fault, only_after: list[str] | None) -> Fault:
+    """Adds the alternatives that lead to a fault to its message."""
+    if not only_after:
+        return fault
+    message = f"{fault.message}, if the reader takes {listing(only_after)}"
+    return replace(fault, message=message, cause=fault.related.span if fault.related else None)
 
 
 @once_per_page
-def _faults_in(analysis: PageAnalysis, check: RouteCheck, world: World) -> list[Fault]:
+def route_faults(analysis: PageAnalysis, check: WorldCheck) -> list[tuple[Fault, list[str] | None]]:
+    """Returns each fault with the alternatives that lead to it, or with None if they all do."""
+    found: dict[tuple[str, int], tuple[Fault, list[str] | None]] = {}
+    for route in analysis.routes:
+        for fault in _faults_in(analysis, check, analysis.world_of(route)):
+            if (route.name, fault.line) in found:
+                continue
+            only_after = None
+            for other in analysis.other_ways_to(fault.line, route):
+                theirs = _faults_in(analysis, check, analysis.world_of(other))
+                if all(each.line != fault.line for each in theirs):
+                    only_after = [
+                        each for each in route.alternatives if each not in other.alternatives
+                    ]
+                    break
+            found[route.name, fault.line] = replace(fault, routes=(route.name,)), only_after
+    return list(found.values())
+
+
+@once_per_page
+def _faults_in(analysis: PageAnalysis, check: WorldCheck, world: World) -> list[Fault]:
     return list(check(analysis, world))
-
-
-def _fails_at(line: int, analysis: PageAnalysis, world: World) -> bool:
-    """Whether any rule finds that the command on this line fails."""
-    start = analysis.statement_starts.get
-    faults = (each for check in _ROUTE_CHECKS for each in _faults_in(analysis, check, world))
-    return any(f.certain and start(f.line, f.line) == start(line, line) for f in faults)
-
-
-def refusals(world: World, name: str, *also: Certainty) -> Iterator[Fault]:
-    """What the route's programs refuse under this rule's name, unless the page announces it."""
-    for refusal, block in world.refusals:
-        is_told = refusal.certainty in (Certainty.SURE, Certainty.LIKELY, *also)
-        if refusal.rule == name and is_told and not block.directive("fails"):
-            is_sure = refusal.certainty is Certainty.SURE
-            more = {"certain": is_sure, "is_parsers": refusal.is_parsers}
-            yield Fault.at(refusal.at, refusal.message, refusal.related, refusal.fix, **more)
-
-
-def _add(function: Callable[..., object], group: str, check: Check, needs: str = "") -> None:
-    name = function.__name__.replace("_", "-")
-    needs = "--ask-hub" if group == "hub" else needs
-    RULES[name] = Rule(name, group, check, inspect.cleandoc(function.__doc__ or ""), needs)

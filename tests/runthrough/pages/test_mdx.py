@@ -1,7 +1,6 @@
 import pytest
 
 from runthrough.pages import parse_page, read_page, routes_of
-from tests.runthrough.formats import rules_broken
 
 A, B = "```bash\na\n```", "```bat\nb\n```"
 TABS = {
@@ -51,11 +50,6 @@ def test_steps_are_sections_and_not_alternatives():
 def test_a_comment_holds_a_directive_or_hides_a_block():
     page = parse_page(f"{{/*\n{B}\n*/}}\n{{/* runthrough: skip no GPU */}}\n{A}\n", "page.mdx")
     assert [block.directive("skip").argument for block in page.blocks] == ["no GPU"]
-
-
-def test_a_tab_with_only_a_picture_is_not_empty():
-    assert rules_broken('<Tab title="a">\n<Picture src="a" />\n</Tab>\n', "a.mdx") == []
-    assert rules_broken('<Tab title="a">\n</Tab>\n', "a.mdx") == ["missing-block"]
 
 
 def test_a_partial_is_read_where_it_is_used_and_not_where_it_is_shown(tmp_path):

@@ -100,73 +100,17 @@ def test_the_released_routes_still_hold_every_block():
     assert [step.script for step in route.steps] == ["x\n", "y\n"]
 
 
-def test_servers_on_one_port_are_alternatives_each_with_its_own_requests():
-    page = f"## Small\n{serve('s')}{ask('s')}## Large\n{serve('l')}{ask('l')}## Health\n"
-    routes = ways(page + block("curl localhost:8000/health"))
-    assert [[len(route), "acme/s" in route[0], "acme/s" in route[1]] for route in routes] == [
-        [3, True, True],
-        [3, False, False],
-    ]
-
-
-def test_servers_in_one_block_are_alternatives():
-    page = block("export A=1\nvllm serve a/b\nvllm serve a/c") + block("curl localhost:8000/health")
-    assert ways(page) == [
-        ["export A=1", f"vllm serve a/{model}", "curl localhost:8000/health"] for model in "bc"
-    ]
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        serve("a") + serve("b", 8001),
-        serve("a") + "In a second terminal:\n" + serve("b"),
-        block("timeout 9 vllm serve a/b") + "Then:\n" + serve("b"),
-        serve("a") + block("./stop.sh") + "Then:\n" + serve("b"),
-        block("vllm serve a/b &\nkill %1") + "Then:\n" + serve("b"),
-        serve("a") + "<!-- runthrough: stop-servers -->\n" + serve("b"),
-        "---\nrunthrough: {python: shared}\n---\n## A\n" + serve("a") + "## B\n" + serve("b"),
-        block("python server.py --port 8000") + "Ask:\n" + block("python ask.py --port 8000"),
-    ],
-)
-def test_servers_that_do_not_clash_or_must_not_stay_on_one_route(page):
-    assert len(ways(page)) == 1
-
-
-def test_a_later_server_keeps_what_it_builds_on():
-    download = "hf download acme/b --local-dir models/b"
-    page = f"## Plain\n{block(download)}{block('vllm serve ./models/b')}"
-    page += f"## Eager\n{block('vllm serve ./models/b --enforce-eager')}"
-    assert [route[0] for route in ways(page)] == [download, download]
-    assert found(page) == []
-
-
-@pytest.mark.parametrize(("asked", "steps"), [("b", 5), ("a", 8)])
-def test_an_alternative_that_makes_everything_anew_takes_only_what_it_asks_for(asked, steps):
-    def section(name, asked):
-        export = f"python export_model.py text_generation --source_model acme/{name}"
-        to = "--model_repository_path m --config_file_path m/config.json"
-        script = f"mkdir m\ncurl -O https://example.com/export_model.py\n{export} {to}"
-        server = "ovms --config_path m/config.json --rest_port 8000"
-        return f"## With {name}\n{block(script)}{block(server)}{ask(asked).replace('/v1', '/v3')}"
-
-    page = section("a", "a") + section("b", asked)
-    assert len(ways(page)[1]) == steps
-    assert found(page) == []
-
-
-def test_one_alternatives_folder_does_not_reach_the_next():
-    page = block("hf download acme/b --local-dir m/b")
-    page += "## Bare\n" + block("mkdir build\ncd build\nvllm serve ../m/b")
-    page += "## Boxed\n" + block(
-        "docker run -p 8000:8000 -v $PWD/m:/m vllm/vllm-openai --model /m/b"
-    )
-    assert found(page) == []
+def test_servers_on_one_port_are_no_choice():
+    assert len(ways(f"## Small\n{serve('a')}## Large\n{serve('b')}")) == 1
 
 
 @pytest.mark.parametrize(
     ("ports", "expected"),
-    [((8000, 8000), []), ((8000, 9000), ["11 wrong-port?"]), ((9000, 9001), ["11 wrong-port"])],
+    [
+        ((8000, 8000), []),
+        ((8000, 9000), ["11 broken-alternative?"]),
+        ((9000, 9001), ["11 wrong-port"]),
+    ],
 )
 def test_a_fault_on_only_some_alternatives_is_a_warning(ports, expected):
     options = "".join(f"## Option {n}\n{serve('a', port)}" for n, port in enumerate(ports, 1))
@@ -181,7 +125,7 @@ def test_such_a_warning_names_the_alternative():
 def test_a_fault_in_a_later_choice_is_tried_with_each_earlier_alternative():
     page = f"## Option 1\n{serve('a')}## Option 2\n{serve('a', 9000)}## Ask\n"
     page += tab("X", "true") + f"/// tab | Y\n{ask('a')}///\n"
-    assert found(page) == ["17 wrong-port?"]
+    assert found(page) == ["17 broken-alternative?"]
 
 
 def test_a_fault_inside_an_alternative_is_an_error():
@@ -191,12 +135,6 @@ def test_a_fault_inside_an_alternative_is_an_error():
 
 def test_a_lone_alternative_directive_is_an_error():
     assert found(f"<!-- runthrough: alternative -->\n{block('one')}") == ["1 directive"]
-
-
-def test_a_step_that_fails_on_each_alternative_for_another_reason_is_an_error():
-    page = f"## Option 1\n{serve('a', 9000)}## Option 2\n{serve('a')}## Ask\n"
-    page += block("curl localhost:8000/v3/models")
-    assert sorted(found(page)) == ["11 wrong-endpoint", "11 wrong-port"]
 
 
 def test_output_below_tabs_is_compared_only_with_the_tab_that_it_follows():

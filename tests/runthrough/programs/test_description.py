@@ -33,9 +33,9 @@ def rules_broken(tmp_path, script):
         ("", "", []),
         ("--weights", "--wieghts", ["misspelt-flag"]),
         ("--name chat", "--name bot", ["model-name"]),
-        ("80:7000", "80:8000", ["unpublished-port"]),
+        ("80:7000", "80:8000", ["wrong-port"]),
         ("/api/completions", "/api/completion", ["wrong-endpoint"]),
-        (":/m ", ":/data ", ["outside-mount"]),
+        (":/m ", ":/data ", ["wrong-mount"]),
     ],
 )
 def test_a_team_can_describe_its_own_server(tmp_path, old, new, rules):

@@ -11,7 +11,7 @@ from tests.runthrough.checked import block, found
 
 PACKAGE = Path(runthrough.__file__).parent
 # A rule's example is a page, and needs some bundled program to show the fault with.
-EXAMPLE = re.compile(r'\n    Example:\n.*?"""', re.DOTALL)
+EXAMPLE = re.compile(r'^Example:\n.*?"""', re.DOTALL | re.MULTILINE)
 ACME = """
 [[program]]
 name = "acme serve"
@@ -57,7 +57,7 @@ def rules_for(script, tmp_path, more=""):
 def test_a_server_has_only_the_methods_that_it_declares(tmp_path):
     script = """acme serve --weights /w --spec '{"method": "EAGLE"}'"""
     assert rules_for(script, tmp_path) == []
-    assert rules_for(script.replace("EAGLE", "guess"), tmp_path) == ["speculative-config"]
+    assert rules_for(script.replace("EAGLE", "guess"), tmp_path) == ["removed-flag"]
     assert rules_for(script, tmp_path, 'speculation = { methods = "EAGLE3" }') == [
         "speculative-config"
     ]

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from runthrough import findings
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.facts import NamedModel
+from runthrough.findings import Unanswered
 from runthrough.models.files import Missing, ModelFiles, ModelFolder, NotAsked
 
 ELSEWHERE = "the page fetches it from another hub"
@@ -26,7 +26,7 @@ def asking(analysis: PageAnalysis, *models: NamedModel) -> Iterator[None]:
         page, subject = analysis.page, error.model or named.name
         span = page.cells.in_file(named.span) if page.cells else named.span
         path = span.path or page.path.as_posix()
-        analysis.not_asked.append(findings.NotAsked(path, span.line, subject, str(error)))
+        analysis.not_asked.append(Unanswered(path, span.line, subject, str(error)))
 
 
 def files_of(analysis: PageAnalysis, model: NamedModel) -> ModelFiles:

@@ -1,4 +1,15 @@
-"""The rule `context-too-long`."""
+"""A server is given a longer context than its model has, and would refuse to start.
+
+RoPE scaling counts, whether it is in the model's config or in the command's overrides. The rule
+is silent if the page sets the server's variable that allows a longer context, and for servers
+that start all the same.
+
+Example:
+      ```bash
+    - vllm serve acme/chat --max-model-len 32768
+    + vllm serve acme/chat --max-model-len 8192
+      ```
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +17,7 @@ from collections.abc import Iterator
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.hub.asking import asking, target_files
 from runthrough.check.rules.hub.served_config import served_config
-from runthrough.check.rules.registry import Fault, route_rule
+from runthrough.check.rules.registry import ERROR, Fault, route_rule
 from runthrough.check.world import World
 from runthrough.models.limits import longest_context
 from runthrough.programs.messages import code
@@ -14,20 +25,8 @@ from runthrough.programs.messages import code
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "K": 2**10, "M": 2**20}
 
 
-@route_rule("hub")
+@route_rule(ERROR, needs="--ask-hub")
 def context_too_long(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A server is given a longer context than its model has, and would refuse to start.
-
-    RoPE scaling counts, whether it is in the model's config or in the command's overrides. The rule
-    is silent if the page sets the server's variable that allows a longer context, and for servers
-    that start all the same.
-
-    Example:
-          ```bash
-        - vllm serve acme/chat --max-model-len 32768
-        + vllm serve acme/chat --max-model-len 8192
-          ```
-    """
     for deployment in world.deployments:
         call, target = deployment.call, deployment.target
         given, traits = call.role("context_length"), call.description.hub
@@ -41,7 +40,7 @@ def context_too_long(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             longest = max(longest, longest_context(files.json("params.json")) or 0)
             if (tokens := _tokens(given.text)) > longest:
                 message = f"this asks for {tokens} tokens, but {code(files.name)} has {longest}"
-                yield Fault.at(given, message, target, f"ask for at most {longest}")
+                yield Fault(given, message, target, f"ask for at most {longest}")
 
 
 def _tokens(text: str) -> int:

@@ -1,33 +1,32 @@
-"""The rule `mismatched-draft`."""
+"""A draft or a head does not fit the model that it is deployed or exported with.
+
+A head must read hidden states of the target's size, from layers that the target has, and share
+its vocabulary. A draft that is a whole model must have the target's tokenizer. Some servers
+also demand the same `vocab_size`, which padding makes differ within some families. A head that
+has the right sizes, but was trained for another model, is not found.
+
+Example:
+      ```bash
+      vllm serve acme/chat -sc \\
+    -   '{"method": "eagle3", "model": "acme/small-eagle3", "num_speculative_tokens": 2}'
+    +   '{"method": "eagle3", "model": "acme/chat-eagle3", "num_speculative_tokens": 2}'
+      ```
+"""
 
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.facts import Deployment
 from runthrough.check.rules.hub.asking import asking, files_of
-from runthrough.check.rules.registry import Fault, route_rule
+from runthrough.check.rules.registry import ERROR, Fault, route_rule
 from runthrough.check.world import World
 from runthrough.models.drafts import WHOLE_MODEL, method_of, misfit
 from runthrough.models.files import ModelFiles, number
 from runthrough.programs.messages import code
 
 
-@route_rule("hub")
+@route_rule(ERROR, needs="--ask-hub")
 def mismatched_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A draft or a head does not fit the model that it is deployed or exported with.
-
-    A head must read hidden states of the target's size, from layers that the target has, and share
-    its vocabulary. A draft that is a whole model must have the target's tokenizer. Some servers
-    also demand the same `vocab_size`, which padding makes differ within some families. A head that
-    has the right sizes, but was trained for another model, is not found.
-
-    Example:
-          ```bash
-          vllm serve acme/chat -sc \\
-        -   '{"method": "eagle3", "model": "acme/small-eagle3", "num_speculative_tokens": 2}'
-        +   '{"method": "eagle3", "model": "acme/chat-eagle3", "num_speculative_tokens": 2}'
-          ```
-    """
     for deployment in world.deployments:
         target, drafter = deployment.target, deployment.drafter
         if not (drafter and deployment.draft):
@@ -37,7 +36,7 @@ def mismatched_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             if reason := misfit(*pair, deployment.draft.method) or _size_misfit(deployment, *pair):
                 message = f"the draft {code(drafter.name)} does not fit {code(target.name)}"
                 fix = "use a draft that was made for this model"
-                yield Fault.at(deployment.draft, f"{message}: {reason}", target, fix, cause=message)
+                yield Fault(deployment.draft, f"{message}: {reason}", target, fix, cause=message)
 
 
 def _size_misfit(deployment: Deployment, target: ModelFiles, draft: ModelFiles) -> str | None:

@@ -1,4 +1,15 @@
-"""The rule `missing-model`."""
+"""A command names a model that the hub does not have.
+
+The hub gives the same answer for a private model that you may not see. If your pages name
+one, set `HF_TOKEN`. A placeholder, and a name that may be a folder of the reader's, are not
+reported.
+
+Example:
+      ```bash
+    - vllm serve acme/chta
+    + vllm serve acme/chat
+      ```
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +17,7 @@ from collections.abc import Iterator
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.facts import NamedModel
 from runthrough.check.rules.hub.asking import asking, files_of
-from runthrough.check.rules.registry import Fault, system_rule
+from runthrough.check.rules.registry import ERROR, Fault, system_rule
 from runthrough.check.world import World
 from runthrough.models.files import Missing, NotAsked
 from runthrough.programs.messages import code
@@ -19,20 +30,8 @@ _WRITES = r"save|push|upload|download|export|output"
 _USUAL_FOLDERS = r"(?:model|checkpoint|ckpt|output|out|save|weight|data|result|run|build)s?/"
 
 
-@system_rule("hub")
+@system_rule(ERROR, needs="--ask-hub")
 def missing_model(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command names a model that the hub does not have.
-
-    The hub gives the same answer for a private model that you may not see. If your pages name
-    one, set `HF_TOKEN`. A placeholder, and a name that may be a folder of the reader's, are not
-    reported.
-
-    Example:
-          ```bash
-        - vllm serve acme/chta
-        + vllm serve acme/chat
-          ```
-    """
     for model in world.named_models:
         with asking(analysis, model):
             try:
@@ -44,7 +43,7 @@ def missing_model(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                     raise NotAsked(f"the hub lacks it, but {doubt}") from missing
                 message = f"the hub has no model {code(model.name)} {missing}"
                 fix = "correct the id, or set HF_TOKEN to a token that may see a private model"
-                yield Fault.at(model, message, fix=fix, cause=model.name)
+                yield Fault(model, message, fix=fix, cause=model.name)
 
 
 def _doubt(analysis: PageAnalysis, world: World, model: NamedModel) -> str | None:

@@ -1,4 +1,14 @@
-"""The rule `missing-model-file`."""
+"""A command names a file, or a GGUF quantization, that the model does not have.
+
+This covers a file that is downloaded, and one that a server loads from a downloaded folder.
+Patterns, as in `--include`, are reported only if none of them matches a file.
+
+Example:
+      ```bash
+    - llama-server -hf acme/chat-GGUF:Q5_K_M
+    + llama-server -hf acme/chat-GGUF:Q4_K_M
+      ```
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +17,7 @@ from fnmatch import fnmatchcase
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.facts import NamedModel
 from runthrough.check.rules.hub.asking import ELSEWHERE, asking, files_of
-from runthrough.check.rules.registry import Fault, system_rule
+from runthrough.check.rules.registry import ERROR, Fault, system_rule
 from runthrough.check.world import World
 from runthrough.models.files import NotAsked
 from runthrough.pages.spans import Located
@@ -15,19 +25,8 @@ from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.messages import code, listing
 
 
-@system_rule("hub")
+@system_rule(ERROR, needs="--ask-hub")
 def missing_model_file(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A command names a file, or a GGUF quantization, that the model does not have.
-
-    This covers a file that is downloaded, and one that a server loads from a downloaded folder.
-    Patterns, as in `--include`, are reported only if none of them matches a file.
-
-    Example:
-          ```bash
-        - llama-server -hf acme/chat-GGUF:Q5_K_M
-        + llama-server -hf acme/chat-GGUF:Q4_K_M
-          ```
-    """
     for model in world.named_models:
         with asking(analysis, model):
             files = files_of(analysis, model).files
@@ -35,7 +34,7 @@ def missing_model_file(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 if model.is_elsewhere:
                     raise NotAsked(ELSEWHERE)
                 message = f"{code(model.name)} has no {lacking}"
-                yield Fault.at(where, message, model, _nearest(like, files), cause=message)
+                yield Fault(where, message, model, _nearest(like, files), cause=message)
 
 
 def _lacking(model: NamedModel, files: list[str]) -> Iterator[tuple[Located, str, str]]:

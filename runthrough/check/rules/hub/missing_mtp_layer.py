@@ -1,4 +1,14 @@
-"""The rule `missing-mtp-layer`."""
+"""A server is told to draft with the model's MTP layer, but the model has none.
+
+The names of the model's tensors decide. A fine-tuned or quantized copy often keeps the layer
+in its config, and drops its weights.
+
+Example:
+      ```bash
+    - vllm serve acme/chat -sc '{"method": "mtp", "num_speculative_tokens": 1}'
+    + vllm serve acme/reasoner -sc '{"method": "mtp", "num_speculative_tokens": 1}'
+      ```
+"""
 
 from collections.abc import Iterator
 
@@ -6,25 +16,14 @@ from runthrough.check.analysis import PageAnalysis
 from runthrough.check.facts import Deployment
 from runthrough.check.rules.hub.asking import asking, files_of
 from runthrough.check.rules.hub.served_config import may_be_changed
-from runthrough.check.rules.registry import Fault, route_rule
+from runthrough.check.rules.registry import ERROR, Fault, route_rule
 from runthrough.check.world import World
 from runthrough.models.drafts import WHOLE_MODEL, has_mtp_layer, method_of
 from runthrough.programs.messages import code
 
 
-@route_rule("hub")
+@route_rule(ERROR, needs="--ask-hub")
 def missing_mtp_layer(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """A server is told to draft with the model's MTP layer, but the model has none.
-
-    The names of the model's tensors decide. A fine-tuned or quantized copy often keeps the layer
-    in its config, and drops its weights.
-
-    Example:
-          ```bash
-        - vllm serve acme/chat -sc '{"method": "mtp", "num_speculative_tokens": 1}'
-        + vllm serve acme/reasoner -sc '{"method": "mtp", "num_speculative_tokens": 1}'
-          ```
-    """
     refused = {each.effect.at for each in world.refusals if each.effect.rule == "wrong-draft"}
     for deployment in world.deployments:
         draft, target = deployment.draft, deployment.target
@@ -36,7 +35,7 @@ def missing_mtp_layer(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 if not is_head and has_mtp_layer(files) is False:
                     message = f"this drafts with an MTP layer, but {code(target.name)} has none"
                     fix = "use a model that has one, or another method"
-                    yield Fault.at(draft, message, target, fix)
+                    yield Fault(draft, message, target, fix)
 
 
 def uses_own_layer(deployment: Deployment) -> bool:

@@ -1,10 +1,20 @@
-"""The rule `wrong-draft-method`."""
+"""The method that a command states is not the one that the draft's files were made for.
+
+If the draft's name already gives that away, `wrong-draft` reports it instead.
+
+Example:
+      ```bash
+      vllm serve acme/chat -sc \\
+    -   '{"method": "eagle3", "model": "acme/small", "num_speculative_tokens": 2}'
+    +   '{"method": "draft_model", "model": "acme/small", "num_speculative_tokens": 2}'
+      ```
+"""
 
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.hub.asking import asking, files_of
-from runthrough.check.rules.registry import Fault, route_rule
+from runthrough.check.rules.registry import ERROR, Fault, route_rule
 from runthrough.check.world import World
 from runthrough.models.drafts import WHOLE_MODEL, has_mtp_layer, method_of
 from runthrough.models.files import ModelFiles
@@ -20,19 +30,8 @@ _DRAFTS = {
 }
 
 
-@route_rule("hub")
+@route_rule(ERROR, needs="--ask-hub")
 def wrong_draft_method(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    """The method that a command states is not the one that the draft's files were made for.
-
-    If the draft's name already gives that away, `wrong-draft` reports it instead.
-
-    Example:
-          ```bash
-          vllm serve acme/chat -sc \\
-        -   '{"method": "eagle3", "model": "acme/small", "num_speculative_tokens": 2}'
-        +   '{"method": "draft_model", "model": "acme/small", "num_speculative_tokens": 2}'
-          ```
-    """
     for _, target, draft, drafter, *_ in world.deployments:
         if not (draft and drafter and draft.is_stated) or drafter.name == target.name:
             continue
@@ -46,7 +45,7 @@ def wrong_draft_method(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             if actual and not (is_in_name or _serves_for(stated[0], actual, files)):
                 needs = f"this method needs {_DRAFTS[stated[0]]}"
                 message = f"{needs}, but {code(drafter.name)} is {_DRAFTS[actual]}"
-                yield Fault.at(draft, message, drafter, "change the method, or the draft")
+                yield Fault(draft, message, drafter, "change the method, or the draft")
 
 
 def _serves_for(stated: str, actual: str, draft: ModelFiles) -> bool:

@@ -1,0 +1,1 @@
+"""These rules are about the page itself: its fences, tabs, directives and Python."""

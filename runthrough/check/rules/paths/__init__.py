@@ -1,0 +1,1 @@
+"""These rules compare where one step makes a file with where a later step looks for it."""

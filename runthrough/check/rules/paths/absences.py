@@ -1,0 +1,81 @@
+"""Holds what the rules about paths share: which paths are absent, and how messages name them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from runthrough.check.analysis import PageAnalysis
+from runthrough.check.checkout import Miss
+from runthrough.check.facts import Use
+from runthrough.check.files import display
+from runthrough.check.world import World
+from runthrough.programs.arguments import HOME
+from runthrough.programs.messages import code
+from runthrough.repository import Repository, repository_of
+
+SYSTEM_FOLDERS = ("/tmp", "/dev", "/etc", "/usr", "/var", "/opt", "/sys", "/proc", f"{HOME}/.")
+# A repository holds files of these kinds, and programs seldom write them.
+SOURCE_FILE = re.compile(
+    r"\.(?:py|sh|ya?ml|toml|jinja|ipynb|proto)$|Dockerfile|requirements.*\.txt$"
+)
+
+_PLACEHOLDER = re.compile(
+    r"(?:^|[/_.-])(?:my|your|foo|bar|some|new|custom|name|path|xx+|[A-Z]{4,}_[A-Z_]+)(?:[/_.-]|$)"
+    r"|\.\.\.|\["
+)
+_WRITES = re.compile(r">|#|\b(?:cp|mv|ln|tee|touch|mkdir|vim?|nano|curl|wget|copy)\b| -o |out|save")
+_MAX_MISSES = 100
+
+
+def absent_uses(world: World) -> Iterator[Use]:
+    """Yields each use of a path that no step made, unless its block is meant to fail."""
+    return (use for use in world.uses if use.absence and not use.block.directive("fails"))
+
+
+def describe(use: Use) -> str:
+    """Quotes a path as the page writes it, with its place on the host if that reads differently."""
+    written, shown = use.argument.written, display(use.path or use.seen)
+    same = shown.removeprefix("./") == written.removeprefix("./").replace("\\", "/").rstrip("/")
+    return code(written) if same or shown == written else f"{code(written)} ({code(shown)})"
+
+
+def repository_misses(analysis: PageAnalysis, world: World) -> Iterator[tuple[Miss, Repository]]:
+    """Yields each path that the repository lacks, and that nothing in the page's code supplies."""
+    if world.checkout is None:
+        return
+    for miss in world.checkout.misses[:_MAX_MISSES]:
+        if not (miss.block.directive("fails") or _PLACEHOLDER.search(miss.argument.text)):
+            yield miss, repository_of(world.checkout.repository.root)
+
+
+def is_supplied(analysis: PageAnalysis, repository: Repository, miss: Miss) -> bool:
+    """Says whether the reader may have the path: Git ignores it, or the page's code provides it."""
+    if "://" in miss.argument.text:
+        return False
+    name = posixpath.basename(miss.places[0])
+    for block in analysis.page.blocks:
+        if name in block.title:
+            return True
+        earlier = (text for number, text in block.lines if number < miss.argument.line)
+        if any(name in text and _WRITES.search(text) for text in earlier):
+            return True
+    before = analysis.previous_block.get(miss.block)
+    if before and not before.is_commands and before.section is miss.block.section:
+        suffix = posixpath.splitext(name)[1][1:3]
+        if suffix and before.language.startswith(suffix):
+            return True  # The block before is the file, as `yaml` is for `a.yml`.
+    return any(map(repository.may_appear, miss.places))
+
+
+def written_names(miss: Miss) -> list[str]:
+    """Returns the names in the path as the page writes it."""
+    is_literal = miss.argument.known and "://" not in miss.argument.text
+    text = miss.argument.text.replace("\\", "/") if is_literal else miss.places[0]
+    return [name for name in text.split("/") if name not in ("", ".", "..")]
+
+
+def split_at_missing(repository: Repository, path: str) -> tuple[str, list[str]]:
+    """Returns the deepest folder of the path that exists, and the names beyond it."""
+    names = path.split("/")
+    depth = next((n for n in range(len(names)) if not repository.has("/".join(names[: n + 1]))), 0)
+    return "/".join(names[:depth]) or ".", names[depth:]

@@ -1,0 +1,1 @@
+"""These rules compare what the text says with what the commands do. All of them only warn."""

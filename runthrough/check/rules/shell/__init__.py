@@ -1,0 +1,1 @@
+"""These rules read single commands: their syntax, their flags and their variables."""

@@ -1,0 +1,46 @@
+r"""A line lacks its continuation character, although the command goes on in the next line.
+
+The first half runs without its last options, and the second half is not a command. A blank line or
+a comment in the middle of a command also ends it.
+
+Example:
+      ```bash
+    - vllm serve acme/chat
+    + vllm serve acme/chat \
+        --port 9000
+      ```
+"""
+
+from collections.abc import Iterator
+
+from runthrough.check.analysis import PageAnalysis
+from runthrough.check.rules.registry import ERROR, Fault, page_rule
+from runthrough.check.rules.shell.problems import command_of, problems, surely_goes_on
+from runthrough.findings import Edit
+from runthrough.pages.spans import Span
+from runthrough.programs.messages import code
+from runthrough.syntax.syntax import CONTINUATIONS, ProblemKind
+
+
+@page_rule(ERROR)
+def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
+    page = analysis.page
+    for block, script, problem in problems(analysis, ProblemKind.MISSING_CONTINUATION):
+        span, other = problem.span, problem.other
+        text = page.lines[problem.line - 1]
+        if other is None:
+            continue
+        command = command_of(script, problem)
+        stranded = f"so line {other.page_line} runs as a command of its own"
+        if problem.text:
+            message = f"this {problem.text} ends the command, {stranded}"
+            yield Fault(span, message, other, f"move the {problem.text} out of it", cause=command)
+            continue
+        mark, end = CONTINUATIONS[script.shell], page.span_of_line(problem.line).end_column
+        has_no_comment = other.line == span.line + 1 and span.end_column == end
+        edit = None
+        if has_no_comment and surely_goes_on(block, script, problem):
+            edit = Edit(Span(span.line, end, span.line, len(text) + 1), f" {mark}")
+        message = f"this line does not end in {code(mark)}, {stranded}"
+        fix = f"end the line with {code(mark)}"
+        yield Fault(span, message, other, fix, edit=edit, cause=command)

@@ -1,0 +1,105 @@
+"""A flag, a port or a model's name stands once on the page, and looks like a typo of another there.
+
+This rule is for programs that have no description. It compares a flag with the page's usage text
+and its other commands.
+
+Example:
+      ```text
+      usage: acme-pack --weights FILE
+      ```
+
+      ```bash
+    - acme-pack --weigths model.bin
+    + acme-pack --weights model.bin
+      ```
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from runthrough.check.analysis import PageAnalysis, once_per_page
+from runthrough.check.rules.registry import WARNING, Fault, system_rule
+from runthrough.check.world import World
+from runthrough.pages.spans import Span
+from runthrough.programs.arguments import Argument
+from runthrough.programs.messages import code
+from runthrough.spelling import one_typo_apart
+
+_FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]{4,}")
+_MAX_WORDS = 300
+
+
+@system_rule(WARNING)
+def misspelt_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
+    for arguments in world.unknown_commands[:_MAX_WORDS]:
+        yield from _flags(analysis, arguments)
+    unjudged = [r for r in world.requests[:_MAX_WORDS] if not any(s.models for s in r.servers)]
+    ports = Counter(str(request.port) for request in world.requests if request.port)
+    for request in unjudged:
+        # Neighbouring numbers are usually other services, so only swapped digits count.
+        port = str(request.port)
+        for usual in ports:
+            is_swap = sorted(port) == sorted(usual) and one_typo_apart(port, usual)
+            if is_swap and _count(analysis, port) == 1 < _count(analysis, usual):
+                yield _fault(analysis, request.url.span_of(port), port, usual)
+        if name := request.model:
+            for usual in _model_names(analysis):
+                if _is_typo(name, usual) and _count(analysis, name) == 1:
+                    yield _fault(analysis, request.model_span, name, usual)
+
+
+def _flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]:
+    counts = _flag_counts(analysis)
+    own = {argument.text.partition("=")[0] for argument in arguments}
+    for argument in arguments:
+        found = _FLAG.match(argument.text)
+        if not found or counts[found[0]] != 1:
+            continue
+        if any(verdict.covers(argument.span) for verdict in analysis.verdicts):
+            continue
+        flag, has_slash = found[0], argument.text[found.end() :].startswith("/")
+        for usual in (each for each in counts if each not in own):
+            if has_slash and flag.startswith(usual):
+                rest = argument.text.removeprefix(usual)
+                message = f"{code(usual)} and {code(rest)} run together as one word"
+                yield Fault(argument, message, fix="put a space between them")
+            elif _is_typo(flag, usual) and flag not in analysis.prose_text:
+                yield _fault(analysis, argument.word.span_of(flag), flag, usual)
+
+
+def _is_typo(word: str, usual: str) -> bool:
+    """Says whether a letter within the word is lost, added or out of place.
+
+    A changed letter, digit, separator or ending often makes another real word.
+    """
+    if len(word) < 7 or abs(len(word) - len(usual)) > 1 or word[:3] != usual[:3]:
+        return False
+    if word.startswith(usual) or usual.startswith(word):
+        return False
+    ours, theirs = Counter(word), Counter(usual)
+    changed = [*(ours - theirs).elements(), *(theirs - ours).elements()]
+    return len(changed) < 2 and all(map(str.isalpha, changed)) and one_typo_apart(word, usual)
+
+
+def _fault(analysis: PageAnalysis, span: Span, word: str, usual: str) -> Fault:
+    lines = (line for block in analysis.page.blocks for line in block.lines)
+    other = next((line.span_of(usual) for line in lines if usual in line.text), None)
+    message = f"this has {code(word)}, but the rest of the page has {code(usual)}"
+    return Fault(span, message, other, f"write {code(usual)}")
+
+
+def _count(analysis: PageAnalysis, word: str) -> int:
+    text = analysis.code_text + analysis.prose_text
+    return len(re.findall(rf"{re.escape(word)}(?![\w-])", text))
+
+
+@once_per_page
+def _flag_counts(analysis: PageAnalysis) -> Counter[str]:
+    return Counter(dict(Counter(_FLAG.findall(analysis.code_text)).most_common(_MAX_WORDS)))
+
+
+@once_per_page
+def _model_names(analysis: PageAnalysis) -> list[str]:
+    names = re.findall(r"""model[\w-]*["']?[ =:]+["']?([\w./:-]+)""", analysis.code_text)
+    return list(dict.fromkeys(names))[:_MAX_WORDS]

@@ -1,0 +1,1 @@
+"""These rules ask whether a server speculates, and whether it does so as the page says."""
