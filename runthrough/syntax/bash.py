@@ -140,7 +140,7 @@ class BashParser(BashWordReader):
     # Compound commands
 
     def _compound(self, keyword: str) -> Compound:
-        node = Compound(keyword, self.at)
+        node = Compound(keyword, self.line_at(self.at), self.at)
         self.at += len(keyword)
         if keyword in ("(", "{"):
             node.bodies.append(self.body())
@@ -225,7 +225,7 @@ class BashParser(BashWordReader):
 
     def _wrapper(self, keyword: str, opening: re.Match[str]) -> Compound:
         """Reads a function or a coprocess, whose body is one command."""
-        node = Compound(keyword, self.at, opening.end())
+        node = Compound(keyword, self.line_at(self.at), self.at, opening.end())
         if opening.lastindex:
             start, self.at = opening.span(opening.lastindex)
             node.header = self.command_of([self.word_from(start, opening[opening.lastindex])])

@@ -194,7 +194,7 @@ class BashWordReader(Parser):
             body = self.body()
         finally:
             self.substitutions = outer
-        return Compound("$(", start, self.at, bodies=[body])
+        return Compound("$(", self.line_at(start), start, self.at, bodies=[body])
 
     def _backticked(self) -> str:
         start = self.at

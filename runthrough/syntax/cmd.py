@@ -89,7 +89,7 @@ class CmdParser(Parser):
         return command
 
     def _group(self) -> Compound:
-        node = Compound("(", self.at)
+        node = Compound("(", self.line_at(self.at), self.at)
         self.take(_GROUP)
         self._open_groups += 1
         node.bodies.append(self.body())
@@ -103,7 +103,7 @@ class CmdParser(Parser):
 
     def _if_or_for(self, header: re.Match[str]) -> Compound:
         """Each takes the rest of the line as its body."""
-        node = Compound(header[1].lower(), self.at)
+        node = Compound(header[1].lower(), self.line_at(self.at), self.at)
         self.at = header.end(1)
         keyword = self.word_from(header.start(1), header[1])
         self.at = header.end()

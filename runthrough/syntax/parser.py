@@ -282,8 +282,7 @@ class Parser(ABC):
         return self.word_from(start, *parts) if parts else None
 
     def word_from(self, start: int, *parts: Part) -> Word:
-        line = self.source.lines[self.row_of(start)].number
-        return Word(parts, self.text[start : self.at], line, self.source, start)
+        return Word(parts, self.text[start : self.at], self.line_at(start), self.source, start)
 
     def command_of(self, words: list[Word]) -> Command:
         return Command(words[0], words[-1], words[0].start, words)
@@ -379,6 +378,9 @@ class Parser(ABC):
         """Returns the index of the line that holds this offset."""
         return min(bisect_right(self.source.starts, offset), len(self.source.lines)) - 1
 
+    def line_at(self, offset: int) -> int:
+        return self.source.lines[self.row_of(offset)].number
+
     # Errors
 
     @contextmanager
@@ -409,8 +411,8 @@ class Parser(ABC):
         self.at += len(token)
 
     def error(self, reason: str, offset: int | None = None) -> None:
-        line = self.source.lines[self.row_of(self.at if offset is None else offset)]
-        self.script.errors.append(ParseError(line.number, reason))
+        line = self.line_at(self.at if offset is None else offset)
+        self.script.errors.append(ParseError(line, reason))
 
 
 def _joined_texts(parts: list[Part]) -> Iterator[Part]:

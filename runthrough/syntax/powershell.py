@@ -76,7 +76,7 @@ class PowerShellParser(Parser):
 
     def _group(self) -> Compound:
         keyword, closer = ("(", ")") if self.peek() == "(" else ("block", "}")
-        node = Compound(keyword, self.at)
+        node = Compound(keyword, self.line_at(self.at), self.at)
         self.at += 1
         node.bodies.append(self.body())
         self.expect(closer)

@@ -141,6 +141,7 @@ class Compound:
     """
 
     keyword: str
+    line: int
     start: int
     end: int = 0
     header: Command | None = None  # `for f in *`, `case $x`, cmd's `if exist f`, a function's name

@@ -8,9 +8,6 @@ runthrough_jobs=$1
 runthrough_tty=$2
 runthrough_shims=$3
 runthrough_resume=$4
-runthrough_last=0
-runthrough_disowned=" "
-runthrough_running=() # by process id: a background job's parent, kind, line and files
 set --
 exec 97<&0 </dev/null
 
@@ -18,117 +15,11 @@ exec 97<&0 </dev/null
 shopt -s expand_aliases extglob
 set -m
 
-# Usage: runthrough_counts STATUS KIND. Succeeds if that is a failure.
-runthrough_counts() {
-    case $2:$1 in
-    *:0 | *:141) return 1 ;;               # 141: a reader such as `head` has closed the pipe
-    n:1) : >>"$RUNTHROUGH_FILES.asked" && return 1 ;; # 1 is a normal result of this command
-    [wc]:129 | [wc]:13[07] | [wc]:143) return 1 ;; # `wait`, for a job that the page has ended
-    c:*) [[ ! -e $RUNTHROUGH_FILES.asked ]] ;; # it may only pass on a condition's answer
-    p:*) return 1 ;;                       # its own probes judge it
-    esac
-}
-
-runthrough_fail() {
-    [[ ${RUNTHROUGH_TESTED-} ]] || builtin echo "$1 $2" >>"$RUNTHROUGH_FILES.failed"
-}
-
-# Usage: runthrough_judge LINE KINDS, after a pipeline. Fails if the job must stop.
-runthrough_judge() {
-    local runthrough_all=("$?" "${PIPESTATUS[@]}") runthrough_n runthrough_one
-    runthrough_last=${runthrough_all[0]}
-    [[ ${RUNTHROUGH_TESTED-} ]] && return 0
-    # After a loop or an `if`, PIPESTATUS is of the last thing that it ran, which may be its condition.
-    ((${#2} > 1)) || runthrough_all=("$runthrough_last" "$runthrough_last")
-    for ((runthrough_n = 1; runthrough_n < ${#runthrough_all[@]}; runthrough_n++)); do
-        runthrough_one=${runthrough_all[runthrough_n]}
-        runthrough_counts "$runthrough_one" "${2:runthrough_n-1:1}" || continue
-        if ((runthrough_n + 1 < ${#runthrough_all[@]})); then
-            runthrough_lost_reader "$runthrough_one" && continue
-        fi
-        runthrough_fail "$runthrough_one" "$1"
-    done
-    runthrough_watch_curl
-    # So that a loop does not wait for ever for a server that has died.
-    [[ ${runthrough_running[*]-} && ! ${runthrough_awaited-} ]] && runthrough_collect
-    [[ ! -e $RUNTHROUGH_FILES.failed ]]
-}
-
-# Usage: runthrough_lost_reader STATUS. Not every writer dies of SIGPIPE when `head` has enough.
-runthrough_lost_reader() {
-    case $1 in
-    23 | 120) return ;;                                   # curl's and Python's
-    1) [[ -e $RUNTHROUGH_FILES.piped ]] && return ;; # see sitecustomize.py
-    esac
-    case $(<"$RUNTHROUGH_FILES.err") in
-    *[Bb]roken\ [Pp]ipe* | *EPIPE* | *"by signal 13"*) return 0 ;;
-    esac
-    return 1
-}
-
-# After a condition that does not hold.
-runthrough_answered() {
-    local runthrough_one=$?
-    : >>"$RUNTHROUGH_FILES.asked"
-    return "$runthrough_one"
-}
-
-runthrough_restore() { return "$runthrough_last"; }
+source "${BASH_SOURCE%/*}/probes.sh"
 
 # Changing PATH must not hide curl's answers.
 runthrough_watch_curl() {
     [[ ! -x ${runthrough_shims-}/curl ]] || builtin hash -p "$runthrough_shims/curl" curl || :
-}
-
-# Usage: runthrough_started LINE KIND, after a command with `&`.
-runthrough_started() {
-    runthrough_running[$!]="$BASHPID $2 $1 $RUNTHROUGH_FILES"
-    builtin echo $! >>"$RUNTHROUGH_FILES.pids"
-}
-
-# Notes how the background jobs have ended. With an argument, it waits for them all.
-runthrough_collect() {
-    local IFS=' ' runthrough_pid runthrough_one RUNTHROUGH_FILES
-    local runthrough_parent runthrough_kind runthrough_line
-    for runthrough_pid in "${!runthrough_running[@]}"; do
-        if [[ $# == 0 || ${runthrough_disowned-} == *" $runthrough_pid "* ]]; then
-            builtin kill -0 "$runthrough_pid" && continue
-        fi
-        builtin read -r runthrough_{parent,kind,line} RUNTHROUGH_FILES <<<"${runthrough_running[runthrough_pid]}"
-        ((runthrough_parent == BASHPID)) || continue # a subshell cannot wait for its parent's jobs
-        unset "runthrough_running[runthrough_pid]"
-        builtin wait "$runthrough_pid" && continue
-        runthrough_one=$?
-        runthrough_counts "$runthrough_one" "$runthrough_kind" || continue
-        builtin echo "$runthrough_one $runthrough_line" >>"$RUNTHROUGH_FILES.background"
-    done
-    return 0
-} 2>/dev/null
-
-# A job that the page waits for by name is judged by that `wait`. A bare one forgets every status.
-wait() {
-    local runthrough_name
-    (($#)) || runthrough_collect all
-    [[ $# == 0 && $runthrough_disowned != " " ]] && return 0
-    for runthrough_name; do
-        [[ $runthrough_name != %* ]] || runthrough_name=$(jobs -p "$runthrough_name" 2>/dev/null) || :
-        [[ $runthrough_name != +([0-9]) ]] || unset "runthrough_running[runthrough_name]"
-    done
-    builtin wait "$@"
-}
-
-# bash keeps no status of a job that it has let go, so the job is only kept from `wait`.
-disown() {
-    local runthrough_name
-    builtin disown -h "$@" || return
-    for runthrough_name in "${@:-%+}"; do
-        case $runthrough_name in
-        -*h*) return 0 ;;
-        -*) runthrough_name=$(jobs -p) ;;
-        %*) runthrough_name=$(jobs -p "$runthrough_name") ;;
-        esac
-        runthrough_disowned+="${runthrough_name//$'\n'/ } "
-    done
 }
 
 runthrough_save_state() {
@@ -156,7 +47,7 @@ runthrough_save_state() {
 }
 
 # The probes in a function that the page exports need these.
-export -f runthrough_{counts,fail,judge,lost_reader,answered,restore,watch_curl}
+export -f runthrough_watch_curl
 
 if [[ $runthrough_resume ]]; then
     unset $(compgen -e)

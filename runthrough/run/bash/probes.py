@@ -1,193 +1,324 @@
-"""Puts a probe after each pipeline whose status the page does not test. driver.sh defines them."""
+"""Puts a probe after each pipeline of a bash command. probes.sh defines what the probes call."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import pairwise
 
-from runthrough.run.bash.tree import Body, Chain, Node, Pipeline, parse
+from runthrough.pages.model import Shell
+from runthrough.run.bash.statuses import (
+    Complaint,
+    Meaning,
+    Statuses,
+    commands_in,
+    hides_errors,
+    is_arithmetic,
+    jump_of,
+    last_fallback,
+    leads_to_jump,
+    text_of,
+)
+from runthrough.run.probing import parse_for_probes
+from runthrough.syntax.syntax import Body, Chain, Command, Compound, Node, Pipeline
 
 READS_STATUS = re.compile(r"\$\{?(?:\?|PIPESTATUS)")
 
-# Their status is an answer, so before `&&` they are a condition.
-_QUESTION = re.compile(
-    r"(?:sudo )?(?:\S*/bin/)?"
-    r"(?:test|\[|which|type|hash|[ef]?grep|rg|pgrep|pidof|cmp|diff|id|getent|mountpoint|lsof|expr"
-    r"|command -[vV]|kill -0|nc -\w*z\w*|jq -\w*e\w*|\S+ is-\w+|.* --(?:exit-code|is-[\w-]+)"
-    r"|git (?:diff|show-ref|rev-parse|grep)\S*(?: .*)? (?:-q|--quiet)"
-    r"|\"?\$\{?\w+\}?\"?$)(?: |$)"
-)
+_LOOPS = ("for", "select", "while", "until")
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<(?!<)")
-_ASSIGNS = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
-# Functions that the command calls, and curl, see this.
-_TESTED = "RUNTHROUGH_TESTED=1 "
+_EXPANSION_THAT_MAY_FAIL = re.compile(r"\$(?:\{(?!\w+\})|\(\(|\[)")
+_SUM_THAT_MAY_FAIL = re.compile(r"[/%]|\$.*[-+*<>=]|[-+*<>=].*\$")
 _STARTS_PYTHON = re.compile(r"(?:^|[/ ])(?:python[\d.]*|uv|\S+\.py)(?: |$)")
 _WATCH_PYTHON = "PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}${RUNTHROUGH_STARTUP-} "
 _NOTE_ANSWER = '; } && : "$_" || { runthrough_answered && :; } 2>/dev/null; }'
 
 
-class BashProbes:
-    """One for each route, since it remembers the page's functions."""
+class _Tested(StrEnum):
+    """This says how the page tests a status. The value tells the probes in a called function."""
 
-    def __init__(self) -> None:
-        self._function_kinds: dict[str, str] = {}
-        self._questions: set[str] = set()  # functions that only ask something
-        self._wait_kind = "w"  # `wait` passes on the status of the latest job
-        self._sets_python_path = False
-        self._loses_semicolons = False
-        self._text = ""
-        self._insertions: dict[int, list[str]] = {}
+    NO = ""
+    AS_CONDITION = "RUNTHROUGH_TESTED=${RUNTHROUGH_TESTED:-condition} "
+    WITH_FALLBACK = "RUNTHROUGH_TESTED=handled "
+
+
+@dataclass(slots=True)
+class _Loop:
+    exit_tests: str  # the text of the conditions that can end it
+    has_attempts: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Context:
+    tested: _Tested = _Tested.NO
+    in_subshell: bool = False
+    errors_hidden: bool = False  # by a redirection of a command around this one
+    loop: _Loop | None = None
+    # bash 5.2 prints each substitution and reads it again. After a here-document it then loses the
+    # next `;`, unless a redirection comes first.
+    loses_semicolons: bool = False
+
+    def with_test(self, tested: _Tested) -> "_Context":
+        return self if self.tested is _Tested.WITH_FALLBACK else replace(self, tested=tested)
+
+
+@dataclass(slots=True)
+class BashProbes:
+    """Each route has one, since it remembers what the page's earlier commands defined."""
+
+    _statuses: Statuses = field(default_factory=Statuses)
+    _sets_python_path: bool = False
 
     def added_to(self, text: str) -> str:
-        """Every command stays on its line. Raises NotUnderstood."""
-        self._text, self._insertions = text, defaultdict(list)
+        """Returns the text with probes. Every command keeps its line. Raises CannotProbe."""
+        commands = text.lstrip("\n")
+        padding = len(text) - len(commands)
+        script = parse_for_probes(commands, padding + 1, Shell.BASH)
         self._sets_python_path |= "PYTHONPATH" in text
-        self._body(parse(text), is_tested=False, in_subshell=False)
-        return "".join("".join(self._insertions.get(n, ())) + c for n, c in enumerate(text))
+        inserter = _Inserter(commands, self._statuses, self._sets_python_path)
+        inserter.body([chain for each in script.statements for chain in each.tree], _Context())
+        # When an expansion fails, bash abandons this whole group, and goes on with the next line.
+        group = f'{{ {inserter.result()}\n{{ runthrough_finished "$_"; }} 2>/dev/null; }}\n'
+        ending = f'{{ runthrough_ending {padding + 1} "$_"; }} 2>/dev/null\n'
+        return "\n" * padding + group + ending
 
-    def _body(self, body: Body, is_tested: bool, in_subshell: bool) -> None:
+
+class _Inserter:
+    """Walks the tree of one command, and collects the text to insert at each offset."""
+
+    def __init__(self, text: str, statuses: Statuses, watches_python: bool) -> None:
+        self._text, self._statuses, self._watches_python = text, statuses, watches_python
+        self._insertions: dict[int, list[str]] = defaultdict(list)
+        self._reads_pipe_status = "PIPESTATUS" in text  # which any probe changes
+
+    def result(self) -> str:
+        offsets = pairwise([*sorted({0, *self._insertions}), len(self._text)])
+        return "".join("".join(self._insertions[a]) + self._text[a:b] for a, b in offsets)
+
+    def _insert(self, offset: int, text: str) -> None:
+        self._insertions[offset].append(text)
+
+    # Lists
+
+    def body(self, body: Body, context: _Context) -> None:
         for chain, following in zip(body, [*body[1:], None], strict=False):
-            is_job = chain[-1].operator == "&"
-            is_read = bool(following and not is_job and self._reads_status(following[0]))
-            # A subshell ends without asking after its jobs, so they have to report by themselves.
-            is_named = following and "$!" in self._text[following[0].start : following[-1].end]
-            reports_itself = len(chain) > 1 or (in_subshell and not is_named)
-            for index, pipeline in enumerate(chain):
-                tested = is_tested or is_read or self._is_tested(chain, index)
-                is_probed = not tested and (reports_itself or not is_job)
-                # Its answer may become the status of the loop or the function around it.
-                leaks = not is_tested and following is None and index > _last_or(chain)
-                if tested and leaks:
-                    self._insertions[pipeline.start].append("{ { ")
-                if tested or is_probed:
-                    self._pipeline(pipeline, tested, in_subshell, is_probed)
-                else:  # a job, of which `wait` tells only how the last command ended
-                    for node in pipeline.nodes:
-                        alone = Pipeline(node.start, [node])
-                        self._pipeline(alone, False, True, node is not pipeline.nodes[-1])
-                if tested and leaks:
-                    self._insertions[pipeline.end].append(_NOTE_ANSWER)
-            if is_job:
-                self._wait_kind = "c" if self._may_end_on_condition([chain]) else "w"
-            if is_job and not (is_tested or in_subshell):
-                last = chain[-1]
-                kind = "p" if reports_itself else self._kind(last.nodes[-1])
-                probe = f"runthrough_started {self._line(last)} {kind}"
-                self._insertions[last.after].append(f" {{ {probe}; }} 2>/dev/null; ")
-
-    def _pipeline(self, pipeline: Pipeline, tested: bool, in_subshell: bool, probed: bool) -> None:
-        first, is_alone = pipeline.nodes[0], len(pipeline.nodes) == 1
-        probed = probed and not (is_alone and _needs_no_probe(first))
-        if probed:
-            self._insertions[pipeline.start].append("{ { ")
-            if leaves := re.fullmatch(r"(?:return|exit) ([1-9]\d*)", " ".join(first.words)):
-                probe = f"runthrough_fail {leaves[1]} {self._line(pipeline)} 2>/dev/null; "
-                self._insertions[pipeline.start].append(probe)
-        for node in pipeline.nodes:
-            if node.keyword == "function":
-                self._define(node.words[0], node.bodies[0][0][0].nodes[0])
-                continue
-            if tested and node.words:
-                self._insertions[node.start].append(_TESTED)
-            if self._sets_python_path and _STARTS_PYTHON.search(" ".join(node.words)):
-                self._insertions[node.words_start].append(_WATCH_PYTHON)
-            apart = in_subshell or node.keyword == "(" or not is_alone or pipeline.operator == "&"
-            for body in node.conditions:
-                self._body(body, True, apart)
-            for body in node.bodies:
-                self._body(body, tested, apart)
-            self._substitutions(node, tested)
-        if probed:
-            kinds = "".join(map(self._kind, pipeline.nodes))
-            self._insertions[pipeline.end].append(
-                f"; }}{' 2>&2' * self._loses_semicolons}; "
-                f'{{ runthrough_judge {self._line(pipeline)} {kinds} "$_" || return 0; '
-                'runthrough_restore "$_" && : "$_"; } 2>/dev/null; }'
-            )
-
-    def _substitutions(self, node: Node, is_tested: bool) -> None:
-        """bash 5.2 prints each and reads it again. After a here-document it loses the next `;`,
-        unless a redirection comes first."""
-        outside = self._loses_semicolons
-        self._loses_semicolons |= bool(_HERE_DOCUMENT.search(self._text, node.start, node.end))
-        for body in node.substitutions:
-            self._body(body, is_tested, True)
-        self._loses_semicolons = outside
-
-    def _define(self, name: str, node: Node) -> None:
-        for body in node.conditions:
-            self._body(body, is_tested=True, in_subshell=False)
-        for body in node.bodies:
-            self._body(body, is_tested=False, in_subshell=node.keyword == "(")
-        self._function_kinds[name] = self._kind(node)
-        (self._questions.add if self._asks(node) else self._questions.discard)(name)
-
-    def _line(self, pipeline: Pipeline) -> int:
-        return self._text.count("\n", 0, pipeline.start) + 1
+            if chain[-1].operator == "&":
+                self._job(chain, following, context)
+            elif following and self._reads_status(following[0]):
+                for pipeline in chain:
+                    self._nodes(pipeline, context.with_test(_Tested.WITH_FALLBACK))
+            else:
+                self._chain(chain, context, is_last=following is None)
 
     def _reads_status(self, pipeline: Pipeline) -> bool:
+        """Tells whether the pipeline looks at `$?` before any command of a body changes it."""
         node = pipeline.nodes[0]
-        inner = [chain for body in node.bodies for chain in body]
+        inner = [c for body in node.bodies for c in body] if isinstance(node, Compound) else []
         end = inner[0][0].start if inner else pipeline.end
         return READS_STATUS.search(self._text, pipeline.start, end) is not None
 
-    def _is_tested(self, chain: Chain, index: int) -> bool:
-        pipeline, later = chain[index], chain[index + 1 :]
-        if pipeline.is_negated or any(each.operator == "||" for each in chain[index:]):
-            return True
-        # With no action after it, as in `[ -f a ] && [ -f b ]`, a question is an assertion.
-        acts = any(not self._asks(each.nodes[-1], silently=False) for each in later)
-        return acts and self._asks(pipeline.nodes[-1])
+    def _chain(self, chain: Chain, context: _Context, is_last: bool) -> None:
+        handled = last_fallback(chain)
+        # After `a && break`, the commands that run next are the page's answer to a failure.
+        goes_on = context.loop is not None or not is_last
+        for index, pipeline in enumerate(chain):
+            if index < handled:
+                self._pipeline(pipeline, context.with_test(_Tested.WITH_FALLBACK))
+            elif context.tested:
+                self._pipeline(pipeline, context)
+            elif (
+                self._statuses.is_condition(chain, index)
+                or (goes_on and leads_to_jump(chain, index))
+                or _is_polled(pipeline, context.loop)
+            ):
+                self._condition(chain, index, context, is_last)
+            else:
+                self._pipeline(pipeline, context)
 
-    def _asks(self, node: Node, silently: bool = True) -> bool:
-        """A command whose errors are thrown away is run only to learn whether it works."""
-        discarded = [each for each in node.redirections if each.endswith("/dev/null")]
-        if silently and discarded and any(r.startswith(("2>", "&>")) for r in node.redirections):
-            return True
-        if node.keyword in ("[[", "((") or _QUESTION.match(" ".join(node.words)):
-            return True
-        if node.keyword in ("{", "("):
-            (body,) = node.bodies
-            return len(body) == 1 and all(self._asks(p.nodes[-1], silently) for p in body[0])
-        return not self._questions.isdisjoint(node.words[:1])
+    def _condition(self, chain: Chain, index: int, context: _Context, is_last: bool) -> None:
+        """The answer of a body's last condition may become the status of its loop or function."""
+        pipeline, loop = chain[index], context.loop
+        is_attempt = loop is not None and self._is_attempt(chain, index)
+        if loop and is_attempt:
+            loop.has_attempts = True
+        if is_last:
+            self._insert(pipeline.start, "{ { ")
+        self._pipeline(pipeline, context.with_test(_Tested.AS_CONDITION), is_attempt)
+        if is_last:
+            self._insert(pipeline.end, _NOTE_ANSWER)
 
-    def _kind(self, node: Node) -> str:
-        """A letter for `runthrough_counts` in driver.sh, which says what its status means."""
-        name = "".join(node.words[:1])
-        if name == "wait":
-            return self._wait_kind
-        if name == "read":  # with -d '' it reads to the end, and says so
-            to_the_end = any(re.match(r"-[a-z]*d", word) for word in node.words)
-            return "n" if to_the_end or _only_pauses(node) else "a"
-        if name == "let" or node.keyword == "((":
-            return "n" if _ASSIGNS.search(self._text, node.start, node.end) else "a"
-        if name:
-            return self._function_kinds.get(name, "a")
-        inner = node.bodies or node.substitutions[-1:]
-        return "c" if any(map(self._may_end_on_condition, inner)) else "a"
-
-    def _may_end_on_condition(self, body: Body) -> bool:
-        """`for f in a b; do [ -f $f ] && cat $f; done` has status 1, though nothing failed."""
-        if not body:
+    def _is_attempt(self, chain: Chain, index: int) -> bool:
+        """Tells whether a loop repeats the pipeline until it works, as in `curl URL && break`."""
+        pipeline, jump = chain[index], jump_of(chain[-1].nodes[-1])
+        is_question = self._statuses.is_question(pipeline.nodes[-1], count_silent=False)
+        if jump is None or pipeline.negated or is_question:
             return False
-        chain = body[-1]
-        return any(
-            self._is_tested(chain, index) or self._kind(chain[index].nodes[-1]) != "a"
-            for index in range(_last_or(chain) + 1, len(chain))
-        )
+        return jump.name == "break" or text_of(jump) in ("return", "return 0", "exit", "exit 0")
+
+    def _job(self, chain: Chain, following: Chain | None, context: _Context) -> None:
+        last, apart = chain[-1], replace(context, in_subshell=True, loop=None)
+        is_named = following and "$!" in self._text[following[0].start : following[-1].end]
+        # A subshell ends without asking after its jobs, so they have to report by themselves.
+        reports_itself = len(chain) > 1 or (context.in_subshell and not is_named)
+        if reports_itself or context.tested or last.negated:
+            with self._watching_subshell([chain], apart):
+                self._chain(chain, apart, is_last=True)
+        else:  # `wait` tells only how the last command of the pipeline ended.
+            for node in last.nodes[:-1]:
+                self._pipeline(Pipeline(node.start, [node]), apart)
+            self._node(last.nodes[-1], apart)
+        self._statuses.note_job(chain)
+        if not (context.tested or context.in_subshell):
+            meaning = Meaning.NONE if reports_itself else self._statuses.meaning(last.nodes[-1])
+            probe = f"runthrough_started {last.nodes[-1].line} {meaning}"
+            self._insert(last.operator_start + 1, f" {{ {probe}; }} 2>/dev/null; ")
+
+    # Pipelines
+
+    def _pipeline(self, pipeline: Pipeline, context: _Context, is_attempt: bool = False) -> None:
+        first = pipeline.nodes[0]
+        is_alone = len(pipeline.nodes) == 1
+        if (is_alone and _needs_no_probe(first)) or (context.tested and self._reads_pipe_status):
+            self._nodes(pipeline, context)
+            return
+        self._insert(first.start, "{ " + self._before(pipeline, context) + "{ ")
+        self._nodes(pipeline, context)
+        meanings = [self._statuses.meaning_before_pipe(node) for node in pipeline.nodes[:-1]]
+        meanings.append(self._statuses.meaning(pipeline.nodes[-1]))
+        if is_attempt:
+            meanings = [Meaning.ATTEMPT if each is Meaning.ANY else each for each in meanings]
+            meanings[-1] = Meaning.ATTEMPT
+        rules = [self._rule(n, m, context) for n, m in zip(pipeline.nodes, meanings, strict=True)]
+        self._insert(pipeline.end, "; }" + _probe(rules, context))
+
+    def _before(self, pipeline: Pipeline, context: _Context) -> str:
+        """Returns a probe to put first, for a pipeline after which no probe may be reached."""
+        first, line = pipeline.nodes[0], pipeline.nodes[0].line
+        if isinstance(first, Compound):
+            return ""
+        leaves = re.fullmatch(r"(?:return|exit) ([1-9]\d*)", text_of(first))
+        if leaves and not context.tested:
+            return f"runthrough_leaving {leaves[1]} {line} 2>/dev/null; "
+        may_be_abandoned = _EXPANSION_THAT_MAY_FAIL.search(self._text, first.start, first.end)
+        if may_be_abandoned and not self._reads_pipe_status:
+            return f'{{ runthrough_reached {line} "$_" && : "$_"; }} 2>/dev/null; '
+        return ""
+
+    def _rule(self, node: Node, meaning: Meaning, context: _Context) -> str:
+        """Returns the argument that tells `runthrough_judge` how to judge one command."""
+        if context.tested and meaning is not Meaning.ATTEMPT:
+            meaning = Meaning.NONE
+        complaint = Complaint.NONE if context.errors_hidden else self._statuses.complaint(node)
+        # The page expects a missing program in `xdg-open a || open a`, and in a loop over programs.
+        is_candidate = context.loop and isinstance(node, Command) and "$" in node.name
+        is_expected = context.tested is _Tested.WITH_FALLBACK or is_candidate
+        if is_expected and complaint is Complaint.NOT_FOUND:
+            complaint = Complaint.NONE
+        return f"{node.line}:{meaning}:{complaint}"
+
+    def _nodes(self, pipeline: Pipeline, context: _Context) -> None:
+        if len(pipeline.nodes) > 1:
+            context = replace(context, in_subshell=True, loop=None)
+        for node in pipeline.nodes:
+            self._node(node, context)
+
+    # Commands
+
+    def _node(self, node: Node, context: _Context) -> None:
+        if hides_errors(node):
+            context = replace(context, errors_hidden=True)
+        if isinstance(node, Command):
+            self._command(node, context)
+        elif node.keyword == "function" and node.header:
+            inner = node.bodies[0][0][0].nodes[0]
+            self._node(inner, _Context(loses_semicolons=context.loses_semicolons))
+            self._statuses.define(node.header.name, inner)
+        elif node.keyword != "coproc":
+            self._compound(node, context)
+
+    def _command(self, command: Command, context: _Context) -> None:
+        text = text_of(command)
+        is_checked_sum = is_arithmetic(command) and _SUM_THAT_MAY_FAIL.search(text)
+        if is_checked_sum:  # Its status is 1 both for an error and for 0, so the value is kept.
+            self._insert(command.start, "{ ")
+            self._insert(command.start + 2, "runthrough_sum = (")
+        elif command.words and command.name != "[[" and not is_arithmetic(command):
+            is_silent_test = context.tested and context.errors_hidden
+            self._insert(command.start, _Tested.WITH_FALLBACK if is_silent_test else context.tested)
+            if self._watches_python and _STARTS_PYTHON.search(text):
+                self._insert(command.words[0].start, _WATCH_PYTHON)
+        self._substitutions(command, context)
+        if is_checked_sum:
+            self._insert(command.end - 2, ")")
+            self._insert(command.end, '; { runthrough_summed "$_" && : "$_"; } 2>/dev/null; }')
+
+    def _compound(self, node: Compound, context: _Context) -> None:
+        inner = replace(context, in_subshell=True, loop=None) if node.keyword == "(" else context
+        loop = _Loop(self._exit_tests(node)) if node.keyword in _LOOPS else None
+        opening, place = self._insertions[node.start], len(self._insertions[node.start])
+        for body in node.conditions:
+            self.body(body, inner.with_test(_Tested.AS_CONDITION))
+        for body in node.bodies:
+            self.body(body, replace(inner, loop=loop or inner.loop))
+        for command in filter(None, (node.header, node.trailer)):
+            self._substitutions(command, context)
+        if loop and loop.has_attempts:
+            rule = f"{node.line}:{Meaning.NONE}:{Complaint.GAVE_UP}"
+            opening.insert(place, "{ { ")
+            self._insert(node.end, "; }" + _probe([rule], context))
+
+    def _exit_tests(self, loop: Compound) -> str:
+        """Returns the text of a loop's own conditions, and of the statements that can leave it."""
+        chains = [chain for body in loop.conditions for chain in body]
+        for chain in (chain for body in loop.bodies for chain in body):
+            if any(c.name in ("break", "return", "exit") for c in commands_in([chain])):
+                chains.append(chain)
+        return " ".join(self._text[chain[0].start : chain[-1].end] for chain in chains)
+
+    def _substitutions(self, command: Command, context: _Context) -> None:
+        for node in command.substitutions:
+            (body,) = node.bodies
+            start, end = min(command.start, node.start), max(command.end, node.end)
+            loses = context.loses_semicolons or bool(_HERE_DOCUMENT.search(self._text, start, end))
+            inner = replace(context, in_subshell=True, loop=None, loses_semicolons=loses)
+            ends_in_job = not body or body[-1][-1].operator == "&"
+            with nullcontext() if ends_in_job else self._watching_subshell(body, inner):
+                self.body(body, inner)
+
+    @contextmanager
+    def _watching_subshell(self, body: Body, context: _Context) -> Iterator[None]:
+        """A failed expansion ends a subshell before any probe, so one is put outside it."""
+        start, end = body[0][0].start, body[-1][-1].end
+        is_needed = not context.tested and _EXPANSION_THAT_MAY_FAIL.search(self._text, start, end)
+        if is_needed:
+            self._insert(start, "{ ( ")
+        yield
+        if is_needed:
+            meaning = Meaning.ANSWER if self._statuses.may_end_on_answer(body) else Meaning.ANY
+            rule = f"{body[0][0].nodes[0].line}:{meaning}:{Complaint.NONE}"
+            self._insert(end, " )" + _probe([rule], context))
 
 
-def _last_or(chain: Chain) -> int:
-    return max((n for n, each in enumerate(chain) if each.operator == "||"), default=-1)
+def _probe(rules: list[str], context: _Context) -> str:
+    """Returns the text that follows a pipeline. It keeps `$?` and `$_`, and closes a group."""
+    return (
+        f"{' 2>&2' if context.loses_semicolons else ''}; "
+        f'{{ runthrough_judge {" ".join(rules)} "$_" || return 0; '
+        'runthrough_restore "$_" && : "$_"; } 2>/dev/null; }'
+    )
 
 
-def _only_pauses(read: Node) -> bool:
-    """`read -p "Press Enter"` keeps no answer, so the lack of one is no failure."""
-    options = " ".join("text" if word[0] in "'\"" else word for word in read.words[1:])
-    is_bare = re.fullmatch(r"(?:(?:-[ers]*[npt] ?\S+|-[ers]+) ?)*", options)
-    return bool(is_bare) and not read.redirections
+def _is_polled(pipeline: Pipeline, loop: _Loop | None) -> bool:
+    """Tells whether this is `code=$(curl URL)`, in a loop that goes on until `$code` is right."""
+    node = pipeline.nodes[0]
+    if loop is None or not isinstance(node, Command) or node.words or not node.substitutions:
+        return False
+    return any(re.search(rf"\$\{{?{name}\b", loop.exit_tests) for name, _ in node.assignments)
 
 
 def _needs_no_probe(node: Node) -> bool:
-    if not node.keyword:  # `$(<file)` works only by itself
-        is_read = len(node.redirections) == 1 and re.match("<[^<]", node.redirections[0])
-        return bool(is_read and not node.words and not node.substitutions)
-    return bool(node.bodies) and node.keyword != "(" and not node.redirections
+    if isinstance(node, Compound):  # The probes inside it are enough.
+        return node.keyword != "(" and node.trailer is None
+    is_bare = not (node.words or node.assignments or node.substitutions)
+    return is_bare and [r.operator for r in node.redirections] == ["<"]  # `$(<file)` must be alone

@@ -21,6 +21,7 @@ from tests.runthrough.run.support import on
 
 # In a form, <run> is a part that is reached and whose status nothing tests, and <leaf> one such
 # command. <dead> is never reached, and <bad> fails but is handled. <f> and <v> are new names.
+# <no> is a condition that does not hold, and <ask> one about which the shell may complain.
 # The "slow" forms start a whole program, and "seldom" is how often one is drawn.
 BASH = {
     "good": [
@@ -28,10 +29,18 @@ BASH = {
         "[ -f nofile ] && echo no", "command -v nosuch >/dev/null && echo no", "! true",
         "yes | head -1", "read -r -d '' v <<< text", "cat <<EOF\nfi ) $HOME\nEOF\n:",
         "echo a | grep -q b && echo no", "[[ a == b ]] && echo no",
+        "echo ${v:-a} $((4 / 2))", "expr 1 - 1", "echo a | grep -v a | cat", "((n = 0 / 1))",
+        "if nosuch 2>/dev/null; then :; fi", "[ a -eq a ] 2>/dev/null || :",
     ],
     "bad": [
         "false", "cd nodir", "cp nofile x", "nosuch", "sh -c 'exit 3'", "echo a >nodir/x",
         "test -f nofile", "cat nofile | cat", "cat nofile | head -1",
+        "echo ${{ a }}", "echo $((1 / 0))", "((n = 1 / 0))",
+    ],
+    "no": ["false", "cd nodir", "[ a = b ]", "sh -c 'exit 3'", "echo a | grep -q b", "((0 / 1))"],
+    "complaints": [
+        "nosuch", "[ a = a]", "[ $nothing = a ]", "[a = a ]", "((1 / 0))", "nosuch | grep -q a",
+        '[ "$(nosuch)" ]', "./nofile",
     ],
     "forms": [
         "<run>; <run>", "<run>\n<run>", "{ <run>; :; } && { <run>; }", "<bad> || { <run>; }",
@@ -40,13 +49,19 @@ BASH = {
         "<bad> && echo no || { <run>; }",
         "for i in 1 2; do <run>; done", "for i in 1 2; do\n<run>\ndone | cat",
         "echo 1 | while read -r l; do <run>; done", "until true; do <dead>; done",
-        "if <bad>; then <dead>; else <run>; fi", "if true; then <run>; fi",
+        "if <no>; then <dead>; else <run>; fi", "if true; then <run>; fi",
         "case a in b) <dead>;; a | c) <run>;; esac", "( <run> )", "echo \"$( <run> )\"",
         "v=$( <run> )", "<f>() { <run>; }; <f>", "<f>() { <run>; echo x; }; <f> && echo ok",
-        "<f>() { <bad>; }; if <f>; then <dead>; fi", "<bad>; [ $? = 0 ] && echo no",
-        "while read -r l; do <run>; done <<< 1", "if <bad>; then <dead>; fi >log",
+        "<f>() { <no>; }; if <f>; then <dead>; fi", "<bad>; [ $? = 0 ] && echo no",
+        "while read -r l; do <run>; done <<< 1", "if <no>; then <dead>; fi >log",
         "while read -r l; do <run>; done < <(echo 1)", "{ <run>; } 2>>log",
         "{ <run>; } & wait", "{ <run>; } & wait $!", "<leaf> & wait",
+        "if <ask>; then <dead>; fi", "while <ask>; do <dead>; done", "if ! <ask>; then :; fi",
+        "<f>() { <ask>; echo x; }; if <f>; then :; fi", "{ cat <<<\"$( <run> )\"; }",
+        "{ cat <<END\n$( <leaf> )\nEND\n}",
+        "for i in 1 2; do sh -c \"exit $((2 - i))\" && break; <run>; done",
+        "for i in 1 2; do <leaf> && break; :; done",
+        "for i in 1 2; do w=$( <no> ); [ $i$w = 2 ] && break; <run>; done",
     ],
 }  # fmt: skip
 CMD = {
@@ -104,7 +119,7 @@ NO_KNOWN_VERDICT = re.compile(r"test -f nofile[; })]*&&|(?s:^Start-\w*Job .*(?:S
 
 
 def build(grammar, random, fails, depth, names):
-    places = ("<run>", "<leaf>", "<status>")
+    places = ("<run>", "<leaf>", "<status>", "<ask>")
     forms = grammar["slow" if random.random() < grammar.get("seldom", 0) else "forms"]
     forms = [form for form in forms if not fails or any(p in form for p in places)]
     if depth == 0:
@@ -119,12 +134,14 @@ def build(grammar, random, fails, depth, names):
             return random.choice(grammar["bad"] if here else grammar["good"][:1])
         if place[0] == "<status>":  # of a program
             return grammar["statuses"][here]
+        if place[0] in ("<no>", "<ask>"):
+            return random.choice(grammar["complaints" if here else "no"])
         if place[0] == "<bad>":
             return random.choice(grammar["bad"][:6])
         return build(grammar, random, here or place[0] == "<dead>", below, names)
 
     for _ in range(20):
-        text = re.sub("<(?:run|leaf|bad|dead|status)>", fill, form)
+        text = re.sub("<(?:run|leaf|bad|dead|status|no|ask)>", fill, form)
         if not NO_KNOWN_VERDICT.search(text):
             break
     return text
