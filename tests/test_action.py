@@ -29,6 +29,7 @@ def run_action(folder, **inputs):
         name: inputs[value.split()[1].split(".")[1]] for name, value in step["env"].items()
     }
     variables |= {"GITHUB_ACTION_PATH": str(ROOT), "PATH": search_path()}
+    variables |= {"GITHUB_STEP_SUMMARY": str(folder / "summary")}
     command = ["bash", "-ec", step["run"]]
     return subprocess.run(
         command, cwd=folder, env=os.environ | variables, capture_output=True, text=True
@@ -43,6 +44,13 @@ def test_the_action_annotates_and_writes_reports(tmp_path):
     done = run_action(tmp_path)
     assert done.returncode == 1 and "\n::error file=bad.md,line=2" in done.stdout
     assert 'failures="1"' in (tmp_path / "runthrough.xml").read_text()
+
+
+def test_the_step_summary_has_the_findings_of_check_and_run(tmp_path):
+    (tmp_path / "page.md").write_text(bash("echo one ^\n  two"))
+    assert run_action(tmp_path).returncode == 1
+    _, of_check, of_run = (tmp_path / "summary").read_text().split("<h3>")
+    assert "page.md:2" in of_check and "page.md:3" in of_run
 
 
 def test_the_action_asks_the_hub_only_on_request(tmp_path, monkeypatch):

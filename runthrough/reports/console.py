@@ -1,6 +1,7 @@
 """All colours and tables go through rich, which is set up here to treat users' text as text."""
 
 import io
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -15,7 +16,14 @@ _WIDTH_OF_A_LOG = 120
 
 def new_console(stderr: bool = False) -> Console:
     """Returns a console that leaves long lines for the terminal to wrap, so they can be copied."""
-    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    console = Console(
+        stderr=stderr,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",  # rich would keep bold text.
+        highlight=False,
+        markup=False,
+        emoji=False,
+        soft_wrap=True,
+    )
     if isinstance(console.file, io.TextIOWrapper):  # A pipe on Windows lacks most characters.
         console.file.reconfigure(errors="backslashreplace")
     if not console.is_terminal:

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -43,6 +44,17 @@ def test_the_terminal_shows_both_lines_then_the_fix(check):
     )
 
 
+def test_colour_changes_no_word(check, monkeypatch):
+    plain = check("page.md")[1]
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    coloured = check("page.md")[1]
+    assert "\x1b[1;31merror" in coloured and re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert check("page.md")[1] == plain
+
+
 def test_warnings_fail_only_when_strict(check):
     Path("page.md").write_text(WARNED)
     assert (check("page.md")[0], check("page.md", "--strict")[0]) == (0, 1)
@@ -51,6 +63,7 @@ def test_warnings_fail_only_when_strict(check):
 def test_json(check):
     Path("page.md").write_text(FAULTY + "```bash\nfrobnicate\n```\n```yaml\na: 1\n```\n")
     report = json.loads(check("page.md", "--format", "json")[1])
+    assert report["format_version"] == 1
     (finding,) = report["findings"]
     expected = {"path": "page.md", "line": 5, "related_lines": [4], "severity": "error"}
     assert finding.items() >= expected.items()

@@ -37,6 +37,21 @@ def test_a_required_route_fails_instead_of_being_skipped(write, run_pytest, monk
     assert "choose from" in run_pytest("--runthrough", "--runthrough-require=dokcer").stderr
 
 
+def test_the_fixture_takes_a_path_and_a_routes_name(write, run_pytest):
+    write("## Option 1\n", bash("true"), "## Option 2\n", bash("false"))
+    write(
+        "import pytest\n"
+        "@pytest.mark.parametrize('name', ['linux, Option 1', 'linux', 'docker'])\n"
+        "def test_it(run_page_route, name):\n"
+        "    assert run_page_route('page.md', name).status == 'passed'\n",
+        name="test_own.py",
+    )
+    out = run_pytest().stdout
+    assert "test_it[linux, Option 1] PASSED" in out and "test_it[linux] FAILED" in out
+    assert "error [command-failed] linux, Option 2" in out
+    assert "page.md has no route `docker`. Its routes: linux, Option 1; linux, Option 2" in out
+
+
 def test_workers_share_a_port_and_one_report(write, run_pytest, port, tmp_path):
     for name in "ab":
         write(server_file(), bash(f"python server.py --port {port}"), name=f"{name}.md")
