@@ -1,23 +1,21 @@
-"""What each block printed in the verified run, to open beside the block."""
+"""Under each block, the reader can open what it printed in the verified run."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 from runthrough.pages import Page
+from runthrough.run.results import RouteResult, Status
 
-Record = dict[str, Any]
 
-
-def outputs_by_line(page: Page, records: Mapping[str, Record]) -> dict[int, str]:
-    """The HTML to put after each closing fence. `records` has the page's routes, by title."""
+def outputs_by_line(page: Page, results: Mapping[str, RouteResult]) -> dict[int, str]:
+    """Returns the HTML to put after each closing fence, given the page's results by route."""
     printed: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for route, record in records.items():
-        is_verified = record["status"] == "passed" and not record["stand_ins"]
-        for block in record["blocks"] if is_verified else ():
-            if block.get("output") is not None and not block.get("page"):
-                printed[block["line"]][block["output"].strip("\n")].append(route)
+    for route, result in results.items():
+        is_verified = result.status is Status.PASSED and not result.stand_ins
+        for block in result.blocks if is_verified else ():
+            if block.output is not None and not block.page and not block.hidden:
+                printed[block.line][block.output.strip("\n")].append(route)
     return {
         block.end_line: " " * (block.span.column - 1) + _details(printed[block.line])
         for block in page.blocks
@@ -38,6 +36,6 @@ def _details(routes_by_output: Mapping[str, list[str]]) -> str:
 
 
 def _as_text(text: str) -> str:
-    """On one line, with nothing left that HTML, Markdown or an include would act on."""
+    """Returns one line, in which HTML, Markdown and includes find nothing to act on."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
     return re.sub(r"[^A-Za-z0-9 ]", lambda found: f"&#{ord(found[0])};", text)

@@ -1,4 +1,4 @@
-"""Records, in a run's JSON report, which commit and pages the run saw.
+"""This module records, in a run's JSON report, which commit and pages the run saw.
 
 It is a pytest plugin. For any other run: `python -m website.stamp REPORT COMMAND...`.
 """
@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.pages import Page, PageError, find_pages, read_page
+from runthrough.pages import Page, PageError, read_page
+from runthrough.pages.search import search
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,7 +48,7 @@ def digest(page: Page) -> str:
 
 
 def _digests(root: Path) -> Iterator[tuple[str, str]]:
-    for path in find_pages([root]):
+    for path in search([root]).pages:
         with suppress(PageError):
             yield path.relative_to(root).as_posix(), digest(read_page(path))
 
@@ -57,7 +58,7 @@ def _written_at(path: Path) -> int | None:
 
 
 def _git(root: Path, *arguments: str) -> str:
-    """Empty where there is no Git, or no repository."""
+    """Returns nothing where there is no Git, or no repository."""
     with suppress(OSError, subprocess.CalledProcessError):
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True)
         return done.stdout.decode(errors="replace").strip()

@@ -1,5 +1,6 @@
 """This is the JUnit XML writer of both `check` and `run`."""
 
+import io
 import re
 from collections.abc import Iterable
 from xml.etree import ElementTree
@@ -36,8 +37,9 @@ def junit_xml(suite_name: str, cases: Iterable[Case]) -> str:
     suite.add_testcases(list(cases))
     document = JUnitXml()
     document.add_testsuite(suite)
+    document.write(written := io.BytesIO())
     # ASCII survives a shell that redirects it in another encoding, as Windows PowerShell does.
-    root = ElementTree.fromstring(document.tostring())
+    root = ElementTree.fromstring(written.getvalue())
     ElementTree.indent(root)
     content: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
     return content.decode()

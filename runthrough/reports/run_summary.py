@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from runthrough.reports.console import styled, table
-from runthrough.reports.run_text import describe_outcome, failure_reasons, outcome_of
+from runthrough.reports.run_text import count_blocks, describe_outcome, failure_reasons, outcome_of
 from runthrough.run.results import RouteResult, Status
 
 _STYLES = {Status.PASSED: "green", Status.FAILED: "bold red"}
@@ -52,13 +52,12 @@ def totals(routes: Sequence[RouteResult]) -> str:
 
 
 def _row(route: RouteResult) -> dict[str, str | Text]:
-    blocks = (f"{n} {status.replace('-', ' ')}" for status in Status if (n := route.count(status)))
     rates = (f"{each.tokens_per_step:.2f}" if each.steps else "?" for each in route.speculation)
     return {
         "Page": route.path,
         "Route": route.title,
         "Result": styled(describe_outcome(route), _STYLES.get(route.status, "yellow")),
-        "Blocks": ", ".join(blocks),
+        "Blocks": count_blocks(route),
         "Time": f"{route.seconds:.1f} s" if route.seconds else "",
         "Tokens per step": ", ".join(rates),
         "Ran with": route.where,

@@ -20,6 +20,12 @@ def describe_outcome(route: RouteResult) -> str:
     return f"{words} with stand-ins" if route.stand_ins and has_run else words
 
 
+def count_blocks(route: RouteResult) -> str:
+    """Returns words such as "4 passed, 1 skipped"."""
+    counts = {status.replace("-", " "): route.count(status) for status in Status}
+    return ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+
+
 def describe_stand_ins(route: RouteResult) -> Iterator[str]:
     """Yields a line for each override, and one that names the models."""
     for each in route.overrides:

@@ -5,11 +5,11 @@ from pathlib import Path
 from mkdocs.commands.build import build
 from mkdocs.config import load_config
 
-from runthrough.pages import find_pages
+from runthrough.pages.search import search
 from website.gather import PLACES, gather, place_of
 
 ROOT = Path(__file__).parents[2]
-PAGES = find_pages(ROOT / folder for folder in PLACES)
+PAGES = search(ROOT / folder for folder in PLACES).pages
 
 
 def build_site(root, folder, **settings):
