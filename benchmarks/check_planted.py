@@ -14,7 +14,8 @@ from random import Random
 from runthrough.check.checking import check_page
 from runthrough.findings import Severity, new_findings
 from runthrough.mutate import mutants_of
-from runthrough.pages import find_pages, parse_page, read_page
+from runthrough.pages import parse_page, read_page
+from runthrough.pages.search import search
 
 # The kinds that reading can reveal. A dropped optional flag or a false output takes a run.
 GROUPS = {
@@ -38,7 +39,7 @@ def main() -> None:
     parser.add_argument("--missed", action="store_true", help="print each fault that was missed")
     args = parser.parse_args()
 
-    pages = [read_page(path) for path in find_pages([args.folder])]
+    pages = [read_page(path) for path in search([args.folder]).pages]
     before = {page: check_page(page).findings for page in pages}
     by_kind = defaultdict(list)
     for page in pages:

@@ -7,7 +7,8 @@ import pytest
 
 from runthrough.check.checking import check_page
 from runthrough.findings import Severity
-from runthrough.pages import parse_page, routes_of
+from runthrough.pages import parse_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.availability import why_missing
 from runthrough.run.route import run_route
 from tests.runthrough.run.support import assert_failed, line_of, needs, on
@@ -38,7 +39,9 @@ def planted(demo, pattern, replacement, tab=None):
 
 def run(text, route_name):
     page = parse_page(text, Path("planted.md"))
-    return run_route(page, next(route for route in routes_of(page) if route.name == route_name))
+    return run_route(
+        page, next(route for route in Walkthrough(page).systems if route.name == route_name)
+    )
 
 
 def errors_of(text):

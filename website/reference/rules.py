@@ -13,8 +13,11 @@ def index(written: str) -> str:
     parts = []
     for group in GROUPS:
         rules = [rule for _, rule in sorted(RULES.items()) if rule.group == group]
-        rows = ([f"[`{rule.name}`](rules/{rule.name}.md)", prose(rule.summary)] for rule in rules)
-        parts += [f"## Group `{group}`\n", table(["Rule", "What it finds"], rows)]
+        rows = (
+            [f"[`{rule.name}`](rules/{rule.name}.md)", rule.severity, prose(rule.summary)]
+            for rule in rules
+        )
+        parts += [f"## Group `{group}`\n", table(["Rule", "Severity", "What it finds"], rows)]
     return "\n".join(parts)
 
 

@@ -17,6 +17,7 @@ import warnings
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
+from runthrough.check.rules.page.broken_fence import swallows_text
 from runthrough.check.rules.registry import WARNING, Fault, page_rule
 from runthrough.pages.model import Block
 from runthrough.programs.messages import code
@@ -38,7 +39,8 @@ def python_error(analysis: PageAnalysis) -> Iterator[Fault]:
     for block in analysis.page.blocks:
         if not block.is_python:
             continue
-        if not block.directive("fails") and not _EXCERPT.search(text := block.text):
+        text = block.text
+        if not (block.directive("fails") or _EXCERPT.search(text) or swallows_text(block)):
             is_client = _ASKS_LOCALLY.search(text) is not None
             if is_client or _STARTS_PROGRAM.match(text):
                 yield from _judge(block, earlier, is_client)

@@ -67,6 +67,11 @@ def is_supplied(analysis: PageAnalysis, repository: Repository, miss: Miss) -> b
     return any(map(repository.may_appear, miss.places))
 
 
+def as_written(miss: Miss) -> str:
+    """Returns the path as the page writes it, or for a URL its path in the repository."""
+    return miss.places[0] if "://" in miss.argument.text else miss.argument.written
+
+
 def written_names(miss: Miss) -> list[str]:
     """Returns the names in the path as the page writes it."""
     is_literal = miss.argument.known and "://" not in miss.argument.text

@@ -6,8 +6,8 @@ blog posts and release notes, and pages that clone another project.
 
 Example:
       ```bash
-    - python tools/convert.py --bits 8
-    + python tools/export.py --bits 8
+    - bash scripts/convert.sh --bits 8
+    + bash tools/convert.sh --bits 8
       ```
 """
 
@@ -15,7 +15,12 @@ import re
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
-from runthrough.check.rules.paths.absences import SOURCE_FILE, repository_misses, written_names
+from runthrough.check.rules.paths.absences import (
+    SOURCE_FILE,
+    as_written,
+    repository_misses,
+    written_names,
+)
 from runthrough.check.rules.paths.unknown_path import is_excused
 from runthrough.check.rules.registry import WARNING, Fault, system_rule
 from runthrough.check.world import World
@@ -32,14 +37,15 @@ def deleted_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         return
     for miss, repository in repository_misses(analysis, world):
         names = written_names(miss)
-        # A bare word may be anything, whatever was once called so.
-        if len(names) < 2 and not (names and SOURCE_FILE.search(names[0])):
-            continue
-        commit = next(filter(None, map(repository.deleted_by, miss.places)), None)
+        places = miss.places
+        if len(names) < 2:
+            # A bare name may be anything that was once called so, except beside the page.
+            places = places[:1] if names and SOURCE_FILE.search(names[0]) else []
+        commit = next(filter(None, map(repository.deleted_by, places)), None)
         if not commit or _DATED_PAGE.search(repository.relative(analysis.page.path)):
             continue
         if not is_excused(analysis, repository, miss):
-            written = "/".join(names)
+            written = as_written(miss)
             message = f"commit {commit} deleted or moved {code(written)}"
             yield Fault(
                 miss.argument, message, fix=f"see `git show --stat {commit}`", cause=written

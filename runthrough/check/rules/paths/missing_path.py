@@ -27,6 +27,7 @@ from runthrough.check.rules.paths.absences import (
     SOURCE_FILE,
     SYSTEM_FOLDERS,
     absent_uses,
+    as_written,
     describe,
     is_supplied,
     repository_misses,
@@ -66,7 +67,9 @@ def _may_be_the_readers(use: Use) -> bool:
     elsewhere = use.same_name_elsewhere
     if (use.path or "").startswith(SYSTEM_FOLDERS):
         return not (elsewhere and elsewhere.model)
-    return bool(use.shipped) and not (elsewhere and elsewhere.is_file)
+    # The repository's file of a bare name is not the one that the page has just fetched.
+    is_fetched = elsewhere and elsewhere.is_file and "/" not in use.argument.text
+    return bool(use.shipped) and not is_fetched
 
 
 def _explain(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
@@ -84,12 +87,13 @@ def _made_elsewhere(use: Use) -> Fault | None:
     has_model = made.model or any(each.model for each in islice(made.descendants(), _MAX_ENTRIES))
     has_moved = use.folder_line > made.line
     if not has_model:
-        # The reader may have begun in their home folder, or gone on in a new terminal. Of a folder
-        # that is entered by an absolute path, they may have their own.
+        # The reader may have begun in their home folder, or gone on in a new terminal. A longer or
+        # an absolute path may lead to a file of their own.
         is_ambiguous = (
             use.path == made.path.replace(START, HOME)
             or (has_moved and use.folder_line < use.block.line)
-            or (use.enters and not (use.path or "").startswith(START))
+            or not (use.path or "").startswith(START[:2])
+            or (made.text is not None and use.argument.text.strip("./").count("/") > 1)
         )
         if is_ambiguous or made.implied or made.guessed or use.absence.may_be_made_by:
             return None
@@ -116,6 +120,8 @@ def _made_with_a_typo(use: Use) -> Fault | None:
 def _fetched_but_not_saved(world: World, use: Use) -> Fault | None:
     url = world.fetched.get(posixpath.basename(use.seen))
     if url is None or url.line > use.line or use.purpose not in (Purpose.READ, Purpose.RUN):
+        return None
+    if use.same_name_elsewhere:
         return None
     message = f"line {url.line} fetches it, but does not save it under that name"
     return Fault(use, message, url, "save it with `-o`")
@@ -145,7 +151,8 @@ def _made_at_another_time(analysis: PageAnalysis, world: World, use: Use) -> Fau
         if entry is None or maker is None or entry.guessed or entry.line == use.line:
             continue
         # A step that fails to find a folder is taken to go on as if it had found it.
-        if any(each.line == entry.line for each in islice(absent_uses(other), _MAX_ENTRIES)):
+        failed = (each for each in islice(absent_uses(other), _MAX_ENTRIES) if each.enters)
+        if not maker.is_commands or any(each.line == entry.line for each in failed):
             continue
         if other is world:
             # A reader may have a file of their own, under a name that a later section writes.
@@ -194,7 +201,7 @@ def _misspelt_in_repository(
     for place in miss.places:
         meant = _respelt(repository, place, len(names))
         if meant and not is_supplied(analysis, repository, miss):
-            written = "/".join(names)
+            written = as_written(miss)
             message = f"the repository has no {code(written)}, but it has {code(meant)}"
             yield Fault(miss.argument, message, fix="correct the path", cause=written)
             return

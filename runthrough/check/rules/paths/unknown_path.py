@@ -25,6 +25,7 @@ from runthrough.check.facts import Purpose, Use
 from runthrough.check.rules.paths.absences import (
     SOURCE_FILE,
     absent_uses,
+    as_written,
     describe,
     is_supplied,
     repository_misses,
@@ -43,6 +44,7 @@ _ASKS_FOR_FILE = re.compile(
     r"|called|\bplace|\bput\b|\badd|suppos|assum|\u521b\u5efa|\u4fdd\u5b58|\u751f\u6210|\u65b0\u5efa"
 )
 _BUILT = re.compile(r"build\w*|bin|dist|out\w*|target|te?mp|data\w*|models?|logs?|results?")
+_SCRIPTS = (".py", ".sh")
 _MAX_SIBLINGS = 1000
 
 
@@ -90,19 +92,24 @@ def _not_in_repository(world: World, repository: Repository, miss: Miss) -> Faul
     folder, missing = min(readings, key=lambda reading: len(reading[1]))
     existing = len(names) - len(missing)
     is_source = SOURCE_FILE.search(names[-1]) is not None
+    is_entered = any(use.enters and use.argument is miss.argument for use in world.uses)
+    if not is_source and (_BUILT.fullmatch(missing[0]) or _is_program(miss, is_entered)):
+        return None
+    meant = _likely_meant(repository, folder, missing, may_have_moved=is_source and len(names) > 1)
     if "://" in miss.argument.text or existing > 1:
         is_ours = True
     elif miss.is_adrift or (_has_other_clone(world) and not miss.is_anchored):
         is_ours = False
-    elif existing == 1 and len(missing) == 1 and is_source:
-        is_ours = True
+    elif miss.is_anchored:
+        is_ours = bool(meant) or (is_source and existing == 1)
     else:
-        # One folder such as `scripts`, or a bare name, is as likely to be another project's.
-        is_rooted = existing == 1 or miss.is_anchored or (is_source and len(names) == 1)
-        is_ours = is_rooted and _likely_meant(repository, folder, missing, is_source) is not None
-    if not is_ours or (not is_source and _BUILT.fullmatch(missing[0])):
+        # One folder such as `scripts`, or a bare name, is as likely to be another project's,
+        # unless the folder lies beside the page.
+        is_beside = is_source and existing == 1 and miss.places[0].startswith(f"{folder}/")
+        is_ours = is_beside or (bool(meant) and (len(names) > 1 or names[0].endswith(_SCRIPTS)))
+    if not is_ours:
         return None
-    written, meant = "/".join(names), _likely_meant(repository, folder, missing, is_source)
+    written = as_written(miss)
     message = f"the repository has no {code(written)}"
     if meant:
         message += f", but it has {code(meant)}"
@@ -110,18 +117,26 @@ def _not_in_repository(world: World, repository: Repository, miss: Miss) -> Faul
     return Fault(miss.argument, message, fix=fix, cause=written)
 
 
+def _is_program(miss: Miss, is_entered: bool) -> bool:
+    """A build makes programs, which have no suffix."""
+    text = miss.argument.text
+    return text.startswith("./") and "." not in posixpath.basename(text) and not is_entered
+
+
 def _has_other_clone(world: World) -> bool:
     return world.checkout is not None and len(world.clones) > len(world.checkout.clones)
 
 
 def _likely_meant(
-    repository: Repository, folder: str, missing: list[str], is_source: bool
+    repository: Repository, folder: str, missing: list[str], may_have_moved: bool
 ) -> str | None:
     """Returns the only source file of that name elsewhere, or else a neighbour of a like name."""
     from rapidfuzz import fuzz, process
 
-    if is_source and (elsewhere := repository.named(missing[-1])):
-        return elsewhere[0] if len(elsewhere) == 1 and folder != "." else None
+    if may_have_moved and (elsewhere := repository.named(missing[-1])):
+        # It is the same file only if the two paths have a folder in common.
+        shared = {*folder.split("/"), *missing[:-1]} & {*elsewhere[0].split("/")}
+        return elsewhere[0] if len(elsewhere) == 1 and shared else None
     suffix = posixpath.splitext(missing[0])[1]
     siblings = [
         name for name in repository.names_in(folder) if posixpath.splitext(name)[1] == suffix
@@ -154,6 +169,6 @@ def _shortened_name(use: Use) -> Iterator[Fault]:
         stem, suffix = posixpath.splitext(made.name)
         shorter, longer = sorted([stem, wanted[0]], key=len)
         is_part = shorter in re.split(r"[-_]", longer) or (made.text and longer.startswith(shorter))
-        if suffix == wanted[1] and is_part and (made.is_file or made.guessed):
+        if suffix == wanted[1] in ("", *_SCRIPTS) and is_part and (made.is_file or made.guessed):
             message = f"no step made {describe(use)}: line {made.line} made {code(made.name)}"
             yield Fault(use, message, made, "make the two paths agree")

@@ -2,8 +2,8 @@
 
 Example:
       ```bash
-    - vllm server acme/chat --port 9000
-    + vllm serve acme/chat --port 9000
+    - sudo apt-get instal ffmpeg
+    + sudo apt-get install ffmpeg
       ```
 """
 

@@ -51,9 +51,11 @@ def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | No
         return None
     place = analysis.page.span_of_line
     if setter := world.assigned.get(name):
-        # If a later section sets it, it may have been the reader's own until then.
+        # If a later section sets it, or adds to it, it may be the reader's own.
         block = analysis.block_at(setter.line)
-        is_later = setter.line > use.command.end_line and block and block.section.line <= line
+        is_extended = analysis.page.lines[setter.line - 1].count(name) > 1
+        is_near = block and block.section.line <= line and not is_extended
+        is_later = is_near and setter.line > use.command.end_line
         message = f"{used}, but is set later, on line {setter.line}"
         return Fault(span, message, place(setter.line), "set it first") if is_later else None
     assigned = islice(world.assigned.items(), _MAX_VARIABLES)

@@ -9,8 +9,12 @@ from runthrough.check.rules import RULES
 from runthrough.pages import parse_page, read_page
 from website.reference.example_hub import ExampleHub
 
-# The others need programs, and tests/runthrough/asking/programs has them.
-SELF_CONTAINED = {name: rule for name, rule in RULES.items() if rule.needs != "--ask-programs"}
+# The others need programs or a history, and have their examples among the pages of test_pages.py.
+SELF_CONTAINED = {
+    name: rule
+    for name, rule in RULES.items()
+    if rule.needs != "--ask-programs" and name != "deleted-path"
+}
 every_rule = pytest.mark.parametrize("rule", SELF_CONTAINED.values(), ids=SELF_CONTAINED)
 
 SAVED = {

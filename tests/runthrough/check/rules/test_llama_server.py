@@ -63,7 +63,7 @@ def test_a_server_with_no_draft_is_an_error(command, rule):
 
 def test_each_of_several_methods_counts():
     assert rules(f"{HUB} --spec-type ngram-mod,draft-mtp", "Serve with MTP") == []
-    assert rules(f"{HUB} --spec-type ngram-mod,ngram-simple", "Serve with MTP") == ["wrong-draft?"]
+    assert rules(f"{HUB} --spec-type ngram-mod,ngram-simple", "Serve with MTP") == ["wrong-draft"]
 
 
 def test_a_baseline_may_turn_speculation_off():
