@@ -40,11 +40,13 @@ nav:
       - reference/http-api.md
       - reference/measuring.md
       - reference/formats.md
+      - reference/running.md
       - reference/sandbox.md
       - reference/blocks.md
       - reference/directives.md
       - reference/configuration.md
       - reference/rules.md
+      - reference/reports.md
   - The project:
       - architecture.md
       - develop.md

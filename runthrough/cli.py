@@ -1,6 +1,7 @@
 """This is the `runthrough` command. Each subcommand is a module of `runthrough.commands`."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -62,6 +63,7 @@ def _write_utf8() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # Imports and checks make many small objects, and almost no cycles.
     _write_utf8()
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = build_parser(arguments[0] if arguments else None)
@@ -81,6 +83,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The reader (`| head`) has left; keep the flush at exit from complaining again.
+        # The reader, such as `head`, has left. This keeps the flush at exit from failing too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -1,7 +1,6 @@
 """`runthrough check` finds a page's mistakes without running it."""
 
 import argparse
-import gc
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -69,7 +68,6 @@ def execute(args: argparse.Namespace) -> int:
     args.paths = args.paths or [STDIN if args.stdin_filename else "."]
     args.select, args.ignore = _rules_in(args.select), _rules_in(args.ignore)
     _refuse_misuse(args)
-    gc.set_threshold(100_000)  # Most objects are small and short-lived, so collecting gains little.
     if not args.watch:
         return _check(args, set())
     from runthrough.commands.watching import keep_checking
@@ -151,6 +149,8 @@ def _check_pages(
             rules = own.rules_for(path) if args.select is None else args.select
             rules = rules.difference(args.ignore or ())
             jobs.append(Job(path, own.catalog, rules, args.fix, args.diff, piped))
+    if jobs and not any(job.rules for job in jobs):
+        print("runthrough: no rule is selected; see `check --list-rules`", file=sys.stderr)
     report = CheckReport(
         pages_excluded=len(found.pages) - len(jobs),
         passed_over=[path for path in found.passed_over if not settings.of(path).excludes(path)],
@@ -190,10 +190,14 @@ def _apply_baseline(path: Path | None, results: list[Checked], write: bool) -> i
 
 def _list_of_rules() -> str:
     """Each rule takes exactly one line, however narrow the terminal, so that `grep` finds it."""
-    rules = (RULES[name] for name in sorted(RULES))
-    return "\n".join(f"{rule.name:26}{rule.group:13}{rule.summary}" for rule in rules)
+    return "\n".join(
+        f"{name:26}{rule.group:13}{rule.severity:9}{rule.summary}"
+        for name, rule in sorted(RULES.items())
+    )
 
 
 def _explanation(name: str) -> str:
     chosen = rules_named([name])
+    if not chosen:
+        return f"{name}: this rule was deleted. Settings and comments that name it have no effect."
     return "\n\n".join(f"{rule.name}: {rule.doc}" for rule in RULES.values() if rule.name in chosen)

@@ -52,7 +52,8 @@ def table(rows: Sequence[dict[str, str | Text]]) -> Table:
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     result = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
-        result.add_column(heading, overflow="fold")
+        is_count = all(str(row[heading]).isdigit() for row in rows)
+        result.add_column(heading, justify="right" if is_count else "left", overflow="fold")
     for row in rows:
         cells = (row[heading] for heading in headings)
         result.add_row(*(styled(cell) if isinstance(cell, str) else cell for cell in cells))

@@ -31,11 +31,12 @@ class TerminalProgress(Progress):
     def __init__(self, console: Console) -> None:
         self._console = console
         self._live: Live | None = None
+        self._finished: set[tuple[str, int]] = set()
         self._title = ""
         self._last_printed_at = 0.0
 
     def route_started(self, route: RouteResult) -> None:
-        self._route = route
+        self._route, self._finished = route, set()
         self._console.print()
         self._print(f"{route.path} [{route.title}]", "bold")
 
@@ -60,6 +61,7 @@ class TerminalProgress(Progress):
         if self._live:
             self._live.stop()
             self._live = None
+        self._finished.add((block.page, block.line))
         title = styled(title_of(self._route, block))
         title.truncate(self._console.width - 17, overflow="ellipsis")
         took = f"  {block.seconds:.1f} s" if block.seconds >= 0.05 else ""
@@ -68,6 +70,9 @@ class TerminalProgress(Progress):
             self._print(_INDENT_OF_NOTES + note, "dim")
 
     def route_finished(self, route: RouteResult) -> None:
+        for block in route.blocks:  # A block for macOS, say, is skipped without having a turn.
+            if block.status is Status.SKIPPED and (block.page, block.line) not in self._finished:
+                self.block_finished(block)
         for warning in route.warnings:
             self._print(f"  warning: {warning.span.name}: {warning.message}", "yellow")
         for line in describe_stand_ins(route):

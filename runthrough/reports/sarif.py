@@ -16,6 +16,7 @@ def sarif_log(findings: Sequence[Finding], not_asked: Sequence[Unanswered] = ())
             "id": rule.name,
             "shortDescription": {"text": rule.summary},
             "fullDescription": {"text": " ".join(rule.explanation.split())},
+            "defaultConfiguration": {"level": rule.severity.value},
             "properties": {"tags": [rule.group]},
         }
         for rule in RULES.values()

@@ -215,6 +215,12 @@ def test_rules_can_be_listed_and_explained(check):
     assert "Example:" in check("--explain", "wrong-mount")[1]
 
 
+def test_a_deleted_rule_is_not_passed_over_in_silence(check):
+    status, _, error = check("page.md", "--select", "too-few-gpus")
+    assert status == 0 and "no rule is selected" in error
+    assert "was deleted" in check("--explain", "too-few-gpus")[1]
+
+
 def test_a_clean_check_imports_no_large_library_and_not_the_runner(check):
     Path("page.md").write_text(FAULTY.replace("9000", "8000"))
     code = "import sys; from runthrough.cli import main; main(['check', '.']); print(*sys.modules)"
