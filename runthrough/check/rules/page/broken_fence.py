@@ -28,7 +28,7 @@ _FENCE = re.compile(r"(`{3,}|~{3,})\s*([\w{][\w{}-]*)?")
 _LANGUAGE = r"(?:bash|shell|sh|console|bat|powershell|python|json|text)"
 _MALFORMED_FENCE = re.compile(rf"(?:``|'''|\u00b4{{3}}){_LANGUAGE}?|`{_LANGUAGE}")
 _LIST_ITEM = re.compile(r"(?:[-*]|\d+\.) ")
-_MARKDOWN = re.compile(r"#{2,6} \w|:{3,}|\*\*\w.*\*\*|.*\]\(\S+\)")
+_MARKDOWN = re.compile(r"#{2,6} \w|:{3,}|/{3,}(?:$| tab)|\*\*\w.*\*\*|.*\]\(\S+\)")
 
 
 @page_rule(ERROR)

@@ -1,4 +1,4 @@
-"""The tabs for different systems give one step a different model, draft or value.
+"""Tabs for different systems give one step a different model, draft or value, or one is empty.
 
 Paths, ports and devices may differ, and so may the sampling settings of a request.
 
@@ -27,8 +27,9 @@ from typing import NamedTuple
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.facts import Call, Request
 from runthrough.check.rules.registry import WARNING, Fault, page_rule
-from runthrough.pages.model import Block
+from runthrough.pages.model import Block, Page
 from runthrough.pages.spans import Span
+from runthrough.plan.labels import routes_named
 from runthrough.programs.arguments import UNKNOWN, read_json
 from runthrough.programs.messages import code
 from runthrough.spelling import words
@@ -38,6 +39,7 @@ _MAY_DIFFER = words(
 )
 _MUST_BE_IN_BOTH = words("draft_source draft_path speculative_config prompt_lookup precision")
 _DRAFT_FIELD = re.compile(r"assistant|tree_depth|branching_factor|ngram|specul")
+_ENDS_TAB = re.compile(r"\s*(?::{3,}$|/{3,}$|=== |</Tab)")
 _NOT_COMPARABLE = re.compile(rf'{UNKNOWN}|"\.?/|\\\\')
 
 
@@ -57,6 +59,7 @@ class Action(NamedTuple):
 
 @page_rule(WARNING)
 def tabs_differ(analysis: PageAnalysis) -> Iterator[Fault]:
+    yield from _empty_tabs(analysis.page)
     steps = [s for s in analysis.walkthrough.versions if all(block.tabs for block in s.blocks)]
     actions = _actions(analysis) if steps else {}
     for step in steps:
@@ -67,6 +70,17 @@ def tabs_differ(analysis: PageAnalysis) -> Iterator[Fault]:
                 if len(ours[kind]) == len(theirs[kind]):
                     for one, other in zip(ours[kind], theirs[kind], strict=True):
                         yield from _compare(one, other)
+
+
+def _empty_tabs(page: Page) -> Iterator[Fault]:
+    filled = {tab for block in page.blocks for tab in block.tabs}
+    groups = {tab.group for tab in filled}
+    for tab in page.tabs:
+        if tab.group in groups and tab not in filled and routes_named(tab.label):
+            following = next((text for text in page.lines[tab.line :] if text.strip()), "")
+            if _ENDS_TAB.match(following):
+                message = f"the tab {code(tab.label)} is empty, but its neighbours have a step"
+                yield Fault(tab, message, fix="give this system the step too")
 
 
 def _actions(analysis: PageAnalysis) -> dict[Block, list[tuple[str, Action]]]:

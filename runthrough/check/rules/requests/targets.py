@@ -41,13 +41,13 @@ def request_targets(analysis: PageAnalysis, world: World) -> list[RequestTarget]
 
 
 def servers_shown_later(world: World, request: Request, current: Server) -> list[Server]:
-    """Returns the servers below a request, if it stands apart from the one that is running.
+    """Returns the servers below the page's last request, if this one stands apart from its server.
 
-    A page may give one client first, and then the servers to try it on.
+    A page may give its client first, and then the servers to try it on.
     """
     if current.block.section is request.block.section:
         return []
-    return [server for server in world.servers if server.line > request.line]
+    return [server for server in world.servers if server.line > world.requests[-1].line]
 
 
 def serves(servers: list[Server], name: str | None) -> bool:
