@@ -2,6 +2,8 @@
 
     python benchmarks/check_speed.py FOLDER [--pages 300] [--repeats 3]
     python benchmarks/check_speed.py FOLDER --in-place --pages 1000
+    python benchmarks/check_speed.py FOLDER --against OTHER_CHECKOUT
+    python benchmarks/check_speed.py FOLDER --growth --pages 500
 
 The folder's pages that hold commands are copied in turn until there are `--pages` of them. Each
 copy is made different from the others, so that no cache can help. ShellCheck gets only the bash
@@ -9,9 +11,13 @@ blocks, already pulled out into one script for each page. Each figure is the bes
 
 With `--in-place`, the first `--pages` of them are checked where they stand, so that each is read
 with its repository. The folder may hold several repositories.
+
+`--against` compares the CPU time that this checkout and another take for the folder. `--growth`
+compares the CPU time for `--pages` copies in one folder with that for four times as many.
 """
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -24,9 +30,12 @@ from pathlib import Path
 from statistics import median
 
 import runthrough
-from runthrough.pages import Page, Shell, find_pages, read_page, routes_of
+from runthrough.pages import Page, Shell, read_page
+from runthrough.pages.search import search
+from runthrough.plan.routes import Walkthrough
 
 CHECK = [sys.executable, "-m", "runthrough", "check", "--format", "json"]
+CHECKOUT = Path(runthrough.__file__).parents[1]
 
 
 def main() -> None:
@@ -35,9 +44,18 @@ def main() -> None:
     parser.add_argument("--pages", type=int, default=300)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--in-place", action="store_true")
+    parser.add_argument("--against", type=Path)
+    parser.add_argument("--growth", action="store_true")
     args = parser.parse_args()
-    compile_dir(Path(runthrough.__file__).parent, quiet=1)  # as an installer does
-    originals = [page for page in map(read_page, find_pages([args.folder])) if page.blocks]
+    compile_dir(CHECKOUT / "runthrough", quiet=1)  # as an installer does
+    originals = [page for page in map(read_page, search([args.folder]).pages) if page.blocks]
+
+    if args.against:
+        compare_checkouts(Path(args.folder), args.against, args.repeats)
+        return
+    if args.growth:
+        measure_growth(originals, args.pages)
+        return
 
     def seconds(command: list[str], paths: list[Path]) -> float:
         times = []
@@ -79,13 +97,42 @@ def main() -> None:
             print(f"{copies} pages joined into one, {len(joined) / 1e6:.1f} MB: {taken:.2f} s")
 
 
+def cpu_seconds(folder: Path, checkout: Path = CHECKOUT) -> float:
+    """Returns the CPU time of one check, with that of its workers."""
+    before = os.times()
+    done = subprocess.run([*CHECK, folder.resolve()], cwd=checkout, stdout=subprocess.DEVNULL)
+    after = os.times()
+    if done.returncode > 1:
+        sys.exit(f"the check in {checkout} failed")
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
+
+
+def compare_checkouts(folder: Path, other: Path, repeats: int) -> None:
+    compile_dir(other / "runthrough", quiet=1)
+    pairs = [(cpu_seconds(folder), cpu_seconds(folder, other)) for _ in range(repeats)]
+    ours, theirs = map(min, zip(*pairs, strict=True))
+    print(f"CPU time: {ours:.2f} s here and {theirs:.2f} s there, a ratio of {ours / theirs:.2f}")
+
+
+def measure_growth(originals: list[Page], count: int) -> None:
+    times = []
+    for pages in (count, 4 * count):
+        with tempfile.TemporaryDirectory() as folder:
+            for number, page in enumerate(islice(cycle(originals), pages)):
+                write(Path(folder, f"{number}.md"), distinct(page, number))
+            times.append(cpu_seconds(Path(folder)))
+        print(f"{pages} pages in one folder: {times[-1]:.2f} s of CPU time")
+    print(f"four times the pages take {times[1] / times[0]:.1f} times as long")
+
+
 def distinct(page: Page, number: int) -> str:
     """Python is parsed once for each distinct text, so each copy gets a comment of its own."""
     return re.sub(r"(?m)^(```python)$", rf"\1\n# copy {number}", "\n".join(page.lines)) + "\n"
 
 
 def bash_of(page: Page) -> str:
-    routes = [route for route in routes_of(page) if route.shell is Shell.BASH]
+    routes = [route for route in Walkthrough(page).systems if route.shell is Shell.BASH]
     return "".join(s.script for route in routes[:1] for s in route.steps if s.block.is_commands)
 
 
