@@ -7,7 +7,7 @@ from runthrough.pages.model import Block, Changes, Page
 
 
 def changed_text(page: Page, changes: Changes) -> str:
-    """The text of the page's file, with these changes made."""
+    """Returns the text of the page's file, with these changes made."""
     if page.cells:
         return page.cells.changed(changes)
     mark = "\ufeff" if page.text.startswith("\ufeff") else ""
@@ -27,7 +27,7 @@ def changed_rows(rows: list[str], changes: Changes) -> list[str]:
 
 
 def block_changes(page: Page, block: Block, text: str) -> Changes:
-    """Those that give a block this text. There are none for a block from another file."""
+    """Returns the changes that give a block this text. An included block has none."""
     if block.span.path or any(line.span.path for line in block.lines):
         return {}
     first = block.opening if block.fence else next(iter(block.lines), None)
@@ -45,7 +45,7 @@ def _ending(row: str) -> str:
 
 
 def difference(old: str, new: str) -> tuple[int, int, str]:
-    """The least part of `old` to replace, and with what, so that it becomes `new`."""
+    """Returns the least part of `old` to replace, and with what, so that it becomes `new`."""
     start = _common_length(old, new)
     tail = _common_length(old[start:][::-1], new[start:][::-1])
     return start, len(old) - tail, new[start : len(new) - tail]

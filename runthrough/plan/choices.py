@@ -1,22 +1,19 @@
-"""Alternatives of which a reader takes one, where the page itself says so."""
+"""Finds the alternatives that a page offers in its tabs, headings, captions and directives."""
 
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from runthrough.pages.containers import plain_label
 from runthrough.pages.model import Block, Prose, Section, Tab
-from runthrough.plan.steps import Step
+from runthrough.plan.steps import Kind, Step
 from runthrough.plan.titles import NUMBERED, alternative_sets
-from runthrough.syntax.syntax import Statement
 
-Part = Block | Statement
-
-_LINKS_BACK = 50
+_MAX_GROUPS_BACK = 50  # how far back to look for the same labels
 
 # Tabs with such labels show the parts of one procedure.
 _PART_OF_WHOLE = re.compile(
@@ -30,37 +27,17 @@ _PART_OF_WHOLE = re.compile(
 class Alternative(NamedTuple):
     label: str
     line: int
-    parts: frozenset[Part]
+    parts: frozenset[Block]
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A part that some alternative holds is on a route only if the route takes such a one."""
+    """A block that some alternative holds is on a route only if the route takes such a one."""
 
     alternatives: tuple[Alternative, ...]
-    is_stated: bool = True  # by the page, and not inferred from its servers
-
-    @classmethod
-    def among(cls, alternatives: list[Alternative], is_stated: bool = True) -> "Choice":
-        """Labels name routes, so one that is repeated gets its line."""
-        counts = Counter(each.label for each in alternatives)
-        labels = (
-            a.label if counts[a.label] == 1 else f"{a.label} (line {a.line})" for a in alternatives
-        )
-        return cls(
-            tuple(
-                Alternative(label, *a[1:]) for label, a in zip(labels, alternatives, strict=True)
-            ),
-            is_stated,
-        )
-
-    def left_on(self, lines_left_out: Container[int]) -> "Choice | None":
-        """What there is to choose, once an earlier choice has taken these lines away."""
-        left = tuple(each for each in self.alternatives if each.line not in lines_left_out)
-        return Choice(left, self.is_stated) if len(left) > 1 else None
 
     @cached_property
-    def parts(self) -> frozenset[Part]:
+    def parts(self) -> frozenset[Block]:
         return frozenset().union(*(alternative.parts for alternative in self.alternatives))
 
 
@@ -86,7 +63,7 @@ def stated_choices(steps: Sequence[Step], prose: Sequence[Prose]) -> list[Choice
         if marked and marked[1] in (block, step.after):
             found[marked[0]][f"line {marked[1].line}", marked[1].line].append(step)
     groups = sorted([*found.values(), *_by_captions(steps, prose)], key=_first_line)
-    return list(filter(None, map(_choice_of, _linked(groups))))
+    return list(filter(None, map(_choice_of, _merge_repeated(groups))))
 
 
 def _first_line(options: Options) -> int:
@@ -124,13 +101,13 @@ def _by_captions(steps: Sequence[Step], prose: Sequence[Prose]) -> Iterator[Opti
                 held[family[at - 1]].append(step)
     for family in families.values():
         # A bold line that names a note or some output is part of what it stands in.
-        family = _without_asides(family, held)
+        family = _merge_asides(family, held)
         labels = [plain_label(caption.lines[0].text) for caption in family]
         found: dict[Hashable, Options] = defaultdict(dict)
         for caption, label, key in zip(family, labels, alternative_sets(labels), strict=True):
             found[key][label, caption.line] = held[caption]
         for options in found.values():
-            yield options if NUMBERED.match(min(options)[0]) else _without_sequel(options)
+            yield options if NUMBERED.match(min(options)[0]) else _trim_last_option(options)
 
 
 def _is_caption(prose: Prose) -> bool:
@@ -139,7 +116,7 @@ def _is_caption(prose: Prose) -> bool:
     return is_bold or (NUMBERED.match(first) is not None and not first.startswith("|"))
 
 
-def _without_asides(family: list[Prose], held: dict[Prose, list[Step]]) -> list[Prose]:
+def _merge_asides(family: list[Prose], held: dict[Prose, list[Step]]) -> list[Prose]:
     kept: list[Prose] = []
     for caption in family:
         is_numbered = NUMBERED.match(caption.lines[0].text[:200])
@@ -151,7 +128,7 @@ def _without_asides(family: list[Prose], held: dict[Prose, list[Step]]) -> list[
     return kept
 
 
-def _without_sequel(options: Options) -> Options:
+def _trim_last_option(options: Options) -> Options:
     """Nothing marks the end of the last caption, so it holds no more than the longest before it."""
 
     def place(step: Step) -> Hashable:
@@ -168,7 +145,7 @@ def _without_sequel(options: Options) -> Options:
 
 
 def _is_to_run(step: Step) -> bool:
-    return bool(step.is_run or step.parsed)
+    return step.is_run or (step.kind is Kind.TEXT and step.parsed is not None)
 
 
 def _by_directives(steps: Sequence[Step]) -> Iterator[tuple[Section, Hashable]]:
@@ -189,16 +166,25 @@ def _choice_of(found: Options) -> Choice | None:
     }
     if len(options) < 2 or in_order or any(_PART_OF_WHOLE.search(label[:200]) for label in labels):
         return None
-    blocks_of = {key: frozenset(step.block for step in steps) for key, steps in options.items()}
-    return Choice.among([Alternative(*key, parts) for key, parts in blocks_of.items()])
+    # Labels name routes, so one that is repeated gets its line.
+    counts = Counter(label for label, _ in options)
+    alternatives = (
+        Alternative(
+            label if counts[label] == 1 else f"{label} (line {line})",
+            line,
+            frozenset(step.block for step in steps),
+        )
+        for (label, line), steps in options.items()
+    )
+    return Choice(tuple(alternatives))
 
 
-def _linked(groups: Iterable[Options]) -> list[Options]:
+def _merge_repeated(groups: Iterable[Options]) -> list[Options]:
     """A reader who is offered the same labels again, or one of them, takes the same one."""
     kept: list[Options] = []
     for group in groups:
         labels = {label for label, _ in group}
-        for earlier in kept[::-1][:_LINKS_BACK] if len(labels) == len(group) else ():
+        for earlier in kept[::-1][:_MAX_GROUPS_BACK] if len(labels) == len(group) else ():
             places = {label: (label, line) for label, line in earlier}
             if labels == places.keys() or (len(labels) == 1 and labels < places.keys()):
                 for (label, _), steps in group.items():
@@ -210,36 +196,33 @@ def _linked(groups: Iterable[Options]) -> list[Options]:
 
 
 def selections(choices: Collection[Choice]) -> Iterator[dict[Choice, Alternative]]:
-    """Few ways through the choices, so that each alternative, and each part, is on at least one.
+    """Yields few ways through the choices, so that each block is on at least one.
 
-    Several choices move on together, so there are as many as the widest has, and not a product.
+    Several choices move on together, so there are as many ways as the widest has, not a product.
     """
-    holders: dict[Part, dict[Choice, list[Alternative]]] = defaultdict(lambda: defaultdict(list))
+    holders: dict[Block, dict[Choice, list[Alternative]]] = defaultdict(lambda: defaultdict(list))
     for choice in choices:
         for alternative in choice.alternatives:
-            for part in alternative.parts:
-                holders[part][choice].append(alternative)
-    waiting = sorted(holders, key=lambda part: lines_of(part).start)
+            for block in alternative.parts:
+                holders[block][choice].append(alternative)
+    waiting = sorted(holders, key=lambda block: block.line)
     while waiting:
         taken: dict[Choice, Alternative] = {}
         left = []
-        for part in waiting:
-            labels = {alternative.label for alternative in taken.values()}
-            if all(taken.get(choice, fits[0]) in fits for choice, fits in holders[part].items()):
-                for choice, fits in holders[part].items():
-                    same = (each for each in fits if each.label in labels)
-                    taken.setdefault(choice, next(same, fits[0]))
+        for block in waiting:
+            if all(taken.get(choice, fits[0]) in fits for choice, fits in holders[block].items()):
+                for choice, fits in holders[block].items():
+                    _take(choice, fits, taken)
             else:
-                left.append(part)
-        labels = {alternative.label for alternative in taken.values()}
+                left.append(block)
         for choice in choices:
-            same = (each for each in choice.alternatives if each.label in labels)
-            taken.setdefault(choice, next(same, choice.alternatives[0]))
+            _take(choice, choice.alternatives, taken)
         waiting = left
         yield taken
 
 
-def lines_of(part: Part) -> range:
-    if isinstance(part, Block):
-        return range(part.line, part.end_line + 1)
-    return range(part.lines[0].number, part.lines[-1].number + 1)
+def _take(choice: Choice, among: Sequence[Alternative], taken: dict[Choice, Alternative]) -> None:
+    """Settles the choice if it is open, preferring a label that the reader has already taken."""
+    if choice not in taken:
+        labels = {alternative.label for alternative in taken.values()}
+        taken[choice] = next((each for each in among if each.label in labels), among[0])

@@ -31,7 +31,7 @@ from runthrough.syntax.guessing import (
 )
 
 _FILE_DIRECTIVES = {"file": Kind.FILE, "append": Kind.APPEND, "patch": Kind.PATCH}
-_COMMAND_SHAPE = re.compile(r"\./\S+|[a-z./~][\w./-]*(?: +[^\s=:({]\S*)+(?<![:;{,)])")
+_COMMAND_SHAPE = re.compile(r"\./\S+|(?:[a-z]|[.~]?/\w)[\w./-]*(?: +[^\s=:({]\S*)+(?<![:;{,)])")
 # `Access denied` has the same shape as `Xcopy a b`.
 _WORDS_OR_COMMAND = re.compile(r"[A-Z][a-z]+(?: (?!\w+[.,:!]+(?: |$))\S+)+")
 

@@ -44,7 +44,7 @@ class Label(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def routes_named(label: str) -> frozenset[str]:
-    """The routes that a label speaks to; none when it names no system."""
+    """Returns the routes that a label is for, or none if it names no system."""
     text = label.lower()
     if _NEGATED.search(text) or _NOT_THE_READERS.search(text):
         return frozenset()
@@ -66,7 +66,7 @@ def routes_named(label: str) -> frozenset[str]:
 
 
 def written_label(block: Block) -> Label | None:
-    """The system named by the block's title, by a short line just above it, or by its heading."""
+    """Finds a system's name in the block's title, a short line just above it, or its heading."""
     candidates = [(block.title, block.line)]
     if block.lead_in:
         *above, last = block.lead_in[-1].lines[-2:]
@@ -94,7 +94,7 @@ def written_label(block: Block) -> Label | None:
 
 
 def stated_label(block: Block) -> Label | None:
-    """The nearest tab or written label that names a system."""
+    """Returns the nearest tab or written label that names a system."""
     label = written_label(block)
     for tab in reversed(block.tabs):
         if (named := routes_named(tab.label)) and (label is None or label.line < tab.line):

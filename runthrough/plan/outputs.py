@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
 from runthrough.plan import lead_ins
@@ -40,6 +41,7 @@ def _is_tree(step: Step) -> bool:
     return is_free and tree_of(step.block) is not None
 
 
+@lru_cache(maxsize=1024)  # Each route asks again.
 def _shows_output_of(command: Step, step: Step) -> bool:
     block = step.block
     if not command.is_run or step.file:

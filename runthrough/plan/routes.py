@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Page, Shell
-from runthrough.plan.choices import Alternative, Choice, lines_of
+from runthrough.plan.choices import Alternative, Choice
 from runthrough.plan.kinds import passed_over, starts_with_command, steps_of
 from runthrough.plan.labels import ROUTE_SHELLS as ROUTE_SHELLS
 from runthrough.plan.labels import UNIX, WINDOWS, names_a_system, stated_label
@@ -24,33 +24,43 @@ _WINDOWS_PATH = re.compile(r"[\w.]\\[\w.]{2,}\\|\.\\\w")
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """One reader's way through a page."""
+
     name: str  # of its system
     shell: Shell
-    blocks: tuple[Block, ...]  # every block that this reader sees
-    all_steps: tuple[Step, ...] = ()  # one for each block
-    borrows_docker: bool = False
-    # What its reader takes at each choice. None until that is settled: it then has every block.
+    all_steps: tuple[Step, ...] = ()  # one for each block that this reader sees
+    borrows_docker: bool = False  # It takes a step from the `docker` route.
+    # What its reader takes at each choice. It has every alternative of any other choice.
     taken: Mapping[Choice, Alternative] | None = field(default=None, hash=False)
     system: "Route | None" = field(default=None, compare=False, repr=False)  # with every block
-    lines_left_out: frozenset[int] = frozenset()  # of that route's
+    lines_left_out: frozenset[int] = frozenset()  # where each block of `system` that it lacks opens
     # The steps before any was paired with its output, which depends on the alternatives taken
     unpaired: tuple[Step, ...] = field(default=(), compare=False, repr=False)
 
     @property
+    def blocks(self) -> list[Block]:
+        return [step.block for step in self.all_steps]
+
+    @property
     def steps(self) -> list[Step]:
-        """Those that are run."""
+        """The steps that are run."""
         return [step for step in self.all_steps if step.is_run]
 
     @property
     def plan(self) -> list[Step]:
-        """Those that are run, saved or compared."""
+        """The steps that are run, saved or compared."""
         return [step for step in self.all_steps if step.kind is not Kind.TEXT]
 
     @property
+    def shells(self) -> set[Shell]:
+        """The route's own shell, and that of any step which needs another."""
+        return {self.shell, *(step.shell for step in self.steps if step.shell)}
+
+    @property
     def alternatives(self) -> list[str]:
-        """The labels of those that it takes, and passes through."""
-        parts = {part for step in self.all_steps for part in (step.block, *step.statements)}
-        met = (each for each in (self.taken or {}).values() if not parts.isdisjoint(each.parts))
+        """The labels of the alternatives that the route takes and passes through."""
+        blocks = set(self.blocks)
+        met = (each for each in (self.taken or {}).values() if not blocks.isdisjoint(each.parts))
         return [alternative.label for alternative in sorted(met, key=lambda each: each.line)]
 
     @property
@@ -59,36 +69,29 @@ class Route:
 
     def passes(self, line: int) -> bool:
         """Whether this line of the page is in one of its steps."""
-        at = bisect_right(self.blocks, line, key=lambda block: block.line) - 1
-        return at >= 0 and line <= self.blocks[at].end_line and line not in self.lines_left_out
+        at = bisect_right(self.all_steps, line, key=lambda step: step.block.line) - 1
+        return at >= 0 and line <= self.all_steps[at].block.end_line
 
     def taking(self, taken: Mapping[Choice, Alternative]) -> "Route":
-        """This route, less the alternatives that are not taken."""
-        left_out = set().union(*(choice.parts - each.parts for choice, each in taken.items()))
+        """Returns this route without the alternatives that are not taken."""
         route = replace(self, taken={**(self.taken or {}), **taken})
+        left_out = set().union(*(choice.parts - each.parts for choice, each in taken.items()))
         if not left_out:
             return route
         left_out |= {s.output for s in self.all_steps if s.output and s.block in left_out}
-        unpaired = tuple(filter(None, (step.without(left_out) for step in self.unpaired)))
-        steps = with_outputs(unpaired)
-        lines = self.lines_left_out.union(*map(lines_of, left_out))
-        blocks, system = tuple(step.block for step in steps), self.system or self
+        unpaired = tuple(step for step in self.unpaired if step.block not in left_out)
         return replace(
             route,
-            blocks=blocks,
-            all_steps=steps,
-            system=system,
-            lines_left_out=lines,
+            all_steps=with_outputs(unpaired),
+            system=self.system or self,
+            lines_left_out=self.lines_left_out | {block.line for block in left_out},
             unpaired=unpaired,
         )
 
-    @property
-    def shells(self) -> set[Shell]:
-        """Its own, and that of any step which it takes from the same system's other route."""
-        return {self.shell, *(step.shell for step in self.steps if step.shell)}
-
 
 class Walkthrough:
+    """A page's steps, arranged into one route for each system that the page serves."""
+
     def __init__(self, page: Page, known: KnownPrograms | None = None) -> None:
         self.page, self.known = page, known or KnownPrograms()
         self.scripts: dict[tuple[Block, Shell], Script] = {}
@@ -98,13 +101,12 @@ class Walkthrough:
             for block, step in self._steps.items()
             if step.kind is Kind.COMMANDS or self._is_checked_though_not_run(step)
         }
-        self.guessed_shells = {
+        self._guessed_shells = {
             block: transcript.shell or guess_shell(transcript.script)
             for block, transcript in self.transcripts.items()
             if block.shell is None
         }
         names, self.readers = systems_of(page)
-        self.unportable: dict[Block, frozenset[str]] = {}  # with the readers who cannot run it
         self._narrow_by_guess()
         steps = [
             block for block, step in self._steps.items() if block in self.transcripts or step.is_run
@@ -124,16 +126,11 @@ class Walkthrough:
     def _narrow_by_guess(self) -> None:
         """A block that plainly suits one shell is for that shell's readers, if the page says so.
 
-        If it does not, every reader pastes the block.
+        If the page does not, every reader pastes the block.
         """
-        for block, shell in self.guessed_shells.items():
-            readers = self.readers[block]
-            suited = readers & (UNIX if shell is Shell.BASH else WINDOWS)
-            if shell is None or not suited or suited == readers:
-                continue
-            if block.is_commands and not names_a_system(block):
-                self.unportable[block] = readers - suited
-            else:
+        for block, shell in self._guessed_shells.items():
+            suited = self.readers[block] & (UNIX if shell is Shell.BASH else WINDOWS)
+            if shell and suited and (not block.is_commands or names_a_system(block)):
                 self.readers[block] = suited
 
     def _route(self, name: str) -> Route:
@@ -148,14 +145,8 @@ class Walkthrough:
                 shell = Shell.BASH
             steps.append(self._step_for(block, reader, shell))
         borrows_docker = name == "linux" and any(block.is_commands for block in borrowed)
-        return Route(
-            name,
-            ROUTE_SHELLS[name],
-            blocks,
-            with_outputs(steps),
-            borrows_docker,
-            unpaired=tuple(steps),
-        )
+        paired = with_outputs(steps)
+        return Route(name, ROUTE_SHELLS[name], paired, borrows_docker, unpaired=tuple(steps))
 
     def _step_for(self, block: Block, reader: str, shell: Shell) -> Step:
         step = self._steps[block]
@@ -187,15 +178,10 @@ class Walkthrough:
             is_mismarked = label and label.routes <= WINDOWS and block.shell is Shell.BASH
             guess = guess_shell(block.text) if is_mismarked else None
             return guess or block.shell
-        guess = self.guessed_shells[block]
+        guess = self._guessed_shells[block]
         if guess is None or (guess is Shell.CMD and own is Shell.POWERSHELL):
             return guess or own
         return own if is_stated and (route in UNIX or guess is Shell.BASH) else guess
-
-    def is_shell_known(self, block: Block) -> bool:
-        """Whether the page says which shell a block is for, by a language, a prompt or a label."""
-        is_stated = block.shell or self.transcripts[block].shell or stated_label(block)
-        return bool(is_stated)
 
 
 def _are_really_bash(blocks: tuple[Block, ...]) -> bool:

@@ -1,8 +1,8 @@
 """A step is a block as one reader meets it, together with what the tester does with it."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -54,7 +54,6 @@ class Step:
     is_labelled_output: bool = False  # by a directive, its language or a label such as "Output:"
     why_passed_over: str = ""  # for TEXT
     remedy: str = ""  # for TEXT, the directive that would settle what the block is
-    omitted: frozenset[Statement] = frozenset()  # those that belong to another alternative
 
     def __hash__(self) -> int:
         return id(self.block)
@@ -75,7 +74,7 @@ class Step:
 
     @property
     def statements(self) -> list[Statement]:
-        return [s for s in self.parsed.statements if s not in self.omitted] if self.parsed else []
+        return self.parsed.statements if self.parsed else []
 
     @property
     def lines(self) -> Sequence[Line]:
@@ -131,17 +130,6 @@ class Step:
         """Returns None if the block lacks the directive, and "" if that has no argument."""
         found = self.block.directive(directive)
         return found.argument if found else None
-
-    def without(self, parts: Collection[object]) -> "Step | None":
-        """Returns None if this block, or each of its statements, is among the parts."""
-        omitted = frozenset(s for s in self.statements if s in parts)
-        if self.block in parts or (omitted and len(omitted) == len(self.statements)):
-            return None
-        if not omitted:
-            return self
-        left_out = {line.span for statement in omitted for line in statement.lines}
-        kept = Exchange(tuple(line for line in self.lines if line.span not in left_out))
-        return replace(self, exchanges=(kept,), omitted=self.omitted | omitted)
 
 
 def _wait(line: int, argument: str) -> Wait:

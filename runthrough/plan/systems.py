@@ -36,11 +36,13 @@ class Versions:
 
 
 def systems_of(page: Page) -> tuple[list[str], Readers]:
-    """Those that the page's tabs and fence languages name, or else the host's; and who of them
-    reads each block."""
+    """Returns the systems that the page serves, and for each block those whose readers take it.
+
+    The page's tabs and fence languages name the systems. If they name none, it serves the host's.
+    """
     tab_readers = _tab_readers(page)
     readers = {block: _readers_of(block, tab_readers) for block in page.blocks}
-    names = _names(readers) or {HOST_ROUTE}
+    names = _systems_named(readers) or {HOST_ROUTE}
     present = [name for name in ROUTE_SHELLS if name in names]
     return present, {block: routes & names for block, routes in readers.items()}
 
@@ -122,7 +124,7 @@ def _readers_of(block: Block, tab_readers: dict[Tab, frozenset[str]]) -> frozens
     return readers & SHELL_ROUTES[shell] or readers
 
 
-def _names(readers: dict[Block, frozenset[str]]) -> set[str]:
+def _systems_named(readers: dict[Block, frozenset[str]]) -> set[str]:
     names: set[str] = set()
     has_bash = False
     for block, routes in readers.items():

@@ -32,7 +32,7 @@ _HARDWARE = re.compile(
 
 
 def alternative_sets(titles: Iterable[str]) -> Iterator[Hashable]:
-    """For each title, a key that its alternatives share."""
+    """Yields for each title a key that its alternatives share."""
     key, kind = 0, None
     for number, title in enumerate(titles):
         before, kind = kind, _kind(title := title[:200].rstrip(":"))
@@ -47,7 +47,7 @@ def alternative_sets(titles: Iterable[str]) -> Iterator[Hashable]:
 
 
 def _kind(title: str) -> Hashable:
-    """What a title offers, and what else it says."""
+    """Returns what a title offers, and what else it says."""
     if NUMBERED.match(title):
         return "numbered"
     if means := _BY_MEANS.fullmatch(title):

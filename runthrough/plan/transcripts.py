@@ -10,7 +10,7 @@ from runthrough.pages.model import Block, Line, Shell
 from runthrough.pages.prompts import UNIX_PROMPTS, VENV
 from runthrough.syntax import statement_length
 from runthrough.syntax.guessing import may_be_command
-from runthrough.syntax.syntax import Script
+from runthrough.syntax.syntax import CONTINUATIONS, Script
 
 _PROMPTS = [
     (Shell.POWERSHELL, re.compile(VENV + r"PS(?: [^>]{0,200})?> ?")),
@@ -20,6 +20,7 @@ _PROMPTS = [
 ]
 _SECOND_PROMPT = re.compile(r">>?(?: |$)")
 _PYTHON_PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
+_CONTINUATION = re.compile(r" [\\^`]\s*$")
 _INTERRUPT = "^C"
 
 
@@ -68,10 +69,10 @@ def _exchanges(lines: list[Line], prompt: re.Pattern[str], shell: Shell) -> Iter
     comments = lines[:start]
     while start < len(lines):
         typed = _typed(lines[start : next_prompt(start + 1)], prompt)
-        length = statement_length(typed, shell)
+        length = _command_length(typed, shell)
         if length is None:  # A here-document or a quote holds what looks like the next prompt.
             typed = _typed(lines[start:], prompt)
-            length = statement_length(typed, shell)
+            length = _command_length(typed, shell)
         command = typed[: max(length, 1)] if length is not None else typed
         end = next_prompt(start + len(command))
         output, next_comments = _split_comments(lines[start + len(command) : end], end < len(lines))
@@ -81,14 +82,25 @@ def _exchanges(lines: list[Line], prompt: re.Pattern[str], shell: Shell) -> Iter
 
 
 def _typed(lines: list[Line], prompt: re.Pattern[str]) -> list[Line]:
-    """Removes the prompts from lines that may all belong to one command."""
+    """Removes the prompts from lines that may all belong to one command.
+
+    Some authors put the first prompt on every line, but in a here-document it is text.
+    """
     typed: list[Line] = []
+    in_here_document = False
     for line in lines:
-        is_continued = not typed or typed[-1].text.endswith(("\\", "^", "`"))
-        found = prompt.match(line.text) if is_continued else None
+        found = None if in_here_document else prompt.match(line.text)
         found = found or _SECOND_PROMPT.match(line.text)
         typed.append(line.cut(found.end()) if found else line)
+        in_here_document = in_here_document or "<<" in line.text
     return typed
+
+
+def _command_length(typed: list[Line], shell: Shell) -> int | None:
+    """A faulty continuation still joins its lines, so that the fault is reported as what it is."""
+    mark = " " + CONTINUATIONS[shell]
+    mended = [Line(number, _CONTINUATION.sub(lambda _: mark, text)) for number, text in typed]
+    return statement_length(mended, shell)
 
 
 def _split_comments(lines: list[Line], has_next: bool) -> tuple[list[Line], list[Line]]:

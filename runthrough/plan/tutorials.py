@@ -20,7 +20,7 @@ class Around:
 
 
 def around(page: Page, followers: tuple[Path, ...] = ()) -> Around:
-    """What the front matter names. Raises UsageError for a missing page, or a circle."""
+    """Reads pages that the front matter names. Raises UsageError for a missing one or a loop."""
     if page.path.resolve() in followers:
         raise UsageError(f"{page.path} follows itself, by way of the pages that it names")
 

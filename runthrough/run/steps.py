@@ -235,7 +235,7 @@ class StepRunner:
         verdict.close()
         if step.block.is_python and self._page.separates_python:
             session.python.end_session()
-        if step.block.is_commands and not step.omitted and (shown := step.output_within):
+        if step.block.is_commands and (shown := step.output_within):
             text = "\n".join(line.text for line in shown)
             if text.strip():
                 with suppress(NotCompared):  # the commands did run

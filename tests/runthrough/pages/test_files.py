@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runthrough.pages import find_pages, parse_page
+from runthrough.pages import parse_page
 from runthrough.pages.files import PageError, decode, read_text, write_text
+from runthrough.pages.search import search
 
 ODD = "ab \n`\xe9\xc3\xf1\u2013\u2588\u251c\u4e2d\U0001f680\x1b\x08"
 
@@ -67,9 +68,9 @@ def test_searching_ignores_what_git_does(tmp_path):
     for folder in (tmp_path, tmp_path / "docs"):
         command = ["git", "ls-files", "--others", "--exclude-standard", "*.md"]
         listed = subprocess.check_output(command, cwd=folder, text=True).split()
-        assert find_pages([folder]) == sorted(folder / name for name in listed)
-    assert find_pages([tmp_path / "docs/build"]) == [tmp_path / "docs/build/a.md"]
-    assert find_pages([tmp_path / "docs/top.md"]) == [tmp_path / "docs/top.md"]
+        assert search([folder]).pages == sorted(folder / name for name in listed)
+    assert search([tmp_path / "docs/build"]).pages == [tmp_path / "docs/build/a.md"]
+    assert search([tmp_path / "docs/top.md"]).pages == [tmp_path / "docs/top.md"]
 
 
 @pytest.mark.parametrize(

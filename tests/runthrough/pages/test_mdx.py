@@ -1,6 +1,7 @@
 import pytest
 
-from runthrough.pages import parse_page, read_page, routes_of
+from runthrough.pages import parse_page, read_page
+from runthrough.plan.routes import Walkthrough
 
 A, B = "```bash\na\n```", "```bat\nb\n```"
 TABS = {
@@ -30,7 +31,9 @@ def test_every_form_of_tab_gives_the_same_routes(form):
     first, second, last = page.blocks
     assert [tab.label for tab in first.tabs + second.tabs + last.tabs] == ["Linux", "Windows"]
     assert first.tabs[0].group == second.tabs[0].group
-    scripts = {route.name: [step.script for step in route.steps] for route in routes_of(page)}
+    scripts = {
+        route.name: [step.script for step in route.steps] for route in Walkthrough(page).systems
+    }
     assert scripts == {"linux": ["a\n", "c\n"], "windows": ["b\n", "c\n"]}
     assert all(prose.text == "Done." for prose in page.prose)
 

@@ -1,9 +1,11 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from runthrough.pages import PageError, find_pages, parse_page, read_page, routes_of
+from runthrough.pages import PageError, parse_page, read_page
 from runthrough.pages.files import MAX_BYTES
+from runthrough.pages.search import search
 from runthrough.pages.spans import Span, name_cells
+from runthrough.plan.routes import Walkthrough
 from runthrough.plan.transcripts import transcript_of
 
 TABS = {
@@ -22,7 +24,7 @@ TABS = {
 
 
 def scripts_by_route(text):
-    routes = routes_of(parse_page(text))
+    routes = Walkthrough(parse_page(text)).systems
     return {route.name: [step.script.strip() for step in route.steps] for route in routes}
 
 
@@ -81,7 +83,7 @@ def test_a_transcript_is_parted_into_commands_and_output():
 def test_only_an_announced_block_is_output():
     text = "```bash\na\n```\nIt prints:\n```text\n1\n```\n"
     text += "```bash\nb\n```\nEdit it:\n```json\n{}\n```\n"
-    steps = routes_of(parse_page(text))[0].steps
+    steps = Walkthrough(parse_page(text)).systems[0].steps
     assert [step.output and step.output.text for step in steps] == ["1\n", None]
 
 
@@ -154,7 +156,7 @@ def test_pages_are_found_once_and_outside_hidden_folders(tmp_path):
     for name in ("a.md", "sub/B.MD", ".venv/c.md", "node_modules/d.md", "e.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert [path.name for path in find_pages([tmp_path, tmp_path / "a.md"])] == ["a.md", "B.MD"]
+    assert [path.name for path in search([tmp_path, tmp_path / "a.md"]).pages] == ["a.md", "B.MD"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
-from runthrough.pages import PageError, parse_page, read_page, routes_of
+from runthrough.pages import PageError, parse_page, read_page
+from runthrough.plan.routes import Walkthrough
 from tests.runthrough.formats import rules_broken
 
 TABS = {
@@ -23,7 +24,9 @@ def rst(text):
 def test_every_form_of_tab_gives_the_same_routes(form):
     page = rst(TABS[form] + "\n.. code:: console\n\n   c\n")
     assert [(tab.label, tab.group) for tab in page.tabs] == [("Linux", 0), ("Windows", 0)]
-    scripts = {route.name: [step.script for step in route.steps] for route in routes_of(page)}
+    scripts = {
+        route.name: [step.script for step in route.steps] for route in Walkthrough(page).systems
+    }
     assert scripts == {"linux": ["a\n", "c\n"], "windows": ["b\n", "c\n"]}
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from runthrough.pages import parse_page, routes_of
+from runthrough.pages import parse_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.selection import runnable_routes
 from tests.runthrough.checked import block, findings_of, found
 
@@ -96,7 +97,7 @@ def test_a_bold_line_within_an_option_does_not_end_it():
 
 
 def test_the_released_routes_still_hold_every_block():
-    (route,) = routes_of(parse_page(tab("X", "x") + tab("Y", "y")))
+    (route,) = Walkthrough(parse_page(tab("X", "x") + tab("Y", "y"))).systems
     assert [step.script for step in route.steps] == ["x\n", "y\n"]
 
 

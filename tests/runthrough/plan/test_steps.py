@@ -7,7 +7,8 @@ import pytest
 from runthrough.check import steps as simulated
 from runthrough.check.analysis import analyse_page
 from runthrough.check.rules import RULES
-from runthrough.pages import find_pages, parse_page, read_page
+from runthrough.pages import parse_page, read_page
+from runthrough.pages.search import search
 from runthrough.plan.steps import Kind
 from runthrough.programs.description import load_catalog
 from runthrough.run.route import run_route
@@ -15,7 +16,7 @@ from runthrough.run.selection import runnable_routes
 from tests.runthrough.checked import block
 
 ROOT = Path(__file__).parents[3]
-OWN = [read_page(path) for path in find_pages([ROOT / "demos", ROOT / "docs", ROOT / "examples"])]
+OWN = [read_page(path) for path in search([ROOT / "demos", ROOT / "docs", ROOT / "examples"]).pages]
 MIXED = f"""
 /// tab | Docker
 {block("docker run -d -p 8000:8000 acme/app")}///

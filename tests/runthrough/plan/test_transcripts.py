@@ -25,6 +25,8 @@ def joined(lines):
         ("$ for n in 1; do\n    a\n  done\n1", [("for n in 1; do\n    a\n  done", "1")]),
         ("$ a |\n  b &&\n  c\n1", [("a |\n  b &&\n  c", "1")]),
         ("$ a \\\n$ --b\n1", [("a \\\n--b", "1")]),
+        ("$ a \\ \n  --b\n1", [("a \\ \n  --b", "1")]),
+        ("$ a '{\n$ }'\n1", [("a '{\n}'", "1")]),
         ("$ cat <<E\n$ a\nE\n1\n$ b", [("cat <<E\n$ a\nE", "1"), ("b", "")]),
         ("$ a\nit's done\n$ b", [("a", "it's done"), ("b", "")]),
         ("$ a\n1\n$", [("a", "1")]),
