@@ -93,8 +93,9 @@ class Repository:
     @cached_property
     def remotes(self) -> set[str]:
         """Each remote is given as `owner/name`, in lower case."""
-        lines = self._git("config", "--local", "--get-regexp", r"^remote\..*\.url$").splitlines()
-        return {_owner_and_name(line.partition(" ")[2]) for line in lines}
+        # A worktree has no such file of its own.
+        settings = self.text_of(".git/config") or self._git("config", "--local", "--list")
+        return set(map(_owner_and_name, re.findall(r"\burl *= *(\S+)", settings)))
 
     @cached_property
     def names(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Words -> Arguments: variables, `$(pwd)` and `~` take their values."""
+"""Expansion turns words into arguments: variables, `$(pwd)` and `~` take their values."""
 
 import re
 
@@ -12,7 +12,7 @@ from runthrough.syntax.syntax import Assignment, Part, Substitution, Variable, W
 MAX_VALUE = 20_000
 _HOME_NAMES = ("HOME", "USERPROFILE")
 _FOLDER_NAMES = ("PWD", "CD")
-# Another shell's variable has a rule of its own; here it only must not pass for plain text.
+# Another shell's variable has a rule of its own. Here it only must not pass for plain text.
 _FOREIGN_VARIABLE = {
     Shell.BASH: re.compile(r"%[A-Za-z_]{2,}%|%cd%"),
     Shell.CMD: re.compile(r"\$[{(]?[A-Za-z_][\w:]*[})]?"),
@@ -61,7 +61,6 @@ def _value_of(context: CommandContext, part: Part, word: Word) -> str:
         return UNKNOWN
     name = _key(context, part.name)
     if value := state.variables.get(name):
-        world.needs.append((word.line, value.line))
         return value.text
     if name in _HOME_NAMES or name in _FOLDER_NAMES:
         return HOME if name in _HOME_NAMES else state.folder
@@ -72,14 +71,12 @@ def _value_of(context: CommandContext, part: Part, word: Word) -> str:
     return UNKNOWN
 
 
-def assign(context: CommandContext, assignment: Assignment) -> None:
+def assign(context: CommandContext, assignment: Assignment) -> Argument:
+    """Returns the value. An empty one is unknown, since a page leaves it for the reader to fill."""
     text = expand_to_text(context, assignment.value)
-    _set(
-        context,
-        assignment.name,
-        UNKNOWN if context.command.conditional else text,
-        assignment.value.line,
-    )
+    is_known = text and not context.command.conditional
+    _set(context, assignment.name, text if is_known else UNKNOWN, assignment.value.line)
+    return Argument(text, assignment.value)
 
 
 def forget(context: CommandContext, name: str) -> None:

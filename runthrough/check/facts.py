@@ -1,16 +1,16 @@
-"""What a route's commands did. Each fact remembers the place that made it."""
+"""The facts that a route's commands leave in the World. Each knows the place that made it."""
 
 import re
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from runthrough.check.files import Absence, Entry, is_under
 from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import NOWHERE, HasLine, Line, Span
 from runthrough.programs.arguments import Argument, Json
-from runthrough.programs.effects import Purpose as Purpose
-from runthrough.programs.effects import Refuse, Serve, StartContainer
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.models import Draft, Listed, Model
 from runthrough.syntax.syntax import Command, Word
@@ -20,7 +20,7 @@ _BODY_LINES = 40
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Call(Invocation):
-    """An invocation, and where on the page it happens."""
+    """A call is an invocation, together with the place where it happens."""
 
     command: Command
     block: Block
@@ -28,57 +28,90 @@ class Call(Invocation):
 
 
 class Mount(NamedTuple):
-    host: str | None  # None when unknown
+    host: str | None  # It is None when unknown.
     target: str
     read_only: bool
     argument: Argument
-    same_name_elsewhere: Entry | None  # where no step had made the folder: one of a like name
+    same_name_elsewhere: Entry | None  # No step made the host's folder, but one made this.
 
     @property
     def span(self) -> Span:
         return self.argument.span
 
 
+class Published(NamedTuple):
+    host: int | None
+    inside: int | None
+    argument: Argument
+
+
 @dataclass(slots=True, eq=False)
 class Container:
-    start: StartContainer
-    invocation: Call  # of `docker run`
-    mounts: list[Mount]
-    has_own_files: bool
-    written: set[str] = field(default_factory=set)  # inside it, beyond its mounts
+    """The defaults describe a container of which nothing is known."""
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.start, name)
+    image: Argument
+    invocation: Call
+    name: Argument | None = None
+    folder: str | None = None
+    mounts: list[Mount] = field(default_factory=list)
+    published: list[Published] = field(default_factory=list)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    is_described: bool = False  # A description names its image.
+    has_own_files: bool = True  # It may hold any path outside its mounts.
+    is_root: bool = True
+    shares_network: bool = False
+    ports_known: bool = False
+    detached: bool = False
+    opens_shell: bool = False  # The reader types in it, and so may send requests from inside.
+    written: set[str] = field(default_factory=set)  # These paths are outside its mounts.
 
     def mount_of(self, path: str) -> Mount | None:
         holding = (mount for mount in self.mounts if is_under(path, mount.target))
         return max(holding, key=lambda mount: len(mount.target), default=None)
 
     def host_ports(self, port: int) -> tuple[int, ...] | None:
-        """Where the host reaches this port. None if that is unknown, or if it does not."""
-        if self.start.shares_network:
+        """Returns where the reader reaches this port, or None if that is unknown or nowhere."""
+        if self.shares_network:
             return (port,)
-        hosts = [each.host or 0 for each in self.start.published if each.inside == port]
-        return tuple(hosts) if self.start.ports_known and hosts and all(hosts) else None
+        hosts = [each.host or 0 for each in self.published if each.inside == port]
+        if not (self.ports_known and hosts and all(hosts)):
+            return None
+        return (*hosts, port) if self.opens_shell else tuple(hosts)
+
+
+class Purpose(Enum):
+    """This says what a command wants with a path."""
+
+    MODEL = auto()  # It loads a model's folder, or a file that lists the models.
+    DRAFT = auto()
+    READ = auto()
+    LIST = auto()  # It prints the models in a folder.
+    RUN = auto()  # It runs a script, or enters a folder.
+    WRITE = auto()
+    WRITE_INTO = auto()  # It writes in a folder that must exist beforehand.
+
+    @property
+    def writes(self) -> bool:
+        return self in (Purpose.WRITE, Purpose.WRITE_INTO)
 
 
 @dataclass(slots=True, eq=False)
 class Use:
-    """A path that a command names, and what stood there at that moment."""
+    """A use is a path that a command names, with what stood there at that moment."""
 
     argument: Argument
     purpose: Purpose
     block: Block
-    seen: str  # as the program sees it
-    path: str | None  # on the host; None when no mount leads there
+    seen: str  # The program sees this path.
+    path: str | None  # This is the path on the host. It is None when no mount leads there.
     container: Container | None = None
     mount: Mount | None = None
     entry: Entry | None = None
     absence: Absence | None = None
     same_name_elsewhere: Entry | None = None
-    folder_line: int = 0  # of the last `cd`
-    shipped: str | None = None  # its path in the page's repository
-    enters: bool = False  # by `cd`
+    folder_line: int = 0  # The last `cd` stands on this line.
+    shipped: str | None = None  # This is its path in the page's repository.
+    enters: bool = False  # The command is `cd`.
 
     @property
     def span(self) -> Span:
@@ -91,62 +124,57 @@ class Use:
 
 @dataclass(slots=True, eq=False)
 class Server(HasLine):
+    """The defaults describe something unknown that may listen on any port."""
+
     span: Span
     block: Block
     command: Command | None = None
     container: Container | None = None
-    ports: tuple[int, ...] | None = None  # as the host reaches it; None when unknown
-    invocation: Call | None = None  # None for something unknown that listens
-    serve: Serve = Serve(None)  # noqa: RUF009 (it is frozen)
-    models: dict[str, Listed] | None = None  # by served name; None when unknown
-    guessed_from: str = ""  # the program, if nothing but a port suggests that it listens
+    ports: tuple[int, ...] | None = None  # The reader reaches it on these. None is unknown.
+    invocation: Call | None = None  # Only a described server has one.
+    port: Argument | None = None  # It listens on this, inside any container.
+    models: dict[str, Listed] | None = None  # The keys are the served names. None is unknown.
+    source: str | None = None
+    model: Model | None = None
+    draft: Draft | None = None
+    draft_known: bool = False
+    speculation: Mapping[str, Any] | None = None  # This is its speculative config, as given.
     stopped_at: int | None = None
-    may_stop_at: int | None = None  # where a command stops something, and perhaps this
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.serve, name)
-
-    @property
-    def model(self) -> Model | None:
-        return self.serve.model
-
-    @property
-    def draft(self) -> Draft | None:
-        return self.serve.draft
+    may_stop_at: int | None = None  # A command on this line stops something, and perhaps this.
 
     @property
     def port_span(self) -> Span:
-        """Where the port is chosen that the host reaches it on."""
-        for published in self.container.start.published[:1] if self.container else ():
-            return published.argument.span
-        return self.serve.port.span if self.serve.port else self.span
+        """This is where the page chooses the port on which the reader reaches it."""
+        if self.container and self.container.published:
+            return self.container.published[0].argument.span
+        return self.port.span if self.port else self.span
 
 
 @dataclass(slots=True, eq=False)
 class NamedModel(HasLine):
-    """A model that a command would fetch from the hub."""
+    """A command would fetch this model from the hub."""
 
     span: Span
     name: str
     call: Call
     revision: Argument | None = None
-    files: list[Argument] = field(default_factory=list)  # each of which it must have
-    patterns: list[Argument] = field(default_factory=list)  # one of which must match a file
-    tag: str = ""  # the quantization in `name:Q4_K_M`
-    folder: str | None = None  # on the host, where its files are copied to
-    may_be_folder: bool = False  # the program would take a folder of this name instead
-    is_elsewhere: bool = False  # the page has the program use another hub
+    files: list[Argument] = field(default_factory=list)  # It must have each of these.
+    patterns: list[Argument] = field(default_factory=list)  # One of these must match a file.
+    tag: str = ""  # This is the quantization in `name:Q4_K_M`.
+    folder: str | None = None  # Its files are copied to this folder on the host.
+    may_be_folder: bool = False  # The program would take a folder of this name instead.
+    is_elsewhere: bool = False  # The page has the program use another hub.
 
 
 class Deployment(NamedTuple):
-    """A model of the hub's that a server loads, or that a command pairs with a draft."""
+    """A server loads this model of the hub's, or a command pairs it with a draft."""
 
     call: Call
     target: NamedModel
     draft: Draft | None
-    drafter: NamedModel | None  # the draft's own model, if it is known to have one
+    drafter: NamedModel | None  # This is the draft's own model, if it is known to have one.
     server: Server | None = None
-    allows_long_context: bool = False  # by a variable that the page sets
+    allows_long_context: bool = False  # The page sets a variable that allows it.
 
 
 @dataclass(slots=True, eq=False)
@@ -161,12 +189,12 @@ class Request:
     body: dict[str, Any] = field(default_factory=dict)
     body_word: Word | None = None
     invocation: Call | None = None
-    container: Container | None = None  # from inside which it is sent, if that has its own network
-    posts: bool | None = None
-    says_json: bool | None = None
+    container: Container | None = None  # It is surely sent on this container's own network.
+    posts: bool | None = None  # It is None when unknown, or when the client sees to it.
+    says_json: bool | None = None  # Its Content-Type header names JSON.
     encrypted: bool = False
-    guessed: bool = False
-    servers: tuple[Server, ...] = ()  # started before it
+    guessed: bool = False  # An undescribed program was given its URL.
+    servers: tuple[Server, ...] = ()  # These were started before it.
 
     @property
     def span(self) -> Span:
@@ -177,7 +205,7 @@ class Request:
         return self.url.span.page_line
 
     def span_of(self, key: str, value: str = "") -> Span:
-        """Where a field of the body is written: in the request itself, else just above it."""
+        """Returns where a field of the body is written: in the request, or else near it."""
         text: Word | Line | None = self.body_word
         if text is None:
             lines = self.block.lines
@@ -191,31 +219,8 @@ class Request:
         return of_value if of_value.line == of_value.end_line == span.line else span
 
 
-class GuessedPath(NamedTuple):
-    """A path that, by the name of its flag, an unknown command writes or reads."""
-
-    argument: Argument
-    path: str
-    is_output: bool
-    exists: bool  # beforehand, in the World or the repository
-
-
-class OwnCall(NamedTuple):
-    """A command of the project's own, with flags that its file does not spell out."""
-
-    name: str
-    verb: Argument | None  # what seems to be its subcommand
-    unlisted: list[Argument]
-    lists_flags: bool  # each as it is typed, so that no field or parameter can stand for one
-
-
-class Refusal(NamedTuple):
-    effect: Refuse
-    block: Block
-
-
 class JsonText(NamedTuple):
-    """Text that something is going to read as JSON."""
+    """Something is going to read this text as JSON."""
 
     argument: Argument
     reader: str
@@ -225,7 +230,7 @@ class JsonText(NamedTuple):
 
 
 class Expansion(NamedTuple):
-    """A variable that was used before any step set it."""
+    """This variable was used before any step set it."""
 
     name: str
     word: Word
@@ -233,15 +238,15 @@ class Expansion(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A container named by `docker stop`, `exec` and the like, that no step started."""
+    """A command such as `docker stop` names a container that no step started."""
 
     argument: Argument
     started: tuple[Container, ...]
 
 
 class ShownTree(NamedTuple):
-    """How a folder tree on the page differs from the folders made by then."""
+    """This says how a folder tree on the page differs from the folders made by then."""
 
     block: Block
-    extra: list[tuple[Line, Entry, tuple[Entry, ...]]]  # a name, its parent, what is there instead
+    extra: list[tuple[Line, Entry, tuple[Entry, ...]]]  # A name, its parent, and what is there.
     omitted: list[tuple[Line, Entry]]

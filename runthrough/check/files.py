@@ -16,7 +16,7 @@ from runthrough.pages.spans import NOWHERE, HasLine, Line, Span
 from runthrough.programs.arguments import HOME, START, UNKNOWN
 from runthrough.programs.models import Listed, Model
 
-VOLUMES = "/volumes:"  # Docker's named volumes
+VOLUMES = "/volumes:"  # Docker's named volumes are kept under this.
 MAX_PATH = 1024
 _MAX_CANDIDATES = 50
 _DRIVE = re.compile(r"[A-Za-z]:(?:/|$)")
@@ -25,15 +25,14 @@ _DRIVE = re.compile(r"[A-Za-z]:(?:/|$)")
 @dataclass(slots=True, eq=False)
 class Entry(HasLine):
     path: str
-    span: Span  # NOWHERE for what the reader starts with
+    span: Span  # It is NOWHERE for what the reader starts with.
     is_file: bool = False
-    opaque: bool = False  # what it holds is unknown
-    implied: bool = False  # made only as the parent of something
-    guessed: bool = False  # a command was given its path, and nothing is known to have made it
+    opaque: bool = False  # What it holds is unknown.
+    implied: bool = False  # It was made only as the parent of something.
+    guessed: bool = False  # A command was given its path, and may have made it.
     model: Model | None = None
     text: list[Line] | None = None
     listed: dict[str, Listed] | None = None
-    made_again: int = 0  # the last line that made it, or wrote to it, once it was there
     children: dict[str, "Entry"] = field(default_factory=dict)
 
     @property
@@ -49,18 +48,18 @@ class Entry(HasLine):
 
 
 class Absence(NamedTuple):
-    """A path that no step made, and what was made instead."""
+    """This describes a path that no step made, and what was made instead."""
 
-    parent: Entry  # the deepest part of the path that exists
-    name: str  # the first part that does not
+    parent: Entry  # This is the deepest part of the path that exists.
+    name: str  # This is the first part that does not exist.
     siblings: tuple[Entry, ...]
-    same_name_elsewhere: Entry | None  # has the same name, elsewhere
-    may_be_made_by: int  # the line of a command that is not understood, or 0
+    same_name_elsewhere: Entry | None
+    may_be_made_by: int  # This is the line of a command that is not understood, or 0.
 
 
 @lru_cache(maxsize=4096)
 def resolve(text: str, folder: str, windows: bool) -> str | None:
-    """The absolute path that `text` names from `folder`; None if that cannot be known."""
+    """Returns the absolute path that `text` names from `folder`, or None if that is unknown."""
     if not text or len(text) + len(folder) > MAX_PATH or "://" in text:
         return None
     if any(mark in text for mark in (UNKNOWN, "*", "?", "{", "<", "$", "%", "path/to/")):
@@ -74,7 +73,7 @@ def resolve(text: str, folder: str, windows: bool) -> str | None:
 
 
 def display(path: str) -> str:
-    """A path as a reader would write it from the folder they started in."""
+    """Returns a path as a reader would write it from the folder where they started."""
     if path.startswith(HOME):
         return "~" + path[len(HOME) :]
     if path.startswith(START[:2]):
@@ -97,7 +96,7 @@ class Files:
         self.ignore_case = ignore_case
         self.root = Entry("", NOWHERE, implied=True)
         self.by_name: dict[str, list[Entry]] = defaultdict(list)
-        self.may_hold_anything: dict[Entry, int] = {}  # with the line that made it so
+        self.may_hold_anything: dict[Entry, int] = {}  # Each has the line that made it so.
         self.all_unknown = False
         self.make(HOME, NOWHERE)
         self.make(START, NOWHERE)
@@ -106,7 +105,7 @@ class Files:
         return text.lower() if self.ignore_case else text
 
     def _descend(self, path: str) -> tuple[Entry, tuple[str, ...]]:
-        """The deepest entry on a path, and the names beyond it."""
+        """Returns the deepest entry on a path, and the names beyond it."""
         entry = self.root
         for index, key in enumerate(_names(path.lower() if self.ignore_case else path)):
             if (child := entry.children.get(key)) is None:
@@ -131,8 +130,6 @@ class Files:
             self.by_name[self.fold(name)].append(child)
         if beyond:
             entry.is_file, entry.opaque = is_file, False
-        else:
-            entry.made_again = span.page_line
         entry.implied = False
         entry.opaque = entry.opaque or opaque
         return entry
@@ -155,7 +152,7 @@ class Files:
             self.may_hold_anything[self._descend(path)[0]] = line
 
     def is_in_unknown_folder(self, path: str, below: str) -> bool:
-        """Whether a step has filled a folder on this path, as a download or another clone does."""
+        """Says whether a step has filled a folder on this path, as a download or a clone does."""
         entry = self.root
         for name in path.split("/")[1:]:
             if (child := entry.children.get(self.fold(name))) is None:
@@ -167,7 +164,7 @@ class Files:
         return False
 
     def absence(self, path: str, in_models: bool = False) -> Absence | None:
-        """None if the path exists or may exist. `in_models` trusts a model's folder to be known."""
+        """Returns None if the path may exist. With `in_models`, a model's folder is known."""
         parent, beyond = self._descend(path)
         model = parent.model
         is_listed = model and (in_models or model.lists_all_files)
@@ -180,7 +177,7 @@ class Files:
         return Absence(parent, beyond[0], tuple(siblings), elsewhere, line)
 
     def same_name_elsewhere(self, path: str) -> Entry | None:
-        """What was made under the same name elsewhere: the best match, reading from the end."""
+        """Returns what was made under the same name elsewhere, whose path ends most alike."""
         names = self.fold(path).split("/")[::-1]
 
         def shared(entry: Entry) -> int:

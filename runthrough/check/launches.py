@@ -9,38 +9,38 @@ from runthrough.pages.spans import Span
 from runthrough.programs.arguments import Argument
 from runthrough.syntax.syntax import Command
 
-# By its name on the path, by `python -m`, or by `python FILE`.
+# A program is started by its name, by `python -m`, or by `python FILE`.
 StartedAs = Literal["command", "module", "script"]
 
 
 class Launch(NamedTuple):
     started_as: StartedAs
-    words: list[Argument]  # the program's first
-    file: str | None  # of the program, in the page's repository
+    words: list[Argument]  # The first names the program.
+    file: str | None  # This is the program's source in the page's repository.
     block: Block
     command: Command
     shell: Shell
     variables: dict[str, str]
-    variables_known: bool  # false once a script that may set any has been sourced
-    packages: tuple[Argument, ...]  # what the page has asked installers for by then
-    is_elsewhere: bool  # in a container, or on another machine
+    variables_known: bool  # A sourced script may have set any.
+    packages: tuple[Argument, ...]  # The page has asked installers for these by then.
+    is_elsewhere: bool  # It runs in a container, or on another machine.
 
 
 class Outcome(Enum):
-    ACCEPTED = auto()  # by its parser
-    FLAGS_EXIST = auto()  # which is all that a help text can show
+    ACCEPTED = auto()  # Its parser accepts the command.
+    FLAGS_EXIST = auto()  # A help text can show no more than this.
     REFUSED = auto()
-    UNLISTED = auto()  # its help lacks a flag, and the program would not say more
+    UNLISTED = auto()  # Its help lacks a flag, and the program would not say more.
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     launch: Launch
     outcome: Outcome
-    program: str = ""  # its name and version
-    message: str = ""  # the program's; for an unlisted flag, the command that prints its help
-    at: Argument | None = None  # the word at fault
-    judged: tuple[Argument, ...] = ()  # the words that the program has seen as they are written
+    program: str = ""  # This is its name and version.
+    message: str = ""  # The program said this. For UNLISTED, it is the command for its help.
+    at: Argument | None = None  # This word is at fault.
+    judged: tuple[Argument, ...] = ()  # The program has seen these words as they are written.
 
     def covers(self, span: Span) -> bool:
         spans = (each.word.span for each in self.judged)

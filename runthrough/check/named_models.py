@@ -48,10 +48,10 @@ def deploy(context: CommandContext, call: Call, server: Server) -> None:
     source, has_role = draft and draft.source, "draft_source" in call.program.roles
     if draft and source and draft.is_stated and not has_role:  # It stands in a settings file.
         _name(context, call, literal(source, draft.span), "draft_source")
-    target = world.origins.get(server.model.span if server.model else server.serve.source or "")
+    target = world.origins.get(server.model.span if server.model else server.source or "")
     if target and not context.block.directive("fails"):
         allows = any(_is_set(context, name) for name in call.program.hub.long_context_variables)
-        allows |= not (context.state.variables_known or context.container)  # by a sourced script
+        allows |= not (context.state.variables_known or context.container)  # A script may set it.
         drafter = world.origins.get(source or "")
         world.deployments.append(Deployment(call, target, draft, drafter, server, allows))
 
@@ -90,12 +90,12 @@ def _name(
 
 
 def _add_files(context: CommandContext, call: Call, model: NamedModel) -> None:
-    description, output = call.program, call.role("output")
-    for flag in description.roles.get("hub_files", ()):
-        names = description.positionals or ()
+    program, output = call.program, call.role("output")
+    for flag in program.roles.get("hub_files", ()):
+        names = program.positionals or ()
         model.files += call.positionals[names.index(flag) :] if flag in names else call.values(flag)
     model.patterns = [v for option in call.role_options("hub_patterns") for v in option.values]
-    if output and description.hub.copies_files:
+    if output and program.hub.copies_files:
         model.folder = context.host_path(output.text)
 
 
@@ -129,9 +129,5 @@ def _uses_other_hub(context: CommandContext, call: Call) -> bool:
 
 
 def _is_set(context: CommandContext, name: str) -> bool:
-    """Returns whether the page's commands give the variable a value that may be true."""
-    command, state = context.command, context.state
-    value = state.variables[name].text if name in state.variables else ""
-    own = [each.value.raw for each in command.assignments if each.name == name]
-    own += [word.raw[len(name) + 1 :] for word in command.words if word.raw.startswith(f"{name}=")]
-    return (own[-1] if own else value).strip("\"'").lower() not in ("", "0", "false")
+    """Says whether the page's commands give the variable a value that may be true."""
+    return (context.variable(name) or "").lower() not in ("", "0", "false")

@@ -1,7 +1,6 @@
-"""Follows constants through a Python block's assignments, and notes the names that it lacks."""
+"""Follows constants through a Python block's assignments."""
 
 import ast
-import builtins
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,20 +9,19 @@ from runthrough.pages.model import Block, Line
 from runthrough.programs.arguments import UNKNOWN
 
 MAX_TEXT = 4096
-_BUILTINS = frozenset([*dir(builtins), "__file__", "display"])
 
 
 class Text(str):
-    """A string that remembers where it was written."""
+    """This string remembers where it was written."""
 
     written: Line
 
 
 class PythonCall(NamedTuple):
     node: ast.Call
-    owner: Any  # the value of `a` in `a.b.c()`
-    method: str  # b.c
-    function: str  # a.b.c
+    owner: Any  # In `a.b.c()`, this is the value of `a`.
+    method: str  # This is `b.c`.
+    function: str  # This is `a.b.c`.
     arguments: list[Any]
     keywords: dict[str, Any]
 
@@ -36,24 +34,6 @@ class Evaluator:
         self.block = block
         self.lines, self.margin = lines, margin
         self.names = world.python_names
-        self.deferred = 0  # inside a function, whose names may be bound later
-        self.pending: list[Line] = []
-        self.stored: set[str] = set()
-
-    def run(self, module: ast.Module) -> None:
-        before = dict(self.names)
-        self.visit_all(module.body)
-        changed = (
-            name for name, value in self.names.items() if before.get(name, self) is not value
-        )
-        self.world.python_lines |= dict.fromkeys([*changed, *self.stored], self.block.line)
-        for line in self.pending:
-            self._report(line)
-
-    def _report(self, name: Line) -> None:
-        if name.text not in self.names and "*" not in self.names:
-            self.world.undefined_names.append(name)
-            self.names[name.text] = UNKNOWN
 
     def visit_all(self, nodes: Sequence[Any]) -> None:
         for node in nodes:
@@ -74,7 +54,7 @@ class Evaluator:
         return UNKNOWN
 
     def source_of(self, node: ast.expr) -> Line:
-        """The part of its first line that it takes up. Offsets count bytes, after any dedent."""
+        """Returns the node's part of its first line. Its offsets count bytes, after any dedent."""
         line = self.lines[min(node.lineno, len(self.lines)) - 1]
         margin = self.margin if line.text[: self.margin].isspace() else 0
         end = node.end_col_offset if node.end_lineno == node.lineno else None
@@ -96,18 +76,10 @@ class Evaluator:
     def name(self, node: ast.Name) -> Any:
         if not isinstance(node.ctx, ast.Load):
             self.names[node.id] = UNKNOWN
-            self.stored.add(node.id)
-        elif node.id not in self.names and node.id not in _BUILTINS:
-            (self.pending.append if self.deferred else self._report)(
-                Line.at(self.source_of(node).span, node.id)
-            )
-        elif node.id not in self.stored and (line := self.world.python_lines.get(node.id)):
-            self.world.needs.append((self.block.line, line))
         return self.names.get(node.id, UNKNOWN)
 
     def alias(self, node: ast.alias) -> None:
-        self.stored.add(name := node.asname or node.name.partition(".")[0])
-        self.names[name] = UNKNOWN
+        self.names[node.asname or node.name.partition(".")[0]] = UNKNOWN
 
     def argument(self, node: ast.arg) -> None:
         self.names[node.arg] = UNKNOWN
@@ -115,9 +87,7 @@ class Evaluator:
     def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> str:
         parameters = [arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)]
         shadowed = {name: self.names[name] for name in parameters if name in self.names}
-        self.deferred += 1
         self.visit_all([node.args, *(node.body if isinstance(node.body, list) else [node.body])])
-        self.deferred -= 1
         self.names.update(shadowed)
         self.names[getattr(node, "name", "")] = UNKNOWN
         return UNKNOWN
@@ -132,7 +102,6 @@ class Evaluator:
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             if isinstance(target, ast.Name):
                 self.names[target.id] = value
-                self.stored.add(target.id)
             elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
                 table, key = self.visit(target.value), self.visit(target.slice)
                 if isinstance(table, dict) and isinstance(key, str):
@@ -191,7 +160,7 @@ class Evaluator:
         return self.called(PythonCall(node, owner, method, function, arguments, keywords))
 
     def called(self, call: PythonCall) -> Any:
-        """The call's value, once a subclass has noted what it does."""
+        """Returns the call's value, once a subclass has noted what it does."""
         return UNKNOWN
 
 

@@ -4,18 +4,20 @@ import re
 from typing import Any
 
 from runthrough.check.context import CommandContext
-from runthrough.check.facts import Call, Request
+from runthrough.check.facts import Request
 from runthrough.pages.model import Block, Line
-from runthrough.programs.arguments import UNKNOWN, read_json, to_integer
-from runthrough.programs.downloads import LOCAL_URL
-from runthrough.programs.effects import Send
+from runthrough.programs.arguments import UNKNOWN, Argument, read_json, to_integer
 from runthrough.syntax.syntax import Word
 
+LOCAL_URL = re.compile(
+    rf"(?:(?:https?|wss?)://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::([\d{UNKNOWN}]+))?"
+    r"(?![\w.:-])([^\s?#,]*)"
+)
 _MODEL_IN_PATH = re.compile(r"/v[13]/models/([^:]+)|/v2/models/([^/]+)(?:/ready|/infer)?")
 
 
 def local_request(url: str, written: Word | Line, block: Block, start_line: int) -> Request | None:
-    """A request to `url`, if that is on this machine."""
+    """Returns a request to `url`, if that is on this machine."""
     match = LOCAL_URL.match(url)
     if match is None:
         return None
@@ -36,26 +38,33 @@ def set_body(request: Request, body: Any) -> None:
             request.model, request.model_span = model, request.span_of("model", model)
 
 
-def send(context: CommandContext, effect: Send, call: Call | None) -> None:
-    url, body, container = effect.url, effect.body, context.container
-    request = local_request(
-        url.text + (effect.path or ""), url.word, context.block, context.command.line
-    )
+def send(
+    context: CommandContext,
+    url: Argument,
+    body: Argument | None = None,
+    model: Argument | None = None,
+) -> Request | None:
+    """Records a command's request, and returns it if it goes to this machine."""
+    world = context.world
+    request = local_request(url.text, url.word, context.block, context.command.line)
     if request is None:
-        if "://" in url.text:
-            context.look_up(url)
-        context.world.fetched.setdefault(url.text.partition("?")[0].rpartition("/")[2], url)
-        return
-    request.path = None if effect.path is None else request.path
-    request.invocation, request.guessed = call, effect.guessed
-    request.posts, request.says_json = effect.posts, effect.says_json
-    request.container = container if container and not container.start.shares_network else None
-    # Past the block that starts its server, a published port tells that the reader is outside.
-    is_published = container and request.port in (each.host for each in container.start.published)
-    if is_published and all(s.block is not context.block for s in context.world.servers[-1:]):
-        request.container = None
-    request.body_word = body.word if body and body.word.raw[:1] != "$" else None
-    set_body(request, effect.form or (body and read_json(body.text).value))
-    if effect.model and effect.model.known:
-        request.model, request.model_span = effect.model.text, effect.model.span
-    context.world.add_request(request)
+        context.look_up_address(url)
+        world.fetched.setdefault(url.text.partition("?")[0].rpartition("/")[2], url)
+        return None
+    request.container = context.container if _is_on_own_network(context) else None
+    if body:
+        request.body_word = None if body.word.raw.startswith("$") else body.word
+        set_body(request, read_json(body.text).value)
+    if model and model.known:
+        request.model, request.model_span = model.text, model.span
+    world.add_request(request)
+    return request
+
+
+def _is_on_own_network(context: CommandContext) -> bool:
+    """In a later block than its server's, the reader may have opened a terminal on the host."""
+    container = context.container
+    if container is None or container.shares_network:
+        return False
+    is_typed_inside = context.state is context.world.shell
+    return not is_typed_inside or any(s.block is context.block for s in context.world.servers[-1:])

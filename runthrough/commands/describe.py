@@ -1,11 +1,12 @@
 """`runthrough describe`"""
 
 import argparse
-import json
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+
+import tomli_w
 
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_stream, read_text, split_lines
@@ -15,7 +16,6 @@ from runthrough.programs.sources.help_text import read_help
 from runthrough.programs.sources.names import names_in
 from runthrough.programs.sources.python import read_python
 from runthrough.programs.sources.removals import notes_in, removed_flags
-from runthrough.reports.terminal import emit
 
 EXAMPLES = """examples:
   acme serve --help | runthrough describe "acme serve" - --upstream 2.1 > acme-flags.toml
@@ -71,7 +71,8 @@ def execute(args: argparse.Namespace) -> int:
         before, is_python = _read(args, earlier), args.files[0].suffix == ".py"
         notes = [note for text in earlier for note in notes_in(text, is_python)]
         program.removed = removed_flags(program, before, notes)
-    emit("\n".join([*_as_toml(program, args), *_speculation(texts, args)]))
+    toml = tomli_w.dumps({"program": [_table(program, texts, args)]}, multiline_strings=True)
+    print(_header(args.files), toml, sep="\n\n", end="")
     return 0
 
 
@@ -93,45 +94,44 @@ def _read(args: argparse.Namespace, texts: list[str]) -> Program:
     return readers.get(suffix, read_help)(text)
 
 
-def _as_toml(program: Program, args: argparse.Namespace) -> Iterator[str]:
-    sources = ", ".join(
-        "its help text" if str(file) == "-" else file.name for file in args.files[:8]
-    )
-    sources += " and others" if len(args.files) > 8 else ""
+def _header(files: list[Path]) -> str:
+    sources = ", ".join("its help text" if str(file) == "-" else file.name for file in files[:8])
+    sources += " and others" if len(files) > 8 else ""
     said = f"Written by `runthrough describe` from {sources}. Write it anew, and do not edit it."
-    yield textwrap.fill(said, _WIDTH, initial_indent="# ", subsequent_indent="# ")
-    yield "\n[[program]]"
-    yield f"name = {_quoted(args.name)}"
-    yield f"commands = [{_quoted(args.name)}]"
-    yield from [f"version = {_quoted(args.upstream)}"] if args.upstream else []
-    yield from ["abbreviations = true"] if program.abbreviations else []
+    return textwrap.fill(said, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+def _table(program: Program, texts: list[str], args: argparse.Namespace) -> dict[str, object]:
+    """Returns the description's keys, without those that are empty."""
+    table: dict[str, object] = {
+        "name": args.name,
+        "commands": args.name,
+        "version": args.upstream,
+        "abbreviations": program.abbreviations,
+    }
     for takes in Takes:
-        if flags := sorted(flag for flag, kind in program.flags.items() if kind is takes):
-            yield _listed(takes.value, flags)
-    choices = {flag: " ".join(values) for flag, values in program.choices.items()}
-    tables = {"aliases": program.aliases, "choices": choices, "removed": program.removed}
-    for title, table in tables.items():
-        yield from [f"\n[program.{title}]"] if table else []
-        yield from (f"{_quoted(key)} = {_quoted(value)}" for key, value in sorted(table.items()))
+        table[takes.value] = _joined(
+            sorted(f for f, kind in program.flags.items() if kind is takes)
+        )
+    table["aliases"] = dict(sorted(program.aliases.items()))
+    table["choices"] = {flag: _joined(values) for flag, values in sorted(program.choices.items())}
+    table["removed"] = dict(sorted(program.removed.items()))
+    table["speculation"] = _speculation(texts, args)
+    return {key: value for key, value in table.items() if value}
 
 
-def _speculation(texts: list[str], args: argparse.Namespace) -> Iterator[str]:
-    wanted = {key: name for key in ("methods", "keys") if (name := getattr(args, key))}
-    yield from ["\n[program.speculation]"] if wanted else []
+def _speculation(texts: list[str], args: argparse.Namespace) -> dict[str, object]:
     read = keys_of_map if args.files[0].suffix in _CPP else names_in
+    table: dict[str, object] = {}
     try:
-        yield from (_listed(key, read(texts, name)) for key, name in wanted.items())
+        if args.methods:
+            table["methods"] = _joined(read(texts, args.methods))
+        if args.keys:
+            table |= {"keys": _joined(read(texts, args.keys)), "refuses_other_keys": True}
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"--methods and --keys read Python or C++ source: {error}") from error
-    yield from ["refuses_other_keys = true"] if args.keys else []
+    return table
 
 
-def _listed(key: str, names: Sequence[str]) -> str:
-    text = f'{key} = """{_quoted(" ".join(names))[1:-1]}"""'
-    return textwrap.fill(
-        text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
-    )
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _joined(names: Sequence[str]) -> str:
+    return textwrap.fill(" ".join(names), _WIDTH, break_on_hyphens=False, break_long_words=False)

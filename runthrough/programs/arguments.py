@@ -1,4 +1,4 @@
-"""A command's words once the shell has expanded them."""
+"""An argument is one of a command's words, once the shell has expanded it."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from runthrough.pages.spans import NOWHERE, Line, Span
 from runthrough.syntax.syntax import Word
 
-# Stands in a value for whatever only running the page would reveal.
+# This stands in a value for whatever only running the page would reveal.
 UNKNOWN = "\ue000"
 # The reader's home and starting folder have made-up names, so that neither passes for the other.
 HOME = "/\ue001"
@@ -27,7 +27,7 @@ class Argument(NamedTuple):
 
     @property
     def span(self) -> Span:
-        """Its own part of the word, where the word spells it out, as in `--flag=value`."""
+        """This is its own part of the word, if the word spells it out, as `--flag=value` does."""
         raw = self.word.raw
         start = 0 if raw.startswith(self.text) else raw.rfind(self.text)
         is_spelt_out = self.text and start >= 0
@@ -43,7 +43,7 @@ class Argument(NamedTuple):
 
     @property
     def written(self) -> str:
-        """As the page has it, less any `--flag=` and outer quotes."""
+        """This is the text as the page has it, without any `--flag=` or outer quotes."""
         raw = self.word.raw
         if raw.startswith("-") and "=" in raw and not self.text.startswith("-"):
             raw = raw.partition("=")[2]
@@ -51,7 +51,7 @@ class Argument(NamedTuple):
 
     @property
     def lines(self) -> list[Line]:
-        """A word that holds a script or a file, as the lines of the page that it stands on."""
+        """These are the page's lines on which a word stands that holds a script or a file."""
         word, lines, start = self.word, [], 0
         raws = word.raw.split("\n")
         for index, row in enumerate(self.text.split("\n")):
@@ -63,12 +63,12 @@ class Argument(NamedTuple):
 
     @classmethod
     def of(cls, lines: Sequence[Line]) -> "Argument":
-        """The text of a file, or of a here-document."""
+        """Returns the text of a file or a here-document as one argument."""
         word = Word.of(lines)
         return cls(word.raw, word)
 
     def under(self, folder: str) -> "Argument":
-        """This path, from that folder if it is relative."""
+        """Returns this path as seen from the folder, if it is relative."""
         is_absolute = self.text.startswith(("/", "\\", UNKNOWN)) or self.text[1:2] == ":"
         return self if is_absolute else self.with_text(f"{folder}/{self.text}")
 
@@ -77,7 +77,7 @@ class Argument(NamedTuple):
 
 
 def literal(text: str, span: Span = NOWHERE) -> Argument:
-    """An argument that no word of the page spells out, such as a default."""
+    """Returns an argument that no word of the page spells out, such as a default."""
     return Argument.of([Line.at(span, text)])
 
 
@@ -93,7 +93,7 @@ def to_number(text: str) -> float | None:
 
 class Json(NamedTuple):
     value: Any = None
-    error: str = ""  # with no error and no value, the text is too unknown to judge
+    error: str = ""  # With no error and no value, too much of the text is unknown.
     error_row: int = 0
 
 
@@ -114,3 +114,14 @@ def read_json(text: str) -> Json:
         return Json(None, f"{cause[0].lower()}{cause[1:]} near `{near}`", error.lineno - 1)
     except (RecursionError, ValueError):
         return Json()
+
+
+def read_yaml(text: str) -> dict[str, Any] | None:
+    """Returns a YAML mapping with every value as text, or None if the text is no mapping."""
+    import yaml  # It is slow to import, and few pages need it.
+
+    try:
+        document = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        return None
+    return document if isinstance(document, dict) else None

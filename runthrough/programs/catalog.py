@@ -15,14 +15,14 @@ from runthrough.errors import UsageError
 from runthrough.programs.arguments import to_number
 from runthrough.programs.program import BEHAVIOURS, ROLES, Names, Program, Table, Takes
 from runthrough.spelling import near_miss, suggestion
-from runthrough.syntax.guessing import KnownPrograms, program_name
+from runthrough.syntax.guessing import KnownPrograms
 
 PRODUCTS = Path(__file__).with_name("products")
 _FLAG_LISTS = [takes.value for takes in Takes]
 
 
 class Catalog(KnownPrograms):
-    """Finds the program of a command or an image. Later programs win."""
+    """It finds the program of a command or an image. A later description wins."""
 
     def __init__(self, programs: Iterable[Program]) -> None:
         self.descriptions = list(programs)
@@ -31,57 +31,40 @@ class Catalog(KnownPrograms):
             for program in self.descriptions
             for command in program.commands
         }
-        self.programs = {command[0] for command in self.commands}
         self.longest = max(map(len, self.commands), default=0)
+        # Many of the lenient programs' names, such as `file` and `more`, are ordinary words.
+        self._strict = {words: each for words, each in self.commands.items() if not each.lenient}
+        self.programs = {words[0] for words in self._strict}
 
     def for_command(self, words: Sequence[str]) -> tuple[Program, int] | None:
-        """The program, and how many of the words name the program."""
+        """Returns the program, and how many of the words name it."""
         for length in range(min(self.longest, len(words)), 0, -1):
             if program := self.commands.get(tuple(words[:length])):
                 return program, length
         return None
 
-    def takes_no_command(self, words: Sequence[str]) -> bool:
-        program, _ = self._within(words)
-        if program is None or program.does.partition("-")[0] in ("", "docker"):
-            return False
-        last = program.aliases.get(words[-1], words[-1])
-        return program.flags.get(last, Takes.NOTHING) is Takes.NOTHING
+    def for_image(self, image: str) -> Program | None:
+        folder, _, last = image.rpartition("/")
+        untagged = f"{folder}/{last.partition(':')[0].partition('@')[0]}"
+        for program in reversed(self.descriptions):
+            for pattern in program.images:
+                if fnmatchcase(f"/{image if ':' in pattern else untagged}", f"*/{pattern}"):
+                    return program
+        return None
 
-    def awaits_operand(self, words: Sequence[str]) -> bool:
-        program, rest = self._within(words)
-        if program is None or program.does != "docker-run":
-            return bool(program and program.positionals and not rest)
-        if not rest or rest[-1].startswith(("-", "$")):
-            return True
-        flag = program.aliases.get(rest[-2], rest[-2]) if len(rest) > 1 else ""
-        return program.flags.get(flag, Takes.NOTHING) is not Takes.NOTHING
-
-    def _within(self, words: Sequence[str]) -> tuple[Program | None, Sequence[str]]:
-        """The program that a command's first few words start, and its arguments."""
-        for start, word in enumerate(words[:4]):
-            if found := self.for_command([program_name(word), *words[start + 1 : start + 4]]):
-                return found[0], words[start + found[1] :]
-            if word in ("install", "echo"):
-                break
-        return None, ()
+    def is_tool(self, program: Program) -> bool:
+        """Says whether the program is a subcommand of a lenient one, as `docker run` is."""
+        parent = self.commands.get((program.commands[0].split()[0],))
+        return parent is not None and parent.lenient
 
     def command_meant(self, words: Sequence[str]) -> tuple[str, str, Program] | None:
-        """What is written, and the described command that it is a near miss of."""
+        """Returns what is written, the described command that it is a typo of, and its program."""
         starts = [" ".join(words[:length]) for length in range(self.longest + 1)]
-        for command, program in self.commands.items():
+        for command, program in self._strict.items():
             written, meant = starts[len(command)], " ".join(command)
             is_near = abs(len(written) - len(meant)) < 2 and near_miss(written, [meant])
             if is_near or written.startswith(f"{meant}--"):
                 return written, meant, program
-        return None
-
-    def for_image(self, image: str) -> Program | None:
-        folder, _, last = image.rpartition("/")
-        names = f"/{folder}/{last.partition(':')[0].partition('@')[0]}", f"/{image}"
-        for program in reversed(self.descriptions):
-            if any(fnmatchcase(names[":" in each], f"*/{each}") for each in program.images):
-                return program
         return None
 
 

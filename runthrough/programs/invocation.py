@@ -1,4 +1,4 @@
-"""A described program's arguments, sorted into options and positionals."""
+"""The argument parser: it sorts a command's arguments by its program's description."""
 
 import re
 from collections import deque
@@ -15,15 +15,16 @@ from runthrough.spelling import near_miss_in_letters
 _FLAG = re.compile(r"-{1,3}[A-Za-z#][^\s=]*(?:=|$)|-[46]$")
 _ELISION = re.compile(r"\.\.\.|\u2026|\[[-A-Za-z<].*")
 _RUN_TOGETHER = re.compile(r"(.*?[\w.)}/])(--[a-z][\w-]+(?:=.*)?)")
+_TAGGED_IMAGE = re.compile(r"[\w.-]+/.+:")
 
 
 class Option(NamedTuple):
-    flag: str  # as the description spells it, where it knows the flag
+    flag: str  # This is the description's spelling, if it knows the flag.
     written: str
     word: Argument
     values: tuple[Argument, ...] = ()
-    takes: Takes | None = None  # None for a flag that the description lacks
-    key: str = ""  # of `--json-flag.key`
+    takes: Takes | None = None  # It is None for a flag that the description lacks.
+    key: str = ""  # This is the key in `--json-flag.key`.
     misspelt: bool = False
 
     @property
@@ -43,15 +44,21 @@ class RunTogether(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Invocation:
+    """A command of a program. Creating one parses its arguments."""
+
     program: Program
     word: Argument  # It names the program.
+    arguments: Sequence[Argument]
     options: list[Option] = field(default_factory=list)
     positionals: list[Argument] = field(default_factory=list)
     run_together: list[RunTogether] = field(default_factory=list)
-    rest: list[Argument] = field(default_factory=list)  # from the word that ends its options on
-    given: dict[str, Option] = field(default_factory=dict)  # the last of each flag
-    open_ended: bool = False  # an unknown word may hold any further options
-    elided: bool = False  # has `...` or `[OPTIONS]`: a pattern, not a command to run
+    rest: list[Argument] = field(default_factory=list)  # Its first word ended the options.
+    given: dict[str, Option] = field(default_factory=dict)  # It holds the last use of each flag.
+    open_ended: bool = False  # An unknown word may hold any further options.
+    elided: bool = False  # It has `...` or `[OPTIONS]`, so it is a pattern and not a command.
+
+    def __post_init__(self) -> None:
+        _Parser(self).parse()
 
     @property
     def description(self) -> Program:
@@ -65,19 +72,25 @@ class Invocation:
     def line(self) -> int:
         return self.word.line
 
+    @property
+    def only_prints_help(self) -> bool:
+        asks_version = "--version" in self.given and not self.given["--version"].values
+        return asks_version or "--help" in self.given or "-h" in self.given
+
     def value(self, flag: str) -> Argument | None:
+        """Returns the value of a flag, or of a positional with this name."""
         if option := self.given.get(flag):
             return option.values[0] if option.values else option.word.with_text(UNKNOWN)
-        names = self.program.positionals or ()
+        names: Sequence[str] = self.program.positionals or ()
         if flag in names and names.index(flag) < len(self.positionals):
             return self.positionals[names.index(flag)]
         return None
 
-    def values(self, flag: str) -> list[Argument]:
-        return [value for option in self.options if option.flag == flag for value in option.values]
+    def values(self, *flags: str) -> list[Argument]:
+        return [value for option in self.options if option.flag in flags for value in option.values]
 
     def role(self, role: str) -> Argument | None:
-        """The argument given for a role."""
+        """Returns the argument that the command gives for a role."""
         for flag in self.program.roles.get(role, ()):
             if argument := self.value(flag):
                 return argument
@@ -96,145 +109,160 @@ class Invocation:
         return [option for option in self.options if option.flag in flags]
 
     def flag_for(self, role: str) -> str:
+        """Returns the flag that fills a role, or else the first one that could."""
         flags = self.program.roles.get(role, ("",))
         return next((flag for flag in flags if self.value(flag)), flags[0])
-
-    @property
-    def only_prints_help(self) -> bool:
-        asks_version = "--version" in self.given and not self.given["--version"].values
-        return asks_version or "--help" in self.given or "-h" in self.given
-
-
-def read_arguments(invocation: Invocation, arguments: Sequence[Argument]) -> None:
-    """Fills in the invocation."""
-    remaining = deque(arguments)
-    while remaining:
-        argument = _pop_separated(invocation, remaining)
-        if is_flag(argument.text):
-            _read_option(invocation, argument, remaining)
-        elif _ELISION.fullmatch(argument.text):
-            invocation.elided = invocation.open_ended = True
-        elif invocation.program.options_first and not _hides_options(
-            argument, remaining, invocation
-        ):
-            invocation.rest = [argument, *remaining]
-            return
-        elif argument.text == UNKNOWN and not _awaits_positional(invocation):
-            invocation.open_ended = True
-        else:
-            invocation.positionals.append(argument)
-
-
-def _hides_options(argument: Argument, remaining: deque[Argument], invocation: Invocation) -> bool:
-    """An unknown word with more options behind it is itself options, such as `${GPU_ARGS}`."""
-    if argument.text != UNKNOWN or not remaining:
-        return False
-    flag, program = remaining[0].text.partition("=")[0], invocation.program
-    if not is_flag(remaining[0].text):
-        return flag == UNKNOWN or re.search(r"^[\w.-]+/.+:", flag) is not None
-    return flag in program.flags or flag in program.aliases or flag[1] != "-"
 
 
 def is_flag(text: str) -> bool:
     return text[:1] == "-" and _FLAG.match(text) is not None
 
 
-def _awaits_positional(invocation: Invocation) -> bool:
-    wanted = invocation.program.positionals
-    has_room = wanted is not None and len(invocation.positionals) < len(wanted)
-    return has_room and not invocation.options
+class _Parser:
+    """It notes a typo or a lost space, and goes on as if the author had written what they meant."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self.invocation = invocation
+        self.program = invocation.program
+        self.remaining = deque(invocation.arguments)
+
+    def parse(self) -> None:
+        invocation = self.invocation
+        while self.remaining:
+            argument = self._next()
+            if is_flag(argument.text):
+                self._read_option(argument)
+            elif _ELISION.fullmatch(argument.text):
+                invocation.elided = invocation.open_ended = True
+            elif self.program.options_first and not self._stands_for_options(argument):
+                invocation.rest = [argument, *self.remaining]
+                return
+            elif argument.text == UNKNOWN and not self._awaits_positional():
+                invocation.open_ended = True
+            else:
+                invocation.positionals.append(argument)
+
+    def _stands_for_options(self, argument: Argument) -> bool:
+        """An unknown word, such as `${GPU_ARGS}`, is options if more options or an image follow."""
+        if argument.text != UNKNOWN or not self.remaining or self.program.lenient:
+            return False
+        following = self.remaining[0].text
+        if not is_flag(following):
+            return following == UNKNOWN or _TAGGED_IMAGE.match(following) is not None
+        flag = following.partition("=")[0]
+        return flag in self.program.flags or flag in self.program.aliases or flag[1] != "-"
+
+    def _awaits_positional(self) -> bool:
+        has_room = len(self.invocation.positionals) < len(self.program.positionals or ())
+        return self.program.lenient or (has_room and not self.invocation.options)
+
+    def _next(self) -> Argument:
+        """Returns the next argument, without any known flag that is stuck to its end."""
+        argument = self.remaining.popleft()
+        text = argument.text
+        if "--" not in text[1:] or " " in text or "://" in text or self.program.lenient:
+            return argument
+        stuck = _RUN_TOGETHER.fullmatch(text[:500])
+        if not stuck or not _look_up(self.program, stuck[2].partition("=")[0]).flag:
+            return argument
+        self.invocation.run_together.append(RunTogether(argument, stuck[1], stuck[2]))
+        self.remaining.appendleft(argument.with_text(stuck[2]))
+        return argument.with_text(stuck[1])
+
+    def _read_option(self, argument: Argument) -> None:
+        written, equals, attached = argument.text.partition("=")
+        match = _look_up(self.program, written)
+        if (match.misspelt or not match.flag) and not self.program.lenient:
+            if self._is_cluster(written, match):
+                self.remaining.extendleft(reversed(_split_cluster(self.program, argument)))
+                return
+            lacks_value = not equals and not self._value_follows()
+            if lacks_value and (flag := _flag_with_value_stuck(self.program, written, match.flag)):
+                equals, attached = "=", written[len(flag) :]
+                self.invocation.run_together.append(RunTogether(argument, flag, attached))
+                match = _look_up(self.program, flag)
+        takes = Takes.TEXT if match.key else self.program.flags.get(match.flag)
+        values = (argument.with_text(attached),) if equals else self._read_values(takes)
+        flag = match.flag or written
+        option = Option(flag, written, argument, values, takes, match.key, match.misspelt)
+        self.invocation.options.append(option)
+        if not match.key:
+            self.invocation.given[flag] = option
+
+    def _is_cluster(self, written: str, match: "_Match") -> bool:
+        has_lost_a_dash = match.misspelt and len(written) > 5  # An example is `-silent`.
+        is_short = written[1] != "-" and len(written) > 2
+        return self.program.clusters and is_short and not has_lost_a_dash
+
+    def _read_values(self, takes: Takes | None) -> tuple[Argument, ...]:
+        is_switch = takes is Takes.NOTHING or (takes is None and self.program.lenient)
+        if is_switch or not self._value_follows(takes):
+            return ()
+        values = [self._next()]
+        while takes is Takes.LIST and self._value_follows():
+            values.append(self._next())
+        return tuple(values)
+
+    def _value_follows(self, takes: Takes | None = None) -> bool:
+        """A quoted value may start with a dash, as in `--extra_params "--sym"`."""
+        if not self.remaining:
+            return False
+        following = self.remaining[0]
+        return not is_flag(following.text) or (
+            takes is Takes.TEXT and following.word.raw[0] in "'\""
+        )
 
 
-def _pop_separated(invocation: Invocation, remaining: deque[Argument]) -> Argument:
-    """The next argument, parted from a known flag that is stuck to its end."""
-    argument = remaining.popleft()
-    text = argument.text
-    if "--" in text[1:] and " " not in text and (stuck := _RUN_TOGETHER.fullmatch(text[:500])):
-        flag = stuck[2].partition("=")[0]
-        if _resolve(invocation.program, flag)[0] and "://" not in text:
-            invocation.run_together.append(RunTogether(argument, stuck[1], stuck[2]))
-            remaining.appendleft(argument.with_text(stuck[2]))
-            return argument.with_text(stuck[1])
-    return argument
-
-
-def _read_option(invocation: Invocation, argument: Argument, remaining: deque[Argument]) -> None:
-    program = invocation.program
-    written, equals, attached = argument.text.partition("=")
-    flag, key, misspelt = _resolve(program, written)
-    is_short = written[1] != "-"
-    is_doubtful = not flag or misspelt
-    may_cluster = program.clusters and is_short and len(written) > 2 and is_doubtful
-    if may_cluster and not (misspelt and len(written) > 5):
-        remaining.extendleft(reversed(_uncluster(program, argument)))
-        return
-    lacks_value = is_doubtful and not equals and not _has_value(remaining)
-    if lacks_value and (stuck := _stuck_value(program, written, flag)):
-        invocation.run_together.append(RunTogether(argument, stuck, written[len(stuck) :]))
-        equals, attached = "=", written[len(stuck) :]
-        flag, key, misspelt = _resolve(program, stuck)
-    takes = Takes.TEXT if key else program.flags.get(flag)
-    values = [argument.with_text(attached)] if equals else []
-    if not equals and takes is not Takes.NOTHING and _has_value(remaining, takes):
-        values.append(_pop_separated(invocation, remaining))
-        while takes is Takes.LIST and _has_value(remaining):
-            values.append(_pop_separated(invocation, remaining))
-    option = Option(flag or written, written, argument, tuple(values), takes, key, misspelt)
-    invocation.options.append(option)
-    if not key:
-        invocation.given[option.flag] = option
-
-
-def _has_value(remaining: deque[Argument], takes: Takes | None = None) -> bool:
-    if not remaining:
-        return False
-    text = remaining[0].text
-    # A quoted value may start with a dash: `--extra_params "--sym"`.
-    return not is_flag(text) or (takes is Takes.TEXT and remaining[0].word.raw[0] in "'\"")
-
-
-def _uncluster(program: Program, argument: Argument) -> list[Argument]:
-    """`-sSo file` -> `-s -S -o file`; `-p80:80` -> `-p 80:80`"""
-    parted = []
-    for index, letter in enumerate(argument.text[1:40], start=2):
-        parted.append(argument.with_text(f"-{letter}"))
-        flag = program.aliases.get(f"-{letter}", f"-{letter}")
-        if program.flags.get(flag, Takes.NOTHING) is not Takes.NOTHING:
-            rest = argument.text[index:].removeprefix("=")
-            return [*parted, argument.with_text(rest)] if rest else parted
-    return [part for part in parted if is_flag(part.text)]
-
-
-def _stuck_value(program: Program, written: str, near: str) -> str | None:
-    """The flag that `written` starts with, where the rest can only be its value."""
-    for flag in sorted([*program.flags, *program.aliases], key=len, reverse=True):
-        takes = program.flags[program.aliases.get(flag, flag)]
-        rest = written[len(flag) :]
-        if written.startswith(flag) and rest and rest[0] not in "-_" and takes is not Takes.NOTHING:
-            if takes is Takes.INTEGER:
-                return flag if rest.isdigit() else None
-            return flag if len(flag) > 3 and not near and takes is not Takes.OPTIONAL else None
-    return None
+class _Match(NamedTuple):
+    flag: str = ""  # It is empty if the description has no such flag.
+    key: str = ""
+    misspelt: bool = False
 
 
 @lru_cache(maxsize=8192)
-def _resolve(program: Program, written: str) -> tuple[str, str, bool]:
-    """The flag meant, any dotted key, and whether it is misspelt. No flag if it is unknown."""
+def _look_up(program: Program, written: str) -> _Match:
     flags, name, key = program.flags, written, ""
     if program.loose_spelling:
         name, _, key = written.partition(".")
         name = name.replace("_", "-")
         if name.startswith("--no-") and name not in flags:
-            flag, _, misspelt = _resolve(program, "--" + name[5:])
-            if flags.get(flag) in (Takes.NOTHING, Takes.OPTIONAL) and not misspelt:
-                return flag, "", False
+            negated = _look_up(program, "--" + name[5:])
+            if flags.get(negated.flag) in (Takes.NOTHING, Takes.OPTIONAL) and not negated.misspelt:
+                return _Match(negated.flag)
     name = program.aliases.get(name, name)
     if name in flags:
-        return name, key, False
+        return _Match(name, key)
+    if program.lenient:  # PowerShell takes a parameter's name in any case.
+        return _Match(name.lower() if len(name) > 2 else "")
     if program.abbreviations and name.startswith("--"):
         longer = [flag for flag in flags if flag.startswith(name)]
         if longer:
-            return (longer[0] if len(longer) == 1 else ""), key, False
+            return _Match(longer[0] if len(longer) == 1 else "", key)
     if len(name) > 2 and (meant := near_miss_in_letters(name, [*flags, *program.aliases])):
-        return program.aliases.get(meant, meant), key, True
-    return "", "", False
+        return _Match(program.aliases.get(meant, meant), key, misspelt=True)
+    return _Match()
+
+
+def _split_cluster(program: Program, argument: Argument) -> list[Argument]:
+    """Turns `-sSo` into `-s -S -o`, and `-p80:80` into `-p 80:80`."""
+    parts = []
+    for index, letter in enumerate(argument.text[1:40], start=2):
+        parts.append(argument.with_text(f"-{letter}"))
+        flag = program.aliases.get(f"-{letter}", f"-{letter}")
+        if program.flags.get(flag, Takes.NOTHING) is not Takes.NOTHING:
+            rest = argument.text[index:].removeprefix("=")
+            return [*parts, argument.with_text(rest)] if rest else parts
+    return [part for part in parts if is_flag(part.text)]
+
+
+@lru_cache(maxsize=1024)
+def _flag_with_value_stuck(program: Program, written: str, typo_of: str) -> str | None:
+    """Returns the flag that `written` starts with, if the rest can only be that flag's value."""
+    starts = (flag for flag in (*program.flags, *program.aliases) if written.startswith(flag))
+    for flag in sorted(starts, key=len, reverse=True):
+        takes, rest = program.flags[program.aliases.get(flag, flag)], written[len(flag) :]
+        if rest and rest[0] not in "-_" and takes is not Takes.NOTHING:
+            if takes is Takes.INTEGER:
+                return flag if rest.isdigit() else None
+            return flag if len(flag) > 3 and not typo_of and takes is not Takes.OPTIONAL else None
+    return None

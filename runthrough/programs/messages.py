@@ -1,4 +1,4 @@
-"""Pieces of a page, quoted in a message."""
+"""Quotes pieces of a page in a message."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ def code(text: object) -> str:
 
 
 def listing(items: Iterable[object], word: str = "and", most: int = 4) -> str:
-    """`a`, `b` and `c`"""
+    """Returns the items as prose, such as "`a`, `b` and `c`"."""
     texts = [code(item) for item in dict.fromkeys(items)]
     if len(texts) > most:
         texts[most:] = [f"{len(texts) - most} more"]

@@ -9,13 +9,13 @@ from runthrough.pages.spans import HasLine, Span
 
 @dataclass(frozen=True, slots=True)
 class Draft(HasLine):
-    """A drafter, as exported or as deployed. What cannot be told is None."""
+    """A page exports or deploys this drafter. What cannot be told is None."""
 
     method: str | None
     source: str | None
     span: Span
     tokens: int | None = None
-    is_stated: bool = False  # the page gives the method, which is otherwise a guess from a name
+    is_stated: bool = False  # The page gives the method. Otherwise it is read from a name.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,31 +24,31 @@ class Model(HasLine):
     span: Span
     device: str | None = None
     task: str | None = None
-    draft: Draft | None = None  # exported with it
-    draft_recorded: bool = False  # in the model's own settings
+    draft: Draft | None = None  # It was exported with this draft.
+    draft_recorded: bool = False  # The model's own settings name the draft.
     lists_all_files: bool = False
-    aliases: tuple[str, ...] = ()  # further names that it is served under
+    aliases: tuple[str, ...] = ()  # It is also served under these names.
 
     @property
     def recorded_draft(self) -> Draft | None:
-        """What a server loads without being told to."""
+        """A server loads this draft without being told to."""
         return self.draft if self.draft_recorded else None
 
 
 class Listed(NamedTuple):
-    """A model under one of the names that a server has."""
+    """A server has this model under one of its names."""
 
     span: Span
     model: Model | None
 
 
 def method_named_by(source: str) -> str | None:
-    """The speculation method that a draft's name gives away."""
+    """Returns the speculation method that a draft's name gives away."""
     name = posixpath.basename(source.replace("\\", "/")).lower().replace("eagle-3", "eagle3")
     return next((method for method in ("eagle3", "dflash", "mtp") if method in name), None)
 
 
 def is_local(source: str) -> bool:
-    """Whether a model can only be named by its folder: a hub id has one slash at most."""
+    """Says whether the text can only be a folder. A hub id has one slash at most."""
     has_depth = (source.count("/") > 1 and "://" not in source) or "\\" in source
     return has_depth or source.startswith(("/", "./", "../")) or source[1:3] == ":/"

@@ -25,6 +25,9 @@ BEHAVIOURS = (
     "", "serve", "export", "request", "curl", "wget", "git-clone", "ovms", "trtllm", "trtllm-front",
     "docker-run", "docker-execute", "docker-attach", "docker-use", "docker-stop", "docker-remove",
     "ollama-serve", "ollama-run", "ollama-create", "ollama-pull", "ollama-copy", "ollama-use",
+    "docker", "docker-build", "docker-compose", "git", "install", "unknown", "wrap", "launch",
+    "python", "shell", "cd", "pushd", "popd", "set", "read", "source", "exit", "kill", "mkdir",
+    "write", "new-item", "copy", "move", "sync", "remove", "cat", "unpack", "venv", "web-cmdlet",
 )  # fmt: skip
 
 
@@ -179,6 +182,8 @@ class Program(Table):
     flags: dict[str, Takes] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     positionals: Names | None = None
+    subcommands: Names = Names()
+    lenient: bool = False  # Only the flags that matter are listed, and any other is a switch.
     complete: bool = False  # Every flag, choice and endpoint is listed, so any other is an error.
     abbreviations: bool = False
     loose_spelling: bool = False  # It takes `_` for `-`, `--no-FLAG`, and `--json-flag.key value`.
@@ -208,6 +213,10 @@ class Program(Table):
     log: LogPatterns = field(default_factory=LogPatterns)
     export: ExportTraits = field(default_factory=ExportTraits)
     stand_in: StandInTraits = field(default_factory=StandInTraits)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}".strip()
 
     @property
     def serves(self) -> bool:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path, PurePath
 
 from runthrough.asking.programs.help_text import HelpText
-from runthrough.asking.programs.installed import CannotJudge, Program, find
+from runthrough.asking.programs.installed import CannotJudge, InstalledProgram, find
 from runthrough.asking.programs.parser_process import ParserProcess
 from runthrough.asking.programs.parsers import ask_parser
 from runthrough.asking.programs.versions import require_same_version
@@ -29,7 +29,7 @@ class ProgramAsker:
         self._on_host = on_host or on_host_by_default()
         if not self._on_host:
             require_sandbox()
-        self._judges: dict[Program, ParserProcess | HelpText] = {}  # the latest used last
+        self._judges: dict[InstalledProgram, ParserProcess | HelpText] = {}  # the latest used last
 
     def ask(self, analysis: PageAnalysis) -> None:
         """Fills in the analysis's `verdicts`, and adds to its `not_asked`."""
@@ -60,7 +60,7 @@ class ProgramAsker:
             raise CannotJudge("on Windows it may be another program")
         return judge.judge(launch)
 
-    def _judge_of(self, program: Program) -> ParserProcess | HelpText:
+    def _judge_of(self, program: InstalledProgram) -> ParserProcess | HelpText:
         make = ParserProcess if program.kind else HelpText
         judge = self._judges.pop(program, None) or make(program, self._on_host)
         self._judges[program] = judge
@@ -103,7 +103,7 @@ def _require_unchanged(launch: Launch, analysis: PageAnalysis) -> None:
         raise CannotJudge("the page redefines or edits it")
 
 
-def _parser_variables(program: Program, catalog: Catalog) -> dict[str, str]:
+def _parser_variables(program: InstalledProgram, catalog: Catalog) -> dict[str, str]:
     """All of a package's commands get them, whichever subcommand is described."""
     names = (program.name, program.package)
     described = (each for words, each in catalog.commands.items() if words[0] in names)

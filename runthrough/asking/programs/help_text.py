@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from runthrough.asking.programs.installed import CannotJudge, Program
+from runthrough.asking.programs.installed import CannotJudge, InstalledProgram
 from runthrough.asking.programs.scratch import Scratch
 from runthrough.asking.programs.words import quotes, words_of
 from runthrough.check.launches import Launch, Outcome, Verdict
@@ -23,7 +23,7 @@ _VERSION = re.compile(
 
 
 class HelpText:
-    def __init__(self, program: Program, on_host: bool) -> None:
+    def __init__(self, program: InstalledProgram, on_host: bool) -> None:
         self._program, self._on_host = program, on_host
         self._scratch: Scratch | None = None
         self._outputs: dict[tuple[str, ...], tuple[int, str]] = {}

@@ -73,7 +73,7 @@ class Environment:
         return None
 
 
-class Program(NamedTuple):
+class InstalledProgram(NamedTuple):
     name: str
     target: str  # its file, its module or its entry point
     kind: str = ""  # as the driver names it; none for a program that is not Python
@@ -96,7 +96,7 @@ class Program(NamedTuple):
         return release if self.name == self.package else f"{self.name} of {release}"
 
 
-def find(launch: Launch, repository: Path | None) -> Program:
+def find(launch: Launch, repository: Path | None) -> InstalledProgram:
     if launch.is_elsewhere:
         raise CannotJudge("it runs in a container, or on another machine")
     name = launch.words[0].text
@@ -110,27 +110,27 @@ def find(launch: Launch, repository: Path | None) -> Program:
     return program
 
 
-def _of_repository(launch: Launch, repository: Path, file: Path) -> Program:
+def _of_repository(launch: Launch, repository: Path, file: Path) -> InstalledProgram:
     name, environment = launch.words[0].text, _environment(active_python())
     if launch.started_as != "module":
-        return Program(
+        return InstalledProgram(
             file.name, str(file), "script", environment, "", str(file.parent), repository
         )
     folder = file.parents[name.count(".") + (file.name == "__main__.py")]
-    return Program(name, name, "module", environment, "", str(folder), repository)
+    return InstalledProgram(name, name, "module", environment, "", str(folder), repository)
 
 
-def _module(name: str) -> Program | None:
+def _module(name: str) -> InstalledProgram | None:
     if name.partition(".")[0] in sys.stdlib_module_names:
-        return Program(name, name, "module", _environment(active_python()))
+        return InstalledProgram(name, name, "module", _environment(active_python()))
     for python in filter(None, (str(active_python()), shutil.which("python3"))):
         environment = _environment(Path(python))
         if package := environment.package_of(name.partition(".")[0]):
-            return Program(name, name, "module", environment, package)
+            return InstalledProgram(name, name, "module", environment, package)
     return None
 
 
-def _command(name: str) -> Program | None:
+def _command(name: str) -> InstalledProgram | None:
     if (file := find_program(name)) is None:
         return None
     with Path(file).open("rb") as opened:
@@ -141,10 +141,12 @@ def _command(name: str) -> Program | None:
     environment = _environment(Path(python)) if python else None
     if environment and name in environment.commands:
         package, entry = environment.commands[name]
-        return Program(name, entry, "entry", environment, package)
+        return InstalledProgram(name, entry, "entry", environment, package)
     if environment and shebang:
-        return Program(name, file, "script", environment, folder=str(Path(file).resolve().parent))
-    return Program(name, file)
+        return InstalledProgram(
+            name, file, "script", environment, folder=str(Path(file).resolve().parent)
+        )
+    return InstalledProgram(name, file)
 
 
 @cache

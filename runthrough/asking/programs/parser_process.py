@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from runthrough.asking.programs.installed import CannotJudge, Program
+from runthrough.asking.programs.installed import CannotJudge, InstalledProgram
 from runthrough.asking.programs.scratch import Scratch
 
 SECONDS_TO_PARSE = 120.0  # which must cover importing torch with no compiled files
@@ -30,7 +30,7 @@ class Answer(NamedTuple):
 
 
 class ParserProcess:
-    def __init__(self, program: Program, on_host: bool) -> None:
+    def __init__(self, program: InstalledProgram, on_host: bool) -> None:
         self._program, self._on_host = program, on_host
         self._scratch: Scratch | None = None
         self._answers: dict[str, Answer] = {}

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from runthrough.asking.programs.installed import CannotJudge, Program
+from runthrough.asking.programs.installed import CannotJudge, InstalledProgram
 from runthrough.check.launches import Launch
 from runthrough.plan.routes import Route
 from runthrough.programs.messages import code
 
 
-def require_same_version(program: Program, launch: Launch, routes: Iterable[Route]) -> None:
+def require_same_version(
+    program: InstalledProgram, launch: Launch, routes: Iterable[Route]
+) -> None:
     """Raises CannotJudge, unless one of the page's ways to install the program gives this one."""
     if not program.kind and "PATH" in launch.variables:
         raise CannotJudge("the page changes the path, which may then lead to another program")
@@ -32,7 +34,7 @@ def require_same_version(program: Program, launch: Launch, routes: Iterable[Rout
         raise CannotJudge(f"the page installs {wanted}, and this machine has {program.label}")
 
 
-def _is_installed(text: str, program: Program) -> bool:
+def _is_installed(text: str, program: InstalledProgram) -> bool:
     try:
         wanted = Requirement(text)
     except InvalidRequirement:  # a URL, a folder, or another installer's way to pin

@@ -34,12 +34,9 @@ def blanked(word: Argument) -> Argument:
 
 
 def variables_of(launch: Launch) -> dict[str, str]:
-    variables = dict(launch.variables)
-    for name, value in launch.command.assignments:
-        variables[name] = "".join(p if isinstance(p, str) else UNKNOWN for p in value.parts)
     return {
         name: UNKNOWN if _NOT_AS_WRITTEN.search(text) else text
-        for name, text in variables.items()
+        for name, text in launch.variables.items()
         if name.isidentifier()
     }
 

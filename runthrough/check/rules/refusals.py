@@ -1,28 +1,17 @@
 """Turns what a program's description says that it would refuse into faults."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.launches import Outcome, Verdict
 from runthrough.check.rules.registry import Fault
 from runthrough.check.world import World
-from runthrough.programs.effects import Certainty
-from runthrough.programs.effects import Refuse as Refusal
+from runthrough.programs.refusals import Refusal
 
 
 def refusals(analysis: PageAnalysis, world: World, *kinds: str) -> Iterator[Fault]:
     """Yields the refusals of these kinds, except where the real program has been asked."""
-    for refusal, block in world.refusals:
-        if block.directive("fails"):
-            continue
-        if refusal.certainty is not Certainty.SURE and refusal.rule not in (
-            "removed-flag",
-            "foreign-syntax",
-        ):
-            if refusal.rule != "speculative-config":
-                continue
-            refusal = replace(refusal, rule="removed-flag")
+    for refusal in world.refusals:
         if refusal.rule in kinds and not any(_overrules(v, refusal) for v in analysis.verdicts):
             yield Fault(refusal.at, refusal.message, refusal.related, refusal.fix)
 

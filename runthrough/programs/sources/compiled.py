@@ -7,9 +7,9 @@ from runthrough.programs.program import Program, Takes
 from runthrough.programs.sources.flags import add_flag
 
 _CLAP = re.compile(r"#\[(?:clap|arg)\((.*?)\)\]\s*(?:pub\s+)?(\w+):\s*([\w<>:]+)", re.DOTALL)
-# A name, and all up to the next option or the end of the statement.
+# This matches a name, and all up to the next option or the end of the statement.
 _CXXOPTS = re.compile(r'^\s*\("((?:\w, ?)?[\w-]+)",(.*?)(?=^\s*\("|\);$)', re.MULTILINE | re.DOTALL)
-# Names, perhaps their negations, and a string for each value. The help text comes last.
+# This matches names, perhaps their negations, and the parameters that take the values.
 _COMMON_ARG = re.compile(
     r"common_arg\(\s*\{([^{}]*)\},\s*(?:\{([^{}]*)\},)?.*?\[\w*\]\(common_params &\s*\w*([^)]*)\)",
     re.DOTALL,
@@ -20,7 +20,7 @@ _COBRA = re.compile(
 
 
 def read_rust(text: str) -> Program:
-    """The fields of a struct that derives clap's parser."""
+    """Reads the fields of a struct that derives clap's parser."""
     program = Program()
     for settings, field, kind in _CLAP.findall(re.sub(r"(?m)^\s*//.*", "", text)):
         given = dict(re.findall(r"""\b(long|short)\b(?:\s*=\s*["']([\w-]+))?""", settings))
@@ -34,7 +34,7 @@ def read_rust(text: str) -> Program:
 
 
 def read_cpp(text: str) -> Program:
-    """cxxopts, or a table of `common_arg`."""
+    """Reads cxxopts, or a table of `common_arg`."""
     program = Program()
     for spelt, rest in _CXXOPTS.findall(text) if "cxxopts" in text else ():
         kind = "".join(re.findall(r"cxxopts::value<([\w:<>]+)>", rest)[:1])
@@ -64,7 +64,7 @@ def keys_of_map(texts: Sequence[str], name: str) -> tuple[str, ...]:
 
 
 def read_go(text: str, within: str = "") -> Program:
-    """cobra. `within` is the variable that holds one subcommand."""
+    """Reads cobra. `within` is the variable that holds one subcommand."""
     program = Program()
     for command, kind, name, short in _COBRA.findall(text):
         if within in ("", command) and not kind.startswith(

@@ -8,7 +8,7 @@ from runthrough.programs.sources.flags import add_flag
 _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w.-]*")
 _USAGE = re.compile(r"^\s*usage:\s*(\S.*(?:\n[ \t]+[\[(-].*)*)", re.IGNORECASE | re.MULTILINE)
 _IN_USAGE = re.compile(rf"({_FLAG.pattern})(?:[ =](\[?(?:[A-Z<{{][^\s\]]*)))?")
-# An option's line: its names and value, and after a wide gap, what it is for.
+# An option's line has its names and value, and after a wide gap, what it is for.
 _OPTION = re.compile(r"[ \t]{0,8}(-{1,2}[A-Za-z](?:,\s+|\S| (?! ))*)")
 _VALUE = re.compile(
     r"[A-Z<{\[].*|(?:string|u?int|float|duration|list|arg|value|bytes)\w*(?: \(.*)?"
@@ -25,12 +25,6 @@ def read_help(text: str) -> Program:
             if flag not in program.flags and flag not in program.aliases:
                 add_flag(program, [flag], _takes(value))
     return program
-
-
-def programs_in_usage(text: str) -> list[str]:
-    """The first word of each usage line that is no interpreter."""
-    lines = (re.sub(r"^python[\d.]* (?:-m )?", "", usage) for usage in _USAGE.findall(text))
-    return [line.split()[0].rpartition("/")[2] for line in lines if line.strip()]
 
 
 def _read_option(program: Program, head: str) -> None:

@@ -67,13 +67,13 @@ def read_python(texts: Sequence[str], classes: Collection[str] = (), function: s
 
 
 def _name_of(node: ast.expr) -> str:
-    """`a.b.c(...)` -> `c`"""
+    """Returns `c` for `a.b.c(...)`."""
     node = node.func if isinstance(node, ast.Call) else node
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
 def _constant(node: ast.expr | None) -> object:
-    """Its value; `...` if only running it would tell."""
+    """Returns its value, or `...` if only running it would tell."""
     with suppress(ValueError, TypeError, RecursionError):
         return node and ast.literal_eval(node)
     return ...
@@ -164,7 +164,7 @@ def _argparse_takes(keywords: dict[str | None, ast.expr], fields: dict[str, ast.
 
 
 def _owns_parser(nodes: list[ast.AST], calls: list[ast.Call]) -> bool:
-    """Whether the file makes its parser, uses it, and lends it to no other file."""
+    """Says whether the file makes its parser, uses it, and lends it to no other file."""
     own = {node.name for node in nodes if isinstance(node, Function)} - {"__init__"}
     parsers = {
         _name_of(call.func.value)

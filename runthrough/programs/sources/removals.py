@@ -14,7 +14,7 @@ _RECOMMENDS = re.compile(
 
 
 def removed_flags(now: Program, earlier: Program, notes: Sequence[str]) -> dict[str, str]:
-    """Each with the present flag that a note of its retirement recommends, or else with nothing."""
+    """Maps each removed flag to the present one that a note recommends, or else to ""."""
     present = {*now.flags, *now.aliases}
     removed = {flag: "" for flag in earlier.flags if flag not in present}
     for note in filter(_RETIRES.search, notes):
@@ -25,7 +25,7 @@ def removed_flags(now: Program, earlier: Program, notes: Sequence[str]) -> dict[
 
 
 def notes_in(text: str, is_python: bool) -> Iterator[str]:
-    """Each string, after the flag or the field that it explains. In other text, each option."""
+    """Yields each help string after its flag or field. From other text, it yields each option."""
     if not is_python:
         yield from re.split(r"\n(?=\s*-)|\n\s*\n", text)
         return

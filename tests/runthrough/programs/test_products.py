@@ -1,4 +1,4 @@
-"""All that is known of a product stands in `programs/`, and serves any described program."""
+"""All that is known of a product stands in its description and its behaviour."""
 
 import re
 from pathlib import Path
@@ -30,7 +30,7 @@ def product_names():
     return {re.split(r"[/.*]", name)[0] for name in names}
 
 
-def test_no_product_is_named_outside_programs():
+def test_no_product_is_named_elsewhere():
     names = product_names()
     assert {"vllm", "ovms", "specserve", "openvino", "hf"} <= names
     pattern = re.compile(
@@ -40,7 +40,7 @@ def test_no_product_is_named_outside_programs():
     named = {
         str(path.relative_to(PACKAGE)): words
         for path in files
-        if path.relative_to(PACKAGE).parts[0] != "programs"
+        if {"programs", "behaviours"}.isdisjoint(path.relative_to(PACKAGE).parts)
         if (words := pattern.findall(EXAMPLE.sub("", path.read_text("utf-8"))))
     }
     assert named == {}

@@ -11,7 +11,7 @@ from runthrough.programs.program import Takes
 from specserve.cli import build_parser
 
 DESCRIBED = [d for d in load_catalog().descriptions if d.name.startswith("specserve ")]
-ADVICE = "update runthrough/programs/descriptions/specserve.toml"
+ADVICE = "update runthrough/programs/products/specserve.toml"
 
 
 def subcommands():

@@ -32,7 +32,7 @@ def asking(analysis: PageAnalysis, *models: NamedModel) -> Iterator[None]:
 def files_of(analysis: PageAnalysis, model: NamedModel) -> ModelFiles:
     """Raises Missing or NotAsked."""
     owner, _, rest = model.name.partition("/")
-    if folder := model.call.description.hub.bundled.get(owner):
+    if folder := model.call.program.hub.bundled.get(owner):
         return _bundled(model.name, f"{folder}/{rest}")
     revision = model.revision.text if model.revision else None
     if revision and not re.fullmatch(r"(?![A-Z_]+$)\w[\w./+-]*", revision):

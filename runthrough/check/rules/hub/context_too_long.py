@@ -29,7 +29,7 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "K": 2**10, "M": 2**20}
 def context_too_long(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for deployment in world.deployments:
         call, target = deployment.call, deployment.target
-        given, traits = call.role("context_length"), call.description.hub
+        given, traits = call.role("context_length"), call.program.hub
         if not given or traits.allows_long_context or deployment.allows_long_context:
             continue
         with asking(analysis, target):

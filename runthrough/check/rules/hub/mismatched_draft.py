@@ -40,7 +40,7 @@ def mismatched_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def _size_misfit(deployment: Deployment, target: ModelFiles, draft: ModelFiles) -> str | None:
-    description, method = deployment.call.description, deployment.draft and deployment.draft.method
+    description, method = deployment.call.program, deployment.draft and deployment.draft.method
     is_whole = method in (None, WHOLE_MODEL) and method_of(draft) == WHOLE_MODEL
     if not (is_whole and description.hub.same_vocabulary_size):
         return None

@@ -46,7 +46,7 @@ def _lacking(model: NamedModel, files: list[str]) -> Iterator[tuple[Located, str
         first = model.patterns[0]
         yield first, f"file that matches {listing(p.text for p in model.patterns)}", first.text
     # With a preset, the repository only points to other models.
-    picks = model.call.description.hub.picks_gguf and not model.files and "preset.ini" not in files
+    picks = model.call.program.hub.picks_gguf and not model.files and "preset.ini" not in files
     if picks and UNKNOWN not in model.tag and "<" not in model.tag:
         tag = "" if model.tag == "latest" else model.tag
         if not any(re.search(rf"(?i){re.escape(tag)}(?:[.-].*)?\.gguf$", file) for file in files):

@@ -24,7 +24,7 @@ from runthrough.programs.messages import code
 
 @route_rule(ERROR, needs="--ask-hub")
 def missing_mtp_layer(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    refused = {each.effect.at for each in world.refusals if each.effect.rule == "wrong-draft"}
+    refused = {each.at for each in world.refusals if each.rule == "wrong-draft"}
     for deployment in world.deployments:
         draft, target = deployment.draft, deployment.target
         is_judged = draft not in refused and uses_own_layer(deployment)
@@ -42,15 +42,15 @@ def uses_own_layer(deployment: Deployment) -> bool:
     """Returns whether the server surely looks for an MTP layer in the target's own files."""
     call, draft, server = deployment.call, deployment.draft, deployment.server
     methods = (draft and draft.method) or ""
-    if not (draft and server and {*methods.split("+")} & {*call.description.hub.mtp_methods}):
+    if not (draft and server and {*methods.split("+")} & {*call.program.hub.mtp_methods}):
         return False
     if draft.source:
-        return draft.is_stated and draft.source == server.serve.source
+        return draft.is_stated and draft.source == server.source
     if server.model and server.model.draft:
         return False  # A head was exported into its folder.
     if path := call.role("draft_path"):
         return path.text in (".", "./", ".\\")
-    config = server.serve.speculation
+    config = server.speculation
     is_unread = config is None and call.role_options("speculative_config")
     may_name_draft = is_unread or {"model", "subfolder"} & {*(config or ())}
     return draft.is_stated and not (may_name_draft or call.open_ended or call.role("settings"))

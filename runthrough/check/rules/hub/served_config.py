@@ -15,7 +15,7 @@ def served_config(analysis: PageAnalysis, deployment: Deployment, files: ModelFi
     """Returns an empty config if the page may have changed it in a way that is unknown."""
     call, overrides = deployment.call, _overrides(deployment.call)
     is_hidden = call.open_ended or call.role("settings") or may_be_changed(analysis, deployment)
-    if overrides is None or is_hidden or has_flag(call, call.description.hub.other_config_flags):
+    if overrides is None or is_hidden or has_flag(call, call.program.hub.other_config_flags):
         return {}
     return files.decoder_config() | overrides | with_decoder_on_top(overrides)
 

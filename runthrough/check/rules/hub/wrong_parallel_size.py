@@ -26,7 +26,7 @@ def wrong_parallel_size(analysis: PageAnalysis, world: World) -> Iterator[Fault]
     for deployment in world.deployments:
         call, target = deployment.call, deployment.target
         given = call.role("tensor_parallel")
-        if not (given and given.integer) or has_flag(call, call.description.hub.other_split_flags):
+        if not (given and given.integer) or has_flag(call, call.program.hub.other_split_flags):
             continue
         with asking(analysis, target):
             files = target_files(analysis, target)

@@ -11,7 +11,7 @@ from runthrough.check.files import display
 from runthrough.check.world import World
 from runthrough.programs.arguments import HOME
 from runthrough.programs.messages import code
-from runthrough.repository import Repository, repository_of
+from runthrough.repository import Repository
 
 SYSTEM_FOLDERS = ("/tmp", "/dev", "/etc", "/usr", "/var", "/opt", "/sys", "/proc", f"{HOME}/.")
 # A repository holds files of these kinds, and programs seldom write them.
@@ -45,7 +45,7 @@ def repository_misses(analysis: PageAnalysis, world: World) -> Iterator[tuple[Mi
         return
     for miss in world.checkout.misses[:_MAX_MISSES]:
         if not (miss.block.directive("fails") or _PLACEHOLDER.search(miss.argument.text)):
-            yield miss, repository_of(world.checkout.repository.root)
+            yield miss, world.checkout.repository
 
 
 def is_supplied(analysis: PageAnalysis, repository: Repository, miss: Miss) -> bool:

@@ -196,7 +196,7 @@ def _misspelt_in_repository(
     analysis: PageAnalysis, repository: Repository, miss: Miss
 ) -> Iterator[Fault]:
     names = written_names(miss)
-    if not names or miss.is_adrift or not SOURCE_FILE.search(names[-1]):
+    if not names or miss.cwd_unknown or not SOURCE_FILE.search(names[-1]):
         return
     for place in miss.places:
         meant = _respelt(repository, place, len(names))

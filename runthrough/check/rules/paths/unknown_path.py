@@ -98,7 +98,7 @@ def _not_in_repository(world: World, repository: Repository, miss: Miss) -> Faul
     meant = _likely_meant(repository, folder, missing, may_have_moved=is_source and len(names) > 1)
     if "://" in miss.argument.text or existing > 1:
         is_ours = True
-    elif miss.is_adrift or (_has_other_clone(world) and not miss.is_anchored):
+    elif miss.cwd_unknown or (_has_other_clone(world) and not miss.is_anchored):
         is_ours = False
     elif miss.is_anchored:
         is_ours = bool(meant) or (is_source and existing == 1)

@@ -34,5 +34,5 @@ def _is_shown(analysis: PageAnalysis, verdict: Verdict) -> bool:
 
 def _advice(analysis: PageAnalysis, span: Span) -> str:
     """The program's description may know what to write instead."""
-    refusals = (refusal for world in analysis.worlds for refusal, _ in world.refusals)
+    refusals = (refusal for world in analysis.worlds for refusal in world.refusals)
     return next((each.fix for each in refusals if each.at.span[:2] == span[:2]), "")
