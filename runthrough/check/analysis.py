@@ -91,7 +91,7 @@ class PageAnalysis:
     @cached_property
     def blocks_in_choices(self) -> set[Block]:
         choices = {choice for route in self.routes for choice in route.taken or ()}
-        return {part for choice in choices for part in choice.parts if isinstance(part, Block)}
+        return {block for choice in choices for block in choice.parts}
 
     def block_at(self, line: int) -> Block | None:
         blocks = self.page.blocks

@@ -134,7 +134,8 @@ def _mount_mistaken(analysis: PageAnalysis, world: World, use: Use) -> Mount | N
         return None
     if any(mount.host and is_under(path, mount.host) for mount in mounts):
         return None
-    mount = next((m for m in mounts if m.target != "/" and is_under(path, m.target)), None)
+    holding = [mount for mount in mounts if mount.target != "/" and is_under(path, mount.target)]
+    mount = max(holding, key=lambda each: world.files.get(each.host) is not None, default=None)
     on_host = mount and world.files.get(mount.target)
     return None if on_host and not on_host.implied else mount  # The page may have made it here too.
 

@@ -120,9 +120,8 @@ def _announced(
     is_in_code = any(match[0].lower() in _code_words(analysis) for match in matches)
     for match in matches:
         name = match[0]
-        before = re.sub(r"\[[^\]]*\]\(https://huggingface.co/$", "", sentence[: match.start()])
-        role = _ROLE_AFTER.match(sentence, match.end()) or _ROLE_BEFORE.search(before[-40:])
-        is_draft = role is not None and role[1].lower() == "draft"
+        role = _role_of(match)
+        is_draft = role == "draft"
         used = [model for model in near if model.is_draft == is_draft]
         # A draft may be downloaded as any model is, to be loaded by its path.
         if any(m.name.lower() == name.lower() for m in (used if role and not is_draft else near)):
@@ -133,10 +132,17 @@ def _announced(
             used = [meant]
         elif not (is_promised and used) or may_be_used or is_hedged(match):
             continue
-        what = f" as the {role[1].lower()} model" if role else ""
+        what = f" as the {role} model" if role else ""
         uses = f"line {used[0].span.page_line} uses {listing(model.name for model in used)}"
         message = f"this names {code(name)}{what}, but {uses}"
         yield Fault(prose.span_of(name), message, used[0].span, _FIX, cause=prose)
+
+
+def _role_of(name: re.Match[str]) -> str | None:
+    """Returns `draft`, `main` or `target`, if the sentence gives the model that role."""
+    before = re.sub(r"\[[^\]]*\]\(https://huggingface.co/$", "", name.string[: name.start()])
+    role = _ROLE_AFTER.match(name.string, name.end()) or _ROLE_BEFORE.search(before[-40:])
+    return role[1].lower() if role else None
 
 
 def _typo_of(name: str, models: list[Used]) -> Used | None:
@@ -177,6 +183,8 @@ def _compare_names(
     names = [match[0] for match in matches]
     if is_local(source.text) or source.text.endswith(".gguf") or any(map(is_hedged, matches)):
         return
+    if any(_role_of(match) == "draft" for match in matches):
+        return  # It is compared with the draft instead.
     if not any(name.lower() in commands.lower() or _is_copy(name, source.text) for name in names):
         message = f"line {said.number} names {listing(names)}, but this uses {code(source.text)}"
         yield Fault(source, message, said, _FIX, cause=said)

@@ -144,7 +144,8 @@ def _foreign_words(block: Block, command: Command, shell: Shell) -> Iterator[Fau
         return
     for foreign in _FOREIGN[shell]:
         if found := re.search(foreign.pattern, text):
-            message = f"{code(found[0])} is not {shell} syntax: {foreign.effect}"
+            shown = found[0].replace('""', '"\u2026"')
+            message = f"{code(shown)} is not {shell} syntax: {foreign.effect}"
             yield Fault(_span_of(command, found[0]), message, block.opening, foreign.fix)
 
 

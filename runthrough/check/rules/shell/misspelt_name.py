@@ -45,26 +45,25 @@ def misspelt_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
                 yield _fault(analysis, request.url.span_of(port), port, usual)
         if name := request.model:
             for usual in _model_names(analysis):
-                if _is_typo(name, usual) and _count(analysis, name) == 1:
+                if _is_typo(name, usual) and _is_the_odd_one(analysis, name, usual):
                     yield _fault(analysis, request.model_span, name, usual)
 
 
 def _flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]:
-    counts = _flag_counts(analysis)
     own = {argument.text.partition("=")[0] for argument in arguments}
     for argument in arguments:
         found = _FLAG.match(argument.text)
-        if not found or counts[found[0]] != 1:
+        if not found or (counts := _flag_counts(analysis))[found[0]] != 1:
             continue
         if any(verdict.covers(argument.span) for verdict in analysis.verdicts):
             continue
         flag, has_slash = found[0], argument.text[found.end() :].startswith("/")
-        for usual in (each for each in counts if each not in own):
+        for usual in (each for each in counts if each[:3] == flag[:3] and each not in own):
             if has_slash and flag.startswith(usual):
                 rest = argument.text.removeprefix(usual)
                 message = f"{code(usual)} and {code(rest)} run together as one word"
                 yield Fault(argument, message, fix="put a space between them")
-            elif _is_typo(flag, usual) and flag not in analysis.prose_text:
+            elif _is_typo(flag, usual) and _is_the_odd_one(analysis, flag, usual):
                 yield _fault(analysis, argument.word.span_of(flag), flag, usual)
 
 
@@ -80,6 +79,12 @@ def _is_typo(word: str, usual: str) -> bool:
     ours, theirs = Counter(word), Counter(usual)
     changed = [*(ours - theirs).elements(), *(theirs - ours).elements()]
     return len(changed) < 2 and all(map(str.isalpha, changed)) and one_typo_apart(word, usual)
+
+
+def _is_the_odd_one(analysis: PageAnalysis, word: str, usual: str) -> bool:
+    """Of two spellings that each stand once, the earlier one is taken to be right."""
+    is_later = analysis.code_text.find(usual) < analysis.code_text.find(word)
+    return _count(analysis, word) == 1 and (is_later or _count(analysis, usual) > 1)
 
 
 def _fault(analysis: PageAnalysis, span: Span, word: str, usual: str) -> Fault:
