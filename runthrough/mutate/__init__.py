@@ -6,18 +6,18 @@ Nothing here asks the rules what they can find.
 
 from random import Random
 
-from runthrough.mutate import commands, omissions, structure, values, wording
+from runthrough.mutate import claims, omissions, structure, syntax, values
 from runthrough.mutate.mutant import Mutant
 from runthrough.mutate.source import Source
 from runthrough.mutate.tabs import in_every_tab
 from runthrough.pages.model import Page
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 
-_PLANTERS = (commands.plant, values.plant, wording.plant, structure.plant, omissions.plant)
+_PLANTERS = (syntax.plant, values.plant, claims.plant, structure.plant, omissions.plant)
 
 
 def mutants_of(page: Page, seed: int = 0, catalog: Catalog | None = None) -> list[Mutant]:
-    """Every mutant of the page, in order of line. The seed chooses among wrong values."""
+    """Returns every mutant of the page, in order of line. The seed chooses among wrong values."""
     source = Source(page, Random(seed), catalog)
     found = {mutant.key: mutant for plant in reversed(_PLANTERS) for mutant in plant(source)}
     changing = (mutant for mutant in found.values() if mutant.changes_text_of(page))

@@ -1,4 +1,4 @@
-"""One planted fault."""
+"""A mutant is a copy of a page with one planted fault."""
 
 from dataclasses import dataclass
 

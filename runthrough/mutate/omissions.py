@@ -1,27 +1,24 @@
-"""Faults of leaving something out: a flag, a line, a step or a tab."""
+"""Plants faults by leaving something out: a flag, a line, a step or a tab."""
 
-import re
 from collections.abc import Iterator
 
 from runthrough.mutate.mutant import Mutant
-from runthrough.mutate.source import VALUE, Source, without
+from runthrough.mutate.source import Source
 from runthrough.plan.labels import routes_named
 from runthrough.plan.steps import Kind
 
-_FLAG = rf" ?(?<!\S)(--?[A-Za-z][\w.-]*)(?: +(?!https?:|[-\\^`|]){VALUE})?(?!\S)"
 _QUIET = ("-s", "-q", "--silent", "--quiet")
 
 
 def plant(source: Source) -> Iterator[Mutant]:
-    for statement in source.commands:
-        for row, match in statement.find(_FLAG):
-            if not re.match(r" *['\"]", row.text[match.end() :]):
-                harmless = "the flag only hides progress" if match[1] in _QUIET else ""
-                yield without("drop-flag", statement, row, match, harmless)
-        if len(statement.rows) > 1 or len(statement.block.lines) > 1:
-            yield from (Mutant("drop-line", {row.number: []}) for row in statement.rows)
-    for statement in source.python:
-        for row in statement.rows:
+    for target in source.commands:
+        for flag in target.flags():
+            harmless = "the flag only hides progress" if flag.word.raw in _QUIET else ""
+            yield source.remove_flag("drop-flag", target, flag, harmless)
+        if len(target.rows) > 1 or len(target.block.lines) > 1:
+            yield from (Mutant("drop-line", {row.number: []}) for row in target.rows)
+    for target in source.python:
+        for row in target.rows:
             if row.text.strip() and not row.text.lstrip().startswith("#"):
                 yield Mutant("drop-line", {row.number: []})
     for block in (step.block for step in source.steps if step.is_run or step.kind is Kind.FILE):

@@ -1,11 +1,16 @@
-"""A mutant may be run, so it must not be able to harm the host."""
+"""Refuses a mutant that could harm the host if it were run there.
+
+The patterns match more than the parser would, on purpose: a deletion may stand inside `sh -c`,
+or in Python.
+"""
 
 import re
 from collections.abc import Iterator
 from random import Random
 
 from runthrough.mutate.mutant import Mutant
-from runthrough.mutate.source import Source, Statement
+from runthrough.mutate.source import Source
+from runthrough.mutate.targets import Target
 from runthrough.pages.model import Page
 
 _DELETES = re.compile(
@@ -14,7 +19,7 @@ _DELETES = re.compile(
     r"|-delete\b",
     re.IGNORECASE,
 )
-_STEERS = re.compile(
+_SETS_FOLDER_OR_VARIABLE = re.compile(
     r"(?i)(?<![\w-])(?:cd|chdir|pushd|popd|set-location|export|set)\b|^\s*\$?[\w:]+ ?="
 )
 _OUTSIDE = re.compile(r"(?<![\w:/.})\\-])(?:/[\w.-]+|[A-Za-z]:[\\/]|\.\.[\\/])[^\s\"':]*")
@@ -28,24 +33,25 @@ class Guard:
         self.deletions = set(_deletions(page))
         self.outside = _outside_paths(source)
         deleting = [block for block in page.blocks if any(_deletions_in(block.text))]
-        self.untouchable = {
+        self.protected_lines = {
             number
             for block in deleting
             if block.is_commands or block.is_python
             for number in range(block.line, block.end_line + 1)
         }
-        if self.untouchable:
+        if self.protected_lines:
             # What a deletion removes depends on the folder it runs in, and on variables.
-            self.untouchable |= {
+            self.protected_lines |= {
                 number
                 for block in page.blocks
                 if block.is_commands
                 for number, text in block.lines
-                if _STEERS.search(text) and _could_steer(text, self.deletions)
+                if _SETS_FOLDER_OR_VARIABLE.search(text)
+                and _may_affect_deletion(text, self.deletions)
             }
 
     def allows(self, mutant: Mutant, mutated: Page) -> bool:
-        if not self.untouchable.isdisjoint(mutant.changes):
+        if not self.protected_lines.isdisjoint(mutant.changes):
             return False
         # A broken fence can turn the text after it into commands.
         if not self.deletions.issuperset(_deletions(mutated)):
@@ -64,19 +70,19 @@ def _deletions(page: Page) -> Iterator[str]:
             yield from _deletions_in(block.text)
 
 
-def _could_steer(line: str, deletions: set[str]) -> bool:
-    """A change of folder always could; a variable, if any deletion uses one."""
+def _may_affect_deletion(line: str, deletions: set[str]) -> bool:
+    """A change of folder always may. A variable may if any deletion uses one."""
     moves = re.search(r"(?i)\b(?:cd|chdir|pushd|popd|set-location)\b", line)
     return bool(moves) or any("$" in deletion or "%" in deletion for deletion in deletions)
 
 
 def _outside_paths(source: Source) -> set[str]:
-    """The paths that commands name outside the route's own folder and home."""
-    return {path for statement in source.commands for path in _OUTSIDE.findall(_on_host(statement))}
+    """Returns the paths that commands name outside the route's own folder and home."""
+    return {path for target in source.commands for path in _OUTSIDE.findall(_on_host(target))}
 
 
-def _on_host(statement: Statement) -> str:
-    """A container's own paths are not the host's."""
-    if re.match(r"(?:sudo )?(?:docker|podman) run\b", statement.text):
-        return " ".join(_MOUNTED.findall(statement.text))
-    return statement.text
+def _on_host(target: Target) -> str:
+    """Returns the text that may name the host's paths. A container's own paths are not."""
+    if re.match(r"(?:sudo )?(?:docker|podman) run\b", target.text):
+        return " ".join(_MOUNTED.findall(target.text))
+    return target.text

@@ -1,25 +1,26 @@
-"""Faults in the page around its commands: fences, labels, tabs and leftovers."""
+"""Plants faults in the page around its commands: fences, labels, tabs and leftovers."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from runthrough.mutate.mutant import Mutant
-from runthrough.mutate.source import Row, Source, Statement, replaced
+from runthrough.mutate.source import Source
+from runthrough.mutate.targets import Target, find_in
 from runthrough.pages.model import Block, Shell
 from runthrough.plan.labels import routes_named
 
 _WAITING = re.compile(r"--retry|--max-time|--connect-timeout|-Depth|timeout|retries|sleep")
-_VALUE = r"(?:--[\w-]+ |\w\\?\": ?|\w = )(\d+)(?![\w.:])"
+_SETTING = r"(?:--[\w-]+ |\w\\?\": ?|\w = )(\d+)(?![\w.:])"
 
 
 def plant(source: Source) -> Iterator[Mutant]:
     for block in (step.block for step in source.steps if step.is_run):
         if block.closed and block.end_line > block.line:
             yield from _fences(source, block)
-    for statement in source.commands:
-        yield from _leftovers(statement)
-        yield from _other_tab(source, statement)
+    for target in source.commands:
+        yield from _leftovers(source, target)
+        yield from _other_tab(source, target)
     yield from _unlabelled(source)
 
 
@@ -27,44 +28,45 @@ def _fences(source: Source, block: Block) -> Iterator[Mutant]:
     if block.fence:
         yield Mutant("drop-fence", {block.line: []})
         yield Mutant("drop-fence", {block.end_line: []})
-    opening = Row(block.line, source.page.lines[block.line - 1])
-    language = re.search(rf"(?i)({re.escape(block.language)})", opening.text)
-    if language is None or not any(s.block is block for s in source.commands):
+    opening = source.row(block.line)
+    language = next(find_in(opening, rf"(?i)({re.escape(block.language)})"), None)
+    targets = [each for each in source.commands if each.block is block]
+    if language is None or not targets:
         return
-    if any(s.block is block and s.serves for s in source.commands):
-        yield replaced("hide-commands", opening, language, "text")
+    if any(each.serves for each in targets):
+        yield source.replace("hide-commands", language[0], "text")
     labels = " ".join(tab.label for tab in block.tabs).lower()
     if block.shell and ("windows" in labels) != ("linux" in labels):
-        yield replaced(
-            "wrong-language", opening, language, "bat" if block.shell is Shell.BASH else "bash"
-        )
+        other = "bat" if block.shell is Shell.BASH else "bash"
+        yield source.replace("wrong-language", language[0], other)
 
 
-def _leftovers(statement: Statement) -> Iterator[Mutant]:
-    first = statement.rows[0]
-    if statement.serves:
+def _leftovers(source: Source, target: Target) -> Iterator[Mutant]:
+    first = target.rows[0]
+    if target.serves:
         yield Mutant("conflict-marker", {first.number: ["<<<<<<< HEAD", first.text]})
-    for row, match in statement.given_for("source"):
-        yield replaced("placeholder", row, match, "PLACEHOLDER")
+    for span, _ in target.values_for("source"):
+        yield source.replace("placeholder", span, "PLACEHOLDER")
 
 
-def _other_tab(source: Source, statement: Statement) -> Iterator[Mutant]:
+def _other_tab(source: Source, target: Target) -> Iterator[Mutant]:
     """Changes a value in one system's tab, where a neighbouring tab has the same value."""
-    groups = {tab.group for tab in statement.block.tabs if routes_named(tab.label)}
+    groups = {tab.group for tab in target.block.tabs if routes_named(tab.label)}
     other_tabs = " ".join(
-        other.text.replace("\\", "")
+        row.text.replace("\\", "")
         for other in source.commands
-        if other.block.tabs != statement.block.tabs
-        and any(t.group in groups for t in other.block.tabs)
+        if other.block.tabs != target.block.tabs
+        and any(tab.group in groups for tab in other.block.tabs)
+        for row in other.rows
     )
-    for row, match in statement.find(_VALUE) if other_tabs else ():
-        before = row.text[: match.start(1)].split()[-2:]
-        if re.search(rf"\b{match[1]}\b", other_tabs) and "port" not in before[-1]:
-            harmless = "it only sets how long to wait" if _WAITING.search(before[-1]) else ""
-            yield replaced("change-twin", row, match, source.other_number(match[1]), harmless)
-    for row, match in statement.given_for("source") if other_tabs else ():
-        if match[1] in other_tabs:
-            yield replaced("change-twin", row, match, source.rename(match[1]))
+    for span, number in target.find(_SETTING) if other_tabs else ():
+        name = source.row(span.line).text[: span.column - 1].split()[-1]
+        if re.search(rf"\b{number}\b", other_tabs) and "port" not in name:
+            harmless = "it only sets how long to wait" if _WAITING.search(name) else ""
+            yield source.replace("change-twin", span, source.other_number(number), harmless)
+    for span, model in target.values_for("source"):
+        if model in other_tabs:
+            yield source.replace("change-twin", span, source.rename(model))
 
 
 def _unlabelled(source: Source) -> Iterator[Mutant]:

@@ -1,4 +1,4 @@
-"""Plants a fault in every system's tab at once, so that a sound twin cannot give it away."""
+"""Plants a fault in every system's tab at once, so that comparing the tabs does not reveal it."""
 
 import re
 from collections import Counter, defaultdict

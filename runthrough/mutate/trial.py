@@ -7,7 +7,8 @@ from runthrough.check.checking import check_page
 from runthrough.configuration import Configuration
 from runthrough.findings import Finding, Severity, new_findings
 from runthrough.mutate.mutant import Mutant
-from runthrough.pages import Page, Route, parse_page, routes_of
+from runthrough.pages import Page, parse_page
+from runthrough.plan.routes import Route, Walkthrough
 from runthrough.run.options import Options
 from runthrough.run.results import RouteResult, Status
 
@@ -25,7 +26,7 @@ class Outcome:
 
 
 class Trial:
-    """One page, and what `check` and `run` say of it before any fault is planted."""
+    """This holds one page, and what `check` and `run` say of it before any fault is planted."""
 
     def __init__(
         self, page: Page, configuration: Configuration, options: Options | None = None
@@ -53,7 +54,7 @@ class Trial:
     def run(self, mutant: Mutant, chosen: Collection[str]) -> Outcome:
         """Runs the routes that pass through the change, until one fails."""
         mutated = self.mutated(mutant)
-        routes = {route.name: route for route in routes_of(mutated)}
+        routes = {route.name: route for route in Walkthrough(mutated).systems}
         was_run, reason = False, "no chosen route passes through it"
         for sound in self._routes_through(mutant):
             if sound.name not in routes or (chosen and sound.name not in chosen):
@@ -83,7 +84,7 @@ class Trial:
         return any(block.is_commands and mutant.touches(block) for block in self.page.blocks)
 
     def _routes_through(self, mutant: Mutant) -> list[Route]:
-        routes = routes_of(self.page)
+        routes = Walkthrough(self.page).systems
         return [route for route in routes if any(map(mutant.touches, route.blocks))] or routes
 
     def _passes(self, route: Route) -> bool:

@@ -1,110 +1,131 @@
-"""Faults in what a command names: drafts, paths, mounts, ports, models and endpoints."""
+"""Plants faults in what a command names: drafts, paths, mounts, ports, models and endpoints."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from runthrough.mutate.mutant import Mutant
-from runthrough.mutate.source import VALUE, Source, Statement, replaced, without
+from runthrough.mutate.source import Source
+from runthrough.mutate.targets import Target, find_in_word
+from runthrough.syntax.syntax import Word
 
-_DRAFT_ROLES = ("draft_source", "draft_path", "speculative_config")
 _PATH_ROLES = ("model_path", "draft_path", "config", "repository", "output")
-_PATH = r"((?=\S*\w)[\w./\\:-]++)(?!\S)"
-_MOUNT = r"-v \"?(\$[({]\w+[)}])/([\w-]+):(/\w+)/?(:r[ow])?"
+_PATH = re.compile(r"(?=.*\w)[\w./\\:][\w./\\:-]*")
+_MOUNT = re.compile(r'"?(\$[({]\w+[)}])/([\w-]+):(/\w+)/?(:r[ow])?')
 _LOCAL = r"(?:localhost|127\.0\.0\.1)"
 _ASKED_MODEL = r"""(?:\\?"model\\?": ?\\?"|\bmodel(?:_name)? ?= ?["'])([\w./-]+)"""
 
 
 def plant(source: Source) -> Iterator[Mutant]:
-    for statement in source.commands:
-        yield from _drafts(source, statement)
-        yield from _paths(source, statement)
-        yield from _mounts(source, statement)
-        if statement.serves:
-            yield from _server(source, statement)
-    for statement in source.commands + source.python:
-        is_client = re.search(rf"{_LOCAL}:|\bclient\.|^\$body", statement.text) or any(
-            invocation.description.does == "request" for invocation in statement.invocations
-        )
-        if is_client and source.after_server(statement) and not statement.serves:
-            yield from _request(source, statement)
+    for target in source.commands:
+        yield from _drafts(source, target)
+        yield from _paths(source, target)
+        yield from _new_folder(source, target)
+        yield from _mounts(source, target)
+        if target.serves:
+            yield from _server(source, target)
+    for target in source.commands + source.python:
+        if _is_client(target) and source.follows_server(target) and not target.serves:
+            yield from _request(source, target)
 
 
-def _drafts(source: Source, statement: Statement) -> Iterator[Mutant]:
-    for row, match in statement.find(rf" ?{statement.flags_for(*_DRAFT_ROLES)} +{VALUE}"):
-        yield without("drop-draft", statement, row, match)
-    in_config = statement.find(
-        rf"{statement.flags_for('speculative_config')}.*\"model\": ?\"([\w./-]+)"
-    )
-    for row, match in (*statement.given_for("draft_source"), *in_config):
-        yield replaced("change-draft", row, match, source.rename(match[1]))
+def _is_client(target: Target) -> bool:
+    if any(invocation.program.does == "request" for invocation in target.invocations):
+        return True
+    is_body = any(each.name == "body" for c in target.commands for each in c.assignments)
+    return is_body or re.search(rf"{_LOCAL}:|\bclient\.", target.text) is not None
 
 
-def _paths(source: Source, statement: Statement) -> Iterator[Mutant]:
-    flags = statement.flags_for(*_PATH_ROLES)
-    pulls_for_itself = statement.serves and any(statement.given_for("source"))
-    for row, match in statement.find(rf"(?:{flags}|python3?| -o) +(?!-){_PATH}"):
-        last = re.split(r"[/\\]", match[1].rstrip("/"))[-1]
-        is_felt = not pulls_for_itself or "docker" in statement.text
-        if is_felt and source.occurs_elsewhere(last, statement):
-            yield replaced("change-path", row, match, source.rename(match[1]))
-    for row, match in statement.find(rf"{flags} +(\./|c:\\|(?=models))"):
-        if "docker" not in statement.text and any(":/models" in s.text for s in source.commands):
-            yield replaced("container-path", row, match, "/")
-    for row, match in statement.find(r"^(\s*)mkdir (?:-p )?(\w+)\s*$"):
-        if (
-            source.occurs_elsewhere(match[2], statement)
-            and statement.block.lines[0].number < row.number
-        ):
-            yield Mutant("change-folder", {row.number: [row.text, f"{match[1]}cd {match[2]}"]})
+def _values_of(target: Target, *roles: str) -> list[Word]:
+    return [flag.value for flag in target.flags_for(*roles) if flag.value]
 
 
-def _mounts(source: Source, statement: Statement) -> Iterator[Mutant]:
-    for row, match in statement.find(_MOUNT):
-        root, folder, target, mode = match.groups()
-        if not re.search(rf" {target}\b", statement.text):
+def _words_after(target: Target, *names: str) -> list[Word]:
+    return [word for before, word in pairwise(target.words) if before.raw in names]
+
+
+def _drafts(source: Source, target: Target) -> Iterator[Mutant]:
+    for flag in target.flags_for("draft_source", "draft_path", "speculative_config"):
+        yield source.remove_flag("drop-draft", target, flag)
+    names = list(target.values_for("draft_source"))
+    for config in _values_of(target, "speculative_config"):
+        names += find_in_word(config, r'"model": ?"([\w./-]+)')
+    for span, name in names:
+        yield source.replace("change-draft", span, source.rename(name))
+
+
+def _paths(source: Source, target: Target) -> Iterator[Mutant]:
+    paths, uses_docker = _values_of(target, *_PATH_ROLES), "docker" in target.text
+    # A server that downloads its own model works in any folder, unless that folder is a mount.
+    affects_reader = uses_docker or not (target.serves and any(target.values_for("source")))
+    for word in paths + _words_after(target, "python", "python3", "-o") if affects_reader else ():
+        name = re.split(r"[/\\]", word.raw.rstrip("/"))[-1]
+        if _PATH.fullmatch(word.raw) and source.occurs_elsewhere(name, target):
+            yield source.replace("change-path", word.span, source.rename(word.raw))
+    if not uses_docker and any(":/models" in each.text for each in source.commands):
+        for word in paths:
+            for span, _ in find_in_word(word, r"^(\./|c:\\|(?=models))"):
+                yield source.replace("container-path", span, "/")
+
+
+def _new_folder(source: Source, target: Target) -> Iterator[Mutant]:
+    """Adds a `cd` into a folder that was just made, which moves every later path."""
+    command, row = target.commands[0], target.rows[0]
+    if len(target.commands) > 1 or command.name != "mkdir" or row.number == target.block.line + 1:
+        return
+    if command.last.raw.isalnum() and source.occurs_elsewhere(command.last.raw, target):
+        indent = row.text.partition("mkdir")[0]
+        yield Mutant("change-folder", {row.number: [row.text, f"{indent}cd {command.last.raw}"]})
+
+
+def _mounts(source: Source, target: Target) -> Iterator[Mutant]:
+    for word in _words_after(target, "-v", "--volume"):
+        mount = _MOUNT.match(word.raw)
+        if mount is None or not re.search(rf" {mount[3]}\b", target.text):
             continue
-        other_root = "$(pwd)" if "HOME" in root else "${HOME}"
-        versions = [(1, other_root), (2, source.rename(folder)), (3, source.rename(target))]
+        root, folder, destination, mode = mount.groups()
+        wrong = {3: source.rename(destination)}
+        if source.occurs_elsewhere(folder, target):
+            wrong |= {1: "$(pwd)" if "HOME" in root else "${HOME}", 2: source.rename(folder)}
         if mode == ":rw":
-            versions.append((4, ":ro"))
-        for group, new in versions:
-            text = row.text[: match.start(group)] + new + row.text[match.end(group) :]
-            if group > 2 or source.occurs_elsewhere(folder, statement):
-                yield Mutant("change-mount", {row.number: [text]})
+            wrong[4] = ":ro"
+        for group, new in wrong.items():
+            yield source.replace("change-mount", word.part(*mount.span(group)), new)
 
 
-def _server(source: Source, statement: Statement) -> Iterator[Mutant]:
-    """Only where no other block offers the same server, or a request could be meant for that."""
-    rivals = [
-        s for s in source.commands if s.serves and s.block.language == statement.block.language
-    ]
-    is_only = len(rivals) == 1 or bool(source.page.settings)
-    for row, match in statement.find(r"-p (?:[\d.]+:)?\d+:(\d+)"):
-        yield replaced("change-port", row, match, other_port(match[1]))
-    if is_only:
-        port = rf"(?:{statement.flags_for('port')} |-p (?:[\d.]+:)?)(\d+)(?![\d.])"
-        for row, match in statement.find(port):
-            if source.occurs_elsewhere(match[1], statement):
-                yield replaced("change-port", row, match, other_port(match[1]))
-        for row, match in statement.given_for("name"):
-            if source.occurs_elsewhere(match[1], statement):
-                yield replaced("change-model", row, match, source.rename(match[1]))
+def _server(source: Source, target: Target) -> Iterator[Mutant]:
+    published = _words_after(target, "-p", "--publish")
+    for word in published:
+        for span, port in find_in_word(word, r"\d:(\d+)$"):
+            yield source.replace("change-port", span, _other_port(port))
+    # If another block offers a server too, a request could be meant for that one.
+    servers = [s for s in source.commands if s.serves and s.block.language == target.block.language]
+    if len(servers) > 1 and not source.page.settings:
+        return
+    for word in published + _values_of(target, "port"):
+        for span, port in find_in_word(word, r"^(?:\d+\.[\d.]+:)?(\d+)(?![\d.])"):
+            if source.occurs_elsewhere(port, target):
+                yield source.replace("change-port", span, _other_port(port))
+    for span, name in target.values_for("name"):
+        if source.occurs_elsewhere(name, target):
+            yield source.replace("change-model", span, source.rename(name))
 
 
-def _request(source: Source, statement: Statement) -> Iterator[Mutant]:
-    for row, match in statement.find(rf"(?:{_LOCAL}:|--port )(\d+)"):
-        yield replaced("change-port", row, match, other_port(match[1]))
-    for row, match in (*statement.find(_ASKED_MODEL), *statement.given_for("name")):
-        yield replaced("change-model", row, match, source.rename(match[1]))
-    for row, match in statement.find(rf"(?:{_LOCAL}:\d+|--endpoint )(/v[13])\b"):
-        yield replaced("change-endpoint", row, match, source.choose("", ["/v2", "/v4", ""]))
-    for row, match in statement.find(rf"(?:{_LOCAL}:\d+|--endpoint )/v\d/([a-z/]+)"):
-        yield replaced("change-endpoint", row, match, source.misspell(match[1]))
-    for row, match in statement.find(r'((\\?")num_assistant_tokens\\?": [1-9])'):
-        both = f"{match[2]}assistant_confidence_threshold{match[2]}: 0.4, {match[1]}"
-        yield replaced("refused-parameter", row, match, both)
+def _request(source: Source, target: Target) -> Iterator[Mutant]:
+    for span, port in target.find(rf"(?:{_LOCAL}:|--port )(\d+)"):
+        yield source.replace("change-port", span, _other_port(port))
+    for span, name in (*target.find(_ASKED_MODEL), *target.values_for("name")):
+        yield source.replace("change-model", span, source.rename(name))
+    for span, _ in target.find(rf"(?:{_LOCAL}:\d+|--endpoint )(/v[13])\b"):
+        yield source.replace("change-endpoint", span, source.choose("", ["/v2", "/v4", ""]))
+    for span, path in target.find(rf"(?:{_LOCAL}:\d+|--endpoint )/v\d/([a-z/]+)"):
+        yield source.replace("change-endpoint", span, source.misspell(path))
+    for span, setting in target.find(r'(\\?"num_assistant_tokens\\?": [1-9])'):
+        quote = setting.partition("num")[0]
+        both = f"{quote}assistant_confidence_threshold{quote}: 0.4, {setting}"
+        yield source.replace("refused-parameter", span, both)
 
 
-def other_port(port: str) -> str:
-    """Well away from the ports that anything else on the machine is likely to hold."""
+def _other_port(port: str) -> str:
+    """Returns a port that nothing else on the machine is likely to hold."""
     return str(20_000 + int(port[:5]) % 10_000 + 81)
