@@ -47,7 +47,11 @@ class Repository:
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(f"{self.root}/{path}")  # noqa: PTH112
 
-    def names_in(self, folder: str) -> list[str]:
+    @lru_cache(maxsize=1024)  # noqa: B019 (It keeps only the latest answers.)
+    def names_in(self, folder: str, suffix: str | None = None) -> list[str]:
+        """Returns the names in a folder. With a suffix, which may be empty, only those with it."""
+        if suffix is not None:
+            return [name for name in self.names_in(folder) if posixpath.splitext(name)[1] == suffix]
         try:
             return sorted(path.name for path in (self.root / folder).iterdir())
         except (OSError, ValueError):

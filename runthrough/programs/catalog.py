@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,8 @@ class Catalog(KnownPrograms):
         parent = self.commands.get((program.commands[0].split()[0],))
         return parent is not None and parent.lenient
 
-    def command_meant(self, words: Sequence[str]) -> tuple[str, str, Program] | None:
+    @lru_cache(maxsize=1024)  # noqa: B019 (A run has only a few catalogs.)
+    def command_meant(self, *words: str) -> tuple[str, str, Program] | None:
         """Returns what is written, the described command that it is a typo of, and its program."""
         starts = [" ".join(words[:length]) for length in range(self.longest + 1)]
         for command, program in self._strict.items():

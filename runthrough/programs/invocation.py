@@ -49,16 +49,20 @@ class Invocation:
     program: Program
     word: Argument  # It names the program.
     arguments: Sequence[Argument]
-    options: list[Option] = field(default_factory=list)
-    positionals: list[Argument] = field(default_factory=list)
-    run_together: list[RunTogether] = field(default_factory=list)
-    rest: list[Argument] = field(default_factory=list)  # Its first word ended the options.
-    given: dict[str, Option] = field(default_factory=dict)  # It holds the last use of each flag.
-    open_ended: bool = False  # An unknown word may hold any further options.
-    elided: bool = False  # It has `...` or `[OPTIONS]`, so it is a pattern and not a command.
+    options: list[Option] = field(init=False)
+    positionals: list[Argument] = field(init=False)
+    run_together: list[RunTogether] = field(init=False)
+    rest: list[Argument] = field(init=False)  # Its first word ended the options.
+    given: dict[str, Option] = field(init=False)  # It holds the last use of each flag.
+    open_ended: bool = field(init=False)  # An unknown word may hold any further options.
+    elided: bool = field(init=False)  # It has `...` or `[OPTIONS]`, so it is only a pattern.
 
     def __post_init__(self) -> None:
-        _Parser(self).parse()
+        parsed = _parse(self.program, tuple(self.arguments))
+        self.options, self.positionals, self.rest = parsed.options, parsed.positionals, parsed.rest
+        self.run_together = parsed.run_together
+        self.given = {option.flag: option for option in parsed.options if not option.key}
+        self.open_ended, self.elided = parsed.open_ended, parsed.elided
 
     @property
     def description(self) -> Program:
@@ -118,29 +122,40 @@ def is_flag(text: str) -> bool:
     return text[:1] == "-" and _FLAG.match(text) is not None
 
 
+@lru_cache(maxsize=4096)
+def _parse(program: Program, arguments: tuple[Argument, ...]) -> "_Parser":
+    """Each route that takes a command would otherwise parse it again."""
+    parser = _Parser(program, arguments)
+    parser.parse()
+    return parser
+
+
 class _Parser:
     """It notes a typo or a lost space, and goes on as if the author had written what they meant."""
 
-    def __init__(self, invocation: Invocation) -> None:
-        self.invocation = invocation
-        self.program = invocation.program
-        self.remaining = deque(invocation.arguments)
+    def __init__(self, program: Program, arguments: Sequence[Argument]) -> None:
+        self.program = program
+        self.remaining = deque(arguments)
+        self.options: list[Option] = []
+        self.positionals: list[Argument] = []
+        self.run_together: list[RunTogether] = []
+        self.rest: list[Argument] = []
+        self.open_ended = self.elided = False
 
     def parse(self) -> None:
-        invocation = self.invocation
         while self.remaining:
             argument = self._next()
             if is_flag(argument.text):
                 self._read_option(argument)
             elif _ELISION.fullmatch(argument.text):
-                invocation.elided = invocation.open_ended = True
+                self.elided = self.open_ended = True
             elif self.program.options_first and not self._stands_for_options(argument):
-                invocation.rest = [argument, *self.remaining]
+                self.rest = [argument, *self.remaining]
                 return
             elif argument.text == UNKNOWN and not self._awaits_positional():
-                invocation.open_ended = True
+                self.open_ended = True
             else:
-                invocation.positionals.append(argument)
+                self.positionals.append(argument)
 
     def _stands_for_options(self, argument: Argument) -> bool:
         """An unknown word, such as `${GPU_ARGS}`, is options if more options or an image follow."""
@@ -153,8 +168,8 @@ class _Parser:
         return flag in self.program.flags or flag in self.program.aliases or flag[1] != "-"
 
     def _awaits_positional(self) -> bool:
-        has_room = len(self.invocation.positionals) < len(self.program.positionals or ())
-        return self.program.lenient or (has_room and not self.invocation.options)
+        has_room = len(self.positionals) < len(self.program.positionals or ())
+        return self.program.lenient or (has_room and not self.options)
 
     def _next(self) -> Argument:
         """Returns the next argument, without any known flag that is stuck to its end."""
@@ -165,7 +180,7 @@ class _Parser:
         stuck = _RUN_TOGETHER.fullmatch(text[:500])
         if not stuck or not _look_up(self.program, stuck[2].partition("=")[0]).flag:
             return argument
-        self.invocation.run_together.append(RunTogether(argument, stuck[1], stuck[2]))
+        self.run_together.append(RunTogether(argument, stuck[1], stuck[2]))
         self.remaining.appendleft(argument.with_text(stuck[2]))
         return argument.with_text(stuck[1])
 
@@ -179,15 +194,13 @@ class _Parser:
             lacks_value = not equals and not self._value_follows()
             if lacks_value and (flag := _flag_with_value_stuck(self.program, written, match.flag)):
                 equals, attached = "=", written[len(flag) :]
-                self.invocation.run_together.append(RunTogether(argument, flag, attached))
+                self.run_together.append(RunTogether(argument, flag, attached))
                 match = _look_up(self.program, flag)
         takes = Takes.TEXT if match.key else self.program.flags.get(match.flag)
         values = (argument.with_text(attached),) if equals else self._read_values(takes)
         flag = match.flag or written
         option = Option(flag, written, argument, values, takes, match.key, match.misspelt)
-        self.invocation.options.append(option)
-        if not match.key:
-            self.invocation.given[flag] = option
+        self.options.append(option)
 
     def _is_cluster(self, written: str, match: "_Match") -> bool:
         has_lost_a_dash = match.misspelt and len(written) > 5  # An example is `-silent`.

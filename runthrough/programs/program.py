@@ -27,7 +27,8 @@ BEHAVIOURS = (
     "ollama-serve", "ollama-run", "ollama-create", "ollama-pull", "ollama-copy", "ollama-use",
     "docker", "docker-build", "docker-compose", "git", "install", "unknown", "wrap", "launch",
     "python", "shell", "cd", "pushd", "popd", "set", "read", "source", "exit", "kill", "mkdir",
-    "write", "new-item", "copy", "move", "sync", "remove", "cat", "unpack", "venv", "web-cmdlet",
+    "write", "new-item", "copy", "move", "sync", "remove", "cat", "inspect", "unpack", "venv",
+    "web-cmdlet",
 )  # fmt: skip
 
 

@@ -70,6 +70,7 @@ BEHAVIOURS: dict[str, Callable[[CommandContext, Call], object]] = {
     "sync": file_commands.sync,
     "remove": file_commands.remove,
     "cat": file_commands.read,
+    "inspect": file_commands.inspect,
     "unpack": file_commands.unpack,
     "unknown": undescribed.run_tool,
 }

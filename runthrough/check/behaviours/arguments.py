@@ -37,14 +37,16 @@ def check_arguments(context: CommandContext, call: Call) -> bool:
     for option in call.options:
         if option.values:
             _follow_value(context, call, option, option.values[0])
-    if program.does in ("", "serve", "request") and program.name != "echo":
+    if program.does in ("", "serve", "request") and not program.lenient:
         look_up_paths(context, [call.word, *call.arguments])
     return True
 
 
 def look_up_paths(context: CommandContext, words: Sequence[Argument]) -> None:
     """Looks in the repository for each argument that may be a path, unless it names an output."""
-    for before, argument in pairwise(words) if context.world.checkout else ():
+    for before, argument in pairwise(words):
+        if "/" not in argument.text and "." not in argument.text:
+            continue
         name, equals, text = argument.text.rpartition("=")
         if not equals:
             name = before.text if before.text.startswith("-") else ""

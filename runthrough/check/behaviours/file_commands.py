@@ -2,6 +2,7 @@
 
 import posixpath
 
+from runthrough.check.behaviours.arguments import look_up_paths
 from runthrough.check.context import CommandContext
 from runthrough.check.facts import Call, Purpose
 from runthrough.programs.arguments import Argument
@@ -30,6 +31,11 @@ def read(context: CommandContext, call: Call) -> None:
     for path in call.positionals:
         if path.text != "-":
             context.use(path, Purpose.READ)
+
+
+def inspect(context: CommandContext, call: Call) -> None:
+    """Only some of its arguments are files, so none is known to be needed."""
+    look_up_paths(context, [call.word, *call.arguments])
 
 
 def remove(context: CommandContext, call: Call) -> None:

@@ -103,7 +103,7 @@ def _refuse_typo(context: CommandContext, words: Sequence[Argument]) -> None:
     if not any("--" in word.text or word.text.startswith("-") for word in words[1:]):
         return
     texts = [program_name(word.text) for word in words[:3]]
-    if (found := context.world.catalog.command_meant(texts)) is None:
+    if (found := context.world.catalog.command_meant(*texts)) is None:
         return
     written, meant, program = found
     has_its_flag = any(word.text.partition("=")[0] in program.flags for word in words)

@@ -60,9 +60,9 @@ def rules(checked):
     ("script", "expected"),
     [
         ("python tools/trian.py", "missing-path"),
-        ("python tools/evaluate.py", "unknown-path?"),
+        ("python deploy/charts/render.py", "unknown-path?"),
         ("acme login\nkubectl apply -f deploy/values.yaml", "unknown-path?"),
-        ("acme fit configs/large.yaml", "unknown-path?"),
+        ("acme fit deploy/charts/large.yaml", "unknown-path?"),
         ("acme fit --config=configs/smal.yaml", "missing-path"),
         ("export CONFIG=configs/smal.yaml", "missing-path"),
         ("chmod +x tools/stup.sh", "missing-path"),
