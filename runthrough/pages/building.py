@@ -42,6 +42,7 @@ class PageBuilder:
         title: str = "",
         fence: str = "",
         closed: bool = True,
+        is_cell: bool = False,
     ) -> None:
         if self.hidden:
             self.directives.append(self.hidden)
@@ -65,6 +66,7 @@ class PageBuilder:
             directives=tuple(self.directives),
             opening=opening,
             span=opening.span.to(last.span),
+            is_cell=is_cell,
         )
         self.page.blocks.append(block)
         self.lead_in, self.directives = [], []

@@ -119,6 +119,7 @@ class Block:
     directives: tuple[Directive, ...]
     opening: Line = Line(0, "")  # noqa: RUF009 (a tuple)
     span: Span = NOWHERE  # from fence to fence
+    is_cell: bool = False  # A notebook runs its code cells, whatever the text around them says.
 
     @property
     def text(self) -> str:
@@ -137,7 +138,7 @@ class Block:
             return self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES
         # Other prompts could as well open a menu, a comment or the view inside a container.
         first = self.first_code
-        return "$ " in first and split_prompt(first)[0].endswith("$ ")
+        return "$" in first and split_prompt(first)[0][-2:-1] == "$"
 
     @property
     def first_code(self) -> str:

@@ -10,7 +10,7 @@ UNIX_PROMPTS = [
     for pattern in (
         # `$`, `me@box:~$`, `[root@box ~]#`, `bash-5.2$` and `~/app$`
         rf"(?:(?:{_USER}(?::\S{{0,200}})?|\[{_USER}[^\]]{{0,200}}\]|(?:ba)?sh-[\d.]+)[$#]"
-        rf"|(?:(?:{_USER}:)?~\S{{0,200}} ?)?\$)(?: |$)",
+        rf"|(?:(?:{_USER}:)?~\S{{0,200}} ?)?\$)(?:\s|$)",
         # zsh's, and not curl's "% Total"
         rf"(?:{_USER} \S{{1,200}} |~\S{{0,200}} )?% (?![A-Z][a-z])",
         # Starship's, and not a menu's pointer at "Yes"

@@ -7,8 +7,10 @@ The order is the block's directive; then its language, title and prompts; then i
 import ast
 import keyword
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from runthrough.pages.model import (
     CONSOLE_LANGUAGES,
@@ -45,11 +47,14 @@ def steps_of(page: Page, known: KnownPrograms) -> Iterator[Step]:
         step = (
             _by_directive(block)
             or _by_prompts(block)
+            or _as_cell(block)
             or _by_output_label(block, previous.get(block))
             or _as_file(block, saved_files.named_by_block(block, files))
             or _as_file(block, saved_files.named_by_lead_in(block, following.get(block)))
             or _by_language(block, known)
         )
+        if _is_example_with_output(step, following.get(block), page):
+            step = _as_code(block)
         files.add(step.file)
         yield step
 
@@ -85,11 +90,21 @@ def _has_python_prompts(block: Block) -> bool:
         return True
     if not (block.is_commands or block.language in TEXT_LANGUAGES):
         return False
+    code = "\n".join(line.text for line in examples_of(block)[0].command)
+    return bool(_statements_in(code)) and not code.isalpha()
+
+
+def _statements_in(code: str) -> list[ast.stmt]:
+    """Returns none if the text is not Python."""
     try:
-        code = ast.parse("\n".join(line.text for line in examples_of(block)[0].command))
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return bool(code.body) and not first.removeprefix(">>> ").isalpha()
+        return []
+
+
+def _as_cell(block: Block) -> Step | None:
+    return _as_code(block) if block.is_cell and (block.is_commands or block.is_python) else None
 
 
 def _by_output_label(block: Block, previous: Block | None) -> Step | None:
@@ -97,14 +112,36 @@ def _by_output_label(block: Block, previous: Block | None) -> Step | None:
     labels = [block.title, *lead_ins.last_paragraph(block)[-1:]]
     if previous is not None:
         labels += [tab.label for tab in block.tabs if tab not in previous.tabs]
-        if block.section is not previous.section and not block.lead_in:
+        opens_section = block.section is not previous.section and not block.lead_in
+        # A section called "Results" may well open with the command that prints them.
+        if opens_section and not KnownPrograms().starts_command(block.first_code):
             labels.append(block.section.title)
     is_labelled = block.language == "output" or any(map(lead_ins.is_output_label, labels))
-    if not is_labelled or block.is_hidden or block.language in ("diff", *DIAGRAM_LANGUAGES):
+    if not is_labelled or block.language in ("diff", *DIAGRAM_LANGUAGES):
         return None
-    if block.is_python and block.first_code.startswith(("import ", "from ", "print(")):
+    if (block.is_python and _is_program(block)) or (block.is_commands and previous is None):
         return None
-    return _labelled_output(block) if previous or not block.is_commands else None
+    return _labelled_output(block)
+
+
+def _is_program(block: Block) -> bool:
+    """Printed values, such as `[1, 2]` or `total: 3`, are valid Python too."""
+    statements = _statements_in(block.text)
+    does_something = any(not isinstance(each, ast.Expr | ast.AnnAssign) for each in statements)
+    return does_something or block.first_code.startswith("print(")
+
+
+def _is_example_with_output(step: Step, following: Block | None, page: Page) -> bool:
+    """Whether the page shows what a Python file prints, and has no step that uses the file."""
+    block = step.block
+    if step.kind is not Kind.FILE or not block.is_python or following is None:
+        return False
+    if block.directive("file") or block.first_code.startswith("%%"):
+        return False
+    module = PurePosixPath(step.file).stem
+    return _by_output_label(following, block) is not None and not any(
+        module in other.text for other in page.blocks if other not in (block, following)
+    )
 
 
 def _labelled_output(block: Block) -> Step:

@@ -81,7 +81,7 @@ class _Reader:
             name = "append" if script.appends else "file"
             directive = Directive(name, script.file, opening.number, opening.span)
             self.builder.directives.append(directive)
-        self.builder.add_block(opening, body, closing, script.language)
+        self.builder.add_block(opening, body, closing, script.language, is_cell=True)
 
 
 def _is_code(row: Row, script: Script) -> bool:

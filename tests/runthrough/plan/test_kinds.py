@@ -246,3 +246,21 @@ def test_each_format_gives_a_step_its_directives(path):
     for name in ("file", "append", "patch"):
         (step,) = steps(with_directives(path, [f'{name} "my notes.txt"']), path)
         assert (step.kind.name.lower(), step.file, step.script) == (name, "my notes.txt", "ls\n")
+
+
+@pytest.mark.parametrize("words", ["## Results", "Output:", "Add this to `app.py`:"])
+@pytest.mark.parametrize("code", ["table.head()", "# app.py\na = 1", "!acme show"])
+def test_a_notebooks_code_cell_is_always_run(words, code):
+    text = notebook(("code", "a = 1"), ("markdown", words), ("code", code))
+    assert steps(text, "a.ipynb")[-1].is_run
+
+
+@pytest.mark.parametrize(("info", "text"), [("bash", "cat results.txt"), ("python", "a = f()")])
+def test_code_under_the_heading_results_is_run(info, text):
+    assert after_a_command("## Results", info, text).is_run
+
+
+def test_a_python_file_is_run_if_only_that_gives_the_output_shown():
+    page = fence('python title="hello.py"', "print(1)") + "Output:\n\n" + fence("text", "1")
+    assert [step.kind for step in steps(page)] == [Kind.PYTHON, Kind.OUTPUT]
+    assert steps(page + fence("bash", "python hello.py"))[0].kind is Kind.FILE
