@@ -11,13 +11,14 @@ import time
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
-from runthrough.pages import find_pages, read_page
+from runthrough.pages import read_page
+from runthrough.pages.search import search
 
 CHANGES = 50
 
 
 async def main() -> None:
-    pages = list(map(read_page, find_pages(sys.argv[1:])))
+    pages = list(map(read_page, search(sys.argv[1:]).pages))
     client, answers = LanguageClient("benchmark", "1"), asyncio.Queue()
 
     @client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)

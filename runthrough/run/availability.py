@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 
-from runthrough.pages import Route, Shell
+from runthrough.pages import Shell
+from runthrough.plan.routes import Route
 from runthrough.run.bash.terminal import OLDEST_VERSION, version_of
 from runthrough.run.cmd.wine.prefix import COMPILER
 from runthrough.run.docker.daemon import connect

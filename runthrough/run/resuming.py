@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from runthrough.errors import UsageError
-from runthrough.pages import Page, Route
+from runthrough.pages import Page
+from runthrough.plan.routes import Route
 from runthrough.run.workspace import LEDGER, PREFIX, Workspace
 
 _NOTE = "kept.json"

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from runthrough.check.analysis import analyse_page
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
-from runthrough.pages import Page, Route, read_page
+from runthrough.pages import Page, read_page
 from runthrough.pages.formats import format_of
 from runthrough.pages.search import search
+from runthrough.plan.routes import Route
 from runthrough.plan.systems import SAME_SYSTEM
 from runthrough.programs.description import Catalog, load_catalog
 from runthrough.run.variables import without_git_local

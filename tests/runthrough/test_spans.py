@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from runthrough.check.checking import check_page
 from runthrough.check.rules import RULES
 from runthrough.cli import main
-from runthrough.pages import parse_page, read_page, routes_of
+from runthrough.pages import parse_page, read_page
+from runthrough.plan.routes import Walkthrough
 
 WORDS = ["a", "--b=c", "'d é'", '"🙂 $E"', "f\\ g", "$(h i)", "日本", "./j/k", "-l"]
 commands = st.lists(st.sampled_from(WORDS), max_size=5).map(lambda words: ["tool", *words])
@@ -60,7 +61,7 @@ def test_each_word_is_where_its_span_says(script, gap, prompt, wrapper, included
         page = Path(folder, "page.md")
         page.write_bytes(ending.join(["# Title", "", *lines, ""]).encode("utf-8-sig"))
         Path(folder, "part.txt").write_bytes(ending.join([*other, ""]).encode())
-        (step,) = routes_of(read_page(page))[0].steps
+        (step,) = Walkthrough(read_page(page)).systems[0].steps
         found = [[cut(w.span, page) for w in command.words] for command in step.parsed.commands]
     assert found == script
 

@@ -10,8 +10,8 @@ from runthrough.check.world import World
 from runthrough.errors import UsageError
 from runthrough.models.drafts import is_head, misfit
 from runthrough.models.files import NotAsked
-from runthrough.pages import Route
 from runthrough.pages.model import Line
+from runthrough.plan.routes import Route
 from runthrough.run.results import CannotRun, Failure, RouteResult
 from runthrough.run.stand_ins.answers import judges_answer
 from runthrough.run.stand_ins.lacks import real_head, what_is_missing

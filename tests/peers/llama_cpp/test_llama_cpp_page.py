@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.pages import parse_page, routes_of
+from runthrough.pages import parse_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.route import run_route
 from tests.runthrough.run.support import assert_failed, assert_passed, line_of
 
@@ -22,7 +23,7 @@ def current_build(activate):
 
 def run(text):
     page = parse_page(text, PAGE)
-    (route,) = routes_of(page)
+    (route,) = Walkthrough(page).systems
     return run_route(page, route)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.pages import parse_page, read_page, routes_of
+from runthrough.pages import parse_page, read_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.route import run_route
 from tests.runthrough.run.support import assert_failed, assert_passed, bash
 
@@ -29,7 +30,9 @@ def test_the_page_installs_what_it_is_tested_with(environment):
     assert not list(environment.glob("lib/*/site-packages/openvino_telemetry"))
 
 
-@pytest.mark.parametrize("route", routes_of(read_page(PAGE)), ids=lambda route: route.name)
+@pytest.mark.parametrize(
+    "route", Walkthrough(read_page(PAGE)).systems, ids=lambda route: route.name
+)
 def test_the_page_passes(route, run_page_route):
     result = run_page_route(read_page(PAGE), route)
     assert_passed(result)
@@ -54,5 +57,5 @@ def exported(environment, tmp_path_factory):
 def test_the_page_fails_without(dropped, exported):
     steps = TEXT[TEXT.index("## 3.") :].replace(dropped, "")
     page = parse_page(bash("ls ov-models", "copy .") + steps, exported / "page.md")
-    result = run_route(page, routes_of(page)[0])
+    result = run_route(page, Walkthrough(page).systems[0])
     assert_failed(result, "output", "Accepted drafts: none")

@@ -6,6 +6,7 @@ import pytest
 
 from runthrough.check import steps as simulated
 from runthrough.check.analysis import analyse_page
+from runthrough.check.checking import check_page
 from runthrough.check.rules import RULES
 from runthrough.pages import parse_page, read_page
 from runthrough.pages.search import search
@@ -41,7 +42,7 @@ EXAMPLES = [parse_page(text) for text in (MIXED, *(rule.page(False) for rule in 
 @pytest.mark.parametrize("pages", [OWN, EXAMPLES], ids=["own pages", "examples"])
 def test_check_reads_the_blocks_that_run_would_run(pages, monkeypatch):
     read = []
-    monkeypatch.setattr(simulated, "run_commands", lambda _, block, *rest: read.append(block))
+    monkeypatch.setattr(simulated, "_run_script", lambda _, step, *rest: read.append(step.block))
     monkeypatch.setattr(simulated, "read_python", lambda _, block, *rest: read.append(block))
     monkeypatch.setattr("runthrough.run.route.why_cannot_run", lambda _: "only its plan counts")
     routes = 0
@@ -52,7 +53,9 @@ def test_check_reads_the_blocks_that_run_would_run(pages, monkeypatch):
             simulated.build_world(page, ours, load_catalog())
             planned = run_route(page, theirs).blocks
             run = [result.line for result in planned if not result.summary.startswith("(")]
-            assert [block.line for block in read if block.is_commands or block.is_python] == run
+            assert [
+                block.line for block in read if block.is_commands or block.language != "text"
+            ] == run
             routes += 1
     assert routes > 20
 
@@ -79,3 +82,8 @@ def test_each_step_has_its_kind():
     (route,) = runnable_routes(parse_page(page))
     kinds = [Kind.COMMANDS, Kind.OUTPUT, Kind.TREE, Kind.PYTHON, Kind.FILE, Kind.TEXT]
     assert [step.kind for step in route.all_steps] == kinds
+
+
+def test_check_sees_hidden_blocks():
+    page = parse_page("<!-- runthrough: hidden\n" + block("curl a \\ \n  -s") + "-->\n")
+    assert [finding.span.line for finding in check_page(page).findings] == [3]

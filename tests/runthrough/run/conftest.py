@@ -4,7 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from runthrough.pages import read_page, routes_of
+from runthrough.pages import read_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.options import Options
 from runthrough.run.route import run_route
 
@@ -26,7 +27,7 @@ def run(write):
 
     def run_page(*parts, **options):
         page = read_page(write(*parts))
-        return run_route(page, routes_of(page)[0], Options(**{"timeout": 90, **options}))
+        return run_route(page, Walkthrough(page).systems[0], Options(**{"timeout": 90, **options}))
 
     return run_page
 

@@ -8,7 +8,8 @@ from textwrap import dedent
 import psutil
 import pytest
 
-from runthrough.pages import ROUTE_SHELLS, Route
+from runthrough.plan.labels import ROUTE_SHELLS
+from runthrough.plan.routes import Route
 from runthrough.run.availability import why_cannot_run, why_missing
 from runthrough.run.processes import is_alive, variable_of
 from runthrough.run.sandbox.start import why_unavailable

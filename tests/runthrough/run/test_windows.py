@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from runthrough.pages import read_page, routes_of
+from runthrough.pages import read_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.cmd.terminal import as_if_typed
 from runthrough.run.cmd.wine.detection import surrounding_wine
 from runthrough.run.cmd.wine.paths import Drives
@@ -53,7 +54,7 @@ def test_cmd_itself_reads_the_commands(run):
 @posix_only("Wine")
 def test_a_powershell_route_says_when_a_step_ran_under_wine(write):
     page = read_page(write(block("powershell", "echo one"), "## Next\n\n", bat("echo two")))
-    (route,) = (route for route in routes_of(page) if route.name == "powershell")
+    (route,) = (route for route in Walkthrough(page).systems if route.name == "powershell")
     result = run_route(page, route)
     assert_passed(result)
     assert result.ran_with.startswith("pwsh, not on Windows; and Wine's cmd")
