@@ -1,4 +1,7 @@
-"""What a line looks like: a command, pasted output, or the syntax of one particular shell."""
+"""Says what a line looks like: a command, pasted output, or the syntax of one particular shell.
+
+These answers are guesses from the shape of a line. They are used only where the page does not say.
+"""
 
 import re
 from collections.abc import Collection
@@ -19,12 +22,16 @@ UNIX_SHELLS = ("sh", "ash", "bash", "dash", "zsh", "fish")
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=|\$[\w:]+\s*=")
 _OUTPUT = re.compile(
-    r"""(?!\[[ ](?:-[a-z][ ]|"\$))[{\[]\s*["\d{-] | \[[A-Za-z][^\]]*\](?!::)[ :\[]
-    | \(\w+[^()]*pid= | [=*_-]{3} | [+|][-=]{2} | [A-Z][a-z]+[.!]+$
-    | \d | \.\.\.$ | [^\x00-\x7f\u2013\u2014] | "[^"]*"\s*: | [A-Za-z][\w.-]*:(?:\s|$)
-    | [A-Z][A-Za-z0-9']*,?[ ]+[A-Za-z0-9(] | [d-][r-][w-][xs-][r-][w-] | total[ ]\d
-    | [*<][ ] | [*<>]$ | >[ ](?:[A-Z]+[ ]/|[A-Za-z][\w-]*:[ ])
-    | -\w,[ ]-- | --[\w-]++(?:[ ]\S++)?[ ]{2,}+[A-Za-z(]\S*+[ ][A-Za-z]""",
+    r"""(?!\[[ ](?:-[a-z][ ]|"\$)) [{\[]\s*["\d{-]  # JSON, but not `[ -f a ]`
+    | "[^"]*"\s*: | [A-Za-z][\w.-]*:(?:\s|$)  # a key, of JSON or of a report
+    | \[[A-Za-z][^\]]*\](?!::)[ :\[] | \(\w+[^()]*pid=  # the prefix of a log
+    | [=*_-]{3} | [+|][-=]{2} | \.\.\.$  # a rule, a table's border or an ellipsis
+    | \d | [^\x00-\x7f\u2013\u2014]  # a number, or a character that starts no program's name
+    | [A-Z][a-z]+[.!]+$ | [A-Z][A-Za-z0-9']*,?[ ]+[A-Za-z0-9(]  # a sentence
+    | [d-][r-][w-][xs-][r-][w-] | total[ ]\d  # the rows of `ls -l`
+    | [*<][ ] | [*<>]$ | >[ ](?:[A-Z]+[ ]/|[A-Za-z][\w-]*:[ ])  # the lines of `curl -v`
+    | -\w,[ ]-- | --[\w-]++(?:[ ]\S++)?[ ]{2,}+[A-Za-z(]\S*+[ ][A-Za-z]  # the rows of `--help`
+    """,
     re.VERBOSE,
 )
 _MAY_BE_COMMAND = re.compile(
@@ -35,56 +42,61 @@ _MAY_BE_COMMAND = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _TABLE_ROW = re.compile(r"[\w./-]+(?: [A-Z]+)* {2,}[^\s#\\^`-]")
-_CAPITALISED_COMMANDS = frozenset(
-    ["call", "if", "for", "rem", "start", "goto", "dir", "type", "md", "rscript", "timeout"]
+_COMMANDS_LIKE_OUTPUT = frozenset(
+    words("7z call dir for goto if md rem rscript start timeout type")
 )
 
-_SYNTAX = {
-    Shell.BASH: re.compile(
-        r"""[ '"]\\$ | \$\{?[A-Za-z_]\w*+(?!:|[ ]*=) | \$\( | [ =]~/ | \bmkdir[ ]-p[ ]
-        | [ =]'[^'"\n]{0,200}(?:"|'(?:\s|$)) | [ ]'\{ | \S[ ]{1,8}\#[ ]
-        | ^[ ]*(?:export[ ]|source[ ]|sudo[ ]|\./|[A-Z_]+=)""",
-        re.MULTILINE | re.VERBOSE,
-    ),
-    Shell.CMD: re.compile(
-        r"""[ ]\^[ ]*$ | %[A-Za-z_]\w+% | [ =][A-Za-z]:\\ | ^[ ]*(?:set[ ]"?\w+=|\w+\.exe\b)""",
-        re.MULTILINE | re.VERBOSE,
-    ),
-}
+# Each of these has syntax that works in its own shell only.
+_BASH_SYNTAX = re.compile(
+    r"""[ '"]\\$  # a continuation
+    | \$\{?[A-Za-z_]\w*+(?!:|[ ]*=) | \$\( | [ =]~/  # an expansion
+    | [ =]'[^'"\n]{0,200}(?:"|'(?:\s|$)) | [ ]'\{  # single quotes
+    | \S[ ]{1,8}\#[ ]  # a comment after a command
+    | \bmkdir[ ]-p[ ] | ^[ ]*(?:export[ ]|source[ ]|sudo[ ]|\./|[A-Z_]+=)
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+_CMD_SYNTAX = re.compile(
+    r"""[ ]\^[ ]*$  # a continuation
+    | %(?![0-9A-Fa-f]{2}%)[A-Za-z_]\w+%  # a variable, but not `%E4%` in a URL
+    | [ =][A-Za-z]:\\ | ^[ ]*(?:set[ ]"?\w+=|\w+\.exe\b)
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 _POWERSHELL_SYNTAX = re.compile(
     r"\$env:\w| `$|^\(?(?:Invoke|New|Set|Get|Remove|Expand|Start)-[A-Z]", re.MULTILINE
 )
 
 
 def program_name(word: str) -> str:
-    """`.\\bin\\ACME.exe` -> `acme`"""
+    """Returns `acme` for `.\\bin\\ACME.exe`."""
     name = word.replace("\\", "/").rpartition("/")[2]
     lowered = name.lower()
     return lowered[:-4] if lowered.endswith(".exe") else name
 
 
 class KnownPrograms:
-    """What the lexers may ask about programs. This one knows only the common ones, by name."""
+    """This knows the common programs by name. A catalog adds those that it describes."""
 
     programs: Collection[str] = ()
 
     def starts_command(self, line: str) -> bool:
-        """Whether a line begins with a known program or an assignment."""
+        """Tells whether a line begins with a known program or an assignment."""
         first = "".join(line.split(None, 1)[:1])
         name = program_name(first)
         return name in COMMON_PROGRAMS or name in self.programs or bool(_ASSIGNMENT.match(first))
 
 
 def looks_like_output(line: str) -> bool:
-    """Authors paste a command's output into its fence. No command begins the way these lines do."""
+    """Tells whether a line begins as pasted output does, and as hardly any command does."""
     if not _OUTPUT.match(line):
         return False
-    first = line.split(None, 1)[0].lower() if line.strip() else ""
-    return first not in COMMON_PROGRAMS and first not in _CAPITALISED_COMMANDS and first != "7z"
+    first = "".join(line.split(None, 1)[:1]).lower()
+    return first not in COMMON_PROGRAMS and first not in _COMMANDS_LIKE_OUTPUT
 
 
 def may_be_command(line: str) -> bool:
-    """By its shape alone, as `acme run` and `R CMD build` may be, and a table's row may not."""
+    """`acme run` and `R CMD build` may be commands, and a sentence or a table's row may not."""
     return _MAY_BE_COMMAND.match(line + "\n") is not None and not is_table_row(line)
 
 
@@ -93,10 +105,10 @@ def is_table_row(line: str) -> bool:
 
 
 def guess_shell(text: str) -> Shell | None:
-    """The shell that a block of no stated shell was written for; None if it suits any."""
+    """Returns the shell whose syntax a block uses, or None if the block suits any."""
     if _POWERSHELL_SYNTAX.search(text):
         return Shell.POWERSHELL
-    bash, cmd = (len(syntax.findall(text)) for syntax in _SYNTAX.values())
-    if bash == cmd == 0:
-        return None
-    return Shell.BASH if bash >= cmd else Shell.CMD
+    if not _CMD_SYNTAX.search(text):
+        return Shell.BASH if _BASH_SYNTAX.search(text) else None
+    is_mostly_bash = len(_BASH_SYNTAX.findall(text)) >= len(_CMD_SYNTAX.findall(text))
+    return Shell.BASH if is_mostly_bash else Shell.CMD

@@ -39,7 +39,7 @@ class Repairs:
         self._in_output = False
         self._suspect_quote: int | None = None
 
-    # Pasted output and stranded options
+    # Pasted output
 
     def sets_aside_as_output(self, offset: int) -> bool:
         """Moves the line to the script's output, if no statement starts there."""
@@ -61,18 +61,7 @@ class Repairs:
         return looks_like_output(text)
 
     def note_start(self, command: Command) -> None:
-        """Records a command whose first word cannot be a program."""
-        word, before, self._latest = command.first, self._latest, command
-        is_option = OPTION.match(word.raw) is not None
-        if not (is_option or _URL.match(word.raw)):
-            return
-        row = self._row_of(word.start)
-        line = self._lines[row]
-        starts_line = word.start - self._source.starts[row] == _indent_of(line)
-        is_indented_url = _indent_of(line) > 0 and starts_line and line.text.strip() == word.raw
-        if (is_option and starts_line) or is_indented_url:
-            other = before.last.span if before else None
-            self.add(ProblemKind.STRANDED_OPTIONS, word.span, word.raw, other)
+        self._latest = command
 
     # Continuations
 

@@ -176,7 +176,6 @@ class ProblemKind(Enum):
     SPACE_AFTER_CONTINUATION = auto()
     DANGLING_CONTINUATION = auto()
     SPARE_CONTINUATION = auto()
-    STRANDED_OPTIONS = auto()
     UNCLOSED = auto()
 
 
