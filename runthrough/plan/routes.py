@@ -150,8 +150,6 @@ class Walkthrough:
 
     def _step_for(self, block: Block, reader: str, shell: Shell) -> Step:
         step = self._steps[block]
-        if step.kind in (Kind.DOCTEST, Kind.APPEND, Kind.PATCH):
-            step = replace(step, why_passed_over="the runner cannot take such a step yet")
         if block not in self.transcripts:
             return replace(step, shell=shell)
         parsed, exchanges = self._parse(block, reader), step.exchanges

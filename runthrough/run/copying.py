@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from runthrough.pages.gitignore import GitIgnore
+from runthrough.repository import ignored_under
 from runthrough.run.variables import without_git_local
 
 
@@ -21,7 +21,7 @@ def copy_checkout(source: Path, destination: Path, locate: Callable[[Path], Path
 
 def _files_in_checkout(folder: Path) -> Iterator[Path]:
     """Without Git's help, `.gitignore` decides."""
-    for path in _listed_by_git(folder) or _not_ignored(folder, GitIgnore(folder)):
+    for path in _listed_by_git(folder) or _not_ignored(folder, ignored_under(folder)):
         if path.is_symlink() or path.is_file():
             yield path
         elif path.is_dir():  # a submodule
@@ -36,8 +36,8 @@ def _listed_by_git(folder: Path) -> list[Path]:
     return [folder / name for name in os.fsdecode(done.stdout).split("\0") if name.strip("./")]
 
 
-def _not_ignored(folder: Path, rules: GitIgnore) -> Iterator[Path]:
+def _not_ignored(folder: Path, is_ignored: Callable[[Path, bool], bool]) -> Iterator[Path]:
     for path in folder.iterdir():
         is_folder = path.is_dir() and not path.is_symlink()
-        if path.name != ".git" and not rules.covers(path, is_folder):
-            yield from _not_ignored(path, rules) if is_folder else [path]
+        if path.name != ".git" and not is_ignored(path, is_folder):
+            yield from _not_ignored(path, is_ignored) if is_folder else [path]

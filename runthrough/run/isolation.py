@@ -1,6 +1,7 @@
 """Setting a route apart from the user's files, Python environment and caches."""
 
 import os
+import shlex
 import time
 from contextlib import ExitStack
 
@@ -11,7 +12,7 @@ from runthrough.run.sandbox.mounts import layer_at
 from runthrough.run.sandbox.start import sandboxed
 from runthrough.run.spawning import Spawner
 from runthrough.run.variables import ON_HOST_VARIABLE
-from runthrough.run.workspace import Workspace
+from runthrough.run.workspace import Workspace, find_program
 
 NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on-host"
 
@@ -19,6 +20,9 @@ NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on
 def isolate(workspace: Workspace, page_text: str, options: Options, stack: ExitStack) -> Spawner:
     """Returns what starts the page's programs. The sandbox ends when `stack` closes."""
     python_folders = layer.lay_out(workspace, page_text)
+    for name in () if os.name == "nt" else ("clear", "tput"):  # They fail with TERM=dumb.
+        if program := find_program(name):
+            workspace.add_shim(name, f'TERM=xterm exec {shlex.quote(program)} "$@"')
     stack.callback(caches.drop_those_with_secrets, options.secrets, since=time.time())
     if options.on_host:
         if options.stand_ins:

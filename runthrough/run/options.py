@@ -8,7 +8,7 @@ from pathlib import Path
 from runthrough.configuration import Configuration
 from runthrough.errors import UsageError
 from runthrough.plan.tutorials import Around
-from runthrough.programs.description import Catalog, load_catalog
+from runthrough.programs.catalog import Catalog, load_catalog
 from runthrough.run.results import BlockResult, RouteResult
 from runthrough.run.secrets import Secrets
 from runthrough.run.values import Values, read_values

@@ -3,12 +3,12 @@
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
 
+from runthrough.run.polling import ticks
 from runthrough.run.spawning import Child, Order, Spawner
 from runthrough.run.workspace import ROUTE_VARIABLE, Workspace
 
@@ -22,7 +22,7 @@ class Processes:
     def __init__(self, workspace: Workspace, spawner: Spawner) -> None:
         self.pid_exists = spawner.pid_exists
         self._workspace = workspace
-        self._spawner = spawner
+        self.spawner = spawner
         self._owned: set[psutil.Process] = set()  # compared by id and start time
         self._others = set(psutil.process_iter())
         self._lock = threading.Lock()
@@ -32,7 +32,7 @@ class Processes:
         with self._lock:
             if self._closed:
                 raise OSError("the route has ended")
-            child = self._spawner.spawn(order)
+            child = self.spawner.spawn(order)
             with suppress(psutil.Error):
                 self._own(psutil.Process(child.pid))
         return child
@@ -52,7 +52,7 @@ class Processes:
 
     def _is_ours(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error):
-            if self._spawner.adopts(process) or not self._owned.isdisjoint(process.parents()):
+            if self.spawner.adopts(process) or not self._owned.isdisjoint(process.parents()):
                 return True
         return variable_of(process, ROUTE_VARIABLE) == self._workspace.id
 
@@ -79,6 +79,13 @@ def variable_of(process: psutil.Process, name: str) -> str | None:
         return process.environ().get(name)
     except (psutil.Error, OSError):
         return None
+
+
+def name_of(process: psutil.Process) -> str:
+    try:
+        return process.name()
+    except (psutil.Error, OSError):  # the second under Wine
+        return ""
 
 
 def family_of(pid: int) -> set[psutil.Process]:
@@ -112,7 +119,8 @@ def _signal_and_wait(
     for process in processes:
         with suppress(psutil.Error):
             process.send_signal(number)
-    deadline = time.monotonic() + seconds
-    while (processes := set(filter(is_alive, processes))) and time.monotonic() < deadline:
-        time.sleep(0.02)
+    for _ in ticks(seconds):
+        processes = set(filter(is_alive, processes))
+        if not processes:
+            break
     return processes

@@ -1,6 +1,6 @@
 """What became of a route and of each of its blocks."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -36,6 +36,10 @@ class Failure(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class Mismatch(Failure):
+    """The page shows other output than the real one. The route goes on."""
 
 
 class CannotRun(Exception):
@@ -152,10 +156,3 @@ class RouteResult:
 
     def count(self, status: Status) -> int:
         return sum(block.status is status for block in self.blocks)
-
-
-def worst_of(results: Iterable[RouteResult]) -> RouteResult:
-    """The first that failed, or else that could not run, or else that passed."""
-    return min(
-        results, key=lambda r: (not r.failure, not r.is_prevented, r.status is not Status.PASSED)
-    )

@@ -14,7 +14,7 @@ from runthrough.pages.formats import format_of
 from runthrough.pages.search import search
 from runthrough.plan.routes import Route
 from runthrough.plan.systems import SAME_SYSTEM
-from runthrough.programs.description import Catalog, load_catalog
+from runthrough.programs.catalog import Catalog, load_catalog
 from runthrough.run.variables import without_git_local
 
 

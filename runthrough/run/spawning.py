@@ -1,6 +1,7 @@
 """Starting a page's programs on this machine. The sandbox starts them in its own way."""
 
 import ctypes
+import os
 import signal
 import subprocess
 import sys
@@ -12,18 +13,24 @@ import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
 
-Stream = IO[bytes] | int  # a file, or `subprocess.PIPE`
+# A stream is a file, `subprocess.PIPE`, or the path of a pseudo-terminal. The first such path
+# among a program's streams becomes its controlling terminal.
+Stream = IO[bytes] | int | str
 
 
 class Order(NamedTuple):
-    """A program to start. Its standard input is always a pipe."""
+    """A program to start."""
 
     command: Sequence[str]
     folder: Path
     environment: Mapping[str, str]
     stdout: Stream
     stderr: Stream
-    descriptors: Sequence[int] = ()  # that it inherits
+    stdin: Stream = subprocess.PIPE
+
+    @property
+    def streams(self) -> tuple[Stream, Stream, Stream]:
+        return self.stdin, self.stdout, self.stderr
 
 
 class Child(Protocol):
@@ -42,19 +49,24 @@ class Child(Protocol):
 class Spawner:
     def spawn(self, order: Order) -> Child:
         """Starts it apart from the tester's terminal, so that Ctrl-C reaches the runner alone."""
+        stdin, stdout, stderr = (None if isinstance(each, str) else each for each in order.streams)
         return subprocess.Popen(
             order.command,
             cwd=order.folder,
             env=order.environment,
-            stdin=subprocess.PIPE,
-            stdout=order.stdout,
-            stderr=order.stderr,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
             bufsize=0,
-            pass_fds=order.descriptors,
             start_new_session=True,
-            preexec_fn=_preparation(),
+            preexec_fn=_preparation(order),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
+
+    def open_pty(self) -> tuple[int, int, str]:
+        """Returns a new pseudo-terminal's master and slave, and the path that a page can open."""
+        master, slave = os.openpty()
+        return master, slave, os.ttyname(slave)
 
     def adopts(self, process: psutil.Process) -> bool:
         """Returns whether the process is the route's for certain, whoever started it."""
@@ -65,7 +77,7 @@ class Spawner:
         return psutil.pid_exists(pid)
 
 
-def _preparation() -> Callable[[], None] | None:
+def _preparation(order: Order) -> Callable[[], None] | None:
     """Returns what a child does before it becomes its program."""
     prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -74,5 +86,8 @@ def _preparation() -> Callable[[], None] | None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         if prctl:  # a daemon that leaves its parent then stays a descendant of this process
             prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        for number, stream in enumerate(order.streams):
+            if isinstance(stream, str):
+                os.dup2(os.open(stream, os.O_RDWR), number)
 
     return None if sys.platform == "win32" else prepare

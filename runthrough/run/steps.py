@@ -1,65 +1,51 @@
-"""Going through a route's steps in one session."""
+"""Going through one page's steps in a session."""
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from typing import assert_never
 
 from runthrough.pages import Block, Page
+from runthrough.pages.formats import as_directive
 from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
-from runthrough.run.availability import why_missing
-from runthrough.run.copying import copy_checkout
-from runthrough.run.inner_shells import opens_shell
+from runthrough.plan.transcripts import Exchange
+from runthrough.run.events import BlockEnded, Returned
+from runthrough.run.files import copy_into_shell, write_file
 from runthrough.run.isolation import NO_SUDO
-from runthrough.run.judge import Verdict
+from runthrough.run.jobs import Command, Job
+from runthrough.run.judge import judge
+from runthrough.run.logs import MAX_OUTPUT_BYTES
 from runthrough.run.options import Options, Progress
-from runthrough.run.outputs.shown import MAX_COMPARED_BYTES, Printed, Shown
-from runthrough.run.python.lint import lint_python
+from runthrough.run.outputs.matching import WILDCARD, difference
+from runthrough.run.outputs.shown import MAX_COMPARED_BYTES, TOO_LONG, Real, Shown
+from runthrough.run.python.lint import undefined_names
 from runthrough.run.results import (
     BlockResult,
     CannotRun,
     Failure,
+    Mismatch,
     NotCompared,
     RouteResult,
     Status,
 )
+from runthrough.run.servers.running import PATIENCE_SECONDS
 from runthrough.run.servers.speculation import SpeculationWatch
-from runthrough.run.session import Session, Timeout
+from runthrough.run.session import Session, Terms
+from runthrough.run.skipping import Skips
 from runthrough.run.stand_ins.route import StandIns
-from runthrough.run.terminal import MAX_OUTPUT_BYTES, Job
+from runthrough.run.terminal import Terminal
 from runthrough.run.unset_variables import UnsetVariables
+from runthrough.run.waits import wait_for
 
-AFTER_A_SKIP = "it shows the result of a skipped block"
 LOOKUP_IS_NOT_COUNTED = "drafts were not counted: a stand-in repeats nothing that lookup could find"
 MAX_REPORTED_CHARACTERS = 10_000
+# A command before ^C runs for at least this long, so that it can fail.
+SECONDS_BEFORE_INTERRUPT = 1.0
 
-
-def idle_directives(steps: list[Step]) -> list[Line]:
-    """Those that could do nothing where they stand, and so would mislead."""
-    return [
-        Line(directive.line, f"`{directive.name}` stands before a block that {fault}")
-        for step in steps
-        for directive in step.block.directives
-        if (fault := _why_idle(directive.name, step)) and not step.block.directive("skip")
-    ]
-
-
-def _why_idle(name: str, step: Step) -> str:
-    if name in ("fails", "http-error", "timeout", "not-a-server") and not step.is_run:
-        return "is not run"
-    if name in ("stop-servers", "copy") and step.why_passed_over:
-        return "is not run"
-    return ""
-
-
-def _shortened(output: str) -> str:
-    extra, half = len(output) - MAX_REPORTED_CHARACTERS, MAX_REPORTED_CHARACTERS // 2
-    if extra <= 0:
-        return output
-    return f"{output[:half]}\n[{extra:,} characters left out]\n{output[-half:]}"
+_SKIPPED = re.compile(r"#\s*doctest:.*\+SKIP")
 
 
 class StepRunner:
@@ -76,19 +62,19 @@ class StepRunner:
         self._page = page
         self._session = session
         self._unset = unset
-        self._skipped_shell: int | None = None  # the line that would have opened it
-        self._first_unasked_skip: str | None = None  # its reason
         self._result = result
         self._options = options
         self._progress = progress
         self._stand_ins = stand_ins
+        self._fill, self._mask = options.values.fill, options.secrets.mask
+        self._skips = Skips(session, unset, options.from_line)
         self._speculation = SpeculationWatch(page, options.catalog, self._can_count_drafts)
-        self._skipped: set[Block] = set()
         self._shown = Shown(page, session, result, options, stand_ins)
-        self._printed: list[Printed] = []  # by the last block's commands
+        self._awaiting_comparison: dict[Block, list[Real]] = {}
+        self._latest: list[Returned] = []  # the commands of the last block that ran
 
-    def through(self, steps: list[Step], blocks: list[BlockResult], is_last: bool) -> None:
-        """Raises the first Failure, with all that is needed to understand it."""
+    def run(self, steps: list[Step], blocks: list[BlockResult], is_last: bool) -> None:
+        """Raises a failure that ends the route, and adds any other to the result."""
         until = self._options.until_line
         due = [step for step in steps if until is None or step.block.line <= until]
         self._session.page = self._page.path.as_posix()
@@ -103,43 +89,174 @@ class StepRunner:
                 if len(due) == len(steps) and self._session.jobs and not self._options.from_line:
                     self._speculation.finish()
         except Failure as failure:
-            self._add_evidence(failure)
+            self._explain(failure)
             raise
         finally:
             self._result.speculation += self._speculation.confirmed
             for reading in self._speculation.uncounted:
                 self._result.warn(reading.line, "speculation", LOOKUP_IS_NOT_COUNTED)
-            mask, warnings = self._options.secrets.mask, self._result.warnings
-            warnings[:] = [replace(each, message=mask(each.message)) for each in warnings]
 
     def _take(self, step: Step, block: BlockResult) -> None:
         self._progress.block_started(block)
-        started = time.monotonic()
+        started, failures_before = time.monotonic(), len(self._result.failures)
         block.status = Status.FAILED  # unless it gets to the end
-        if step.is_run:
-            self._printed = []
         try:
-            if reason := self._reason_to_skip(step):
-                self._skipped.add(step.block)
-                self._follow_skipped_shell(step)
+            if reason := self._skips.reason_for(step):
                 block.status, block.reason = Status.SKIPPED, reason
-            else:
-                with self._checking_blame(step):
-                    self._perform(step)
-                self._unset.note_passed(step)
+                return
+            with self._checking_blame(step):
+                self._perform(step, block)
+            self._unset.note_passed(step)
+            if len(self._result.failures) == failures_before:
                 block.status = Status.PASSED
         except NotCompared as reason:
-            block.status, block.reason = Status.SKIPPED, self._options.secrets.mask(str(reason))
+            block.status, block.reason = Status.SKIPPED, self._mask(str(reason))
         except CannotRun:
             block.status = Status.NOT_RUN
             raise
         except OSError as error:  # a full disk, or a page that removed the runner's own files
             raise Failure("runner", step.block.line, f"the runner cannot go on: {error}") from error
         finally:
-            if step.is_run and block.status in (Status.PASSED, Status.FAILED):
-                block.output = _shortened("".join("".join(each.masked) for each in self._printed))
             block.seconds = time.monotonic() - started
             self._progress.block_finished(block)
+
+    def _perform(self, step: Step, block: BlockResult) -> None:
+        self._follow_directives(step)
+        match step.kind:
+            case Kind.COMMANDS:
+                self._run(step, block, self._session.use(step.shell))
+            case Kind.PYTHON | Kind.DOCTEST:
+                self._run(step, block, self._session.python)
+                if self._page.separates_python:
+                    self._session.python.leave_shell()
+            case Kind.FILE | Kind.APPEND | Kind.PATCH:
+                self._lint(step)
+                write_file(step, self._fill(step.script), self._session.shell)
+            case Kind.OUTPUT:
+                assert step.after
+                with self._going_on_after_mismatch():
+                    commands = self._awaiting_comparison.get(step.after, [])
+                    self._shown.compare_output(step, step.block.lines, commands)
+            case Kind.TREE:
+                with self._going_on_after_mismatch():
+                    self._shown.compare_tree(step)
+            case Kind.TEXT:
+                pass
+            case _:
+                assert_never(step.kind)
+
+    def _follow_directives(self, step: Step) -> None:
+        """Carries out those that act before their block."""
+        if step.block.directive("stop-servers"):
+            self._session.background.stop_servers()
+            self._observe_servers()
+        if (folder := step.argument("copy")) is not None:
+            copy_into_shell(self._page.path.parent / folder, self._session.shell, step.block.line)
+        for wait in step.waits:
+            filled = wait._replace(url=self._fill(wait.url), text=self._fill(wait.text))
+            wait_for(filled, self._session, self._timeout_of(step))
+
+    def _run(self, step: Step, block: BlockResult, terminal: Terminal) -> None:
+        terms = Terms(
+            self._timeout_of(step),
+            accepts_server=not step.block.directive("not-a-server"),
+            inputs=list(map(self._fill, step.inputs)),
+            on_progress=self._show_latest_output,
+        )
+        self._latest = []
+        uncompared: list[Real] = []
+        try:
+            for exchange in step.exchanges or [Exchange(tuple(step.lines))]:
+                if step.kind is Kind.DOCTEST and _SKIPPED.search(self._text_of(exchange.command)):
+                    continue
+                uncompared += self._run_exchange(step, exchange, terminal, terms)
+                if exchange.output:
+                    with suppress(NotCompared), self._going_on_after_mismatch():
+                        self._shown.compare_output(step, exchange.output, uncompared)
+                    uncompared = []
+        finally:
+            block.output = _shortened("".join(each.printed.screen for each in self._latest))
+            block.not_probed = next(filter(None, (c.job.not_probed for c in self._latest)), "")
+        judge(BlockEnded(step, self._latest))
+        if step.output:
+            self._awaiting_comparison[step.block] = uncompared
+        if terms.inputs and terminal.has_console:
+            self._warn(
+                step.block.line, "input", "no prompt asked for the last `input` of this block"
+            )
+
+    def _run_exchange(
+        self, step: Step, exchange: Exchange, terminal: Terminal, terms: Terms
+    ) -> Iterator[Real]:
+        lines = [Line(number, self._fill(text)) for number, text in exchange.command]
+        if self._stand_ins:
+            lines = list(map(self._stand_ins.override, lines))
+        is_example = step.kind is Kind.DOCTEST
+        commands = [each._replace(is_example=is_example) for each in terminal.split(lines)]
+        shown = self._text_of(exchange.output or (step.output.lines if step.output else ()))
+        for command in commands:
+            if exchange.is_interrupted and command is commands[-1]:
+                before = self._text_of(exchange.output)
+                terms = replace(terms, is_time_to_interrupt=_has_printed(before, step.varies))
+            yield self._run_command(step, command, shown, terminal, terms)
+
+    def _run_command(
+        self, step: Step, command: Command, shown: str, terminal: Terminal, terms: Terms
+    ) -> Real:
+        job, outcome = self._session.run(terminal, command, terms)
+        printed = job.printed(MAX_COMPARED_BYTES if shown else MAX_OUTPUT_BYTES)
+        requests = self._session.take_requests()
+        masked = printed.changed(self._mask)
+        self._latest.append(Returned(step, self._mask(shown), job, outcome, masked, requests))
+        if self._stand_ins:
+            self._stand_ins.check_supply(command.line)
+        self._session.background.check()
+        judge(self._latest[-1])
+        self._observe_servers()
+        return Real(printed, requests, is_unfinished=job.holds_terminal)
+
+    def _lint(self, step: Step) -> None:
+        """A block that is run shows its own mistakes, so only a saved file is linted."""
+        if step.kind is not Kind.FILE or not step.file.endswith(".py") or not step.lines:
+            return
+        try:
+            undefined = undefined_names(self._fill(step.script), step.lines[0].number)
+        except (SyntaxError, ValueError) as error:
+            line = getattr(error, "lineno", None) or step.block.line
+            message = f"Python cannot run {step.file}: {error.args[0]}"
+            raise Failure("python-lint", line, message) from error
+        for line, message in undefined:
+            self._warn(line, "python-lint", message)
+
+    def _timeout_of(self, step: Step) -> float:
+        return float(step.argument("timeout") or self._options.timeout)
+
+    def _text_of(self, lines: Sequence[Line]) -> str:
+        return self._fill("\n".join(line.text for line in lines))
+
+    def _observe_servers(self) -> None:
+        if self._page.method:
+            self._speculation.observe(self._session.servers.running())
+
+    def _can_count_drafts(self) -> bool:
+        return not (self._stand_ins and self._stand_ins.are_used and self._page.method == "ngram")
+
+    def _show_latest_output(self, job: Job) -> None:
+        text = self._mask(job.output.text(20_000))
+        self._progress.block_running(text.strip().rpartition("\n")[2])
+
+    @contextmanager
+    def _going_on_after_mismatch(self) -> Iterator[None]:
+        try:
+            yield
+        except Mismatch as mismatch:
+            if self._stand_ins:
+                self._stand_ins.check_heads()
+            self._report(mismatch)
+        except NotCompared as reason:
+            if str(reason).startswith(TOO_LONG):
+                self._warn(self._session.jobs[-1].line, "output", str(reason))
+            raise
 
     @contextmanager
     def _checking_blame(self, step: Step | None = None) -> Iterator[None]:
@@ -149,149 +266,63 @@ class StepRunner:
         except Failure as failure:
             if step:
                 self._unset.note_failed(step, failure.line)
-            if lack := self._environment_cause(failure):
-                raise CannotRun(f"line {failure.line}: {lack}") from failure
+            if cause := self._environment_cause(failure):
+                raise CannotRun(f"line {failure.line}: {cause}") from failure
             if self._stand_ins:
                 self._add_evidence(failure)
-                requests = list(self._printed[-1].requests) if self._printed else []
+                requests = list(self._latest[-1].requests) if self._latest else []
                 self._stand_ins.check_blame(failure, requests, self._session.shell)
             raise
 
-    def _can_count_drafts(self) -> bool:
-        return not (self._stand_ins and self._stand_ins.are_used and self._page.method == "ngram")
-
-    def _follow_skipped_shell(self, step: Step) -> None:
-        """What the reader types in a container must not run here because its start was skipped."""
-        for text in re.sub(r"[\\^`]\n", " ", step.script).splitlines() if step.is_run else ():
-            if opens_shell(text):
-                self._skipped_shell = step.block.line
-            elif text.strip() == "exit":
-                self._skipped_shell = None
-
-    def _reason_to_skip(self, step: Step) -> str | None:
-        if step.block.end_line < (self._options.from_line or 0):
-            return "it comes before --from"
-        if step.after in self._skipped:
-            return AFTER_A_SKIP
-        if step.why_passed_over:
-            return step.argument("skip") or step.why_passed_over
-        if self._skipped_shell and step.is_run and not step.block.directive("skip"):
-            return f"it is typed in the container of line {self._skipped_shell}, which is skipped"
-        needs = (d.argument for d in step.block.directives if d.name == "needs")
-        missing = filter(None, map(why_missing, needs))
-        if reason := step.argument("skip") or next(missing, None):
-            return reason
-        is_pasted = step.kind is Kind.COMMANDS and not step.saved_as
-        shell = self._session.use(step.shell if is_pasted else None)
-        reason = self._unset.reason_to_skip(step, shell)
-        self._first_unasked_skip = self._first_unasked_skip or reason
-        return reason
-
     def _environment_cause(self, failure: Failure) -> str | None:
         """A block that the runner chose to skip may have made what the failed command needs."""
-        if self._first_unasked_skip and failure.rule == "command-failed":
-            return f"{failure.message}; before that, {self._first_unasked_skip}"
+        if self._skips.first_unasked and failure.rule == "command-failed":
+            return f"{failure.message}; before that, {self._skips.first_unasked}"
         return NO_SUDO if NO_SUDO in failure.message else None
 
-    def _perform(self, step: Step) -> None:
-        if step.block.directive("stop-servers"):
-            self._session.stop_servers()
-            self._observe_servers()
-        if (folder := step.argument("copy")) is not None:
-            self._copy(step, self._page.path.parent / folder)
-        is_whole = self._options.values.fill(step.block.text) == step.block.text
-        if step.block.is_python and step.kind is not Kind.OUTPUT and is_whole:
-            self._lint(step.block)
-        match Kind.FILE if step.saved_as else step.kind:
-            case Kind.COMMANDS | Kind.PYTHON:
-                self._run(step)
-            case Kind.FILE:
-                self._save(step)
-            case Kind.OUTPUT:
-                self._shown.compare_output(step, step.block.text, self._printed)
-            case Kind.TREE:
-                self._shown.compare_tree(step)
+    def _warn(self, line: int, rule: str, message: str) -> None:
+        if self._options.strict or self._page.is_strict:
+            self._report(Failure(rule, line, message))
+        else:
+            self._result.warn(line, rule, self._mask(message))
 
-    def _run(self, step: Step) -> None:
-        session = self._session
-        terminal = session.python if step.block.is_python else session.use(step.shell)
-        seconds = float(step.argument("timeout") or self._options.timeout)
-        timeout = Timeout(seconds, accepts_server=not step.block.directive("not-a-server"))
-        verdict = Verdict(step)
-        fill = self._options.values.fill
-        limit = MAX_COMPARED_BYTES if step.output or step.output_within else MAX_OUTPUT_BYTES
-        lines = [Line(n, fill(text)) for n, text in step.lines]
-        if self._stand_ins:
-            lines = list(map(self._stand_ins.override, lines))
-        for command in terminal.split(lines):
-            ran = session.run(terminal, command, timeout, self._show_latest_output)
-            printed = self._output_of(ran.job, limit)._replace(requests=ran.requests)
-            self._printed.append(printed)
-            if self._stand_ins:
-                self._stand_ins.check_supply(command.line)
-            session.check_background()
-            verdict.judge(ran, *printed.masked)
-            self._observe_servers()
-        verdict.close()
-        if step.block.is_python and self._page.separates_python:
-            session.python.end_session()
-        if step.block.is_commands and (shown := step.output_within):
-            text = "\n".join(line.text for line in shown)
-            if text.strip():
-                with suppress(NotCompared):  # the commands did run
-                    self._shown.compare_output(step, text, self._printed)
+    def _report(self, failure: Failure) -> None:
+        self._explain(failure)
+        self._result.failures.append(failure)
 
-    def _observe_servers(self) -> None:
-        self._speculation.observe(self._session.servers.running(), self._session.description_of)
-
-    def _save(self, step: Step) -> None:
-        name, shell = str(step.saved_as), self._session.shell
-        try:
-            path = shell.workspace.view.locate_for_writing(shell.absolute(name))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(self._options.values.fill(step.block.text), encoding="utf-8")
-        except OSError as error:
-            raise Failure("directive", step.block.line, f"cannot save {name}: {error}") from error
-
-    def _copy(self, step: Step, source: Path) -> None:
-        shell = self._session.shell
-        try:
-            if not source.is_dir():
-                raise OSError("no such folder")
-            if shell.workspace.root.is_relative_to(source.resolve()):
-                raise OSError("it holds the route's own folder")
-            copy_checkout(source, shell.absolute("."), shell.workspace.view.locate_for_writing)
-        except OSError as error:
-            raise Failure("directive", step.block.line, f"cannot copy {source}: {error}") from error
-
-    def _lint(self, block: Block) -> None:
-        is_last = block is [other for other in self._page.blocks if other.is_python][-1]
-        stands_alone = self._page.separates_python or bool(block.directive("file"))
-        lint = lint_python(block, self._page.path, is_last or stands_alone)
-        if lint.mistakes:
-            raise Failure("python-lint", block.line + 1, f"ruff objects: {lint.mistakes}")
-        if lint.layout:
-            message = "black would lay this block out differently"
-            self._result.warn(block.line + 1, "python-layout", message)
-
-    def _output_of(self, job: Job, limit: int = MAX_OUTPUT_BYTES) -> Printed:
-        script, page, mask = str(job.script), str(self._page.path), self._options.secrets.mask
-        out, err = (log.read(limit).replace(script, page) for log in (job.stdout, job.stderr))
-        return Printed((out, err), (mask(out), mask(err)))
-
-    def _show_latest_output(self, job: Job) -> None:
-        text = self._options.secrets.mask(job.stdout.read(20_000) + job.stderr.read(20_000))
-        self._progress.block_running(text.strip().rpartition("\n")[2])
+    def _explain(self, failure: Failure) -> None:
+        self._add_evidence(failure)
+        failure.page = failure.page or self._session.page
+        failure.fix = failure.fix and as_directive(self._page.path, failure.fix)
 
     def _add_evidence(self, failure: Failure) -> None:
-        mask = self._options.secrets.mask
-        failure.message = mask(failure.message)
-        failure.logs = {name: mask(log) for name, log in self._session.logs().items()}
-        if failure.rule in ("directive", "python-lint", "tree") or not self._session.jobs:
+        failure.message = self._mask(failure.message)
+        logs = self._session.background.logs()
+        failure.logs = {name: self._mask(log) for name, log in logs.items()}
+        if failure.rule in ("directive", "python-lint", "tree", "wait-for"):
             return
         page = failure.page or self._session.page
         jobs = [job for job in self._session.jobs if job.page == page] or self._session.jobs
-        job = next((job for job in jobs if job.command.line == failure.line), jobs[-1])
-        failure.command = mask(job.command.text)
-        failure.output = "".join(self._output_of(job).masked)
-        failure.logs.pop(f"the server of line {job.command.line}", None)
+        if job := next((job for job in reversed(jobs) if job.line <= failure.line), None):
+            failure.command = self._mask(job.command.text)
+            failure.output = self._mask(job.printed().screen)
+            failure.logs.pop(f"the server of line {job.line}", None)
+
+
+def _has_printed(shown: str, varies: Sequence[str]) -> Callable[[Job], bool]:
+    """Returns a test of whether a reader would press Ctrl-C by now."""
+
+    def test(job: Job) -> bool:
+        seconds, printed = time.monotonic() - job.started, job.printed()
+        texts = (printed.screen, printed.stdout)
+        is_complete = not all(difference(shown + WILDCARD, text, varies) for text in texts)
+        return seconds > (SECONDS_BEFORE_INTERRUPT if is_complete else PATIENCE_SECONDS)
+
+    return test
+
+
+def _shortened(output: str) -> str:
+    extra, half = len(output) - MAX_REPORTED_CHARACTERS, MAX_REPORTED_CHARACTERS // 2
+    if extra <= 0:
+        return output
+    return f"{output[:half]}\n[{extra:,} characters left out]\n{output[-half:]}"

@@ -1,43 +1,35 @@
-"""What the terminals have in common: jobs, and the files through which a driver reports."""
+"""A terminal is one live shell, whose driver takes one job at a time and reports in files.
+
+For a job N, the driver runs the script N, writes the shell's state to N.env and N.state, and
+writes the exit status to N.status last. Probes add each failure that the page does not handle
+to N.failed, or to N.background if it was in the background.
+"""
 
 import os
 import re
-import time
+import subprocess
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
-from runthrough.pages.model import Line
+from runthrough.pages.model import Line, Shell
+from runthrough.run.jobs import Command, Job, Outcome
+from runthrough.run.logs import Log, Output
+from runthrough.run.polling import ticks
 from runthrough.run.processes import JOB_VARIABLE, Processes, variable_of
-from runthrough.run.spawning import Child, Order
+from runthrough.run.spawning import Child, Order, Stream
 from runthrough.run.workspace import Workspace
+from runthrough.syntax import split_commands
 
-MAX_OUTPUT_BYTES = 4_000_000
-LEFT_OUT = "[earlier output left out]\n"
+if TYPE_CHECKING or sys.platform != "win32":
+    from runthrough.run.console import Console
+
 STARTUP_SECONDS = 120
-
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-
-
-class Command(NamedTuple):
-    """What a reader types before one press of Enter."""
-
-    line: int
-    text: str
-
-    @classmethod
-    def of(cls, lines: Sequence[Line]) -> "Command":
-        return cls(lines[0].number, "\n".join(line.text for line in lines))
-
-
-class Outcome(NamedTuple):
-    status: int
-    line: int | None = None  # where in the command it failed, if the driver can tell
 
 
 class ShellState(NamedTuple):
@@ -45,132 +37,69 @@ class ShellState(NamedTuple):
     environment: dict[str, str]
 
 
-class Log(NamedTuple):
-    path: Path
-    start: int = 0
-
-    def size(self) -> int:
-        return self.path.stat().st_size - self.start if self.path.exists() else 0
-
-    def read(self, limit: int = MAX_OUTPUT_BYTES) -> str:
-        """Its end, as a terminal would show it: no colours, and a progress bar's last state."""
-        if (size := self.size()) <= 0:
-            return ""
-        with self.path.open("rb") as file:
-            file.seek(self.start + max(0, size - limit))
-            text = _ESCAPES.sub("", file.read(limit).decode(errors="replace"))
-        if size > limit:  # the first line may start in the middle of a secret
-            text = LEFT_OUT + "".join(re.split("[\r\n]", text, maxsplit=1)[1:])
-        return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-
-
-@dataclass(eq=False)
-class Job:
-    """A command given to a terminal. Its files are `script`, with other suffixes."""
-
-    command: Command
-    script: Path
-    stdout: Log
-    stderr: Log
-    shell: Child | None = None
-    page: str = ""  # its path
-    started: float = field(default_factory=time.monotonic)
-    printed_in_turn: float = 0  # any more comes from something that it left running
-    holds_terminal: bool = False  # as a server in the foreground
-    has_served: bool = False  # something that it started has listened on a port
-
-    @property
-    def name(self) -> str:
-        return self.script.stem
-
-    def file(self, suffix: str) -> Path:
-        return self.script.with_suffix(suffix)
-
-    def printed(self) -> int:
-        return self.stdout.size() + self.stderr.size()
-
-    def rows(self, suffix: str) -> list[str]:
-        """The lines of that file that the driver has finished."""
-        try:
-            return self.file(suffix).read_text("utf-8", "replace").split("\n")[:-1]
-        except OSError:
-            return []
-
-    def failures(self, suffix: str) -> list[Outcome]:
-        return [Outcome(*map(int, row.split())) for row in self.rows(suffix)]
-
-    def cause(self) -> str:
-        """The error of a PowerShell job, which is in no log."""
-        return Log(self.file(".cause")).read()
-
-
 class Terminal(ABC):
-    """One shell process, started on demand and again whenever a server takes the last one."""
+    """The shell is started on demand, and again whenever a server has taken the last one."""
 
-    suffix: str
+    suffix: str  # of a script
     description: str
-    descriptors: Sequence[int] = ()  # that the shell inherits
-    idle_command = ""  # does nothing, after which the driver reports on the background
+    has_console = sys.platform != "win32"
+    idle_command = ""  # It does nothing, after which the driver reports on the background.
 
     def __init__(self, workspace: Workspace, processes: Processes) -> None:
         self.workspace = workspace
         self.processes = processes
         self.jobs_folder = workspace.private / "jobs"
         self.jobs_folder.mkdir(exist_ok=True)
-        self.last_finished: Job | None = None
         self.first_folder = workspace.folder
-        self._shell: Child | None = None
-        self._started: list[Child] = []
-        self._console = self.jobs_folder / "console"
+        self.last_finished = ""  # the name of a job
+        self.shell: Child | None = None
+        self.console: Console | None = None
+        self.shell_files = self.jobs_folder / "shell"  # a stem for the present shell's own files
+        self._closing = ExitStack()
 
     @abstractmethod
     def split(self, lines: Sequence[Line]) -> list[Command]:
-        """The block's commands, each with its continuation lines."""
+        """Returns the block's commands, each with its continuation lines."""
 
     @abstractmethod
     def launch_command(self) -> Sequence[str]:
-        """Starts the driver, in the state that `last_finished` left."""
+        """Returns the command that starts the driver, in the state that the last job left."""
 
     @abstractmethod
-    def encode(self, command: Command) -> bytes:
-        """The script that makes the shell do what it would if the command were pasted."""
+    def script_for(self, job: Job) -> bytes:
+        """Returns the script that makes the shell do what it would if the command were pasted."""
+
+    # The shell's state
 
     def launch_state(self) -> ShellState:
         return ShellState(self.first_folder, self.workspace.environment)
 
+    def saved(self, suffix: str) -> Path:
+        """Returns one of the files that the driver wrote after the last job."""
+        return self.jobs_folder / f"{self.last_finished}{suffix}"
+
     def state(self) -> ShellState:
-        """The current folder and variables, as the last command left them."""
-        if self.last_finished is None or not self.last_finished.file(".env").exists():
+        """Returns the current folder and the exported variables."""
+        if not self.saved(".env").exists():
             return self.launch_state()
-        folder, *variables = os.fsdecode(self.last_finished.file(".env").read_bytes()).split("\0")
+        folder, *variables = os.fsdecode(self.saved(".env").read_bytes()).split("\0")
         pairs = (variable.partition("=") for variable in variables)
         return ShellState(Path(folder), {name: value for name, _, value in pairs if name})
 
     def own_variables(self) -> dict[str, str]:
-        """Those that the last command left in the shell itself, exported or not."""
+        """Returns the variables of the shell itself, whether they are exported or not."""
         return {}
 
-    def saved_state(self) -> bytes:
-        """What the driver saved after the last command, for a new shell to start from."""
-        path = self.last_finished and self.last_finished.file(".state")
-        return path.read_bytes() if path and path.exists() else b""
-
     def open_in(self, folder: Path) -> None:
-        """If the shell is in another folder, the next job gets a new one, in this folder."""
+        """If the shell is in another folder, the next job gets a new shell, in this folder."""
         if self.state().folder != folder:
-            if self._shell:
-                self.leave_to_server()
-            self.first_folder, self.last_finished = folder, None
+            self.leave_shell()
+            self.first_folder, self.last_finished = folder, ""
 
-    def resume_after(self, name: str, variables: Mapping[str, str]) -> None:
-        """Takes the folder and variables that a job of an earlier run left, and then these."""
-        script = self.jobs_folder / f"{name}{self.suffix}"
-        self.last_finished = Job(Command(0, ""), script, Log(script), Log(script))
-        self.add_variables(self.last_finished, variables)
-
-    def add_variables(self, job: Job, variables: Mapping[str, str]) -> None:
-        """To those that the job left."""
-        with job.file(".env").open("ab") as listing:
+    def resume_after(self, job_name: str, variables: Mapping[str, str]) -> None:
+        """Takes the state that a job of an earlier run left, and adds these variables."""
+        self.last_finished = job_name
+        with self.saved(".env").open("ab") as listing:
             listing.write(os.fsencode("".join(f"\0{n}={value}" for n, value in variables.items())))
 
     def absolute(self, path: str) -> Path:
@@ -181,150 +110,156 @@ class Terminal(ABC):
         """Returns where the runner can read a path on the page."""
         return self.workspace.view.locate(self.absolute(path))
 
-    def start(self, command: Command) -> Job:
+    # Running a job
+
+    def start(self, command: Command, typed_ahead: Sequence[str] = ()) -> Job:
+        """Only a shell with no console reads `typed_ahead`, from the file N.in."""
         name = str(next(self.workspace.job_numbers))
-        if self._shell is None or self._shell.poll() is not None:
-            self._shell = self._launch(name)
         script = self.jobs_folder / f"{name}{self.suffix}"
-        script.write_bytes(self.encode(command))
-        job = Job(command, script, *self.logs_of(script), self._shell)
+        is_new = self.shell is None or self.shell.poll() is not None
+        if is_new:
+            self._open_window(name)
+        output = self.output_for(script)
+        if self.console:
+            self.console.begin_command(output)
+        else:
+            lines = typed_ahead[: self.lines_read_by(command) or None]
+            script.with_suffix(".in").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        if is_new or self.shell is None:
+            self.shell = self._launch()
+        job = Job(command, script, output, self.shell)
+        script.write_bytes(self.script_for(job))
         self.send(job)
         return job
 
+    def output_for(self, script: Path) -> Output:
+        """Gives the job its own streams, to which the driver redirects its output."""
+        stdout, stderr, screen = (Log(script.with_suffix(s)) for s in (".out", ".err", ".screen"))
+        if self.console is None:
+            return Output(stdout, stderr)
+        self.console.renew_streams()
+        return Output(stdout, stderr, screen)
+
     def send(self, job: Job) -> None:
-        assert self._shell and self._shell.stdin
-        with suppress(OSError):  # a shell that has died is reported by `poll`
-            self._shell.stdin.write(self.request(job))
+        assert job.shell.stdin
+        with suppress(OSError):  # `poll` reports a shell that has died.
+            job.shell.stdin.write(self.request(job))
+
+    def request(self, job: Job) -> bytes:
+        """Returns the line that tells the driver to run the job."""
+        return f"{job.name}\n".encode()
+
+    def poll(self, job: Job) -> Outcome | None:
+        """Returns None while the job runs, and then its first failure or else its last status."""
+        if self.outcome_of(job) is None:
+            return None
+        if self.console:
+            self.console.end_command()
+        if job.rows(".status"):
+            self.last_finished = job.name
+        elif self.console is None:  # The shell has exited, and may have said why.
+            with job.output.stderr.path.open("ab") as stderr:
+                stderr.write(Log(self.shell_files.with_suffix(".err")).read(2000).encode())
+        job.printed_in_turn = job.output.size()
+        return self.outcome_of(job)
+
+    def outcome_of(self, job: Job) -> Outcome | None:
+        exit_status = job.shell.poll()
+        endings = job.outcomes(".status")
+        if exit_status is not None:
+            endings.append(Outcome(exit_status if exit_status >= 0 else 128 - exit_status))
+        return [*job.outcomes(".failed"), *endings][0] if endings else None
 
     def ask(self, text: str) -> Outcome | None:
         """Runs a command of the runner's own."""
         job = self.start(Command(1, text))
-        deadline = time.monotonic() + STARTUP_SECONDS
-        while (outcome := self.poll(job)) is None and time.monotonic() < deadline:
-            time.sleep(0.02)
-        return outcome
+        outcomes = (self.poll(job) for _ in ticks(STARTUP_SECONDS))
+        return next(filter(None, outcomes), None)
 
-    def collect_background(self) -> None:
-        if self.idle_command and self._shell and self._shell.poll() is None:
-            self.ask(self.idle_command)
-
-    def request(self, job: Job) -> bytes:
-        return f"{job.name}\n".encode()
-
-    def logs_of(self, script: Path) -> tuple[Log, Log]:
-        return Log(script.with_suffix(".out")), Log(script.with_suffix(".err"))
-
-    def console_logs(self) -> tuple[Log, Log]:
-        """The shell's own output, from now on."""
-        out, err = (self._console.with_suffix(suffix) for suffix in (".out", ".err"))
-        return Log(out, out.stat().st_size), Log(err, err.stat().st_size)
-
-    def poll(self, job: Job) -> Outcome | None:
-        outcome = self.outcome_of(job)
-        if job.rows(".status"):
-            self.last_finished = job
-            return self.outcome_of(job)
-        if outcome and outcome.status:  # the command was `exit` or `exec`, or no shell started
-            with job.stderr.path.open("ab") as stderr:
-                stderr.write(Log(self._console.with_suffix(".err")).read(2000).encode())
-        return outcome
-
-    def outcome_of(self, job: Job) -> Outcome | None:
-        """None while it runs."""
-        assert job.shell
-        exit_status = job.shell.poll()
-        if not (reported := job.failures(".status")) and exit_status is None:
-            return None
-        status = exit_status or 0
-        return [
-            *job.failures(".failed"),
-            *reported,
-            Outcome(status if status >= 0 else 128 - status),
-        ][0]
-
-    def late_failures(self, job: Job) -> list[Outcome]:
-        """Of what the job left running, or of the job itself if it was left to serve."""
-        ending = self.outcome_of(job) if job.holds_terminal else None
-        failures = job.failures(".failed") + job.failures(".background")
-        return [*failures, ending] if ending and ending.status else failures
-
-    def left_running(self, job: Job) -> bool:
-        """Whether something that the job started goes on, without its name in the environment."""
-        return any(self.processes.pid_exists(int(pid)) for pid in job.rows(".pids"))
-
-    def note_return(self, job: Job) -> None:
-        job.printed_in_turn = job.printed()
+    def lines_read_by(self, command: Command) -> int:
+        """Returns how many typed lines the shell itself reads, where it has no console."""
+        return 0
 
     def foreground(self, job: Job) -> set[psutil.Process]:
-        """The processes that the unfinished job is waiting for."""
+        """Returns the processes that the unfinished job is waiting for."""
         return {p for p in self.processes.alive() if variable_of(p, JOB_VARIABLE) == job.name}
 
-    def leave_to_server(self) -> None:
-        """Leaves this shell to the command in it. The next job gets a new one."""
-        assert self._shell and self._shell.stdin
-        self._shell.stdin.close()
-        self._shell = None
+    def leave_shell(self) -> None:
+        """Leaves the shell to whatever runs in it. The next job gets a new one."""
+        if self.console:
+            self.console.end_command()
+        if self.shell and self.shell.stdin:
+            self.shell.stdin.close()
+        self.shell = self.console = None
+
+    # The background
+
+    def collect_background(self) -> None:
+        if self.idle_command and self.shell and self.shell.poll() is None:
+            self.ask(self.idle_command)
+
+    def late_failures(self, job: Job) -> list[Outcome]:
+        """Returns the failures of what the job left running, and its own if it was left running."""
+        ending = self.outcome_of(job) if job.holds_terminal else None
+        failures = job.outcomes(".failed") + job.outcomes(".background")
+        return [*failures, ending] if ending and ending.status else failures
+
+    def cause_of(self, job: Job) -> str:
+        """Returns the text whose last line best explains why the job's background has failed."""
+        printed = job.printed()
+        return printed.stderr or printed.stdout
+
+    def left_running(self, job: Job) -> bool:
+        """Returns whether the driver knows of something that the job started and that goes on."""
+        if job.holds_terminal and self.outcome_of(job) is None:
+            return True
+        return any(self.processes.pid_exists(int(pid)) for pid in job.rows(".pids"))
+
+    # Starting and ending shells
+
+    def streams(self) -> tuple[Stream, Stream, Stream]:
+        """Returns the standard streams of a new shell that has a console."""
+        assert self.console
+        return subprocess.PIPE, self.console.keyboard.path, self.console.keyboard.path
 
     def close(self) -> None:
         """Reaps the shells, which `Processes.close` has ended."""
-        for shell in self._started:
-            assert shell.stdin
-            shell.stdin.close()
-            shell.poll()
+        self._closing.close()
 
-    @property
-    def pid(self) -> int:
-        assert self._shell
-        return self._shell.pid
+    def _open_window(self, name: str) -> None:
+        self.shell_files = self.jobs_folder / f"shell-{name}"
+        if self.has_console:
+            self.console = Console(self.processes.spawner)
+            self._closing.callback(self.console.close)
 
-    def _launch(self, name: str) -> Child:
-        self._console = self.jobs_folder / f"console-{name}"
+    def _launch(self) -> Child:
         folder, environment = self.launch_state()
-        with (
-            self._console.with_suffix(".out").open("ab") as stdout,
-            self._console.with_suffix(".err").open("ab") as stderr,
-        ):
-            if not self.workspace.view.locate(folder).is_dir():  # the page removed it
-                folder = self.workspace.root
-            shell = self.processes.start(
-                Order(self.launch_command(), folder, environment, stdout, stderr, self.descriptors)
-            )
-        self._started.append(shell)
+        if not self.workspace.view.locate(folder).is_dir():  # The page has removed it.
+            folder = self.workspace.root
+        with ExitStack() as files:
+            if self.console:
+                stdin, stdout, stderr = self.streams()
+            else:
+                paths = map(self.shell_files.with_suffix, (".out", ".err"))
+                stdout, stderr = (files.enter_context(path.open("ab")) for path in paths)
+                stdin = subprocess.PIPE
+            order = Order(self.launch_command(), folder, environment, stdout, stderr, stdin)
+            shell = self.processes.start(order)
+        self._closing.callback(shell.poll)
+        if shell.stdin:
+            self._closing.callback(shell.stdin.close)
         return shell
 
 
-def commands_of(
-    lines: Sequence[Line],
-    is_comment: Callable[[str], object],
-    is_complete: Callable[[Command], bool],
+def commands_in(
+    lines: Sequence[Line], shell: Shell, reads_status: re.Pattern[str]
 ) -> list[Command]:
-    """Gathers lines until they make a command. Comments and blank lines between commands go."""
-    commands = []
-    pending: list[Line] = []
-    for line in lines:
-        if not pending and is_comment(line.text):
-            continue
-        pending.append(line)
-        if is_complete(command := Command.of(pending)):
-            commands.append(command)
-            pending = []
-    return [*commands, Command.of(pending)] if pending else commands
-
-
-def joined_with_readers(
-    commands: list[Command], reads_status: Callable[[str], object]
-) -> list[Command]:
-    """Makes one job of a command and the next, where that looks at its status."""
-    joined: list[Command] = []
-    for command in commands:
-        if joined and reads_status(command.text.partition("\n")[0]):
-            line, text = joined.pop()
-            gap = max(1, command.line - line - text.count("\n"))
-            command = Command(line, text + "\n" * gap + command.text)
-        joined.append(command)
-    return joined
-
-
-def at_page_line(command: Command) -> str:
-    """The command after enough blank lines that a shell's messages give the page's numbers."""
-    return "\n" * (command.line - 1) + command.text + "\n"
+    """Splits a block into commands. One that looks at the status of the last is joined to it."""
+    commands: list[Command] = []
+    for command in map(Command.of, split_commands(lines, shell)):
+        if commands and reads_status.search(command.text.partition("\n")[0]):
+            earlier = commands.pop()
+            gap = "\n" * max(1, command.line - earlier.end_line)
+            command = Command(earlier.line, earlier.text + gap + command.text)
+        commands.append(command)
+    return commands

@@ -74,9 +74,7 @@ class _Setter(NamedTuple):
 
     @property
     def has_run(self) -> bool:
-        """A Python block that fails keeps none of its names."""
-        is_lost = self.turn.has_failed and self.mention.scope is Scope.PYTHON
-        return self.mention.line < self.turn.ran_before and not is_lost
+        return self.mention.line < self.turn.ran_before
 
 
 class UnsetVariables:

@@ -35,6 +35,17 @@ _WINDOWS_FOLDERS = {
     "PUBLIC": "users/Public",
 }
 
+# With these, programs print plain text as it comes, and no pager waits for a key.
+_PLAIN_OUTPUT = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8",
+    "LESS": "--dumb --QUIT-AT-EOF --no-init",
+    "MORE": "-e",
+    **({} if os.name == "nt" else {"PAGER": "cat", "GIT_PAGER": "cat"}),
+}
+
 
 def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -127,10 +138,7 @@ class Workspace:
             "TMPDIR": str(self.temporary),
             "PWD": str(self.folder),
             "GIT_CEILING_DIRECTORIES": str(self.root),  # the temporary folder may be in a checkout
-            # Output goes to files, where Python would not otherwise write as to a terminal.
-            "PYTHONUNBUFFERED": "1",
-            "PYTHONIOENCODING": "utf-8",
-            "NO_COLOR": "1",
+            **_PLAIN_OUTPUT,
             ROUTE_VARIABLE: self.id,
         }
 

@@ -1,19 +1,16 @@
-# Usage: bash driver.sh JOBS_FOLDER TERMINAL_DESCRIPTOR SHIMS_FOLDER [JOB_TO_RESUME_AFTER]
-# Reads a job's name N from standard input, runs N.sh in this very shell, and writes N.out, N.err,
-# N.env, N.state and, last, N.status. N.failed has the status and the line of each command that
-# failed, N.background of each that failed in the background, and N.pids the ids of those.
+# Usage: bash -m driver.sh JOBS_FOLDER SHIMS_FOLDER JOB_TO_RESUME_AFTER, with a terminal as stderr.
+# Each line of standard input names a job N, and the terminals for its stdout and stderr. The driver
+# runs N.sh in this very shell, and writes N.env, N.state and, last, N.status.
 # It must work under whatever options and IFS the page has set.
 
 runthrough_jobs=$1
-runthrough_tty=$2
-runthrough_shims=$3
-runthrough_resume=$4
+runthrough_shims=$2
+runthrough_resume=$3
+runthrough_last_word=
 set --
-exec 97<&0 </dev/null
+exec 97<&0 <&2 >/dev/null 2>&1
 
-# As at a prompt: aliases, and job control.
-shopt -s expand_aliases extglob
-set -m
+shopt -s expand_aliases extglob # as at a prompt
 
 source "${BASH_SOURCE%/*}/probes.sh"
 
@@ -59,15 +56,13 @@ else
     done
 fi
 
-while IFS=' ' builtin read -r -u 97 RUNTHROUGH_JOB runthrough_wishes; do
-    # The page is going to wait for a job by name, and may handle its status then.
-    [[ $runthrough_wishes == *awaited* ]] && runthrough_awaited=1 || runthrough_awaited=
+# With runthrough_awaited, the page is going to wait for a job by name, and may handle its status.
+while IFS=' ' builtin read -r -u 97 RUNTHROUGH_JOB runthrough_{stdout,stderr,awaited}; do
     runthrough_job=$runthrough_jobs/$RUNTHROUGH_JOB
     export RUNTHROUGH_JOB RUNTHROUGH_FILES=$runthrough_job
-    if [[ $runthrough_wishes == *tty* ]]; then exec <&"$runthrough_tty"; else exec </dev/null; fi
     runthrough_watch_curl
-    runthrough_restore && :
-    builtin source "$runthrough_job.sh" >>"$runthrough_job.out" 2>>"$runthrough_job.err"
+    runthrough_restore "$runthrough_last_word" && : "$_" # This sets $? and $_.
+    builtin source "$runthrough_job.sh" 1<>"$runthrough_stdout" 2<>"$runthrough_stderr"
     runthrough_status=$?
     [[ $runthrough_awaited ]] || runthrough_collect
     runthrough_save_state || :

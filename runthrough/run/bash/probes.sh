@@ -96,6 +96,7 @@ runthrough_lost_reader() {
     23 | 120) return ;;                                   # curl's and Python's
     1) [[ -e $RUNTHROUGH_FILES.piped ]] && return ;; # see sitecustomize.py
     esac
+    builtin printf '\a' >/dev/tty # This returns once all earlier output is logged: see console.py.
     case $(<"$RUNTHROUGH_FILES.err") in
     *[Bb]roken\ [Pp]ipe* | *EPIPE* | *"by signal 13"*) return 0 ;;
     esac

@@ -16,7 +16,6 @@ from runthrough.syntax.syntax import Body, Chain, Command, Compound, Pipeline
 READS_STATUS = re.compile(r"\bif\s+(?:not\s+)?errorlevel\b|[%!]errorlevel[%!]", re.IGNORECASE)
 # These are set to a line's number while a program runs whose status cmd will not see.
 PIPED_VARIABLE, STARTED_VARIABLE = "RUNTHROUGH_PIPED", "RUNTHROUGH_STARTED"
-NotUnderstood = CannotProbe
 
 _QUESTIONS = ("where", "find", "findstr", "fc")
 _READS_OUTPUT = re.compile(r"\sin\s*\(\s*['`](.*)['`]\s*\)")  # of a command, in `for /f`

@@ -13,6 +13,7 @@ from typing import Any
 from runthrough.run.docker.daemon import DAEMON_ERRORS
 from runthrough.run.docker.filter import Filter
 from runthrough.run.docker.scope import Scope
+from runthrough.run.polling import ticks
 from runthrough.run.servers.ports import listeners
 from runthrough.run.workspace import Workspace, find_program
 from runthrough.syntax.guessing import UNIX_SHELLS
@@ -38,8 +39,8 @@ class Container:
     follower: threading.Thread | None = None
 
     @property
-    def crashed(self) -> bool:
-        """Whether it failed by itself, with no `docker run` in the foreground to say so."""
+    def has_crashed(self) -> bool:
+        """Returns whether it failed by itself, with no attached `docker run` to report that."""
         return bool(self.exit_status) and not self.was_stopped and not self.attached
 
     def log(self) -> str:
@@ -74,11 +75,12 @@ class Containers:
 
     def refresh(self) -> None:
         """Waits for the news of those that have just ended, which comes by another connection."""
-        running, deadline = self.running(), time.monotonic() + 5
+        running = self.running()
         for container in self.all():
             is_due = container.follower and container not in running
-            while is_due and container.exit_status is None and time.monotonic() < deadline:
-                time.sleep(0.02)
+            for _ in ticks(5 if is_due else 0):
+                if container.exit_status is not None:
+                    break
 
     def published_ports(self) -> dict[int, Container]:
         published: dict[int, Container] = {}
@@ -137,7 +139,7 @@ class Containers:
                     continue
                 if action == "attach":
                     container.attached = True
-                elif action == "start" and not container.crashed:  # else `--restart` hides it
+                elif action == "start" and not container.has_crashed:  # else `--restart` hides it
                     container.exit_status, container.was_stopped = None, False
                     container.follower = threading.Thread(
                         target=self._follow_log, args=(container,), daemon=True

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 WILDCARD = "..."
@@ -13,6 +13,11 @@ _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?")
 # A run of table rows, each with a number as its first column.
 ROWS = re.compile(r"(?:^[ \t]*\d+(?:  |\t).*(?:\n|\Z))+", re.MULTILINE)
 JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\.\.\.|[-+\w]+(?:\.\d[-+\w]*)?|\S')
+_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*[\s\S]*?\*/|(?<=\s)#.*')
+# The frames of a traceback name the reader's own files, so only its last line is compared.
+_TRACEBACK = re.compile(r"(Traceback \(most recent call last\):\n)(?:[ \t]+.*\n|\.\.\.\n)*")
+# The length of a horizontal rule depends on the width of the terminal.
+_RULE = re.compile(r"([-=_─━═])\1{3,}")
 _NOT_JSON = object()
 _QUOTED_LENGTH = 120
 
@@ -20,8 +25,11 @@ _QUOTED_LENGTH = 120
 def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | None:
     """The first way in which the real output is not what the page shows, in words."""
     shown_json, real_json = parse_shown_json(shown), parse_json(real)
+    if not is_json(real_json):  # It may be one document on each line.
+        shown_json, real_json = (parse_json_lines(shown, parse_shown_json), parse_json_lines(real))
     if is_json(shown_json) and is_json(real_json):
         return json_difference(shown_json, real_json, varies)
+    shown, real = (_TRACEBACK.sub(r"\1", text) for text in (shown.replace("<BLANKLINE>", ""), real))
     if NUMBERED_ROWS in varies:
         shown, real = (ROWS.sub("(numbered rows)\n", text) for text in (shown, real))
     if text_matches(shown, real, varies):
@@ -48,8 +56,14 @@ def text_matches(shown: str, real: str, varies: Collection[str] = ()) -> bool:
     return _matches(shown, _comparable(real, varies), varies)
 
 
+def shows_line(shown: str, line: str) -> bool:
+    """Returns whether the page shows that line in words, and not only by a wildcard."""
+    rows = (row for row in _lines(shown) if row.replace("…", "").strip("."))
+    return any(text_matches(row, line) for row in rows)
+
+
 def _comparable(text: str, varies: Collection[str]) -> str:
-    text = " ".join(text.replace("…", WILDCARD).split())
+    text = _RULE.sub(r"\1\1\1\1", " ".join(text.replace("…", WILDCARD).split()))
     return _NUMBER.sub("0", text) if NUMBERS in varies else text
 
 
@@ -70,7 +84,17 @@ def _matches(shown: str, real: str, varies: Collection[str]) -> bool:
 
 
 def parse_shown_json(shown: str) -> Any:
-    return parse_json(_with_quoted_wildcards(shown))
+    return parse_json(_with_quoted_wildcards(_COMMENT_OR_STRING.sub(r"\1", shown)))
+
+
+def parse_json_lines(text: str, parse: Callable[[str], Any] | None = None) -> Any:
+    """Returns a list with the document on each line, if every line holds one or `...`."""
+    documents = []
+    for line in _lines(text):
+        documents.append((parse or parse_json)(line))
+        if not is_json(documents[-1]) and documents[-1] != WILDCARD:
+            return _NOT_JSON
+    return documents or _NOT_JSON
 
 
 def _with_quoted_wildcards(shown: str) -> str:

@@ -5,32 +5,34 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from runthrough.pages import Page
+from runthrough.pages import Block, Page
+from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.trees import tree_of
-from runthrough.run.folders import redraw, tree_differences
+from runthrough.run.logs import LEFT_OUT, MAX_OUTPUT_BYTES, Printed
 from runthrough.run.options import Options
 from runthrough.run.outputs import updates
-from runthrough.run.outputs.matching import difference
+from runthrough.run.outputs.folders import redraw, tree_differences
+from runthrough.run.outputs.matching import WILDCARD, difference
 from runthrough.run.outputs.temporary_paths import with_wildcards
-from runthrough.run.results import Failure, NotCompared, RouteResult
+from runthrough.run.results import Failure, Mismatch, NotCompared, RouteResult
 from runthrough.run.session import Session
 from runthrough.run.stand_ins.answers import output_fault
 from runthrough.run.stand_ins.route import StandIns
-from runthrough.run.terminal import LEFT_OUT, MAX_OUTPUT_BYTES
 from runthrough.run.traffic.log import Request
 
-MAX_COMPARED_BYTES = 40_000_000  # comparing takes many times as much memory
+MAX_COMPARED_BYTES = 40_000_000  # Comparing takes many times as much memory.
+TOO_LONG = "the output is too long to compare"
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=[/\\]|$)", re.I)
 
 
-class Printed(NamedTuple):
-    """One command's stdout and stderr. Only the masked pair may reach a report or a page."""
+class Real(NamedTuple):
+    """What one command did. Its secrets are not masked yet."""
 
-    real: tuple[str, str]
-    masked: tuple[str, str]
-    requests: Sequence[Request] = ()  # that it sent
+    printed: Printed
+    requests: Sequence[Request]
+    is_unfinished: bool  # It is a server, or was interrupted, so the page may show only its start.
 
 
 class _Declined(Exception):
@@ -51,61 +53,72 @@ class Shown:
         self._result = result
         self._options = options
         self._stand_ins = stand_ins
+        self._rows: dict[Block, dict[int, str]] = {}  # of each updated transcript, by line
 
-    def compare_output(self, step: Step, text: str, printed: list[Printed]) -> None:
-        text = self._options.values.fill(text)
-        shown = self._options.secrets.mask(text)
-        candidates = _candidates([each.masked for each in printed])
-        real = next((each for each in candidates if not difference(shown, each, step.varies)), None)
+    def compare_output(self, step: Step, lines: Sequence[Line], commands: list[Real]) -> None:
+        """`lines` are those of the step's block that show what the commands print."""
+        mask = self._options.secrets.mask
+        text = self._options.values.fill("".join(line.text + "\n" for line in lines))
+        shown = mask(text)
+        candidates = _candidates([each.printed.changed(mask) for each in commands])
+        more = WILDCARD if commands and commands[-1].is_unfinished else ""
+        real = next((c for c in candidates if not difference(shown + more, c, step.varies)), None)
         if real is None:
             # A mask may have broken what matches: a number in JSON, or a word before `...`.
-            unmasked = _candidates([each.real for each in printed])
+            unmasked = _candidates([each.printed for each in commands])
             is_masked = (text, unmasked) != (shown, candidates)
-            if is_masked and not all(difference(text, each, step.varies) for each in unmasked):
+            if is_masked and not all(difference(text + more, c, step.varies) for c in unmasked):
                 return
-            if self._stand_ins and self._stand_ins.are_used:
-                requests = [request for each in printed for request in each.requests]
-                command = (step.after or step.block).text
-                fault = output_fault(command, shown, candidates, step.varies, requests)
-            else:
-                fault = difference(shown, candidates[0], step.varies)
-            if not fault:
-                return
-            shown, real = self._fail_or_update(step, shown, candidates, fault)
-        refreshes = step.varies and not self._options.keeps_varying
-        if refreshes and step.block.line in self._options.updatable:
-            with suppress(_Declined):  # the block is right as it stands
-                _require_rewritable(step, [real])
-                if (text := updates.with_real_values(shown, real, step.varies)) != shown:
-                    self._update(step, text)
-
-    def _fail_or_update(
-        self, step: Step, shown: str, candidates: list[str], fault: str
-    ) -> tuple[str, str]:
-        """Returns the block's new text, and the output from which it comes."""
-        line = step.block.line + 1
-        if any(LEFT_OUT in each for each in candidates):
-            reason = f"the output is too long to compare: over {MAX_COMPARED_BYTES:,} bytes"
-            self._result.warn(line, "output", reason)
-            raise NotCompared(reason)
-        related = (step.after.line + 1,) if step.after else ()
-        with self._updating(step, Failure("output", line, fault, related)):
-            _require_rewritable(step, candidates)
-            real = updates.closest(shown, candidates)
-            text = updates.refreshed(shown, real, step.varies)
-            self._update(step, text)
-        return text, real
+            if fault := self._fault(step, shown + more, candidates, commands):
+                self._fail_or_update(step, lines, shown, candidates, fault)
+        elif not more:
+            self._refresh_varying(step, lines, shown, real)
 
     def compare_tree(self, step: Step) -> None:
         root = tree_of(step.block)
         assert root
-        name = _HOME.sub(lambda _: str(self._session.shell.workspace.home), root.name)
+        name = _HOME.sub(lambda _: str(self._session.workspace.home), root.name)
         folder = self._session.shell.locate(name)
         if fault := next(tree_differences(root, folder), None):
-            with self._updating(step, Failure("tree", fault.number, fault.text)):
+            with self._updating(step, Mismatch("tree", fault.number, fault.text)):
                 if not folder.is_dir():
                     raise _Declined("there is no folder to draw")
-                self._update(step, "\n".join([root.name + root.remark, *redraw(root, folder)]))
+                rows = [root.name + root.remark, *redraw(root, folder)]
+                self._update(step, step.block.lines, "\n".join(rows))
+
+    def _fault(
+        self, step: Step, shown: str, candidates: list[str], commands: list[Real]
+    ) -> str | None:
+        if any(LEFT_OUT in each for each in candidates):
+            raise NotCompared(f"{TOO_LONG}: over {MAX_COMPARED_BYTES:,} bytes")
+        if self._stand_ins and self._stand_ins.are_used:
+            requests = [request for each in commands for request in each.requests]
+            code = (step.after or step.block).text
+            return output_fault(code, shown, candidates, step.varies, requests)
+        return difference(shown, updates.closest(shown, candidates), step.varies)
+
+    def _fail_or_update(
+        self, step: Step, lines: Sequence[Line], shown: str, candidates: list[str], fault: str
+    ) -> None:
+        line = lines[0].number if lines else step.block.line + 1
+        related = (step.after.line + 1,) if step.after else ()
+        mismatch = Mismatch("output", line, fault, related)
+        if any(not difference(shown, each, ["numbers"]) for each in candidates):
+            mismatch.fix = "varies numbers"
+        with self._updating(step, mismatch):
+            real = updates.closest(shown, candidates)
+            _require_short(real)
+            text = updates.refreshed(shown, real, step.varies)
+            self._update(step, lines, text)
+            self._refresh_varying(step, lines, text, real)
+
+    def _refresh_varying(self, step: Step, lines: Sequence[Line], shown: str, real: str) -> None:
+        is_due = step.varies and not self._options.keeps_varying
+        if is_due and step.block.line in self._options.updatable:
+            with suppress(_Declined):  # The block is right as it stands.
+                _require_short(real)
+                if (text := updates.with_real_values(shown, real, step.varies)) != shown:
+                    self._update(step, lines, text)
 
     @contextmanager
     def _updating(self, step: Step, failure: Failure) -> Iterator[None]:
@@ -118,31 +131,39 @@ class Shown:
             failure.message += f"; --update left the block alone, because {reason}"
             raise failure from None
 
-    def _update(self, step: Step, text: str) -> None:
+    def _update(self, step: Step, lines: Sequence[Line], text: str) -> None:
         block, mask = step.block, self._options.secrets.mask
-        if self._options.values.fill(block.text) != block.text:
+        old = "".join(line.text + "\n" for line in lines)
+        if self._options.values.fill(old) != old:
             raise _Declined("it would lose its placeholders")
         # A line that the author wrote stays, even if a secret happens to be one of its words.
-        written = {mask(line.text): line.text for line in block.lines}
+        written = {mask(line.text): line.text for line in lines}
         text = "".join(written.get(row, row) + "\n" for row in mask(text).splitlines())
-        text = with_wildcards(text, self._session.shell.workspace, self._page.path)
-        if reason := updates.why_keep(step, text):
-            raise _Declined(reason)
-        if not updates.can_rewrite(self._page, block, text):
+        text = with_wildcards(text, self._session.workspace, self._page.path)
+        if step.kind in (Kind.OUTPUT, Kind.TREE):
+            if reason := updates.why_keep(step, text):
+                raise _Declined(reason)
+            rows = {block.line: text}
+        else:
+            rows = self._rows.get(block) or {n: row + "\n" for n, row in block.lines}
+            rows = rows | updates.rows_in_transcript(block, lines, text)
+        if not updates.can_rewrite(self._page, block, "".join(rows.values())):
             raise _Declined("it is in another file, or the new text would end it or be run")
-        self._result.updates[block.line] = text
+        self._rows[block] = rows
+        self._result.updates[block.line] = "".join(rows.values())
 
 
-def _candidates(streams: list[tuple[str, str]]) -> list[str]:
-    """The page may show what the whole block prints or its last command, stderr or not."""
-    stdout = "".join(out for out, _ in streams)
-    both = "".join(out + err for out, err in streams)
-    last = filter(str.strip, streams[-1] if streams else ())
-    return list(dict.fromkeys([stdout if stdout.strip() else both, both, *last]))
+def _candidates(commands: list[Printed]) -> list[str]:
+    """A page may show what all the commands print or only the last, and may leave out stderr."""
+    texts = []
+    for some in (commands, commands[-1:]):
+        texts.append("".join(each.stdout for each in some))
+        texts.append("".join(each.screen for each in some))
+        if not all(each.is_in_order for each in some):
+            texts.append("".join(each.stderr + each.stdout for each in some))
+    return list(dict.fromkeys(filter(str.strip, texts))) or [""]
 
 
-def _require_rewritable(step: Step, outputs: list[str]) -> None:
-    if step.kind is not Kind.OUTPUT:
-        raise _Declined("it holds commands too")
-    if max(map(len, outputs)) > MAX_OUTPUT_BYTES:
+def _require_short(output: str) -> None:
+    if len(output) > MAX_OUTPUT_BYTES:
         raise _Declined(f"the output is longer than {MAX_OUTPUT_BYTES:,} characters")

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+import textwrap
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher, get_close_matches
 from typing import Any
 
@@ -11,8 +12,9 @@ from runthrough.pages import Block, Page, parse_page
 from runthrough.pages.editing import block_changes, changed_text
 from runthrough.pages.files import write_text
 from runthrough.pages.formats import read_source
-from runthrough.plan.routes import routes_of
-from runthrough.plan.steps import Step, is_called_output
+from runthrough.pages.model import Line
+from runthrough.plan.routes import Walkthrough
+from runthrough.plan.steps import Step
 from runthrough.run.outputs.matching import (
     JSON_TOKEN,
     NUMBERED_ROWS,
@@ -44,7 +46,7 @@ def why_keep(step: Step, text: str) -> str | None:
     advice = "if it is this command's output, mark it with the `output` directive"
     if not text.replace(WILDCARD, "").strip():
         return f"it would lose all its text; {advice}"
-    if step.varies or (step.after and is_called_output(step.after, block)):
+    if step.varies or step.is_labelled_output:
         return None
     is_shorter = len(text.strip().splitlines()) < len(old.strip().splitlines())
     is_long = len(_WORD.findall(old)) > _FEW_WORDS
@@ -101,11 +103,20 @@ def can_rewrite(page: Page, block: Block, text: str) -> bool:
     expected = [(text if each is block else each.text).split() for each in page.blocks]
     changed = parse_page(changed_text(page, changes), page.path)
     is_intact = [each.text.split() for each in changed.blocks] == expected
-    return is_intact and _step_counts(changed) == _step_counts(page)
+    return is_intact and _scripts(changed) == _scripts(page)
 
 
-def _step_counts(page: Page) -> list[int]:
-    return [len(route.steps) for route in routes_of(page)]
+def _scripts(page: Page) -> list[list[str]]:
+    return [[step.script for step in route.steps] for route in Walkthrough(page).systems]
+
+
+def rows_in_transcript(block: Block, lines: Sequence[Line], text: str) -> dict[int, str]:
+    """Returns the new text of each line of one command's output. The first takes it all."""
+    written = next(row for number, row in block.lines if number == lines[0].number)
+    margin = written.removesuffix(lines[0].text)
+    shown = [line.number for line in lines if line.text.strip()]
+    replaced = {line.number: "" for line in lines if line.number <= shown[-1]}
+    return replaced | {lines[0].number: textwrap.indent(text, margin)}
 
 
 def rewrite(page: Page, updates: Mapping[int, str]) -> None:

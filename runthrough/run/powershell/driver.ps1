@@ -70,9 +70,23 @@ function Show-RunthroughError($record) {
 }
 
 function Read-RunthroughJob {
-    while (-not ($name = $RunthroughReader.ReadLine())) { [Threading.Thread]::Sleep(15) }
-    if ($name -ne 'exit') { $name }
+    while (-not ($name = $RunthroughReader.ReadLine())) { [Threading.Thread]::Sleep(5) }
+    $name
 }
+
+# The host's own would ask the terminal where its cursor is. On Windows, the answers are in N.in.
+function Read-Host($Prompt, [switch]$AsSecureString, [switch]$MaskInput) {
+    if ($Prompt) { [Console]::Error.Write("$(@($Prompt) + $args): ") }
+    if (-not $script:RunthroughKeyboard) {
+        $source = if (Test-Path -LiteralPath "$RunthroughJob.in") { "$RunthroughJob.in" } else { '/dev/tty' }
+        $script:RunthroughKeyboard = New-Object IO.StreamReader ([IO.File]::Open($source, 'Open', 'Read', 'ReadWrite'))
+    }
+    $answer = "$($script:RunthroughKeyboard.ReadLine())"
+    if ($AsSecureString) { ConvertTo-SecureString $answer -AsPlainText -Force } else { $answer }
+}
+
+# Only Windows has execution policies, and elsewhere the cmdlet refuses to set one.
+if ($IsLinux -or $IsMacOS) { function Set-ExecutionPolicy {} }
 
 $RunthroughReader = New-Object IO.StreamReader ([IO.File]::Open($RunthroughQueue, 'Open', 'Read', 'ReadWrite'))
 . (Join-Path $PSScriptRoot 'probes.ps1')
@@ -96,6 +110,7 @@ while ($env:RUNTHROUGH_JOB = Read-RunthroughJob) {
     $RunthroughRedirects = $PSVersionTable.PSVersion.Major -le 5 -and $RunthroughCode -match '[2*]>'
     $ErrorActionPreference = if ($RunthroughRedirects) { 'Continue' } else { 'Stop' }
     $global:LASTEXITCODE = 0
+    $script:RunthroughKeyboard = $null
     $global:RunthroughTested = $false
     try {
         . "$RunthroughJob.ps1" | Out-Default

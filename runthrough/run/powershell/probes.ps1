@@ -121,9 +121,3 @@ function Add-RunthroughProbes([string]$code) {
     foreach ($offset in $offsets) { $code = $code.Insert($offset, $probes[$offset]) }
     $code
 }
-
-# "Press Enter to go on" keeps no answer, so the lack of one is no failure.
-function Read-Host {
-    if ($MyInvocation.Line -match '^\s*(\$null\s*=\s*)?Read-Host\b') { return }
-    Microsoft.PowerShell.Utility\Read-Host @args
-}

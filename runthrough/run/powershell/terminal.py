@@ -2,23 +2,22 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
 from runthrough.pages.model import Line
 from runthrough.run.cmd.wine.detection import surrounding_wine, with_windows_builds
-from runthrough.run.terminal import (
-    Command,
-    Job,
-    Log,
-    ShellState,
-    Terminal,
-    at_page_line,
-)
+from runthrough.run.jobs import Command, Job, Outcome
+from runthrough.run.logs import Log, Output
+from runthrough.run.spawning import Stream
+from runthrough.run.terminal import ShellState, Terminal
 from runthrough.run.workspace import find_program
 
 DRIVER = Path(__file__).with_name("driver.ps1")
+
+_KEEPS_AN_ANSWER = re.compile(r"\$(?!null\b)[\w:]+\s*=\s*\(?Read-Host\b", re.IGNORECASE)
 
 
 def find_powershell() -> str | None:
@@ -60,43 +59,59 @@ class PowerShell(Terminal):
             find_powershell() or "pwsh",
             *("-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass"),
             *("-File", str(DRIVER), str(self.jobs_folder), str(self._queue())),
-            *([self.last_finished.name] if self.last_finished else []),
+            *([self.last_finished] if self.last_finished else []),
         ]
 
     def launch_state(self) -> ShellState:
         folder, environment = super().launch_state()
-        return ShellState(folder, self.workspace.windows_profile() | environment)
+        # Windows spells it so, and only there does PowerShell ignore the case of a variable.
+        path = {} if os.name == "nt" else {"Path": environment["PATH"]}
+        return ShellState(folder, self.workspace.windows_profile() | environment | path)
+
+    def streams(self) -> tuple[Stream, Stream, Stream]:
+        assert self.console
+        return self.console.keyboard.path, self.console.stdout.path, self.console.stderr.path
+
+    def output_for(self, script: Path) -> Output:
+        """All jobs share the shell's streams: a redirection changes how it treats stderr."""
+        if self.console:
+            return Output(*(Log(script.with_suffix(each)) for each in (".out", ".err", ".screen")))
+        logs = (Log(self.shell_files.with_suffix(each)) for each in (".out", ".err"))
+        return Output(*(Log(log.path, start=log.size()) for log in logs))
+
+    def script_for(self, job: Job) -> bytes:
+        # Without the byte order mark, 5.1 reads a script in the system's legacy code page.
+        return job.command.at_page_line.encode("utf-8-sig")
 
     def send(self, job: Job) -> None:
-        """Through a file: the programs that PowerShell starts would read its standard input."""
-        assert job.shell and job.shell.stdin
-        job.shell.stdin.close()
+        """Jobs go through a file, since the programs that PowerShell starts share its input."""
+        if job.shell.stdin:
+            job.shell.stdin.close()
         with self._queue().open("ab") as queue:
             queue.write(self.request(job))
 
-    def leave_to_server(self) -> None:
-        with self._queue().open("ab") as queue:
-            queue.write(b"exit\n")
-        super().leave_to_server()
+    def poll(self, job: Job) -> Outcome | None:
+        outcome = super().poll(job)
+        if outcome and self.console is None:
+            job.printed_in_turn = math.inf  # What follows in those logs belongs to the next jobs.
+        return outcome
 
-    def _queue(self) -> Path:
-        path = self._console.with_suffix(".queue")
-        path.touch()
-        return path
+    def lines_read_by(self, command: Command) -> int:
+        return len(_KEEPS_AN_ANSWER.findall(command.text))
 
-    def encode(self, command: Command) -> bytes:
-        # Without the byte order mark, 5.1 reads a script in the system's legacy code page.
-        return at_page_line(command).encode("utf-8-sig")
+    def cause_of(self, job: Job) -> str:
+        """The error of a PowerShell job is in no log."""
+        return Log(job.file(".cause")).read() or super().cause_of(job)
 
     def own_variables(self) -> dict[str, str]:
         """The state is a table of tables, as Export-Clixml writes them."""
-        state = ElementTree.fromstring(self.saved_state() or b"<Objs/>")
+        if not self.saved(".state").exists():
+            return {}
+        state = ElementTree.parse(self.saved(".state"))
         entries = state.iterfind("./{*}Obj/{*}DCT/{*}En/{*}Obj/{*}DCT/{*}En")
         return {key.text or "": "".join(value.itertext()) for key, value in entries}
 
-    def logs_of(self, script: Path) -> tuple[Log, Log]:
-        # Redirecting inside PowerShell would change how it treats a program's stderr.
-        return self.console_logs()
-
-    def note_return(self, job: Job) -> None:
-        job.printed_in_turn = math.inf  # what follows in those logs is the next jobs'
+    def _queue(self) -> Path:
+        path = self.shell_files.with_suffix(".queue")
+        path.touch()
+        return path

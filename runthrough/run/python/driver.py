@@ -1,114 +1,104 @@
-"""Usage: python python_driver.py JOBS_FOLDER FOLDER_OF_PYTEST_EXAMPLES
+"""Usage: python driver.py JOBS_FOLDER
 
-Runs a route's Python blocks in one namespace. For each job N on standard input it runs N.py,
-and writes N.out, N.err and, last, N.status: the exit status and the line that failed.
+Runs a route's Python blocks in one `__main__` module. For each job N on standard input, it runs
+N.py and then writes N.status, with the exit status and the line that failed.
 This is the page's interpreter, where runthrough need not be installed.
 """
 
 from __future__ import annotations
 
+import ast
 import importlib
 import json
 import os
 import runpy
+import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-Namespace = dict[str, Any]
-Runner = Callable[[Path, Namespace], Namespace]
-
-_BESIDE = Path(__file__).parent.parent / "traffic"
+_TRAFFIC = Path(__file__).parent.parent / "traffic"
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def load_runner(library: str) -> Runner:
-    """pytest-examples, borrowed from the runner without lending the page its other packages."""
-    before = set(sys.modules)
-    sys.path.append(library)
-    try:
-        from pytest_examples import CodeExample
-        from pytest_examples.config import ExamplesConfig
-        from pytest_examples.run_code import run_code
-    except Exception:  # installed for another version of Python than the page's
-        return lambda script, names: runpy.run_path(str(script), names, "__main__")
-    finally:
-        sys.path.pop()
-        if library not in sys.path:
-            for name in set(sys.modules) - before:
-                if (getattr(sys.modules[name], "__file__", None) or "").startswith(library):
-                    del sys.modules[name]
+class Main:
+    """The module in which the page's code runs."""
 
-    def run(script: Path, names: Namespace) -> Namespace:
-        return run_code(
-            example=CodeExample.create(script.read_text("utf-8"), path=script),
-            python_file=script,
-            loader=None,
-            config=ExamplesConfig(),
-            enable_print_mock=False,
-            print_callback=None,
-            include_print=None,
-            module_globals=names,
-            call=None,
-        )[1]
+    def __init__(self) -> None:
+        self._module = sys.modules["__main__"] = ModuleType("__main__")
+        self._definitions: list[str] = []  # the source of those in earlier blocks
 
-    return run
+    def run(self, script: Path, is_example: bool) -> str:
+        """Returns the row for N.status."""
+        try:
+            self._execute(script, "single" if is_example else "exec")
+        except SystemExit as request:
+            if request.code is None or isinstance(request.code, int):
+                return str(int(request.code or 0))
+            print(request.code, file=sys.stderr)
+            return "1"
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if Path(frame.filename).parent == script.parent]
+            lines = [
+                *traceback.format_list(own),
+                *traceback.format_exception_only(type(error), error),
+            ]
+            print("Traceback (most recent call last):\n", *lines, sep="", end="", file=sys.stderr)
+            numbers = [frame.lineno for frame in own if frame.filename == str(script)]
+            return f"1 {numbers[-1] if numbers else getattr(error, 'lineno', None) or ''}"
+        return "0"
 
+    def _execute(self, script: Path, mode: str) -> None:
+        source = script.read_text("utf-8")
+        statements = ast.parse(source, str(script)).body
+        self._write_for_workers(script.with_suffix(".main.py"), source)
+        if statements:
+            exec(compile(source, str(script), mode, dont_inherit=True), vars(self._module))
+        self._definitions += [ast.unparse(s) for s in statements if isinstance(s, _DEFINITIONS)]
 
-def redirect(descriptor: int, path: Path | str, mode: str) -> None:
-    with Path(path).open(mode) as file:
-        os.dup2(file.fileno(), descriptor)
-
-
-def run_job(run: Runner, script: Path, names: Namespace) -> str:
-    try:
-        names.update(run(script, names))
-    except SystemExit as request:
-        if isinstance(request.code, int | None):
-            return str(request.code or 0)
-        print(request.code, file=sys.stderr)
-        return "1"
-    except Exception as error:
-        # Not `extract_tb`, which misreads the frames that pytest-examples makes up.
-        own = [
-            traceback.FrameSummary(str(script), line, frame.f_code.co_name)
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if frame.f_code.co_filename == str(script)
-        ]
-        message = traceback.format_exception_only(type(error), error)
-        print(*traceback.format_list(own), *message, sep="", end="", file=sys.stderr)
-        return f"1 {own[-1].lineno if own else getattr(error, 'lineno', None) or ''}"
-    return "0"
+    def _write_for_workers(self, file: Path, source: str) -> None:
+        """A process that `multiprocessing` spawns finds its function by running `__file__`."""
+        pieces = [*self._definitions, source]
+        file.write_text("".join(f"exec({piece!a})\n" for piece in pieces), "ascii")
+        self._module.__file__ = str(file)
 
 
-def note_failures_of_threads(jobs_folder: str) -> None:
+def redirect(descriptor: int, path: str) -> None:
+    flags = os.O_RDWR | os.O_CREAT | (os.O_APPEND if descriptor else 0)
+    opened = os.open(path, flags | getattr(os, "O_BINARY", 0))
+    os.dup2(opened, descriptor)
+    os.close(opened)
+
+
+def report_failures_of_threads(jobs_folder: str) -> None:
     """A thread that dies prints its traceback, and the block goes on."""
     show = threading.excepthook
 
-    def note(death: threading.ExceptHookArgs) -> None:
+    def report(death: threading.ExceptHookArgs) -> None:
         show(death)
         if death.exc_type is not SystemExit:
             with Path(jobs_folder, os.environ["RUNTHROUGH_JOB"] + ".background").open("a") as file:
                 file.write("1\n")
 
-    threading.excepthook = note
+    threading.excepthook = report
 
 
-def main(jobs_folder: str, library: str) -> None:
-    jobs = os.fdopen(os.dup(0), "rb")
-    redirect(0, os.devnull, "rb")
+def main(jobs_folder: str) -> None:
+    requests = os.fdopen(os.dup(0), "rb")
     sys.path[0] = ""  # the current folder, as in an interactive session
     sys.argv = [""]
-    run = load_runner(library)
-    if "sitecustomize" not in sys.modules or str(_BESIDE) not in os.environ.get("PYTHONPATH", ""):
-        runpy.run_path(str(_BESIDE / "watch.py"))["watch_sockets"]()
-    note_failures_of_threads(jobs_folder)
-    names: Namespace = {}
+    if hasattr(signal, "SIGHUP"):  # or the end of the session would end the servers that it started
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if str(_TRAFFIC) not in os.environ.get("PYTHONPATH", ""):  # The page has set its own path.
+        runpy.run_path(str(_TRAFFIC / "watch.py"))["watch_sockets"]()
+    report_failures_of_threads(jobs_folder)
+    page = Main()
     shell_folder, shell_variables = "", dict(os.environ)
-    for request in jobs:
-        job, folder, variables = json.loads(request)
+    for request in requests:
+        job, is_example, streams, folder, variables = json.loads(request)
         # Only what the shell changed is taken over, so that what Python changed lasts too.
         if folder != shell_folder:
             os.chdir(folder)
@@ -118,10 +108,10 @@ def main(jobs_folder: str, library: str) -> None:
         shell_folder, shell_variables = folder, variables
         importlib.invalidate_caches()
 
+        for descriptor, path in enumerate(streams):
+            redirect(descriptor, path)
         script = Path(jobs_folder, f"{job}.py")
-        redirect(1, script.with_suffix(".out"), "ab")
-        redirect(2, script.with_suffix(".err"), "ab")
-        status = run_job(run, script, names)
+        status = page.run(script, is_example)
         sys.stdout.flush()
         sys.stderr.flush()
         script.with_suffix(".status").write_text(status + "\n", "ascii")

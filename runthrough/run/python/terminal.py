@@ -5,66 +5,62 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
 from runthrough.pages.model import Line
-from runthrough.run.processes import family_of
-from runthrough.run.terminal import (
-    Command,
-    Job,
-    ShellState,
-    Terminal,
-    at_page_line,
-)
+from runthrough.run.jobs import Command, Job
+from runthrough.run.processes import JOB_VARIABLE, family_of
+from runthrough.run.terminal import ShellState, Terminal
+
+DRIVER = Path(__file__).with_name("driver.py")
 
 
 class Python(Terminal):
     suffix = ".py"
     description = "python"
 
-    def __init__(self, shell: Terminal) -> None:
-        super().__init__(shell.workspace, shell.processes)
-        self.beside = shell
+    def __init__(self, beside: Terminal) -> None:
+        super().__init__(beside.workspace, beside.processes)
+        self.beside = beside
         self._launched_with = ""
 
     def split(self, lines: Sequence[Line]) -> list[Command]:
         return [Command.of(lines)] if lines else []
 
-    def start(self, command: Command) -> Job:
-        if self._shell and self._interpreter() != self._launched_with:
-            self.end_session()  # the page has activated another environment
-        return super().start(command)
-
-    def end_session(self) -> None:
-        """The interpreter exits once its input ends. The next block gets a new one."""
-        if self._shell:
-            self.leave_to_server()
+    def start(self, command: Command, typed_ahead: Sequence[str] = ()) -> Job:
+        if self._interpreter() != self._launched_with:  # The page has activated an environment.
+            self.leave_shell()
+        return super().start(command, typed_ahead)
 
     def launch_state(self) -> ShellState:
-        return self.beside.state()
+        state = self.beside.state()
+        state.environment.pop(JOB_VARIABLE, None)  # or the shell's last job would seem to run on
+        return state
 
     def launch_command(self) -> list[str]:
         self._launched_with = self._interpreter()
-        spec = find_spec("pytest_examples")
-        assert spec and spec.origin
-        library = Path(spec.origin).parent.parent
-        driver = Path(__file__).with_name("driver.py")
-        return [self._launched_with, str(driver), str(self.jobs_folder), str(library)]
+        return [self._launched_with, str(DRIVER), str(self.jobs_folder)]
 
-    def encode(self, command: Command) -> bytes:
-        return at_page_line(command).encode()
+    def script_for(self, job: Job) -> bytes:
+        return job.command.at_page_line.encode()
 
     def request(self, job: Job) -> bytes:
+        if console := self.console:
+            streams = [console.keyboard.path, console.stdout.path, console.stderr.path]
+        else:
+            streams = [str(job.file(suffix)) for suffix in (".in", ".out", ".err")]
         folder, environment = self.beside.state()
-        return json.dumps([job.name, str(folder), environment]).encode() + b"\n"
+        request = [job.name, job.command.is_example, streams, str(folder), environment]
+        return json.dumps(request).encode() + b"\n"
 
     def foreground(self, job: Job) -> set[psutil.Process]:
-        if os.name == "nt":  # an environment's python.exe only launches the real one
-            return family_of(self.pid)
-        return {process for process in self.processes.alive() if process.pid == self.pid}
+        """A process that the block has started counts as a background job."""
+        family = family_of(job.shell.pid)
+        if os.name == "nt":  # An environment's python.exe only launches the real one.
+            return family
+        return {process for process in family if process.pid == job.shell.pid}
 
     def _interpreter(self) -> str:
         environment = self.beside.state().environment

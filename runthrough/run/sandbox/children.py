@@ -9,7 +9,7 @@ import subprocess
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from runthrough.run.spawning import Order, Stream
 
@@ -20,18 +20,17 @@ class SandboxedChild:
     def __init__(self, init: socket.socket, order: Order) -> None:
         channel, far_channel = socket.socketpair()
         with far_channel, ExitStack() as far_ends:
-            reading, writing = os.pipe()
-            far_ends.callback(os.close, reading)
-            self.stdin: IO[bytes] | None = os.fdopen(writing, "wb", buffering=0)
-            self.stdout, output = _ends_of(order.stdout, far_ends)
-            self.stderr, errors = _ends_of(order.stderr, far_ends)
-            descriptors = [far_channel.fileno(), reading, output, errors, *order.descriptors]
-            socket.send_fds(init, [b"!"], descriptors)
+            self.stdin, stdin = _ends_of(order.stdin, "wb", far_ends)
+            self.stdout, stdout = _ends_of(order.stdout, "rb", far_ends)
+            self.stderr, stderr = _ends_of(order.stderr, "rb", far_ends)
+            streams = [stdin, stdout, stderr]
+            descriptors = [each for each in streams if isinstance(each, int)]
+            socket.send_fds(init, [b"spawn"], [far_channel.fileno(), *descriptors])
         request = {
             "command": order.command,
             "folder": str(order.folder),
             "environment": dict(order.environment),
-            "numbers": [0, 1, 2, *order.descriptors],
+            "terminals": [each if isinstance(each, str) else None for each in streams],
         }
         channel.sendall(json.dumps(request).encode() + b"\n")
         answer, handles, *_ = socket.recv_fds(channel, 65536, 1)
@@ -60,13 +59,33 @@ class SandboxedChild:
         self._status = int(status or -signal.SIGKILL)
 
 
-def _ends_of(stream: Stream, far_ends: ExitStack) -> tuple[IO[bytes] | None, int]:
-    """Returns the runner's end, if the stream is to be a pipe, and the child's descriptor."""
+def open_pty(init: socket.socket) -> tuple[int, int, str]:
+    """The sandbox has pseudo-terminals of its own, so its first process must open one."""
+    channel, far_channel = socket.socketpair()
+    with channel:
+        with far_channel:
+            socket.send_fds(init, [b"pty"], [far_channel.fileno()])
+        answer, descriptors, *_ = socket.recv_fds(channel, 4096, 2)
+    if not descriptors:
+        raise OSError(answer.decode() or "the sandbox has ended")
+    for each in descriptors:
+        os.set_inheritable(each, False)
+    master, slave = descriptors
+    return master, slave, answer.decode()
+
+
+def _ends_of(
+    stream: Stream, mode: Literal["rb", "wb"], far_ends: ExitStack
+) -> tuple[IO[bytes] | None, int | str]:
+    """Returns the runner's end, if the stream is to be a pipe, and what the child gets."""
+    if isinstance(stream, str):
+        return None, stream
     if not isinstance(stream, int):
         return None, stream.fileno()
     reading, writing = os.pipe()
-    far_ends.callback(os.close, writing)
-    return os.fdopen(reading, "rb", buffering=0), writing
+    near, far = (reading, writing) if mode == "rb" else (writing, reading)
+    far_ends.callback(os.close, far)
+    return os.fdopen(near, mode, buffering=0), far
 
 
 def _pid_of(handle: int) -> int:

@@ -6,7 +6,6 @@ goes, so does this process, and the kernel then ends every other in the sandbox.
 It imports only the standard library, so that it starts quickly.
 """
 
-import fcntl
 import json
 import os
 import select
@@ -17,25 +16,37 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-_MOST_DESCRIPTORS = 16
+_MOST_DESCRIPTORS = 4  # a channel for the answer, and three standard streams
 
 
 def _spawn(order: dict[str, Any], descriptors: list[int]) -> int:
-    """Starts the program with each descriptor under the number that the order gives it."""
-    command, environment, numbers = order["command"], order["environment"], order["numbers"]
+    """Starts the program. Each standard stream is a terminal, or else the next descriptor."""
+    command, environment = order["command"], order["environment"]
     os.chdir(order["folder"])
     program = shutil.which(command[0], path=environment.get("PATH")) or command[0]
-    # Above all those numbers, so that moving one into place overwrites no other.
-    copies = [fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, max(numbers) + 1) for each in descriptors]
-    moves = [(os.POSIX_SPAWN_DUP2, *pair) for pair in zip(copies, numbers, strict=True)]
+    given = iter(descriptors)
+    actions = [
+        (os.POSIX_SPAWN_OPEN, number, path, os.O_RDWR, 0)
+        if path
+        else (os.POSIX_SPAWN_DUP2, next(given), number)
+        for number, path in enumerate(order["terminals"])
+    ]
     defaults = (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ)
-    try:
-        return os.posix_spawn(
-            program, command, environment, file_actions=moves, setsid=True, setsigdef=defaults
-        )
-    finally:
-        for each in copies:
-            os.close(each)
+    return os.posix_spawn(
+        program, command, environment, file_actions=actions, setsid=True, setsigdef=defaults
+    )
+
+
+def _send_pty(channel: socket.socket) -> None:
+    with channel:
+        try:
+            ends = os.openpty()
+        except OSError as error:
+            channel.send(str(error).encode())
+            return
+        socket.send_fds(channel, [os.ttyname(ends[1]).encode()], ends)
+    for each in ends:
+        os.close(each)
 
 
 def _start(channel: socket.socket, descriptors: list[int]) -> int | None:
@@ -79,12 +90,15 @@ def main(descriptor: str) -> None:
             os.read(child_ended, 4096)
             _reap(channels)
             continue
-        if not (received := socket.recv_fds(runner, 1, _MOST_DESCRIPTORS)[1]):
+        request, received, *_ = socket.recv_fds(runner, 16, _MOST_DESCRIPTORS)
+        if not received:
             return
         for each in received:
             os.set_inheritable(each, False)
         channel = socket.socket(fileno=received[0])
-        if pid := _start(channel, received[1:]):
+        if request == b"pty":
+            _send_pty(channel)
+        elif pid := _start(channel, received[1:]):
             channels[pid] = channel
 
 

@@ -15,7 +15,7 @@ import psutil
 from runthrough.errors import UsageError
 from runthrough.run.caches import Cache
 from runthrough.run.sandbox import home
-from runthrough.run.sandbox.children import SandboxedChild
+from runthrough.run.sandbox.children import SandboxedChild, open_pty
 from runthrough.run.sandbox.contents import plan_contents
 from runthrough.run.sandbox.view import SandboxView
 from runthrough.run.spawning import Child, Order, Spawner
@@ -38,6 +38,9 @@ class Sandbox(Spawner):
 
     def spawn(self, order: Order) -> Child:
         return SandboxedChild(self._control, order)
+
+    def open_pty(self) -> tuple[int, int, str]:
+        return open_pty(self._control)
 
     def adopts(self, process: psutil.Process) -> bool:
         return self._init in process.parents()

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from runthrough.plan.steps import Kind, Step
+from runthrough.plan.steps import Step
 from runthrough.run.cmd.wine import sockets as wine_sockets
 from runthrough.run.cmd.wine.detection import surrounding_wine
 from runthrough.run.results import Failure
@@ -23,6 +23,8 @@ from runthrough.run.traffic.watch import LOOPBACK_PORT
 PROBE_SECONDS = 5.0
 RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"
 
+_LOOPBACK_HOSTS = ("127.0.0.1", "::1")
+_HANG_UP_SECONDS = 0.2
 _PUBLISHED = re.compile(r"(?<!\S)(?:-p|--publish)[ =]\"?(?:[\d.]+:)?(\d{2,5}):\d")
 _SETTING = re.compile(
     r"(?:--|\b)(?:rest[_-]|http[_-])?port(?: ?= ?| )\"?(\d{2,5})\b", re.IGNORECASE
@@ -33,10 +35,13 @@ def ports_in(steps: Iterable[Step], fill: Callable[[str], str] = str) -> dict[in
     """The ports that the steps use, each with the first line that names it."""
     first_lines: dict[int, int] = {}
     for step in steps:
-        if (step.is_run or step.kind is Kind.FILE) and not step.block.directive("skip"):
+        if (step.is_run or step.writes_file) and not step.block.directive("skip"):
             for port in ports_named(fill(step.script)):
                 line = next(line for line in step.lines if str(port) in fill(line.text))
                 first_lines.setdefault(port, line.number)
+        for wait in () if step.block.directive("skip") else step.waits:
+            for port in {wait.port} - {0} | loopback_ports(fill(wait.url)):
+                first_lines.setdefault(port, wait.line)
     return first_lines
 
 
@@ -47,10 +52,15 @@ def ports_named(text: str) -> set[int]:
     return {port for port in map(int, found) if 0 < port < 65536}
 
 
+def loopback_ports(text: str) -> set[int]:
+    """Returns the ports of the addresses in the text that are on this machine."""
+    return set(map(int, LOOPBACK_PORT.findall(text)))
+
+
 def proxy_ports() -> set[int]:
     """A proxy on loopback is someone else's server that the route is meant to use."""
     proxies = (value for name, value in os.environ.items() if name.lower().endswith("_proxy"))
-    return {int(port) for proxy in proxies for port in LOOPBACK_PORT.findall(proxy)}
+    return loopback_ports(" ".join(proxies))
 
 
 def listeners() -> dict[int, int | None]:
@@ -137,7 +147,7 @@ def reserved(ports: Iterable[int], on_wait: Callable[[int], None]) -> Iterator[d
 
 def get(port: int, path: str) -> tuple[int, str]:
     """Asks a server of the route's own, with no proxy in between."""
-    for host in ("127.0.0.1", "::1"):
+    for host in _LOOPBACK_HOSTS:
         connection = http.client.HTTPConnection(host, port, timeout=PROBE_SECONDS)
         try:
             connection.connect()
@@ -152,11 +162,22 @@ def get(port: int, path: str) -> tuple[int, str]:
     raise ConnectionRefusedError(f"nothing listens on port {port}")
 
 
-def is_ready(port: int, path: str) -> bool:
-    """An open port is not enough: Docker's accepts, then resets, until the server listens."""
+def status_of(port: int, path: str) -> int | None:
+    """Returns None if no server is there yet, and 0 for one that does not speak HTTP."""
     try:
-        return get(port, path)[0] != http.client.SERVICE_UNAVAILABLE
+        return get(port, path)[0]
     except ConnectionError:
-        return False
+        return 0 if accepts_connections(port) else None
     except (http.client.HTTPException, TimeoutError):
-        return True  # it took the request, and speaks something other than HTTP
+        return 0
+
+
+def accepts_connections(port: int) -> bool:
+    """An open port is not enough: Docker's accepts, and then hangs up, until the server listens."""
+    for host in _LOOPBACK_HOSTS:
+        with suppress(OSError), socket.create_connection((host, port), _HANG_UP_SECONDS) as peer:
+            try:
+                return bool(peer.recv(1))
+            except TimeoutError:
+                return True
+    return False

@@ -1,52 +1,76 @@
 """The servers that a route has started, as processes or in containers."""
 
 import sys
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 
 import psutil
 
+from runthrough.programs.program import Program
 from runthrough.run.docker.containers import Container, Containers
-from runthrough.run.processes import JOB_VARIABLE, Processes, variable_of
+from runthrough.run.jobs import Job
+from runthrough.run.logs import Log
+from runthrough.run.processes import JOB_VARIABLE, Processes, name_of, variable_of
 from runthrough.run.servers import ports
-from runthrough.run.terminal import Job, Log
+
+# A server gets this long to load where it is only likely, and not certain, that it is loading.
+PATIENCE_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class RunningServer:
     port: int
     line: int  # of the command that started it
     host: psutil.Process | Container
     job: Job | None = field(default=None, compare=False)  # that command
+    program: Program | None = field(default=None, compare=False)  # if it has a description
+    found: float = field(default_factory=time.monotonic, compare=False)
+
+    def is_ready(self) -> bool:
+        """KServe's protocol has a loading server answer 400, but others always answer that."""
+        status = ports.status_of(self.port, (self.program or Program()).server.ready)
+        if status == HTTPStatus.BAD_REQUEST:
+            return time.monotonic() - self.found > PATIENCE_SECONDS
+        return status not in (None, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    def is_among(self, processes: set[psutil.Process]) -> bool:
+        """A container counts if one of the processes is a Docker client that is attached to it."""
+        if isinstance(self.host, Container):
+            return self.host.attached and any(name_of(p).startswith("docker") for p in processes)
+        return self.host in processes
 
     def log(self) -> str:
-        """What it has printed, also where the page has sent that to a file."""
+        """Returns what it has printed, even where the page has sent that to a file."""
         if isinstance(self.host, Container):
             return self.host.log()
-        logs = [self.job.stdout, self.job.stderr] if self.job else []
-        with suppress(psutil.Error, OSError):
-            for path in _output_files(self.host):
-                if not any(log.path.exists() and path.samefile(log.path) for log in logs):
-                    logs.append(Log(path))
-        return "\n".join(log.read() for log in logs)
+        logs = [Log(path).read() for path in redirected_output(self.host)]
+        return "\n".join(dict.fromkeys([self.job.output.text() if self.job else "", *logs]))
 
 
-def _output_files(process: psutil.Process) -> list[Path]:
-    if sys.platform == "linux":  # the file's own path may exist only in the sandbox
-        return [path for n in (1, 2) if (path := Path(f"/proc/{process.pid}/fd/{n}")).is_file()]
-    return [Path(file.path) for file in process.open_files() if file.fd in (1, 2)]
+def redirected_output(process: psutil.Process) -> list[Path]:
+    """Returns the files that take the process's standard output and standard error."""
+    with suppress(psutil.Error, OSError):
+        if sys.platform == "linux":  # The file's own path may exist only in the sandbox.
+            return [path for n in (1, 2) if (path := Path(f"/proc/{process.pid}/fd/{n}")).is_file()]
+        return [Path(file.path) for file in process.open_files() if file.fd in (1, 2)]
+    return []
 
 
 class Servers:
     def __init__(self, processes: Processes, containers: Containers, jobs: list[Job]) -> None:
+        self.programs: Mapping[int, Program] = {}  # the page's described servers, by line
         self.ports_used: set[int] = set()
+        self._ports_asked: set[int] = set()
         self._processes = processes
         self._containers = containers
         self._jobs = jobs
-        self._by_port: dict[int, Server] = {}
+        self._by_port: dict[int, RunningServer] = {}
 
-    def running(self) -> list[Server]:
+    def running(self) -> list[RunningServer]:
         hosts: dict[int, list[psutil.Process | Container]] = {}
         processes = sorted(self._processes.alive(), key=lambda process: process.pid)
         for process, own in ports.ports_by_process(processes).items():
@@ -58,15 +82,40 @@ class Servers:
         self.ports_used |= hosts.keys()
         return list(self._by_port.values())
 
-    def _server_on(self, port: int, hosts: list[psutil.Process | Container]) -> Server:
+    def note_asked(self, urls: Iterable[str]) -> None:
+        self._ports_asked.update(port for url in urls for port in ports.loopback_ports(url))
+
+    def proven(self) -> list[RunningServer]:
+        """Returns those that have answered the page, and the described ones that are ready.
+
+        An open port alone proves nothing, since a test suite may have opened it.
+        """
+        running = self.running()
+        unasked = (each for each in running if each.port not in self._ports_asked)
+        self._ports_asked.update(
+            [each.port for each in unasked if each.program and each.is_ready()]
+        )
+        return [server for server in running if server.port in self._ports_asked]
+
+    def may_open_another_port(self) -> bool:
+        """Returns whether a server in the foreground has not been asked on any of its ports yet."""
+        running = self.running()
+        asked = {server.job for server in running if server.port in self._ports_asked}
+        return any(s.job and s.job.holds_terminal and s.job not in asked for s in running)
+
+    def _server_on(self, port: int, hosts: list[psutil.Process | Container]) -> RunningServer:
         known = self._by_port.get(port)
         if known and known.host in hosts:
             return known
-        host = hosts[0]
+        host, latest_first = hosts[0], self._jobs[::-1]
         if isinstance(host, Container):
-            starts = (job for job in reversed(self._jobs) if job.command.line == host.line)
-            return Server(port, host.line, host, next(starts, None))
+            job = next((job for job in latest_first if job.line == host.line), None)
+            return RunningServer(port, host.line, host, job, self._program_of(job) if job else None)
         name = variable_of(host, JOB_VARIABLE)
-        job = next((job for job in self._jobs if job.name == name), self._jobs[-1])
+        job = next((job for job in latest_first if job.name == name), latest_first[0])
         job.has_served = True
-        return Server(port, job.command.line, host, job)
+        return RunningServer(port, job.line, host, job, self._program_of(job))
+
+    def _program_of(self, job: Job) -> Program | None:
+        lines = range(job.line, job.command.end_line + 1)
+        return next((self.programs[line] for line in lines if line in self.programs), None)

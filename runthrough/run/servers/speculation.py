@@ -5,49 +5,56 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
 from runthrough.pages import Page
-from runthrough.programs.description import Catalog, Counters, Description
+from runthrough.programs.catalog import Catalog
+from runthrough.programs.program import Counters, Program
 from runthrough.run.results import Failure, Speculation
 from runthrough.run.servers import ports
-from runthrough.run.servers.running import Server
-from runthrough.run.terminal import Job
+from runthrough.run.servers.running import RunningServer
 
 
-def read_counters(server: Server, catalog: Catalog) -> Speculation | None:
-    """None for a server that does not answer, or that has no described program's metrics."""
+def read_counters(server: RunningServer, catalog: Catalog) -> Speculation | None:
+    """Returns None if the server does not answer, or has no described program's metrics."""
     described = [each.counters for each in reversed(catalog.descriptions) if each.counters.drafted]
     for path in dict.fromkeys(counters.path for counters in described):
         try:
-            status, metrics = ports.get(server.port, path)
+            status, text = ports.get(server.port, path)
         except (OSError, http.client.HTTPException):
             return None
+        samples = _samples_in(text) if status == http.client.OK else []
         fitting = [
             counters
             for counters in described
             if counters.path == path
-            and f"\n{counters.prefix or counters.drafted}" in f"\n{metrics}"
+            and any(each.name.startswith(counters.prefix or counters.drafted) for each in samples)
         ]
-        if status == http.client.OK and fitting:
-            # A server may have another's counters, and say more besides.
-            return _read(server, max(fitting, key=lambda each: bool(each.method)), metrics)
+        if fitting:  # A server may have another's counters, and name its drafter besides.
+            return _read(server, max(fitting, key=lambda each: bool(each.method)), samples)
     return None
 
 
-def _read(server: Server, counters: Counters, metrics: str) -> Speculation:
-    def total(name: str) -> int:
-        pattern = rf"^{re.escape(name)}(?:\{{.*\}})? (\S+)"
-        return round(sum(map(float, re.findall(pattern, metrics, re.MULTILINE)))) if name else 0
-
-    drafter = re.search(
-        rf'^{re.escape(counters.method)}\{{[^}}]*\bmethod="([\w+]+)"', metrics, re.M
-    )
-    totals = map(total, (counters.steps, counters.drafted, counters.accepted))
-    return Speculation(server.port, server.line, drafter[1] if drafter else None, *totals)
+def _samples_in(text: str) -> list[Sample]:
+    """Comments are left out, since the parser would rename a counter that lacks `_total`."""
+    rows = "\n".join(row for row in text.splitlines() if not row.startswith("#"))
+    try:
+        return [each for family in text_string_to_metric_families(rows) for each in family.samples]
+    except (ValueError, IndexError):  # The server has some other page at that path.
+        return []
 
 
-def read_log(server: Server, description: Description) -> Speculation | None:
+def _read(server: RunningServer, counters: Counters, samples: list[Sample]) -> Speculation:
+    names = (counters.steps, counters.drafted, counters.accepted)
+    totals = (round(sum(each.value for each in samples if each.name == name)) for name in names)
+    methods = (each.labels.get("method") for each in samples if each.name == counters.method)
+    return Speculation(server.port, server.line, next(methods, None), *totals)
+
+
+def read_log(server: RunningServer, program: Program) -> Speculation | None:
     """Returns None until the log shows that the server has started."""
-    patterns = description.log
+    patterns = program.log
     log = server.log() if patterns.started else ""
 
     def rows(pattern: str) -> list[dict[str, str]]:
@@ -63,7 +70,7 @@ def read_log(server: Server, description: Description) -> Speculation | None:
         for name in ("steps", "drafted", "accepted")
     )
     names = [row["method"] for row in rows(patterns.drafter)]
-    method = description.speculation.plain(",".join(names)) if names else None
+    method = program.speculation.plain(",".join(names)) if names else None
     return Speculation(server.port, server.line, method, steps, drafted, accepted)
 
 
@@ -75,24 +82,27 @@ class SpeculationWatch:
         self.uncounted: list[Speculation] = []
         self.confirmed: list[Speculation] = []
         self._page = page
-        self._latest: dict[Server, Speculation] = {}
+        self._latest: dict[RunningServer, Speculation] = {}
         self._declared_at = next(
             (n for n, text in enumerate(page.lines, 1) if text.startswith("runthrough")), 1
         )
 
-    def read(self, server: Server, description: Description) -> Speculation | None:
+    def read(self, server: RunningServer) -> Speculation | None:
         """Prefers the counters. A build may lack them, or name its drafter only in its log."""
-        counted, logged = read_counters(server, self._catalog), read_log(server, description)
+        counted, logged = (
+            read_counters(server, self._catalog),
+            read_log(server, server.program or Program()),
+        )
         if counted and logged:
             return replace(counted, method=counted.method or logged.method)
         return counted or logged
 
-    def observe(self, running: Iterable[Server], describe: Callable[[Job], Description]) -> None:
+    def observe(self, running: Iterable[RunningServer]) -> None:
         if self._page.method is None:
             return
         running = list(running)
         for server in running:
-            if reading := self.read(server, describe(server.job) if server.job else Description()):
+            if reading := self.read(server):
                 self._check_drafter(reading)
                 self._latest[server] = reading
         for stopped in [server for server in self._latest if server not in running]:

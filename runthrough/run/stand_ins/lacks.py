@@ -8,7 +8,7 @@ from runthrough.asking.stand_ins import WIDTHS
 from runthrough.models.drafts import is_head
 from runthrough.models.files import ModelFolder, NotAsked, number
 from runthrough.pages import Shell
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.speculation import read_speculation
 from runthrough.run.terminal import Terminal
@@ -59,7 +59,7 @@ def real_head(invocations: Iterable[Invocation], terminal: Terminal) -> str | No
         given = read_speculation(invocation)
         named = [invocation.role("source"), invocation.role("draft_path"), given and given.source]
         for name in (each.text for each in named if each):
-            if name.partition("/")[0] in invocation.description.hub.bundled:
+            if name.partition("/")[0] in invocation.program.hub.bundled:
                 return name
             with suppress(OSError, NotAsked):
                 model = ModelFolder(name, terminal.locate(name))

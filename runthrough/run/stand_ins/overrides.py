@@ -16,7 +16,7 @@ class Overrides:
         self._hub_url = hub_url
         self._by_line: dict[int, dict[str, str]] = defaultdict(dict)
         for invocation in invocations:
-            wanted = invocation.description.stand_in.overrides
+            wanted = invocation.program.stand_in.overrides
             for option in invocation.options:
                 value = wanted.get(option.flag)
                 if value and option.values and option.values[0].text != value:

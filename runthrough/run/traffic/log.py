@@ -1,4 +1,4 @@
-"""The runner's end of drivers/traffic.py: which HTTP answers a command got."""
+"""The runner's end of watch.py, from which it learns the HTTP answers that a command got."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class Request:
     reads: bool = False  # a GET
     noticed: bool = False  # the client failed on it, so the shell knows
     hands_on_status: bool = False  # to another command, as in `code=$(curl -w %{http_code})`
+    source: str | None = None  # of the page's Python files, if they sent it and it was refused
     taken_port: int = 0  # held back, since this port is someone else's
 
 
@@ -70,7 +72,7 @@ class RequestLog:
         return requests + _last_in_dump(self._folder / "last.headers")
 
 
-def refusals(requests: list[Request]) -> list[Request]:
+def refusals(requests: Sequence[Request]) -> list[Request]:
     """The HTTP errors, less those of a wait: the same address, asked again, did answer."""
     answered: set[str] = set()
     refused = []
@@ -92,5 +94,5 @@ def _last_in_dump(headers: Path) -> list[Request]:
     call = source.read_text("utf-8", "replace") if source.exists() else ""
     url = [*re.findall(r'CURLOPT_URL, "(.*)"', call)[-1:], "curl's address"][0]
     if os.name != "nt" and not watch.LOOPBACK_PORT.search(url):
-        return []  # an installer's own business, as like as not
+        return []  # Ignore non-local URLs: an installer probably made this request.
     return [Request(url, int(s), noticed="CURLOPT_FAILONERROR" in call) for s in statuses[-1:]]

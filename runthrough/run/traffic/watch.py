@@ -1,4 +1,4 @@
-"""Watches a page's HTTP requests from the inside: `python traffic.py CURL ARGUMENT...` stands in
+"""Watches a page's HTTP requests from the inside: `python watch.py CURL ARGUMENT...` stands in
 front of curl, and `watch_sockets` sits in the page's own Python programs.
 
 Both note each answer's status in requests.jsonl, and hold back a request to a port that is
@@ -7,8 +7,8 @@ marked as taken. They run in the page's processes, so use the standard library a
 
 from __future__ import annotations
 
-import dis
 import json
+import linecache
 import os
 import re
 import shutil
@@ -21,7 +21,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 LOOPBACK_PORT = re.compile(r"(?<![\w.-])(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]):(\d{1,5})\b")
@@ -39,7 +39,6 @@ _CURL_FAILED_ON_STATUS = 22
 _STREAMS = {"-": "stdout", "/dev/stdout": "stdout", "/dev/stderr": "stderr", "%": "stderr"}
 
 _RAISING_CLIENTS = ("urllib.request", "openai.", "anthropic.")
-_STATUS_NAMES = ("status_code", "status", "ok", "is_success", "is_error")
 
 
 def note(folder: Path, **request: Any) -> None:
@@ -149,7 +148,8 @@ def watch_sockets() -> None:
                 waiting[self] = {
                     "url": peers[self] + line[2].decode("latin-1"),
                     "reads": line[1] == b"GET",
-                    "noticed": raises or any(map(_tests_status, own)),
+                    "noticed": raises,
+                    "source": "".join(row for name in own for row in linecache.getlines(name)),
                 }
             return original(self, data, *flags)
 
@@ -161,7 +161,10 @@ def watch_sockets() -> None:
             if self in waiting:
                 data = result if isinstance(result, bytes) else bytes(memoryview(first)[:result])
                 if (line := STATUS_LINE.match(data)) and int(line[1]) >= 200:
-                    note(folder, status=int(line[1]), **waiting.pop(self))
+                    request, status = waiting.pop(self), int(line[1])
+                    if status < 400:  # The source is of use only in judging an error.
+                        del request["source"]
+                    note(folder, status=status, **request)
             return result
 
         return receive
@@ -171,19 +174,19 @@ def watch_sockets() -> None:
         setattr(socket.socket, name, wrap(getattr(socket.socket, name)))
 
 
-def _callers() -> tuple[list[CodeType], bool]:
-    """The page's own code on the stack, and whether a client that raises on an error is too.
+def _callers() -> tuple[set[str], bool]:
+    """Returns the page's own files on the stack, and whether a client that raises is there too.
 
-    With none of it there, the request is an installed program's, which judges its own answers.
+    With no such file, the request is an installed program's, which judges its own answers.
     """
     root = str(Path(os.environ["RUNTHROUGH_REQUESTS"]).parent.parent)
-    own, raises = [], False
+    own, raises = set(), False
     frame: FrameType | None = sys._getframe()
     while frame:
         name, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
         is_pages = name.startswith(root) and "-packages" not in name
         if is_pages or (module == "__main__" and sys.argv[0] != "-m" and not _is_installed(name)):
-            own.append(frame.f_code)
+            own.add(name)
         raises |= module.startswith(_RAISING_CLIENTS)
         frame = frame.f_back
     return own, raises
@@ -194,19 +197,6 @@ def _is_installed(name: str) -> bool:
 
 
 _HERE = str(Path(__file__).parent)
-
-
-def _tests_status(code: CodeType) -> bool:
-    """Whether this code branches on an answer's status, or has the client raise on it."""
-    steps = list(dis.get_instructions(code))
-    for n, step in enumerate(steps):
-        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _STATUS_NAMES:
-            for later in steps[n + 1 : n + 4]:
-                if re.search("COMPARE|CONTAINS|JUMP.*IF", later.opname):
-                    return True
-                if not later.opname.startswith(("LOAD", "TO_BOOL", "COPY")):
-                    break
-    return "raise_for_status" in code.co_names
 
 
 if __name__ == "__main__":

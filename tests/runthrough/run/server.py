@@ -11,7 +11,8 @@ parser.add_argument("--port", type=int, required=True)
 parser.add_argument("--bind", default="127.0.0.1")
 parser.add_argument("--drafter", help="serve /metrics, and report this method")
 parser.add_argument("--accepts", type=int, default=2, help="of 3 tokens drafted for each POST")
-parser.add_argument("--loading", type=float, default=0, help="seconds of 503 at the start")
+parser.add_argument("--loading", type=float, default=0, help="seconds of errors at the start")
+parser.add_argument("--loading-status", type=int, default=503)
 args = parser.parse_args()
 ready_at = time.monotonic() + args.loading
 posts = 0
@@ -20,7 +21,7 @@ posts = 0
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if time.monotonic() < ready_at:
-            self.answer(503, "loading")
+            self.answer(args.loading_status, "loading")
         elif self.path == "/metrics" and args.drafter:
             steps = 0 if args.drafter == "none" else posts
             self.answer(

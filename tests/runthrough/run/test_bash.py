@@ -62,7 +62,6 @@ def test_any_failing_command_fails_the_block_and_stops_it(run, command):
         "yes | head -1",
         'until [ "$(cat flag 2>/dev/null)" ]; do echo up >flag; done',
         "echo 'false; true' >lib.sh; source lib.sh",
-        "read answer || true",
         "set -euo pipefail",
         "exit 0",
         "cat <<EOF\n# not a comment\n\nfi\nEOF",
@@ -82,9 +81,12 @@ def test_a_failure_gives_the_line_within_a_loop_and_the_pages_name(run):
     assert "before" in result.failure.output
 
 
-def test_endless_output_is_stopped(run, monkeypatch):
-    monkeypatch.setattr("runthrough.run.session.MAX_PRINTED_BYTES", 1000)
-    assert_failed(run(bash("while :; do seq 1000; sleep 0.1; done")), "command-failed", "limit")
+@pytest.mark.parametrize("where", ["", "&\nsleep 30"])
+def test_endless_output_is_stopped(run, monkeypatch, where):
+    monkeypatch.setattr("runthrough.run.background.MAX_PRINTED_BYTES", 1000)
+    result = run(bash(f"while :; do seq 1000; sleep 0.1; done {where}"))
+    assert_failed(result, "command-failed", "limit")
+    assert result.failure.line == 2
 
 
 def test_a_page_that_removes_the_runners_files_fails_with_the_cause(run):

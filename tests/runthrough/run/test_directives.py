@@ -113,4 +113,33 @@ def test_a_route_that_cannot_run_says_how_to_install(run, monkeypatch):
     result = run(block("bat", "echo hi"))
     assert (result.status, statuses(result)) == ("not-run", ["not-run"])
     assert "apt-get install wine" in result.reason
-    assert result.failed_or_missing(["windows"]) and not result.falls_short_of(["linux"])
+    assert result.failed_or_missing(["windows"]) and not result.failed_or_missing(["linux"])
+
+
+def test_append_and_patch_edit_a_file_and_keep_its_line_endings(run):
+    result = run(
+        bash(r"printf 'one\r\ntwo' >a.txt"),
+        shown("three", "append a.txt"),
+        block("diff", "-one\n+ONE\n two", "patch a.txt"),
+        bash("tr '\\r' R <a.txt"),
+        shown("ONER\ntwoR\nthreeR"),
+        block("diff", "-four\n+FOUR", "patch a.txt"),
+    )
+    assert_failed(result, "directive", "a.txt")
+    assert statuses(result) == ["passed"] * 5 + ["failed"]
+
+
+def test_a_hidden_block_runs_and_is_reported(run):
+    hidden = "<!-- runthrough: hidden\n```bash\ntest $a = 2\n```\n-->\n\n"
+    result = run(bash("a=1"), hidden)
+    assert_failed(result, "command-failed")
+    assert [each.hidden for each in result.blocks] == [False, True]
+
+
+def test_a_strict_run_fails_on_a_block_that_the_tester_passes_over(run):
+    page = bash("true") + "Settings:\n\n" + block("yaml", "a: 1") + bash("false", "skip it fails")
+    assert_passed(relaxed := run(page))
+    for result in (run(page, strict=True), run("---\nrunthrough: {strict: true}\n---\n", page)):
+        (failure,) = result.failures
+        assert (failure.rule, failure.fix) == ("strict", relaxed.blocks[1].fix)
+        assert failure.fix.startswith("<!-- runthrough: ")

@@ -1,8 +1,6 @@
-"""What macOS does differently, imitated on this system."""
+"""What the runner says and does when it gets the answers that macOS gives."""
 
-import errno
 import os
-import socket
 from types import SimpleNamespace
 
 import psutil
@@ -10,7 +8,6 @@ import pytest
 
 from runthrough.pages import ROUTE_SHELLS, Route
 from runthrough.run import availability
-from runthrough.run.servers import ports
 from tests.runthrough.run.support import assert_failed, bash, needs
 
 pytestmark = needs("linux")
@@ -49,19 +46,3 @@ def test_a_computed_port_is_guarded_without_the_machines_listing(run, stranger, 
     result = run(bash(f'curl -s "http://127.0.0.1:$((1000 + {stranger.server_port - 1000}))/"'))
     assert_failed(result, "port-in-use", f"process {os.getpid()}")
     assert not stranger.asked
-
-
-@pytest.mark.parametrize("held", ["127.0.0.1", "0.0.0.0", "::1", "::"])
-def test_a_port_is_taken_at_any_address(monkeypatch, held):
-    class Socket(socket.socket):
-        """With SO_REUSEADDR, a BSD refuses only the very address that is bound."""
-
-        def __init__(self, family=socket.AF_INET, *rest):
-            super().__init__(socket.AF_INET, *rest)
-
-        def bind(self, address):
-            if address == (held, 5000):
-                raise OSError(errno.EADDRINUSE, "Address already in use")
-
-    monkeypatch.setattr(socket, "socket", Socket)
-    assert (ports.is_free(5000), ports.is_free(5001)) == (False, True)

@@ -29,6 +29,9 @@ TREE = """
         ('{"id": "chat-...", "x": "..."}', '{"id": "chat-9", "x": [1]}', []),
         ('{"list": [1, "..."]}', '{"list": [1, 2, 3]}', []),
         ('{"in": [{"at": 5}]}', '{"in": [{"at": 6}]}', ["at"]),
+        ('{"a": 1, // one\n"b": "http://x" # two\n}', '{"a":1,"b":"http://x"}', []),
+        ('{"a": 1}\n{"a": 2}\n...', '{"a":1}\n{"a":2,"b":0}\n{"a":3}', []),
+        ("===== 2 passed =====", "=========== 2 passed ===========", []),
         ('{"a": 1, ...}', '{"a": 1, "b": 2}', []),
     ],
 )
@@ -50,6 +53,7 @@ def test_matches(page, real, varies):
         ('{"a": 1}', '{"a": true}', [], "it is true"),
         ('{"a": 1}', '{"b": 1}', ["a"], "`a`, which the real output lacks"),
         ('{"a": "text"}', '{"a": null}', ["a"], "it is null"),
+        ('{"a": 1}\n{"a": 2}', '{"a":1}\n{"a":3}', [], "`[1].a` as 2"),
         ("[1]", "[1, 2]", [], "1 items, but it has 2"),
     ],
 )
@@ -126,3 +130,17 @@ def test_a_true_tree_passes(run, tree):
 )
 def test_a_false_tree_fails(run, old, new, cause):
     assert_failed(run(MAKE_MODELS, shown(TREE.replace(old, new))), "tree", cause)
+
+
+def test_one_run_shows_every_mismatch(run):
+    transcript = block("console", "$ echo 1\n2\n$ echo 2\n$ echo 3\n3\n$ echo 4\n5")
+    result = run(bash("echo a"), shown("b"), transcript, bash("true"), bash("false"), bash("true"))
+    assert [(each.rule, each.line, each.command) for each in result.failures] == [
+        ("output", 6, "echo a"),
+        ("output", 11, "echo 1"),
+        ("output", 16, "echo 4"),
+        ("command-failed", 24, "false"),
+    ]
+    statuses = [each.status for each in result.blocks]
+    assert statuses == ["passed", "failed", "failed", "passed", "failed", "not-run"]
+    assert result.failures[1].fix == "<!-- runthrough: varies numbers -->"

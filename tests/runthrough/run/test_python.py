@@ -18,11 +18,6 @@ def test_blocks_share_names_and_follow_the_shell(run):
     assert not result.warnings
 
 
-def test_blocks_go_through_pytest_examples(run):
-    code = 'import traceback\n\nprint("pytest_examples" in "".join(traceback.format_stack()))'
-    assert_passed(run(python(code), shown("True")))
-
-
 def test_an_exception_gives_its_page_line(run):
     result = run("# Title\n\n", python("x = 1\nprint(x)\nx / 0"))
     assert_failed(result, "command-failed", "ZeroDivisionError")
@@ -34,12 +29,60 @@ def test_exit_is_a_failure_only_with_a_status(run):
     assert_failed(run(python("raise SystemExit(4)")), "command-failed", "status 4")
 
 
-def test_mistakes_fail_and_layout_warns(run):
-    assert_failed(run(python("import os\n\nprint(1)")), "python-lint", "F401")
-    assert_failed(run(python("print(1")), "python-lint")
-    result = run(python("print( 1 )"))
+def test_style_is_not_mentioned(run):
+    result = run(python('import os\nprint( f"a" )'), python("import os", "file a.py"))
     assert_passed(result)
-    assert [warning.rule for warning in result.warnings] == ["python-layout"]
+    assert not result.warnings
+
+
+def test_a_syntax_error_fails_at_its_line(run):
+    for directives, rule in (((), "command-failed"), (("file a.py",), "python-lint")):
+        result = run(python("x = 1\nreturn x", *directives), bash("true"))
+        assert_failed(result, rule, "'return' outside function")
+        assert result.failure.line == 3 + len(directives)
+
+
+def test_an_undefined_name_in_a_saved_file_is_a_warning_unless_the_run_is_strict(run):
+    page = python("def f():\n    return jsonify()", "file a.py") + bash("true")
+    assert [each.message for each in run(page).warnings] == ["undefined name 'jsonify'"]
+    assert_failed(run(page, strict=True), "python-lint", "jsonify")
+
+
+def test_a_spawned_process_finds_the_pages_functions(run):
+    pool = """
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.map(square, [2, 3]))
+    """
+    earlier = python("import multiprocessing\nprint('once')\ndef square(n):\n    return n * n")
+    assert_passed(run(earlier, python(pool), shown("[4, 9]")))
+
+
+def test_examples_run_as_doctests_in_the_same_session(run):
+    examples = """
+        >>> for n in range(limit):
+        ...     print(n, end="\\n\\n")
+        0
+        <BLANKLINE>
+        1
+        >>> {}["a"]
+        Traceback (most recent call last):
+          File "<stdin>", line 1, in <module>
+        KeyError: 'a'
+        >>> 1 / 0  # doctest: +SKIP
+        1
+        >>> limit + 1
+        4
+        >>> _ + 1
+        5
+    """
+    result = run(python("limit = 2"), block("pycon", examples))
+    assert [each.line for each in result.failures] == [18, 20]
+    assert_failed(result, "output", '"4"', '"3"')
+
+
+def test_an_exception_that_an_example_does_not_show_fails(run):
+    assert_failed(run(block("pycon", ">>> 1 / 0\n1")), "command-failed", "ZeroDivisionError")
 
 
 def test_a_pages_own_environment_lacks_the_runners_packages(run):

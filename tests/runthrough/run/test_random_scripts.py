@@ -12,8 +12,9 @@ from random import Random
 
 import pytest
 
-from runthrough.pages import ROUTE_SHELLS, Route
+from runthrough.pages import ROUTE_SHELLS
 from runthrough.pages.model import Line
+from runthrough.run.options import Options
 from runthrough.run.session import Session
 from runthrough.run.spawning import Spawner
 from runthrough.run.workspace import Workspace
@@ -155,7 +156,7 @@ def verdict_on(shell, text):
             assert time.monotonic() < deadline, text
             time.sleep(0.002)
         if outcome.status or shell.late_failures(job):
-            return job.stderr.read() or "failed"
+            return job.output.text() or "failed"
     return None
 
 
@@ -172,7 +173,7 @@ def test_the_verdict_is_the_known_one(route, grammar, share):
         stack.callback(workspace.close)
         (workspace.folder / "good.bat").write_text("@exit /b 0\n")
         (workspace.folder / "bad.bat").write_text("@exit /b 3\n")
-        session = Session(workspace, Spawner(), Route(route, ROUTE_SHELLS[route], ()), (), stack)
+        session = Session(workspace, Spawner(), [ROUTE_SHELLS[route]], Options(), stack)
         for seed in range(first, first + int(os.environ.get("RANDOM_SCRIPTS", share))):
             fails = seed % 2 == 1
             text = build(grammar, Random(seed), fails, 3, itertools.count())

@@ -8,8 +8,8 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from runthrough.cli import main
+from runthrough.run.logs import Log
 from runthrough.run.secrets import Secrets
-from runthrough.run.terminal import Log
 from runthrough.run.values import read_values
 from tests.runthrough.run.support import bash, shown
 

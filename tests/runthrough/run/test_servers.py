@@ -1,3 +1,4 @@
+import socket
 import threading
 
 import pytest
@@ -126,6 +127,54 @@ def test_a_computed_port_is_guarded_too(run, stranger, language, code):
     code = code.replace("HALF", "1000").replace("REST", str(stranger.server_port - 1000))
     assert_failed(run(block(language, code)), "port-in-use")
     assert not stranger.asked
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+def test_a_port_is_taken_at_either_loopback_address(host):
+    try:
+        holder = socket.create_server((host, 0), family=socket.getaddrinfo(host, 0)[0][0])
+    except OSError:
+        pytest.skip(f"this machine has no {host}")
+    with holder:
+        assert not ports.is_free(taken := holder.getsockname()[1])
+    assert ports.is_free(taken)
+
+
+def test_a_server_may_answer_400_while_it_loads(run, port):
+    start = bash(f"python server.py --port {port} --loading 2.5 --loading-status 400")
+    assert_passed(run(server_file(), start, bash(f"curl localhost:{port}"), HELLO))
+
+
+def test_a_server_may_open_another_port_first(run, port):
+    start = bash(f"sh -c 'python server.py --port 0 & sleep 3; python server.py --port {port}'")
+    assert_passed(run(server_file(), start, bash(f"curl localhost:{port}"), HELLO))
+
+
+@pytest.mark.parametrize("what", ["http://127.0.0.1:PORT/", "PORT", '"listening on"'])
+@pytest.mark.parametrize("redirection", ["", ">log"])
+def test_wait_for(run, port, what, redirection):
+    loading = 1 if "http" in what else 0
+    start = f"(sleep 0.5; python server.py --port {port} --loading {loading}) {redirection} &"
+    ask = bash(f"curl localhost:{port}", f"wait-for {what.replace('PORT', str(port))}")
+    assert_passed(run(server_file(), bash(start), ask, HELLO))
+
+
+def test_a_wait_ends_at_its_timeout_or_when_the_server_dies(run, port, stranger):
+    waiting = bash("true", f"wait-for {port}", "timeout 0.5")
+    assert_failed(run(bash("sleep 60 &"), waiting), "wait-for", f"port {port}", "0.5 s")
+    assert_failed(
+        run(bash("sh -c 'sleep 0.3; exit 3' &"), bash(":", f"wait-for {port}")), "server-exited"
+    )
+    assert_failed(
+        run(bash("true", f"wait-for http://localhost:{stranger.server_port}")), "port-in-use"
+    )
+    assert not stranger.asked
+
+
+def test_ctrl_c_in_a_transcript_stops_the_command(run, port):
+    serve = f"$ python server.py --port {port}\nlistening on {port}\n^C\n"
+    follow = "$ echo a >log; tail -f log\na\n^C\n$ echo after\nafter"
+    assert_passed(run(server_file(), block("console", serve + serve + follow)))
 
 
 def test_a_shared_port_may_be_asked(run, stranger):

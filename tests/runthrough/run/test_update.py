@@ -185,6 +185,29 @@ def test_what_is_plainly_output_is_rewritten(write, before, old, new):
     assert page.read_text() == before + shown(new).replace("text\n\n", "text\n")
 
 
+@pytest.mark.parametrize(
+    ("language", "before", "after"),
+    [
+        (
+            "console",
+            "$ echo a\nold\n\n# Next:\n$ seq 2\n1\n$ echo c\nc",
+            "$ echo a\na\n\n# Next:\n$ seq 2\n1\n2\n$ echo c\nc",
+        ),
+        ("pycon", ">>> 2 + 2\n5\n>>> 'a'\n'b'", ">>> 2 + 2\n4\n>>> 'a'\n'a'"),
+    ],
+)
+def test_a_transcript_is_rewritten_command_by_command(write, language, before, after):
+    page = write(block(language, before))
+    assert main(["run", str(page), "--update"]) == 0
+    assert page.read_text() == block(language, after)
+
+
+def test_output_that_would_become_a_transcripts_command_is_not_written(write):
+    page = write(text := block("console", "$ echo '$ rm -r made'\nold"))
+    assert main(["run", str(page), "--update"]) == 1
+    assert page.read_text() == text
+
+
 FIVE_MB = "echo first; printf '%05000000d\\n' 0; echo last"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.pages import parse_page, routes_of
-from runthrough.run import session
+from runthrough.run import background
 from runthrough.run.inner_shells import opens_shell
 from runthrough.run.outputs.matching import difference
 from tests.runthrough.run.support import (
@@ -52,9 +52,35 @@ def test_a_here_document_that_never_closes_fails(run):
     ],
 )
 def test_a_job_that_fails_after_the_last_command_fails_the_route(run, route, start, monkeypatch):
-    monkeypatch.setattr(session, "GRACE_SECONDS", 60)  # A busy machine starts a job slowly.
+    if route != "linux":  # On a busy machine, these shells take seconds to start a job.
+        monkeypatch.setattr(background, "GRACE_SECONDS", 60)
     late = block("text", "import time; time.sleep(0.5); exit(4)", "file late.py")
     assert_failed(run(late, block(LANGUAGES[route], start)), "server-exited", "status 4")
+
+
+def test_a_job_that_keeps_running_is_watched_for_the_grace_time_and_no_longer(run):
+    late = f"sleep {background.GRACE_SECONDS / 2}; exit 4"
+    assert_failed(run(bash(f"sh -c '{late}' &")), "server-exited", "status 4")
+    assert_passed(run(bash("sh -c 'sleep 600; exit 4' &")))
+
+
+@pytest.mark.parametrize(
+    ("commands", "output", "passes"),
+    [
+        ("diff a b", "1c1\n< a\n---\n> b", True),
+        ("cmp a b", "a b differ: ...", True),
+        ("grep -c x a", "0", True),
+        ("cat c", "cat: c: No such file or directory", True),
+        ("diff a b\necho same", "same", False),
+        ("diff a b", "...", False),
+        ("grep x a\necho done", "done", False),
+        ("cat a c", "a\n...", False),
+        ("sh -c 'echo fine; exit 1'", "fine", False),
+    ],
+)
+def test_a_status_is_no_failure_if_the_page_shows_what_it_stands_for(run, commands, output, passes):
+    result = run(bash("echo a >a; echo b >b"), bash(commands), "Output:\n\n", shown(output))
+    assert [each.rule for each in result.failures] == ([] if passes else ["command-failed"])
 
 
 def test_http_errors_count_unless_the_page_handles_them(run, port):

@@ -9,13 +9,14 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from runthrough.run.cmd.probes import PIPED_VARIABLE, STARTED_VARIABLE
-from runthrough.run.cmd.terminal import Cmd, read_folder, read_variables
+from runthrough.run.cmd.terminal import Cmd, read_variables
 from runthrough.run.cmd.wine import prefix
 from runthrough.run.cmd.wine.bridge import Bridge, Call
 from runthrough.run.cmd.wine.paths import Drives
+from runthrough.run.jobs import Job, Outcome
 from runthrough.run.processes import JOB_VARIABLE, Processes
 from runthrough.run.spawning import Child, Order
-from runthrough.run.terminal import Job, Outcome, ShellState
+from runthrough.run.terminal import ShellState
 from runthrough.run.workspace import Workspace
 
 # With the Python environment's own commands. Not `ls`, `rm` or `grep`: Windows has none of them.
@@ -61,13 +62,13 @@ class WineCmd(Cmd):
         return ShellState(self.first_folder, environment)
 
     def state(self) -> ShellState:
-        if self.last_finished is None:
+        if not self.last_finished:
             return super().state()
-        return self._on_linux(read_folder(self.last_finished), self.variables())
+        return self._on_linux(self.windows_folder(), self.variables())
 
-    def resume_after(self, name: str, variables: Mapping[str, str]) -> None:
-        super().resume_after(name, variables)
-        listing = self.jobs_folder / f"{name}.vars"  # which must not bring the old bridge back
+    def resume_after(self, job_name: str, variables: Mapping[str, str]) -> None:
+        super().resume_after(job_name, variables)
+        listing = self.saved(".vars")  # which must not bring the old bridge back
         rows = listing.read_bytes().splitlines(keepends=True)
         listing.write_bytes(b"".join(r for r in rows if not r.startswith(b"RUNTHROUGH_BRIDGE")))
 
@@ -87,7 +88,8 @@ class WineCmd(Cmd):
 
     def left_running(self, job: Job) -> bool:
         """`start` returns before its program has reached the bridge."""
-        return len(job.rows(".started")) > len(self._exits(job, STARTED_VARIABLE))
+        is_starting = len(job.rows(".started")) > len(self._exits(job, STARTED_VARIABLE))
+        return is_starting or super().left_running(job)
 
     def _failures(self, job: Job, line_variable: str) -> list[Outcome]:
         return [each for each in self._exits(job, line_variable) if each.status]

@@ -1,0 +1,61 @@
+"""Noticing that a command waits for the reader to type."""
+
+import re
+import time
+from contextlib import suppress
+
+import psutil
+
+from runthrough.run.jobs import Job
+from runthrough.run.processes import name_of
+from runthrough.run.terminal import Terminal
+
+# A program that reads the terminal has to be silent and idle for this long to count as waiting.
+SECONDS_IF_SURE, SECONDS_IF_UNSURE = 0.3, 3.0
+
+_BUSY_SHARE_OF_A_CORE = 0.2
+_PROMPT = re.compile(r"[:?>$#\])\u203a»]\s*$")
+_PAUSE = re.compile(r"\b(?:press|hit) \W?(?:enter|return|any key)\b", re.IGNORECASE)
+# These read the terminal all the time, on behalf of a program that runs elsewhere.
+_RELAYS = ("docker", "podman", "kubectl", "ssh")
+
+
+def only_pauses(prompt: str) -> bool:
+    """Returns whether the prompt asks for no more than "Press Enter to continue"."""
+    return _PAUSE.search(prompt) is not None
+
+
+class PromptWatch:
+    def __init__(self, terminal: Terminal, job: Job) -> None:
+        self._terminal, self._job = terminal, job
+        self._last_look = self._idle_since = time.monotonic()
+        self._printed, self._cpu_seconds = 0, 0.0
+
+    def prompt(self) -> str | None:
+        """Returns the last line on the screen if the command is waiting, and else None."""
+        console, now = self._terminal.console, time.monotonic()
+        if console is None or not console.wants_input():
+            self._idle_since = now
+            return None
+        processes = self._terminal.foreground(self._job)
+        if self._has_worked(processes, now):
+            self._idle_since = now
+        screen = self._job.output.text(4000)
+        is_shown = _PROMPT.search(screen.rpartition("\n")[2]) is not None
+        is_direct = not any(name_of(each).startswith(_RELAYS) for each in processes)
+        seconds = SECONDS_IF_SURE if is_shown and is_direct else SECONDS_IF_UNSURE
+        if not (is_shown or is_direct) or now - self._idle_since < seconds:
+            return None
+        self._idle_since = now
+        return screen.strip().rpartition("\n")[2].strip()
+
+    def _has_worked(self, processes: set[psutil.Process], now: float) -> bool:
+        """Returns whether the command has printed or computed since the last look."""
+        printed, cpu_seconds = self._job.output.size(), 0.0
+        for process in processes:
+            with suppress(psutil.Error):
+                cpu_seconds += sum(process.cpu_times()[:2])
+        is_busy = cpu_seconds - self._cpu_seconds > _BUSY_SHARE_OF_A_CORE * (now - self._last_look)
+        has_printed = printed != self._printed
+        self._printed, self._cpu_seconds, self._last_look = printed, cpu_seconds, now
+        return is_busy or has_printed
