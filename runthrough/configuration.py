@@ -12,7 +12,7 @@ from runthrough.check.rules import RULES, rules_named
 from runthrough.errors import UsageError
 from runthrough.pages.files import read_text
 from runthrough.pages.formats import FORMATS, Format
-from runthrough.programs.description import Catalog, load_catalog
+from runthrough.programs.catalog import Catalog, load_catalog
 from runthrough.spelling import suggestion
 
 

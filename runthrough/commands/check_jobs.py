@@ -14,7 +14,7 @@ from runthrough.models.files import ModelHub
 from runthrough.pages import Page, PageError, parse_page
 from runthrough.pages.files import write_text
 from runthrough.pages.formats import read_source
-from runthrough.programs.description import Catalog
+from runthrough.programs.catalog import Catalog
 
 _PAGES_PER_WORKER = 50  # Fewer would not repay the start of a process.
 _MAX_WORKERS = 8

@@ -39,7 +39,7 @@ def notes_on(block: BlockResult) -> Iterator[str]:
     if block.reason and block.status is not Status.FAILED:
         yield block.reason
     if block.fix:
-        yield f"to settle it, put this above the block: {block.fix}"
+        yield f"to say what it is for, put this above the block: {block.fix}"
     if block.not_probed:
         yield f"only the last exit status was seen: {block.not_probed}"
     if block.ran:

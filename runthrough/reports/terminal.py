@@ -12,8 +12,6 @@ from runthrough.reports.cells import in_cells
 from runthrough.reports.console import styled
 from runthrough.reports.text import printable
 
-emit = print
-
 _EXCERPT_WIDTH = 110
 _STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow"}
 
