@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runthrough.pages.building import PageBuilder
 from runthrough.pages.containers import CODE_GROUP, plain_label
+from runthrough.pages.indentation import without_margin
 from runthrough.pages.model import Line, Section
 
 MAX_TAG_LINES = 40
@@ -29,6 +30,7 @@ _ATTRIBUTE = re.compile(rf"""(?<![\w-])([\w-]+)\s*=\s*\{{?\s*({_STRING})""")
 _LISTED = re.compile(r"\b(?:values|items)\s*=\s*\{\s*\[")
 _PROPERTY = re.compile(rf"\b(label|value)\s*:\s*({_STRING})")
 _CLOSING = re.compile(r"</([A-Z][\w.]*|hfoptions?)>")
+_PLAIN_TEMPLATE = re.compile(r"\s*\{\s*`(?:[^`$\\]|\$(?!\{))*+`\s*\}\s*")  # with no escapes
 _FENCE_OPTION = re.compile(
     rf"(?:[\w-]+=)?\{{[^{{}}]*\}}|[\w-]+=(?:{_STRING}|\S*)"
     r"|\b(?:lines|wrap|expandable|showLineNumbers|twoslash)\b"
@@ -97,6 +99,21 @@ class Components:
             if title := plain_label(label):
                 self.builder.start_section(title, max(self.builder.section.level, 1) + 1, tag.line)
 
+    def add_code(self, tag: Tag, lines: list[Line]) -> None:
+        """Code that JavaScript would compute gets the language `jsx`, so that it is not run."""
+        last = lines[-1]
+        body = [*lines[:-1], last.cut(0, max(last.text.rfind("</CodeBlock>"), 0))]
+        body = [line for line in body if line.text.strip()]
+        given = _attributes_of(tag)
+        language = given.get("language", "")
+        if _PLAIN_TEMPLATE.fullmatch("\n".join(line.text for line in body)):
+            body[-1] = body[-1].cut(0, body[-1].text.rindex("`"))
+            body[0] = body[0].cut(body[0].text.index("`") + 1)
+        elif any("{" in line.text for line in body):
+            language = "jsx"
+        body = without_margin([line for line in body if line.text.strip()])
+        self.builder.add_block(tag.line, body, last, language, given.get("title", ""))
+
     def _leave(self, kind: str) -> None:
         if kind == "tab-set" and self.listed:
             self.listed.pop()
@@ -104,12 +121,16 @@ class Components:
             self.builder.section = self.outside_step.pop()
 
     def _label(self, tag: Tag, kind: str) -> str:
-        given = {name: value[1:-1] for name, value in _ATTRIBUTE.findall(tag.attributes)[::-1]}
+        given = _attributes_of(tag)
         label = next((given[name] for name in _LABELS if given.get(name)), "")
         if kind == "tab" and self.listed and "label" not in given:
             listed = self.listed[-1]
             return listed.pop(label or next(iter(listed), ""), label)
         return label
+
+
+def _attributes_of(tag: Tag) -> dict[str, str]:
+    return {name: value[1:-1] for name, value in _ATTRIBUTE.findall(tag.attributes)[::-1]}
 
 
 def _listed_labels(attributes: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from runthrough.pages.building import PageBuilder
-from runthrough.pages.components import TAG_START, Components, title_after_language
+from runthrough.pages.components import TAG_START, Components, Tag, title_after_language
 from runthrough.pages.containers import CODE_DIRECTIVES
 from runthrough.pages.directives import opens_hidden_blocks
 from runthrough.pages.files import split_lines
@@ -142,10 +142,22 @@ class _Scanner:
         if not tag:
             return False
         self._end_paragraph()
-        self.components.apply(tag)
         self.position += tag.rows - 1
+        if tag.name == "CodeBlock" and not tag.is_closing and self._read_code_component(tag):
+            return True
+        self.components.apply(tag)
         if tag.rest.text.strip():
             self._read_again(tag.rest)
+        return True
+
+    def _read_code_component(self, tag: Tag) -> bool:
+        """Reads Docusaurus's `<CodeBlock>`, which holds its code itself. Fern's holds a fence."""
+        position = self.position
+        lines = self._take_through("</codeblock>")
+        if not lines or any(_FENCE.match(line.text) for line in lines):
+            self.position = position
+            return False
+        self.components.add_code(tag, [tag.rest, *lines[1:]])
         return True
 
     def _read_comment(self, first: Line, text: str) -> bool:

@@ -194,6 +194,9 @@ class _Reader:
             self.builder.lead_in = []
 
     def _list_table(self, content: list[Line]) -> None:
+        if any("::" in line.text for line in content):  # Its cells hold blocks.
+            self.read(content)
+            return
         rows: list[list[Line]] = []
         for line in (line for line in content if line.text.strip()):
             if line.text[0] in "*-+" or not rows:

@@ -168,6 +168,8 @@ def _by_language(block: Block, known: KnownPrograms) -> Step:
     if block.is_python:
         return _as_code(block)
     if block.is_commands:
+        if block.language in CONSOLE_LANGUAGES and not (block.first_code or block.directives):
+            return passed_over(block, "it has only comments, or root's `#` prompts", "skip REASON")
         if _holds_no_command(block, known):
             reason = "it holds no command, and nothing says that it is a command's output"
             return passed_over(block, reason, "output")
@@ -193,8 +195,8 @@ def _as_code(block: Block) -> Step:
 
 def _holds_no_command(block: Block, known: KnownPrograms) -> bool:
     """Authors put logs in `bash` fences for the colours. A block that may be either is run."""
-    if not block.first_code:  # In a `console` fence, `#` may as well be root's prompt.
-        return block.language in CONSOLE_LANGUAGES and not block.directives
+    if not block.first_code:
+        return False
     texts = [line.text.rstrip() for line in block.lines if line.text.strip()]
     first = texts[0].lstrip()
     if not looks_like_output(first) or any(map(known.starts_command, texts)):

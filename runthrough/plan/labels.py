@@ -65,6 +65,7 @@ def routes_named(label: str) -> frozenset[str]:
     return frozenset(routes)
 
 
+@lru_cache(maxsize=1024)
 def written_label(block: Block) -> Label | None:
     """Finds a system's name in the block's title, a short line just above it, or its heading."""
     candidates = [(block.title, block.line)]

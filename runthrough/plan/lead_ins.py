@@ -47,7 +47,7 @@ _WRITES = re.compile(
 )
 
 FILE_NAME = r"(?:[\w.~-]*/)*(?:\w[\w.-]*\.[A-Za-z]\w*|\.[A-Za-z][\w.-]*\w|[A-Z][a-z]+file)"
-_NAME = rf"(?P<name>(?-i:{FILE_NAME}))(?![\w/(])"
+_NAME = rf"(?!e\.g|i\.e)(?P<name>(?-i:{FILE_NAME}))(?![\w/(])"
 _ORDER = (
     r"(?:^\W*|^\d+[.)] |, |\b(?:then|and|now|first|next|just|let's|(?:we|you)\S*(?: \w+){0,2}) )"
 )
@@ -57,7 +57,8 @@ _A_FILE = (
 _SAVES = re.compile(
     rf"{_ORDER}(?:create(?: a new)?|replace the contents? of"
     r"|(?:save|put|paste|write|copy|place) (?:\w+ ){0,5}?(?:as|in|into|to)"
-    rf"|add (?:\w+ ){{0,5}}?to(?= a new | a file )(?: a new)?) {_A_FILE}{_NAME}",
+    rf"|add (?:\w+ ){{0,5}}?to(?= a new | a file )(?: a new)?"
+    rf"|add(?=.* with the following content)) {_A_FILE}{_NAME}",
     re.IGNORECASE,
 )
 _EDITS = re.compile(

@@ -169,6 +169,8 @@ class Walkthrough:
 
     def _written_for(self, block: Block, route: str) -> Shell:
         """Without a language, the shell is taken from the block's label, then from its syntax."""
+        if block.shell and route in UNIX:
+            return block.shell
         own, label = ROUTE_SHELLS[route], stated_label(block)
         is_stated = label is not None and (label.routes <= UNIX or label.routes <= WINDOWS)
         if block.shell:

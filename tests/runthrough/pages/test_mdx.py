@@ -98,3 +98,17 @@ def test_a_comment_may_open_after_text():
     page = parse_page(text + "```sh\na\n```\n", "a.mdx")
     assert [prose.text for prose in page.prose] == ["Run `{/*` it.", "Now:"]
     assert [(b.text, b.directive("skip").argument) for b in page.blocks] == [("a\n", "no GPU")]
+
+
+@pytest.mark.parametrize(
+    ("content", "language", "text"),
+    [
+        ("{`ls $A`}", "bash", "ls $A\n"),
+        ("\n{`cd a\nls`}\n", "bash", "cd a\nls\n"),
+        ("\n  ls\n", "bash", "ls\n"),
+        ("{`ls ${folder}`}", "jsx", "{`ls ${folder}`}\n"),
+    ],
+)
+def test_a_code_component_is_a_block(content, language, text):
+    page = parse_page(f'<CodeBlock language="bash">{content}</CodeBlock>\n', "a.mdx")
+    assert [(block.language, block.text) for block in page.blocks] == [(language, text)]

@@ -169,3 +169,8 @@ def test_an_include_whose_marker_is_gone_includes_nothing(tmp_path, name, text):
 )
 def test_a_directive_may_go_on_in_its_next_line(text):
     assert [(block.language, block.text) for block in rst(text).blocks] == [("bash", "a b\n")]
+
+
+def test_a_block_in_a_list_table_is_read():
+    page = rst(".. list-table::\n\n   * - Linux\n     - .. code:: bash\n\n          ls\n")
+    assert [block.text for block in page.blocks] == ["ls\n"]

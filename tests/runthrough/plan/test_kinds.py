@@ -75,6 +75,7 @@ def test_plain_text_is_output_if_that_is_announced(words, kind):
         ("Next, create a new file called **app.py**. Add this:", "py", "a = 1", "app.py", "a = 1"),
         ("Paste the following code into app.py:", "py", "a = 1", "app.py", "a = 1"),
         ("Let's create a Dockerfile:", "", "FROM scratch", "Dockerfile", "FROM scratch"),
+        ("Add `a.toml` with the following contents:", "toml", "a = 1", "a.toml", "a = 1"),
         ("`conf/a.yaml`:", "yaml", "a: 1", "conf/a.yaml", "a: 1"),
     ],
 )
@@ -119,7 +120,7 @@ def test_code_that_only_mentions_a_name_is_run(words, info, text):
         ("Next:", "", "import acme", "run-as python"),
         ("Next:", "", "docker run `\n  acme", "run-as powershell"),
         ("Next:", "text", "Hello", "output"),
-        ("Next:", "console", "# apt install acme", "output"),
+        ("Next:", "console", "# apt install acme", "skip REASON"),
     ],
 )
 def test_a_block_that_is_passed_over_names_its_reason_and_remedy(words, info, text, remedy):
