@@ -107,7 +107,7 @@ INLINE Floats add_weighted(int format, Floats sum, Floats weights, Floats inputs
 // Each function cuts the work into smaller parts, and calls the one above it:
 //
 //     multiply                       groups of tokens, which fit the L2 cache
-//     multiply_streams, _adjacent    panels of four rows
+//     multiply_panels                panels of four rows
 //     multiply_panel                 blocks of columns, which fit the L1 cache
 //     multiply_tile                  a panel's block times a few tokens, with the sums in registers
 //
@@ -176,8 +176,12 @@ INLINE void multiply_panel(int format, Block b, int columns, int tokens, Float4 
     for (int t = 0; t < tokens; t++) totals[t] = (Float4){0};
     for (int steps = columns / step_columns(format); steps; steps -= b.steps) {
         b.steps = smaller(steps, BLOCK_STEPS);
-        for (int t = 0; t < tokens; t += TILE_TOKENS)
-            WITH_CONSTANT(smaller(tokens - t, TILE_TOKENS), multiply_tile, format, &b, t, totals)
+        for (int t = 0, tile; t < tokens; t += tile) {
+            // A tile of one token has too few sums to keep the CPU busy, so the last two are
+            // evened.
+            tile = tokens - t == TILE_TOKENS + 1 ? TILE_TOKENS / 2 + 1 : TILE_TOKENS;
+            WITH_CONSTANT(smaller(tokens - t, tile), multiply_tile, format, &b, t, totals)
+        }
         UNROLL (r, PANEL) b.rows[r] += b.steps * step_bytes(format);
         b.inputs += b.steps * sizeof(Floats);
     }
@@ -186,62 +190,46 @@ INLINE void multiply_panel(int format, Block b, int columns, int tokens, Float4 
             multiply_rest(format, &b, columns % step_columns(format), t, totals + t);
 }
 
-// Scales a panel's totals, adds the bias, and stores the first `count` of each four.
-INLINE void finish_panel(int count, const Matrix *m, int row, const Inputs *x, const Float4 *totals,
-                         float *out) {
+// Scales a panel's totals, adds the bias, and stores them. Its rows are `gap` apart, from `row` on.
+INLINE void finish_panel(int rows, int gap, const Matrix *m, int row, const Inputs *x,
+                         const Float4 *totals, float *out) {
     Float4 scale = {0}, bias = {0};
-    if (m->format == INT8) memcpy(&scale, m->scale + row, count * sizeof(float));
-    if (m->bias) memcpy(&bias, m->bias + row, count * sizeof(float));
+    UNROLL (r, PANEL) {
+        if (r < rows && m->format == INT8) scale[r] = m->scale[row + r * gap];
+        if (r < rows && m->bias) bias[r] = m->bias[row + r * gap];
+    }
     for (size_t t = 0; t < (size_t)x->count; t++) {
         const Float4 total =
             (m->format == INT8 ? totals[t] * scale * x->scales[t] : totals[t]) + bias;
-        memcpy(out + t * m->rows + row, &total, count * sizeof(float));
+        UNROLL (r, PANEL)
+            if (r < rows) out[t * m->rows + row + r * gap] = total[r];
     }
 }
 
-INLINE void multiply_adjacent(int format, Matrix m, Inputs x, int first, int end, float *out) {
+INLINE void multiply_panels(int format, bool streams, Matrix m, Inputs x, int first, int end,
+                            float *out) {
     m.format = format; // As a constant
+    const int gap = streams ? panel_count(&m) : 1, tiles = divide_up(x.count, TILE_TOKENS);
     const size_t row_bytes = (size_t)m.columns * format_bytes(format);
     Block b = {
         .inputs = format == INT8 ? (const char *)x.integers : (const char *)x.values,
         .input_stride = (size_t)m.columns * input_bytes(format),
-        .prefetch_step = divide_up(PANEL * step_bytes(format), divide_up(x.count, TILE_TOKENS)),
+        .prefetch_step =
+            streams ? (int)step_bytes(format) : divide_up(PANEL * step_bytes(format), tiles),
+        .stream_gap = streams ? gap * row_bytes : 0,
     };
-    end = smaller(end * PANEL, m.rows);
-    for (int row = first * PANEL; row < end; row += PANEL) {
-        UNROLL (r, PANEL) // A short panel repeats its last row.
-            b.rows[r] = (const char *)m.values + smaller(row + r, end - 1) * row_bytes;
-        b.prefetch = (uintptr_t)b.rows[0] + PANEL * row_bytes + PREFETCH_BYTES;
+    // This lets the compiler simplify the loops.
+    if (streams && (!b.stream_gap || x.count > TILE_TOKENS)) __builtin_unreachable();
+    for (int panel = first; panel < end; panel++) {
+        const int row = streams ? panel : panel * PANEL;
+        UNROLL (r, PANEL) // A short panel repeats the matrix's last row.
+            b.rows[r] = (const char *)m.values + smaller(row + r * gap, m.rows - 1) * row_bytes;
+        b.prefetch = (uintptr_t)b.rows[0];
+        b.prefetch += streams ? STREAM_PREFETCH_BYTES : PANEL * row_bytes + PREFETCH_BYTES;
         Float4 totals[MAX_GROUP];
         multiply_panel(format, b, m.columns, x.count, totals);
-        if (row + PANEL <= end) finish_panel(PANEL, &m, row, &x, totals, out);
-        else finish_panel(end - row, &m, row, &x, totals, out);
-    }
-}
-
-INLINE void multiply_streams(int format, Matrix m, Inputs x, int first, int end, float *out) {
-    m.format = format;
-    const int gap = panel_count(&m);
-    const size_t row_bytes = (size_t)m.columns * format_bytes(format);
-    Block b = {
-        .inputs = format == INT8 ? (const char *)x.integers : (const char *)x.values,
-        .input_stride = (size_t)m.columns * input_bytes(format),
-        .prefetch_step = step_bytes(format),
-        .stream_gap = gap * row_bytes,
-    };
-    if (!b.stream_gap || x.count > TILE_TOKENS)
-        __builtin_unreachable(); // So the loops get simpler.
-    for (int row = first; row < end; row++) {
-        UNROLL (r, PANEL)
-            b.rows[r] = (const char *)m.values + smaller(row + r * gap, m.rows - 1) * row_bytes;
-        b.prefetch = (uintptr_t)b.rows[0] + STREAM_PREFETCH_BYTES;
-        Float4 totals[TILE_TOKENS];
-        multiply_panel(format, b, m.columns, x.count, totals);
-        for (int r = 0; r < PANEL && row + r * gap < m.rows; r++) {
-            Float4 one[TILE_TOKENS];
-            for (int t = 0; t < x.count; t++) one[t] = (Float4){totals[t][r]};
-            finish_panel(1, &m, row + r * gap, &x, one, out);
-        }
+        if (row + (PANEL - 1) * gap < m.rows) finish_panel(PANEL, gap, &m, row, &x, totals, out);
+        else finish_panel(divide_up(m.rows - row, gap), gap, &m, row, &x, totals, out);
     }
 }
 
@@ -260,8 +248,8 @@ static void multiply(const Matrix *m, const Inputs *inputs, int first, int end, 
         }
         float *results = out + (size_t)t * m->rows;
         if (inputs->count <= TILE_TOKENS)
-            WITH_FORMAT(m->format, multiply_streams, *m, x, first, end, results)
-        else WITH_FORMAT(m->format, multiply_adjacent, *m, x, first, end, results)
+            WITH_FORMAT(m->format, multiply_panels, true, *m, x, first, end, results)
+        else WITH_FORMAT(m->format, multiply_panels, false, *m, x, first, end, results)
     }
 }
 
