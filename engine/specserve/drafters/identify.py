@@ -1,5 +1,6 @@
 """Tells from a draft's files which method it is for, and whether it fits a target."""
 
+import filecmp
 import logging
 
 from specserve.errors import SpecserveError
@@ -138,6 +139,9 @@ def _check_head(draft: ModelFolder, target: ModelFolder, width: int) -> None:
 
 
 def _check_vocabulary(draft: ModelFolder, target: ModelFolder) -> None:
+    same_tokenizer, _, _ = filecmp.cmpfiles(draft.path, target.path, ["tokenizer.json"], False)
+    if same_tokenizer and draft.config.vocab_size >= target.vocab_size:
+        return  # This is the usual case, and loading a second tokenizer is slow.
     ours, theirs = target.tokenizer.vocabulary, draft.tokenizer.vocabulary
     # Models of one family may differ in a few added tokens at the end.
     shared = min(target.vocab_size, draft.vocab_size)

@@ -5,6 +5,7 @@ import math
 import mmap
 import pickle
 import re
+import threading
 import warnings
 import zipfile
 from collections import Counter
@@ -64,6 +65,13 @@ class _File:
         with warnings.catch_warnings(action="ignore"):  # That torch cannot mark it read-only.
             aligned = bytearray(data) if start % dtype.itemsize else data
             return torch.frombuffer(aligned, dtype=dtype).view(entry["shape"])
+
+    def prefetch(self) -> None:
+        import numpy as np
+
+        # NumPy reads one byte of each page, and lets other threads run meanwhile.
+        pages = np.frombuffer(self._map, np.uint8)[:: mmap.PAGESIZE]
+        threading.Thread(target=pages.max, daemon=True).start()
 
     @cached_property
     def _map(self) -> mmap.mmap:
@@ -155,6 +163,11 @@ class Checkpoint:
 
     def __contains__(self, name: str) -> bool:
         return name in self.shapes
+
+    def prefetch(self) -> None:
+        """Starts to bring the weights into memory, in the background."""
+        for file in {file for file, _ in self._stored.values() if isinstance(file, _File)}:
+            file.prefetch()
 
     def read(self, name: str) -> "Tensor":
         return self.view(name).clone()

@@ -3,14 +3,16 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.responses import JSONResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
 
 from specserve.errors import RequestError
 from specserve.files import Json
@@ -29,6 +31,7 @@ from specserve.server.task import Task
 from specserve.server.worker import Worker
 
 AnyBody = TypeVar("AnyBody", bound=Body)
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class Reply(Protocol):
@@ -42,31 +45,35 @@ class _JsonResponse(JSONResponse):
     media_type = "application/json; charset=utf-8"
 
 
-def create_app(name: str, worker: Worker, preparer: Preparer, api_key: str | None) -> FastAPI:
+def create_app(name: str, worker: Worker, preparer: Preparer, api_key: str | None) -> Starlette:
     routes = _Routes(name, worker, preparer)
 
-    async def authorised(request: Request) -> None:
-        check_key(request, api_key)
+    def with_key(method: str, path: str, endpoint: Endpoint) -> Route:
+        async def checked(request: Request) -> Response:
+            check_key(request, api_key)
+            return await endpoint(request)
 
-    api = APIRouter(dependencies=[Depends(authorised)])
+        return Route(path, checked, methods=[method])
+
+    table = [
+        with_key("POST", "/tokenize", routes.tokenize),
+        with_key("GET", "/v1/config", routes.config),
+        Route("/health", routes.health),
+        Route("/v2/health/live", routes.health),
+        Route("/v2/health/ready", routes.health),
+        Route("/v2/models/{name:path}/ready", routes.model_ready),
+        Route("/metrics", routes.metrics),
+    ]
     for prefix in ("/v1", "/v3"):
-        api.post(f"{prefix}/chat/completions")(routes.chat)
-        api.post(f"{prefix}/completions")(routes.completion)
-        api.post(f"{prefix}/responses")(routes.response)
-        api.get(f"{prefix}/models")(routes.models)
-        api.get(f"{prefix}/models/{{name:path}}")(routes.model)
-    api.post("/tokenize")(routes.tokenize)
-    api.get("/v1/config")(routes.config)
-
-    app = FastAPI(openapi_url=None, default_response_class=_JsonResponse)
-    app.include_router(api)
-    for path in ("/health", "/v2/health/live", "/v2/health/ready"):
-        app.get(path)(routes.health)
-    app.get("/v2/models/{name:path}/ready")(routes.model_ready)
-    app.get("/metrics")(routes.metrics)
-    app.add_exception_handler(RequestError, _refuse)
-    app.add_exception_handler(HTTPException, _refuse)
-    return app
+        table += [
+            with_key("POST", f"{prefix}/chat/completions", routes.chat),
+            with_key("POST", f"{prefix}/completions", routes.completion),
+            with_key("POST", f"{prefix}/responses", routes.response),
+            with_key("GET", f"{prefix}/models", routes.models),
+            with_key("GET", f"{prefix}/models/{{name:path}}", routes.model),
+        ]
+    refusals = dict.fromkeys((RequestError, HTTPException), _refuse)
+    return Starlette(routes=table, exception_handlers=refusals)
 
 
 class _Routes:
@@ -90,21 +97,24 @@ class _Routes:
     async def response(self, request: Request) -> Response:
         return await self._generate(request, ResponsesBody, responses_task, ResponsesReply)
 
-    async def tokenize(self, request: Request) -> Json:
+    async def tokenize(self, request: Request) -> Response:
         body = await read_body(request, TokenizeBody)
         self._check_name(body.model)
         tokenize, context = self._preparer.tokenize, self._worker.engine.context
         tokens = await asyncio.to_thread(tokenize, body.prompt, body.add_special_tokens)
-        return {"count": len(tokens), "max_model_len": context, "tokens": tokens}
+        return _JsonResponse({"count": len(tokens), "max_model_len": context, "tokens": tokens})
 
-    async def models(self) -> Json:
-        return {"object": "list", "data": [await self.model(self._name)]}
+    async def models(self, request: Request) -> Response:
+        return _JsonResponse({"object": "list", "data": [self._model_object()]})
 
-    async def model(self, name: str) -> Json:
-        self._check_name(name)
+    async def model(self, request: Request) -> Response:
+        self._check_name(request.path_params["name"])
+        return _JsonResponse(self._model_object())
+
+    def _model_object(self) -> Json:
         engine = self._worker.engine
         return {
-            "id": name,
+            "id": self._name,
             "object": "model",
             "created": self._started,
             "owned_by": "specserve",
@@ -112,20 +122,20 @@ class _Routes:
             "max_model_len": engine.context,
         }
 
-    async def config(self) -> Json:
+    async def config(self, request: Request) -> Response:
         """OVMS's way to ask whether a model is ready."""
         status = {"error_code": "OK", "error_message": "OK"}
         version = {"version": "1", "state": "AVAILABLE", "status": status}
-        return {self._name: {"model_version_status": [version]}}
+        return _JsonResponse({self._name: {"model_version_status": [version]}})
 
-    async def health(self) -> Response:
+    async def health(self, request: Request) -> Response:
         return Response()
 
-    async def model_ready(self, name: str) -> Response:
-        self._check_name(name)
+    async def model_ready(self, request: Request) -> Response:
+        self._check_name(request.path_params["name"])
         return Response()
 
-    async def metrics(self) -> Response:
+    async def metrics(self, request: Request) -> Response:
         return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
     def _check_name(self, name: str) -> None:

@@ -4,10 +4,9 @@ import hmac
 import json
 from typing import TypeVar
 
-from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 
 from specserve.errors import RequestError
 from specserve.server.refusals import explain

@@ -5,8 +5,8 @@ import json
 from typing import Annotated, Literal
 
 import pytest
-from fastapi import Request
 from pydantic import BaseModel, Field
+from starlette.requests import Request
 
 from specserve.errors import RequestError
 from specserve.server.apis.chat import chat_task
