@@ -99,8 +99,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = ModelFolder.open(export(CONFIGS[name], scratch))
             speculation = choose_speculation(folder, None, exported_speculation(CONFIGS[name]))
-            engine = load_engine(folder, speculation, timed=True)
-            print(f"{name}: {engine.costs.describe()}")
+            engine = load_engine(folder, speculation, learn_costs=True)
             profile = Profile(engine)
             report(name, profile, [[prompt] for prompt in prompts], Request([], TOKENS))
             report(f"{name}, hard text", profile, [[prompt] for prompt in HARD_PROMPTS], HARD)

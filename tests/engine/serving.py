@@ -57,10 +57,8 @@ def serving(model_path, *options, threads="1"):
     url, env = f"http://127.0.0.1:{port}", os.environ | {"OMP_NUM_THREADS": threads}
     with (
         tempfile.NamedTemporaryFile() as log,
-        tempfile.TemporaryDirectory() as cache,
         httpx.Client(base_url=url, timeout=180, trust_env=False) as http,
     ):
-        env["SPECSERVE_CACHE"] = cache
         process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
         try:
             server = Server(process, url, Path(log.name), http)

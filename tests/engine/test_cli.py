@@ -140,6 +140,14 @@ def test_the_parser_needs_no_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_a_draft_is_checked_before_torch_is_imported(models):
+    code = "import sys, specserve.cli as c; print(c.main(sys.argv[1:]), 'torch' in sys.modules)"
+    words = ["serve", "--model_path", models.target, "--model_name", "m", "--rest_port", "1"]
+    words += ["--speculative-config", '{"method": "mtp", "model": "../eagle3"}']
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+    assert done.stdout.split() == ["1", "False"]
+
+
 def test_output_to_a_pipe_is_utf8_whatever_the_code_page(models, tmp_path, monkeypatch):
     pipe = io.TextIOWrapper(io.BytesIO(), "cp1252")
     monkeypatch.setattr(sys, "stdout", pipe)

@@ -55,6 +55,7 @@ class Model(ABC):
         self.network = network
         self.config = network.config
         self.device = network.output.device
+        self.passes = 0  # How many it has run.
 
     @abstractmethod
     def new_cache(self) -> KVCache: ...
@@ -64,6 +65,7 @@ class Model(ABC):
         self._check(work)
         for segment in work.segments:
             segment.cache.extend(segment.count)
+        self.passes += 1
         return self._run(work)
 
     @abstractmethod
@@ -105,4 +107,4 @@ class Backend(Protocol):
     def load(self, network: Network) -> Model: ...
 
     def describe(self) -> str:
-        """All that decides its speed, besides the machine."""
+        """Names the back end and its settings, for the log."""

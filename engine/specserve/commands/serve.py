@@ -1,6 +1,7 @@
 """Serve a model over HTTP, with or without a draft."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -81,6 +82,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
+    # The objects made while starting all stay. Searching them for garbage would slow the start,
+    # and would later stall a step.
+    gc.disable()
+    try:
+        _load_and_serve(args)
+    finally:
+        gc.enable()
+
+
+def _load_and_serve(args: argparse.Namespace) -> None:
     from specserve.decoding.speculation import choose_speculation
     from specserve.drafters.identify import check_is_model
     from specserve.models.folder import ModelFolder
@@ -95,6 +106,8 @@ def execute(args: argparse.Namespace) -> None:
         folder, args.draft_model_path, args.speculative_config, args.draft_config_format
     )
     with claim_port(args.rest_bind_address, args.rest_port) as listener:
+        if args.target_device.upper() == "CPU":
+            folder.checkpoint.prefetch()  # On another core, while this one imports torch.
         from specserve.backends.choice import choose_backend
         from specserve.decoding.loading import load_engine
         from specserve.server.service import serve
@@ -108,5 +121,7 @@ def execute(args: argparse.Namespace) -> None:
         )
         mode, capture = SamplingMode(args.sampling_mode), not args.enforce_eager
         backend = choose_backend(args.backend, args.target_device)
-        engine = load_engine(folder, speculation, limits, backend, mode, capture, timed=True)
+        engine = load_engine(folder, speculation, limits, backend, mode, capture, learn_costs=True)
+        gc.freeze()
+        gc.enable()
         serve(engine, args.model_name, speculation, args.api_key, listener)

@@ -1,23 +1,29 @@
 """The decoding loop. One pass of the target serves every prompt chunk and every draft."""
 
+import functools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from statistics import fmean
+from time import perf_counter
 
 import torch
 from torch import Tensor
 
 from specserve.backends.base import Pass, Segment
 from specserve.decoding.acceptance import Verification, accept
+from specserve.decoding.cost_learning import CostLearner, TimedStep
 from specserve.decoding.costs import Costs
 from specserve.decoding.generation import Generation
 from specserve.decoding.scheduler import Scheduler
 from specserve.decoding.settings import Limits
 from specserve.drafters.base import Draft, Drafter, Target
-from specserve.drafters.ngram import CHAINED_LOOKUP, DEFAULT_LOOKUP
-from specserve.drafters.plan import MAX_DRAFT_SLOTS, Plan
+from specserve.drafters.plan import CHAINED_LOOKUP, DEFAULT_LOOKUP, MAX_DRAFT_SLOTS, Plan
 from specserve.drafters.prediction import look_up_prediction
 from specserve.errors import SpecserveError
 from specserve.models.cache import BLOCK_SLOTS, SequenceCache
+
+Pricing = Callable[[Plan], Plan]  # `Costs.price`, for one step's batch.
 
 
 @dataclass
@@ -34,12 +40,15 @@ class Totals:
 
 
 class Engine:
-    def __init__(self, target: Target, drafter: Drafter | None, limits: Limits) -> None:
+    def __init__(
+        self, target: Target, drafter: Drafter | None, limits: Limits, learn_costs: bool = False
+    ) -> None:
         self.target = target
         self.drafter = drafter
         self.limits = limits
         self.totals = Totals()
-        self.costs = Costs()
+        self.costs = self.estimated_costs = Costs.estimate(target.model)
+        self._learner = CostLearner(self.costs) if learn_costs else None
         self.method = drafter.method if drafter else "none"
         self._taps = drafter.taps if drafter else ()
         self._draft_model = drafter.model if drafter else None
@@ -54,40 +63,54 @@ class Engine:
     @torch.inference_mode()
     def step(self) -> None:
         work = self.scheduler.schedule()
-        drafts = self._draft([each for each in work if each.unread == 1 and each.written])
+        writing = [each for each in work if each.unread == 1 and each.written]
+        context = fmean(len(each.tokens) for each in writing) if writing else 0.0
+        started, passes_before = perf_counter(), self._draft_passes()
+        drafts = self._draft(writing, context)
+        drafted = perf_counter()
         verifications, states = self._verify(work, drafts)
         lengths = [verification.generation.written for verification in verifications]
         accept(verifications, self.target.sampler)
+        step = TimedStep(
+            tokens=len(writing) + sum(len(draft.tokens) for draft in drafts.values()),
+            batch_size=len(writing),
+            context=context,
+            target_seconds=perf_counter() - drafted,  # A GPU has finished only by now.
+            draft_passes=self._draft_passes() - passes_before,
+            draft_seconds=drafted - started,
+        )
+        if self._learner:
+            self.costs = self._learner.observe(step if len(writing) == len(work) else None)
         for verification, length in zip(verifications, lengths, strict=True):
             self._count(verification, length)
             self._commit(verification, states[verification.generation])
 
-    def _draft(self, generations: list[Generation]) -> dict[Generation, Draft]:
+    def _draft(self, generations: list[Generation], context: float) -> dict[Generation, Draft]:
         """A request's prediction is tried first, and the drafter gets the other requests."""
-        batch_size = len(generations)
+        price = functools.cache(lambda plan: self.costs.price(plan, len(generations), context))
         drafts, plans = {}, {}
         for each in generations:
-            if (predicted := self._predict(each, batch_size)).tokens:
+            if (predicted := self._predict(each, price)).tokens:
                 drafts[each] = predicted
-            elif (plan := self._plan(each, each.request.plan, batch_size)).drafts:
+            elif (plan := self._plan(each, each.request.plan, price)).drafts:
                 plans[each] = plan
         if self.drafter and plans:
             drafts |= zip(plans, self.drafter.propose(list(plans), [*plans.values()]), strict=True)
         return {each: draft for each, draft in drafts.items() if draft.tokens}
 
-    def _predict(self, generation: Generation, batch_size: int) -> Draft:
+    def _predict(self, generation: Generation, price: Pricing) -> Draft:
         request = generation.request
         if not request.prediction:
             return Draft()
-        plan = self._plan(generation, request.prediction_plan, batch_size)
+        plan = self._plan(generation, request.prediction_plan, price)
         shortest, _ = CHAINED_LOOKUP if self._draft_model else DEFAULT_LOOKUP
         return look_up_prediction(generation, request.prediction, plan, shortest)
 
-    def _plan(self, generation: Generation, asked: Plan, batch_size: int) -> Plan:
+    def _plan(self, generation: Generation, asked: Plan, price: Pricing) -> Plan:
         plan = asked.within(generation.remaining)
         if not plan.adaptive or not plan.depth:
             return plan
-        plan = self.costs.price(plan, batch_size)
+        plan = price(plan)
         return plan.rested() if generation.backoff.resting else plan
 
     def _verify(
@@ -141,6 +164,9 @@ class Engine:
             totals.drafted_by[source] += len(draft.tokens)
             totals.accepted_by[source] += len(accepted)
             totals.accepted_at.update(range(len(accepted)))
+
+    def _draft_passes(self) -> int:
+        return self._draft_model.passes if self._draft_model else 0
 
     def _keep_states(self, generation: Generation, states: Tensor) -> None:
         if self._taps:  # A copy, or each row would keep the whole batch's states alive.

@@ -79,7 +79,8 @@ class Generation:
         self.reused = 0  # Prompt tokens that an earlier request had computed.
         self.backoff = Backoff()
         self._steps: list[Step] = []
-        self.constraint = request.grammar and Constraint(request.grammar, request.end_tokens)
+        grammar = request.grammar
+        self.constraint = Constraint(grammar, request.end_tokens) if grammar else None
         self._text = TextStream(
             tokenizer, request.prompt, request.stop, request.shown_tokens, request.thinking
         )

@@ -9,7 +9,6 @@ from specserve.backends.choice import choose_backend
 from specserve.decoding.engine import Engine
 from specserve.decoding.settings import Limits
 from specserve.decoding.speculation import LOOKUP_FIRST, Speculation
-from specserve.decoding.timing import find_costs
 from specserve.drafters import eagle3, fast_draft, mtp
 from specserve.drafters.base import Drafter, Target
 from specserve.drafters.chained import ChainedDrafter
@@ -32,9 +31,9 @@ def load_engine(
     backend: Backend | None = None,
     mode: SamplingMode = SamplingMode.FULL,
     capture: bool = True,
-    timed: bool = False,
+    learn_costs: bool = False,
 ) -> Engine:
-    """`timed` sizes drafts by this machine's costs, and not by a typical CPU's."""
+    """With `learn_costs`, the steps' times size the drafts, which then differ between runs."""
     config, sampler = folder.config, Sampler(mode, folder.vocab_size, capture)
     backend = backend or choose_backend()
     log.info(
@@ -47,10 +46,8 @@ def load_engine(
     drafter = whole = _load_drafter(speculation, target) if speculation else None
     if drafter and speculation and speculation.config.is_chain:
         whole = ChainedDrafter(NgramDrafter(*speculation.config.lookup), drafter)
-    engine = Engine(target, whole, limits or Limits())
+    engine = Engine(target, whole, limits or Limits(), learn_costs)
     _warm_up(target, drafter)
-    if drafter and timed:
-        engine.costs = find_costs(target, drafter)
     return engine
 
 
@@ -62,8 +59,9 @@ def _warm_up(target: Target, drafter: Drafter | None) -> None:
         raise SpecserveError(
             f"the model in {target.folder.path} gives logits that are NaN: its weights are damaged"
         )
-    if drafter:
-        drafter.time_one_level()
+    if drafter and (model := drafter.model):
+        states = torch.zeros(1, model.config.hidden_size, device=model.device)
+        model.forward(Pass([0], [Segment(model.new_cache(), 1)], states=states))
 
 
 def _load_drafter(speculation: Speculation, target: Target) -> Drafter:

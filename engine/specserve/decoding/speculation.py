@@ -8,8 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from specserve.drafters.identify import identify
-from specserve.drafters.ngram import CHAINED_LOOKUP, DEFAULT_LOOKUP
-from specserve.drafters.plan import MAX_DRAFT_TOKENS
+from specserve.drafters.plan import CHAINED_LOOKUP, DEFAULT_LOOKUP, MAX_DRAFT_TOKENS
 from specserve.errors import SpecserveError, first_problem
 from specserve.exporting.sources import fetch
 from specserve.models.folder import ModelFolder

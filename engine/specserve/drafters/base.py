@@ -60,6 +60,3 @@ class Drafter(Protocol):
 
     def propose(self, contexts: Sequence[Context], plans: Sequence[Plan]) -> list[Draft]:
         """One draft for each context. No guess may stay behind in a cache."""
-
-    def time_one_level(self) -> float:
-        """The seconds that one level of guesses takes, on no text."""

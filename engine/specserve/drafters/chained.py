@@ -27,6 +27,3 @@ class ChainedDrafter:
             for at, draft in zip(rest, guessed, strict=True):
                 drafts[at] = replace(draft, source=self._other.method)
         return drafts
-
-    def time_one_level(self) -> float:
-        return self._other.time_one_level()

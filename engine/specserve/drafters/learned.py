@@ -4,7 +4,6 @@ The draft's cache only ever keeps rows made from settled tokens and the target's
 So it cannot go stale, whatever happened in between: it can only be behind.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -20,7 +19,6 @@ from specserve.models.cache import KVCache
 from specserve.models.network import Network
 from specserve.sampling.penalties import apply_penalties, has_penalties
 from specserve.sampling.sampler import Draw
-from specserve.sampling.settings import Sampling
 
 CATCH_UP_TOKENS = 256  # In one pass
 # A longer backlog is first read with no outputs. The last layer then computes only its keys and
@@ -75,13 +73,6 @@ class LearnedDrafter:
         for job in jobs:
             job.cache.roll_back(job.settled)
         return [tree.draft() for tree in trees]
-
-    def time_one_level(self) -> float:
-        model, started = self._model, time.perf_counter()
-        states = torch.zeros(1, model.config.hidden_size, device=model.device)
-        logits = model.forward(Pass([0], [Segment(model.new_cache(), 1)], states=states)).logits
-        self._guess(logits, [Draw(Sampling(), 0)], 1)
-        return time.perf_counter() - started
 
     def _catch_up(self, jobs: list[_Job]) -> Outputs:
         """Returns the logits and the state at each job's last settled row."""

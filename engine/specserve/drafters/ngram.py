@@ -12,9 +12,6 @@ from specserve.drafters.base import Context, Draft
 from specserve.drafters.plan import Plan
 from specserve.sampling.penalties import apply_penalties, has_penalties
 
-# The shortest and the longest match.
-DEFAULT_LOOKUP = (2, 16)
-CHAINED_LOOKUP = (3, 16)  # On a shorter match, the other drafter guesses better.
 # A match of n tokens goes on for one more with a chance of about n / (n + this).
 DOUBT = 3
 # A copied token leads its rivals by up to about this logit. A penalty of half of it wins half
@@ -37,9 +34,6 @@ class NgramDrafter:
             Draft.chain(self._continuation(context, plan))
             for context, plan in zip(contexts, plans, strict=True)
         ]
-
-    def time_one_level(self) -> float:
-        return 0.0  # It has no network to run.
 
     def _continuation(self, context: Context, plan: Plan) -> list[int]:
         matched, following = look_back(context.tokens, self._longest, plan.lookup_tokens)

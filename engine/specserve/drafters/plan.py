@@ -9,6 +9,9 @@ MAX_BRANCHING = 8
 MAX_TREE_DEPTH = 8
 # The most slots that one step's guesses take, in either cache.
 MAX_DRAFT_SLOTS = max(MAX_DRAFT_TOKENS, MAX_BRANCHING * MAX_TREE_DEPTH)
+# The shortest and the longest match of prompt lookup.
+DEFAULT_LOOKUP = (2, 16)
+CHAINED_LOOKUP = (3, 16)  # On a shorter match, the other drafter guesses better.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from specserve.models.config import DecoderConfig
 from specserve.models.rope import Rope, Rotate
-from specserve.models.weights import Weights
+from specserve.models.weights import Linear, Weights
 
 # Queries, keys and values as [tokens, heads, head_dim] -> [tokens, heads * head_dim].
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -83,6 +83,11 @@ class Layer:
         self.gate = weights.linear(f"{prefix}mlp.gate_proj", inner, hidden)
         self.up = weights.linear(f"{prefix}mlp.up_proj", inner, hidden)
         self.down = weights.linear(f"{prefix}mlp.down_proj", hidden, inner)
+
+    @property
+    def matrices(self) -> list[Linear]:
+        attention, mlp = self.attention, [self.gate, self.up, self.down]
+        return [attention.query, attention.key, attention.value, attention.output, *mlp]
 
     def __call__(self, x: Tensor, rotate: Rotate, attend: Attend) -> Tensor:
         return self.update(x, self.input_norm(x), rotate, attend)

@@ -1,7 +1,7 @@
 """The weights of a decoder, or of a draft head. A back end runs them."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from specserve.errors import SpecserveError
 from specserve.models.config import DecoderConfig
@@ -52,10 +52,11 @@ class Network:
                 )
         return cls(head.config, embedding, [head.layer], head.norm, output, head)
 
-    def part(self, start: int, count: int) -> "Network":
-        """Some of the layers alone, for timing."""
-        layers = (self.layers * 2)[start % len(self.layers) :][:count]
-        return replace(self, config=replace(self.config, layers=len(layers)), layers=layers)
+    @property
+    def weight_bytes(self) -> int:
+        """The size of the matrices that each pass reads."""
+        matrices = [self.output, *(matrix for layer in self.layers for matrix in layer.matrices)]
+        return sum(matrix.values.nbytes for matrix in matrices if isinstance(matrix, Matrix))
 
 
 def _warn_of_unused_layers(weights: StoredWeights, layers: int) -> None:

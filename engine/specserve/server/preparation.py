@@ -6,7 +6,6 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from specserve.decoding.costs import Costs
 from specserve.decoding.engine import Engine
 from specserve.decoding.settings import Request, Thinking
 from specserve.decoding.thinking import thinking_after
@@ -89,7 +88,7 @@ class Preparer:
     ) -> Prepared:
         body, grammar = task.settings, self._grammars.compile(task, calls, thinking)
         seed = secrets.randbits(64) if body.seed is None else body.seed
-        plan, prediction_plan = self._plans(body)
+        plan, prediction_plan = self._plans(body, max(map(len, prompts)))
         has_markup = grammar is not None or thinking is not Thinking.OVER
         request = partial(
             Request,
@@ -147,7 +146,7 @@ class Preparer:
             logit_bias={self._token_id(key): bias for key, bias in body.logit_bias.items()},
         )
 
-    def _plans(self, body: Body) -> tuple[Plan, Plan]:
+    def _plans(self, body: Body, prompt_tokens: int) -> tuple[Plan, Plan]:
         """Returns the plan for the drafter, and the plan for the request's prediction."""
         if not body.speculate:
             return Plan(), Plan()
@@ -156,7 +155,16 @@ class Preparer:
             count = fields.num_assistant_tokens
             predicted = PREDICTION_PLAN if count is None else Plan.chain(count)
         plan = self._plan(fields, has_prediction=body.prediction is not None)
-        return (plan, predicted) if body.seed is None else (_fixed(plan), _fixed(predicted))
+        if body.seed is None:
+            return plan, predicted
+        return self._fixed(plan, prompt_tokens), self._fixed(predicted, prompt_tokens)
+
+    def _fixed(self, plan: Plan, prompt_tokens: int) -> Plan:
+        """With a seed, not even a reply's counters may depend on timing."""
+        if not plan.adaptive:
+            return plan
+        priced = self._engine.estimated_costs.price(plan, batch_size=1, context=prompt_tokens)
+        return replace(priced, adaptive=False)
 
     def _plan(self, fields: Tuning, has_prediction: bool = False) -> Plan:
         if drafter := self._engine.drafter:
@@ -205,8 +213,3 @@ class Preparer:
     def _too_long(self, what: str, field: str, advice: str) -> RequestError:
         message = f"{what}; the context holds {self._engine.context} tokens, so {advice}"
         return RequestError(message, field, code="context_length_exceeded")
-
-
-def _fixed(plan: Plan) -> Plan:
-    """With a seed, not even a reply's counters may depend on timing."""
-    return replace(Costs().price(plan, batch_size=1), adaptive=False) if plan.adaptive else plan

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from specserve.bench.deployment import server_flags
 from specserve.bench.recipes import Config
-from specserve.drafters.ngram import DEFAULT_LOOKUP
+from specserve.drafters.plan import DEFAULT_LOOKUP
 from specserve.exporting.sources import BUNDLED_PREFIX, fetch
 from specserve.files import Json
 from specserve.tuning.candidates import LOOKUP, Candidate

@@ -24,17 +24,26 @@ def kept_and_expanded(measured, batch_size):
 def test_long_shots_are_made_only_while_they_are_cheap():
     assert kept_and_expanded(Costs(), 1) == (2, 1)
     assert kept_and_expanded(Costs(), 2) == (1, 1)
-    assert Costs().price(ADAPTIVE, 32) == Costs(late_row=0.07).price(ADAPTIVE, 8) == Plan()
-    assert kept_and_expanded(Costs(early_row=0.25), 1) == (1, 1)
-    assert kept_and_expanded(Costs(early_row=0.2), 1) == (1, 1)
-    assert kept_and_expanded(Costs(early_row=0.0, draft_pass=0.01), 1) == (3, 2)
+    assert Costs().price(ADAPTIVE, 32) == Costs((0.035, 0.07)).price(ADAPTIVE, 8) == Plan()
+    assert kept_and_expanded(Costs((0.25,)), 1) == (1, 1)
+    assert kept_and_expanded(Costs((0.0,), draft_pass=0.01), 1) == (3, 2)
 
 
-def test_more_long_shots_are_made_where_more_rows_are_cheap():
-    dear_from = [
-        Costs(early_rows=rows).price(Plan(7, 4, 3, adaptive=True), 1).min_chances for rows in (4, 6)
-    ]
-    assert [bars.count(pytest.approx(bars[0])) for bars in dear_from] == [3, 5]
+def test_a_threshold_is_the_time_that_a_guess_adds_at_the_rate_of_writing():
+    costs = Costs((0.1, 0.3), draft_pass=0.16, cache_read=3e-4, attention=2e-4)
+    short, long = (costs.price(Plan(3, 3, adaptive=True), 1, context) for context in (0, 1000))
+    assert short.min_chances == pytest.approx((0.15, 0.45, 0.45))
+    assert short.min_chance_to_expand == pytest.approx(0.6)
+    assert long.min_chances == pytest.approx((0.3, 0.5, 0.5))
+
+
+def test_a_long_prompt_gets_fewer_guesses(models):
+    engine, plans = engine_for(models, "mtp"), []
+    engine.drafter.propose = lambda _, asked: plans.extend(asked) or [Draft()]
+    for length in (10, 400):
+        run(engine, Request(prompt(0, length), 3, plan=ADAPTIVE))
+    short, long = plans
+    assert long.min_chances[0] > 2 * short.min_chances[0]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +51,7 @@ def test_more_long_shots_are_made_where_more_rows_are_cheap():
     [([0.9, 0.8, 0.7, 0.1], 3), ([0.5, 0.5, 0.5, 0.5, 0.5], 5), ([0.5, 0.4, 0.2, 0.1, 0.1], 2)],
 )
 def test_a_draft_climbs_a_stair_of_the_costs_only_if_the_guesses_on_it_pay(chances, count):
-    stairs = Costs(passes=(1, 1, 1.1, 1.5, 1.6, 1.6, 2))
+    stairs = Costs((0, 0.1, 0.4, 0.1, 0, 0.4, 0.11))
     assert stairs.price(Plan(7, 4, 3, adaptive=True), 1).worth_verifying(chances) == count
 
 

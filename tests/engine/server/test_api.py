@@ -53,7 +53,6 @@ def test_health_tokenize_and_the_start_up_log(server):
     )
     assert 'Speculative config: {"method": "eagle3", "model": ' in server.log
     assert "Drafter: eagle3, up to" in server.log
-    assert "Measured: a drafted token adds" in server.log
     assert "Back end: native, " in server.log
     assert f"served at {server.url}" in server.log
 

@@ -103,7 +103,7 @@ def test_a_dropped_filter_in_the_models_defaults_is_not_ignored(target_copy):
 def test_a_seeded_request_does_not_adapt_to_timings_or_load(models):
     engine = engine_for(models, "eagle3")
     seeded = translate(engine, seed=1).plan
-    engine.costs = Costs(early_row=0.2, late_row=0.5, draft_pass=0.5)
+    engine.costs = Costs((0.2, 0.5), draft_pass=0.5)
     assert translate(engine, seed=1).plan == seeded
     assert (seeded.adaptive, translate(engine).plan.adaptive) == (False, True)
 
