@@ -16,7 +16,7 @@ class HubCache:
         self.folder = folder
         self._locks: dict[str, threading.Lock] = {}
         self._refusals: dict[str, Missing | NotAsked] = {}
-        self._unsaved: dict[str, bytes] = {}  # what a full or read-only disk would not take
+        self._unsaved: dict[str, bytes] = {}  # A full or read-only disk would not take these.
 
     def get(self, key: str, fetch: Callable[[], bytes], lifetime: float | None = None) -> bytes:
         """Returns what is kept under the key, unless it is older than `lifetime` seconds."""

@@ -12,7 +12,7 @@ import requests
 from runthrough.models.files import MAX_BYTES, Missing, NotAsked
 from runthrough.run.workspace import user_cache
 
-TIMEOUT = 10  # seconds, as in the hub's own client
+TIMEOUT = 10  # The hub's own client waits as many seconds.
 _TRUE = ("1", "ON", "YES", "TRUE")
 # This is what the hub tells someone with no token about a model that is missing or private.
 _NOT_PUBLIC = "Invalid username or password."

@@ -76,7 +76,7 @@ class Container:
         hosts = [each.host or 0 for each in self.published if each.inside == port]
         if not (self.ports_known and hosts and all(hosts)):
             return None
-        return (*hosts, port) if self.opens_shell else tuple(hosts)
+        return (*hosts, port) if self.opens_shell and port not in hosts else tuple(hosts)
 
 
 class Purpose(Enum):

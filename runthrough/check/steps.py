@@ -9,8 +9,9 @@ from runthrough.check.python_clients import read_python
 from runthrough.check.trees import compare_tree
 from runthrough.check.world import World
 from runthrough.errors import UsageError
-from runthrough.pages.model import Block, Page
+from runthrough.pages.model import Block, Line, Page
 from runthrough.plan.labels import WINDOWS
+from runthrough.plan.patches import PatchError, patched
 from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
 from runthrough.programs.catalog import Catalog
@@ -58,11 +59,26 @@ def _take(world: World, step: Step) -> None:
 
 
 def _save(world: World, step: Step) -> None:
-    """A file's text is known only if the block holds all of it."""
     if path := resolve(step.file, world.terminal[0].folder, world.windows):
         entry = world.files.make(path, step.block.opening.span, is_file=True)
-        entry.opaque = step.kind is not Kind.FILE
-        entry.text = None if entry.opaque else list(step.lines)
+        entry.text = _text_after(step, entry.text)
+        entry.opaque = entry.text is None
+
+
+def _text_after(step: Step, before: list[Line] | None) -> list[Line] | None:
+    """Returns the lines of the step's file, or None if the page does not show them all."""
+    if step.kind is Kind.FILE:
+        return list(step.lines)
+    if before is None or step.kind is Kind.TEXT:
+        return None
+    if step.kind is Kind.APPEND:
+        return [*before, *step.lines]
+    try:
+        text = patched("".join(f"{line.text}\n" for line in before), step.script)
+    except PatchError:
+        return None
+    kept = {line.text: line for line in (*step.lines, *before)}
+    return [kept.get(row) or Line.at(step.block.opening.span, row) for row in text.splitlines()]
 
 
 def _run_script(world: World, step: Step, script: Script) -> None:

@@ -40,17 +40,19 @@ def _note(files: Files, top: Entry, difference: trees.Difference, shown: ShownTr
     folder = files.get(f"{top.path}/{difference.path}")
     if folder is None or not folder.line:
         return
-    unlisted = [folder.children[files.fold(name)] for name in difference.unlisted]
+    drawn = {files.fold(row.name) for row in difference.folder.children}
+    undrawn = [entry for name, entry in folder.children.items() if name not in drawn]
     extra = []
     for row in difference.missing:
         # A model's files vary, but the folders in it are the drafts that were exported.
-        is_draft = bool(row.children) and any(entry.model for entry in unlisted)
+        is_draft = bool(row.children) and any(entry.model for entry in undrawn)
         absence = files.absence(f"{folder.path}/{row.name}", in_models=is_draft)
         is_pattern = any(mark in row.name for mark in _WILDCARDS)
         if absence and not absence.may_be_made_by and not is_pattern:
-            extra.append((Line.at(row.span, row.name), folder, tuple(unlisted[-_NAMES_OFFERED:])))
+            extra.append((Line.at(row.span, row.name), folder, tuple(undrawn[-_NAMES_OFFERED:])))
     shown.extra.extend(extra)
     if folder.model and not extra:
         at = Line.at(difference.folder.span, difference.folder.name)
+        unlisted = (entry for entry in undrawn if entry.name in difference.unlisted)
         is_whole = folder.model.lists_all_files
         shown.omitted.extend((at, entry) for entry in unlisted if is_whole or entry.model)

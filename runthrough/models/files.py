@@ -89,7 +89,7 @@ class ModelFiles(ABC):
             for file in self.files
             if file.endswith(".safetensors") and "/" not in file and file not in indexed
         ]
-        if len(others) > 8:  # a second set of shards, which would take a request each
+        if len(others) > 8:  # They are a second set of shards, and each would take a request.
             return {}
         return {name: file for file in others for name in self.shapes(file)} | listed
 
@@ -109,7 +109,7 @@ class ModelHub(Protocol):
 
 
 class ModelFolder(ModelFiles):
-    """A model on this machine, such as a head that comes with a program."""
+    """This model is on this machine, as a head that comes with a program is."""
 
     def __init__(self, name: str, folder: Path) -> None:
         super().__init__(name, sorted(file.name for file in folder.iterdir() if file.is_file()))

@@ -19,6 +19,13 @@ from runthrough.syntax.guessing import KnownPrograms
 
 PRODUCTS = Path(__file__).with_name("products")
 _FLAG_LISTS = [takes.value for takes in Takes]
+_FlagLists = msgspec.defstruct("_FlagLists", [(key, Names, Names()) for key in _FLAG_LISTS])
+# Descriptions for version 0.1 may hold these keys, which only its mock programs read.
+_RETIRED_KEYS = {
+    "roles": ["api_key"],
+    "export": ["some_files"],
+    "stand_in": ["files", "refuses_unknown_flags", "unknown_path_status", "bad_body_status"],
+}
 
 
 class Catalog(KnownPrograms):
@@ -99,7 +106,7 @@ def _tables(path: Path) -> list[dict[str, Any]]:
 
 
 def _program(table: dict[str, Any], folder: Path) -> Program:
-    _migrate(table)
+    _drop_retired_keys(table)
     generated = _generated(table.pop("flags_from", None), folder)
     lists = msgspec.convert(table, _FlagLists, dec_hook=_to_names)
     own = {key: value for key, value in table.items() if key not in _FLAG_LISTS}
@@ -116,9 +123,6 @@ def _program(table: dict[str, Any], folder: Path) -> Program:
     return program
 
 
-_FlagLists = msgspec.defstruct("_FlagLists", [(key, Names, Names()) for key in _FLAG_LISTS])
-
-
 def _to_names(_: type, value: object) -> Names:
     names = value.split() if isinstance(value, str) else value
     if not isinstance(names, list) or not all(isinstance(n, str) and n.strip() for n in names):
@@ -126,15 +130,10 @@ def _to_names(_: type, value: object) -> Names:
     return Names(names)
 
 
-def _migrate(table: dict[str, Any]) -> None:
-    """Descriptions for version 0.1 may hold keys for its mock programs. One of them has moved."""
-    if isinstance(roles := table.get("roles"), dict):
-        roles.pop("api_key", None)
-    if isinstance(old := table.get("stand_in"), dict):
-        for key in ("refuses_unknown_flags", "unknown_path_status", "bad_body_status"):
-            old.pop(key, None)
-        if "files" in old and isinstance(export := table.setdefault("export", {}), dict):
-            export.setdefault("some_files", old.pop("files"))
+def _drop_retired_keys(table: dict[str, Any]) -> None:
+    for name, keys in _RETIRED_KEYS.items():
+        if isinstance(inner := table.get(name), dict):
+            table[name] = {key: value for key, value in inner.items() if key not in keys}
 
 
 def _generated(name: object, folder: Path) -> Program:

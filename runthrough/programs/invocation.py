@@ -251,9 +251,18 @@ def _look_up(program: Program, written: str) -> _Match:
         longer = [flag for flag in flags if flag.startswith(name)]
         if longer:
             return _Match(longer[0] if len(longer) == 1 else "", key)
-    if len(name) > 2 and (meant := near_miss_in_letters(name, [*flags, *program.aliases])):
+    meant = near_miss_in_letters(name, [*flags, *program.aliases]) if len(name) > 2 else None
+    if meant and not _are_siblings(name, meant):
         return _Match(program.aliases.get(meant, meant), key, misspelt=True)
     return _Match()
+
+
+def _are_siblings(flag: str, other: str) -> bool:
+    """Flags that differ in a short word, as `--tp-size` and `--pp-size` do, may both exist."""
+    words, others = (set(re.split("[-_]", each.lower())) for each in (flag, other))
+    if words == others or sorted(flag) == sorted(other):
+        return False
+    return len(flag) == len(other) and all(len(word) <= 3 for word in words ^ others)
 
 
 def _split_cluster(program: Program, argument: Argument) -> list[Argument]:

@@ -158,7 +158,6 @@ class ExportTraits(Table):
     needs_repository: bool = False  # The folder must exist beforehand.
     records_draft: bool = False  # A server loads the draft without being told to.
     files: Names = Names()  # If given, these are all the files in a model's folder.
-    some_files: Names = Names()
     head_files: Names = Names()  # These are all the files in an EAGLE3 head's folder.
     mtp_file: str = ""
     weights: dict[str, str] = field(default_factory=dict)  # Each `file_format` has its own file.

@@ -19,7 +19,7 @@ from runthrough.run.options import on_host_by_default
 from runthrough.run.sandbox.start import require_sandbox
 from runthrough.syntax.syntax import ProblemKind
 
-MOST_OPEN = 6  # each may hold a gigabyte of imports
+MAX_OPEN = 6  # Each open program may hold a gigabyte of imports.
 
 
 class ProgramAsker:
@@ -29,7 +29,7 @@ class ProgramAsker:
         self._on_host = on_host or on_host_by_default()
         if not self._on_host:
             require_sandbox()
-        self._judges: dict[InstalledProgram, ParserProcess | HelpText] = {}  # the latest used last
+        self._judges: dict[InstalledProgram, ParserProcess | HelpText] = {}  # The latest is last.
 
     def ask(self, analysis: PageAnalysis) -> None:
         """Fills in the analysis's `verdicts`, and adds to its `not_asked`."""
@@ -64,9 +64,8 @@ class ProgramAsker:
         make = ParserProcess if program.kind else HelpText
         judge = self._judges.pop(program, None) or make(program, self._on_host)
         self._judges[program] = judge
-        for earlier in [each for each in self._judges.values() if isinstance(each, make)][
-            :-MOST_OPEN
-        ]:
+        same_kind = [each for each in self._judges.values() if isinstance(each, make)]
+        for earlier in same_kind[:-MAX_OPEN]:
             earlier.close()
         return judge
 

@@ -1,4 +1,4 @@
-"""Asking a program that is not Python. Help texts leave flags out, so one alone proves nothing."""
+"""Asks a program that is not Python. Help texts leave flags out, so one alone proves nothing."""
 
 import mmap
 import re
@@ -81,7 +81,7 @@ class HelpText:
     def _refusal(self, before: Sequence[str], flag: str) -> str | None:
         """Returns what the program says against the flag, or None if it objects to no flag."""
         if self._on_host or self._has_hung:
-            return None  # it may start to work
+            return None  # It may start to work.
         control = self._complaint(before, _NO_SUCH_FLAG)
         if not control:
             return None
@@ -90,7 +90,8 @@ class HelpText:
         return said if said.startswith(control.replace(_NO_SUCH_FLAG[2:], flag[2:])) else ""
 
     def _complaint(self, before: Sequence[str], flag: str) -> str:
-        status, output = self._run(*before, flag, "--help", "--help")  # the flag may take the first
+        # The flag may take the first `--help` for its value.
+        status, output = self._run(*before, flag, "--help", "--help")
         lines = (line for line in output.splitlines() if quotes(line.replace("--", " "), flag[2:]))
         line = next(lines, "") if status else ""
         return line.strip().replace(self._program.target, self._program.name)

@@ -1,4 +1,4 @@
-"""Finding the program that a command starts on this machine, without running it."""
+"""Finds the program that a command starts on this machine, without running it."""
 
 import json
 import os
@@ -30,7 +30,7 @@ class CannotJudge(Exception):
 
 
 class Environment:
-    """What one Python has installed."""
+    """An environment is what one Python has installed."""
 
     def __init__(self, python: Path) -> None:
         printed = subprocess.run([python, "-c", _INTRODUCE], capture_output=True)
@@ -46,7 +46,7 @@ class Environment:
 
     @cached_property
     def commands(self) -> dict[str, tuple[str, str]]:
-        """The package and the entry point of each."""
+        """This maps each command to its package and its entry point."""
         return {
             entry.name: (name, entry.value)
             for name, package in self.packages.items()
@@ -55,7 +55,7 @@ class Environment:
 
     @cached_property
     def folders(self) -> list[Path]:
-        """Those that its programs read, which the sandbox must show."""
+        """Its programs read these folders, so the sandbox must show them."""
         sources = editable_sources(list(self.packages.values()))
         settings = self.python.parent.parent / "pyvenv.cfg"
         return [self.python, settings, *map(Path, [*self.path, *sources])]
@@ -75,23 +75,21 @@ class Environment:
 
 class InstalledProgram(NamedTuple):
     name: str
-    target: str  # its file, its module or its entry point
-    kind: str = ""  # as the driver names it; none for a program that is not Python
+    target: str  # This is its file, its module or its entry point.
+    kind: str = ""  # This is `script`, `module` or `entry`. It is empty unless it is Python.
     environment: Environment | None = None
     package: str = ""
-    folder: str = ""  # from which it imports first
+    folder: str = ""  # It imports from this folder first.
     repository: Path | None = None
 
     @property
     def label(self) -> str:
         if self.repository:
             return f"{self.name} of this repository"
-        if not (self.environment and self.package):
-            return (
-                f"{self.name} on Python {self.environment.version}"
-                if self.environment
-                else self.name
-            )
+        if self.environment is None:
+            return self.name
+        if not self.package:
+            return f"{self.name} on Python {self.environment.version}"
         release = f"{self.package} {self.environment.packages[self.package].version}"
         return release if self.name == self.package else f"{self.name} of {release}"
 

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from runthrough.asking.programs.installed import CannotJudge, InstalledProgram
 from runthrough.asking.programs.scratch import Scratch
 
-SECONDS_TO_PARSE = 120.0  # which must cover importing torch with no compiled files
+SECONDS_TO_PARSE = 120.0  # This must cover importing torch with no compiled files.
 _START_DRIVER = (
     "import sys; sys.path[0] = sys.argv[1]; "
     "from parser_driver.main import main; main(*sys.argv[2:])"
@@ -20,13 +20,13 @@ _START_DRIVER = (
 
 
 class Answer(NamedTuple):
-    verdict: str  # accepted, refused or unknown
+    verdict: str  # This is `accepted`, `refused` or `unknown`.
     message: str = ""
-    unrecognized: Sequence[str] = ()  # the words that the parser has no use for
-    looked_for: Sequence[str] = ()  # the words that it took for files
-    reads_folder: bool = False  # it looked for files of its own in its working folder
+    unrecognized: Sequence[str] = ()  # The parser has no use for these words.
+    looked_for: Sequence[str] = ()  # It took these words for files.
+    reads_folder: bool = False  # It looked for files of its own in its working folder.
     reached_parser: bool = False
-    is_stale: bool = False  # its imports have read variables that were another command's
+    is_stale: bool = False  # Its imports have read variables that were another command's.
 
 
 class ParserProcess:

@@ -1,4 +1,4 @@
-"""Having a Python program parse a command, and deciding whether a refusal is the page's fault."""
+"""Has a Python program parse a command, and decides whether a refusal is the page's fault."""
 
 import re
 import textwrap
@@ -17,7 +17,7 @@ _OF_THIS_MACHINE = re.compile(
     r"(?<![\w-])(?:cuda|gpus?|rocm|[ntx]pu|mps|driver|not (?:installed|available)|pip install)\b",
     re.IGNORECASE,
 )
-_CHOICES = re.compile(r"(?:\(choose from|is not one of) .*")  # as argparse and click list them
+_CHOICES = re.compile(r"(?:\(choose from|is not one of) .*")  # argparse and click say this.
 _LONGEST_MESSAGE = 300
 
 

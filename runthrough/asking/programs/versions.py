@@ -1,4 +1,4 @@
-"""Whether the reader of a page has the version of a program that is installed here."""
+"""Decides whether the reader of a page has the version of a program that is installed here."""
 
 import re
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ def require_same_version(
 def _is_installed(text: str, program: InstalledProgram) -> bool:
     try:
         wanted = Requirement(text)
-    except InvalidRequirement:  # a URL, a folder, or another installer's way to pin
+    except InvalidRequirement:  # It is a URL, a folder, or another installer's way to pin.
         return False
     packages = program.environment.packages if program.environment else {}
     if package := packages.get(canonicalize_name(wanted.name)):

@@ -14,7 +14,7 @@ _EXPANDED = re.compile(r"""[^'"]*(?:[*?]|\{[^'"]*(?:,|\.\.)[^'"]*\})[^'"]*""")
 
 
 def words_of(launch: Launch) -> list[Argument]:
-    """Returns those after the program's name."""
+    """Returns the words after the program's name."""
     words = launch.words[1:]
     if any(_SYNOPSIS.match(word.word.raw) for word in words):
         raise CannotJudge("it is a synopsis or a template")
@@ -23,7 +23,7 @@ def words_of(launch: Launch) -> list[Argument]:
 
 def _is_unknown(word: Argument, shell: Shell) -> bool:
     if shell is Shell.POWERSHELL and '"' in word.text:
-        return True  # its versions hand on quotes differently
+        return True  # Its versions pass quotes on differently.
     return bool(_NOT_AS_WRITTEN.search(word.text) or _EXPANDED.fullmatch(word.word.raw))
 
 

@@ -34,8 +34,8 @@ class File:
 class StandIn:
     real: HubModel
     files: dict[str, File]
-    why_absent: dict[str, str]  # for a file of the real model, if it is not among `files`
-    wiring: Wiring | None  # unless it has only GGUF files
+    why_absent: dict[str, str]  # It explains each real file that is not among `files`.
+    wiring: Wiring | None  # It is None if the model has only GGUF files.
 
     @property
     def commit(self) -> str:

@@ -22,7 +22,7 @@ _SHARDS = (r"(?!consolidated)[^/]*\.safetensors", r"pytorch_model[^/]*\.bin")
 _SCALES = re.compile(r"(?:_scale(?:_inv)?|_zero_point)$")
 _PACKED = re.compile(r"(?:qweight|weight_packed|_blocks|_scale_2|\.absmax)$")
 _ENCODERS = ("vision_config", "audio_config")
-_HEADERS_BYTES = 500_000  # of all the shards, and of their index
+_HEADERS_BYTES = 500_000  # This allows for all the shards' headers, and their index.
 
 
 def shards_of(model: HubModel) -> list[str]:

@@ -41,7 +41,7 @@ _KEYS = {
 class _Header:
     values: dict[str, GGUFValue] = field(default_factory=dict)
     shapes: dict[str, Shape] = field(default_factory=dict)
-    length: int = 0  # in bytes
+    length: int = 0  # It counts bytes.
 
     def get(self, key: str, default: Any = None) -> Any:
         return self.values[key].value if key in self.values else default
@@ -131,7 +131,7 @@ def _read_header(file: IO[bytes], header: _Header) -> None:
         for _ in range(tensors):
             name = text()
             header.shapes[name] = tuple(number("Q") for _ in range(number("I")))[::-1]
-            file.read(12)  # its type and its offset
+            file.read(12)  # This skips its type and its offset.
     except (struct.error, ValueError, IndexError, OverflowError, MemoryError) as error:
         raise NotAsked("its GGUF header cannot be read") from error
     header.length += file.tell()

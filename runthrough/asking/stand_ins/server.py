@@ -139,7 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _refuse(self, reason: str) -> None:
         self.server.hub.supply.note_lack(reason)
-        self._send_json({"error": reason}, HTTPStatus.FORBIDDEN)  # which no client tries again
+        self._send_json({"error": reason}, HTTPStatus.FORBIDDEN)  # No client retries a 403.
 
     def _send_json(self, value: object, status: HTTPStatus = HTTPStatus.OK) -> None:
         self._send(status, json.dumps(value).encode(), {"Content-Type": "application/json"})

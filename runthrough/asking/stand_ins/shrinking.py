@@ -36,9 +36,9 @@ _FOR_EACH_EXPERT = re.compile(r"\b(?:gate|router)\.|\.experts\.\D|_exps\.|gate_i
 
 @dataclass(frozen=True, slots=True)
 class Shrunk:
-    sizes: Sizes  # the config's values that change
+    sizes: Sizes  # These are the config's values that change.
     real_layers: int
-    shapes: dict[str, Shape]  # by the tensors' new names
+    shapes: dict[str, Shape]  # The keys are the tensors' new names.
     real_names: dict[str, str]
 
     def config(self, real: Json) -> Json:
@@ -48,7 +48,7 @@ class Shrunk:
     def _value(self, key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return self.config(value)
-        if isinstance(value, list) and key.endswith("layer_ids"):  # the layers that a head reads
+        if isinstance(value, list) and key.endswith("layer_ids"):  # A head reads these layers.
             return [2 + n * (LAYERS - 5) // max(len(value) - 1, 1) for n in range(len(value))]
         if isinstance(value, list) and len(value) >= self.real_layers > LAYERS:
             return value[:LAYERS] + value[self.real_layers :]

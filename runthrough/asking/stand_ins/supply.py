@@ -12,11 +12,11 @@ from runthrough.models.files import Missing, NotAsked
 
 class Supply:
     def __init__(self, hub: Hub) -> None:
-        self.named: list[str] = []  # the models that the page's commands name, as far as is known
+        self.named: list[str] = []  # The page's commands are known to name these models.
         self.served: dict[str, StandIn] = {}
-        self.why_not_served = ""  # the first thing that a program asked for in vain
+        self.why_not_served = ""  # It explains the first request that was refused.
         self._hub = hub
-        self._built: dict[tuple[str, str], StandIn] = {}  # by name and real commit
+        self._built: dict[tuple[str, str], StandIn] = {}  # A key is a name and a real commit.
         self._lock = threading.RLock()
 
     def serve(self, name: str, revision: str) -> StandIn:
@@ -27,7 +27,7 @@ class Supply:
             stand_in = stand_in or self._stand_in(
                 self._hub.model(name, None if revision == "main" else revision)
             )
-            self.served = self.served | {name: stand_in}  # anew, since another thread reads it
+            self.served = self.served | {name: stand_in}  # Another thread reads the old one.
             return stand_in
 
     def note_lack(self, reason: str) -> None:

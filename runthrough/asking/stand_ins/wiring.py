@@ -53,7 +53,7 @@ class Wiring:
     draft_vocab_size: int = 0  # An EAGLE3 head may score only some of the tokens.
 
     def tensor(self, name: str, shape: Shape) -> Array:
-        if name.endswith("d2t"):  # from a draft token to the target's, as an offset
+        if name.endswith("d2t"):  # It holds the offset from a draft token to the target's.
             return self._draft_tokens() - np.arange(self.draft_vocab_size)
         if name.endswith("t2d"):
             return np.isin(np.arange(self.vocab_size), self._draft_tokens())

@@ -65,3 +65,18 @@ def test_a_faulty_description_is_refused_with_its_cause(tmp_path, old, new, caus
     (tmp_path / "acme.toml").write_text(OWN_SERVER.replace(old, new))
     with pytest.raises(UsageError, match=cause):
         load_catalog([tmp_path / "acme.toml"])
+
+
+def test_a_description_for_version_0_1_still_loads(tmp_path):
+    retired = """
+export = { some_files = "config.json" }
+stand_in = { files = "config.json", refuses_unknown_flags = true, bad_body_status = 422 }
+"""
+    text = OWN_SERVER.replace("roles = {", 'roles = { api_key = "--name",') + retired
+    (tmp_path / "acme.toml").write_text(text)
+    program = load_catalog([tmp_path / "acme.toml"]).descriptions[-1]
+    assert program.roles == {
+        "model_path": ("--weights",),
+        "name": ("--name",),
+        "port": ("--listen",),
+    }

@@ -19,7 +19,7 @@ _PARSING = {
 
 
 def install(attempt: Attempt) -> None:
-    parsing: list[ArgumentParser] = []  # a parser, and the subparsers that it has called
+    parsing: list[ArgumentParser] = []  # It holds a parser, and the subparsers that it has called.
 
     def report(parser: Any, message: str, *more: Any) -> None:
         if parsing or attempt.names_unrecognized(message):
@@ -32,14 +32,14 @@ def install(attempt: Attempt) -> None:
             given = args[0] if args else options.get("args")
             words, given = attempt.words, sys.argv[1:] if given is None else list(given)
             if not parsing:
-                if not _are_from(given, words):  # a library may parse a list of its own
+                if not _are_from(given, words):  # A library may parse a list of its own.
                     return parse(parser, *args, **options)
                 attempt.reach_parser()
             parser.error = partial(report, parser)
             parsing.append(parser)
             try:
                 result = parse(parser, *args, **options)
-            except ArgumentError as error:  # with `exit_on_error=False`
+            except ArgumentError as error:  # The parser has `exit_on_error=False`.
                 attempt.refuse(error.__str__)
                 raise
             finally:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, NoReturn, TextIO
 
-UNKNOWN = "\ue000"  # as in programs/arguments.py
+UNKNOWN = "\ue000"  # It is the same as in programs/arguments.py.
 
 
 class Stop(BaseException):
@@ -31,9 +31,9 @@ def is_importing() -> bool:
 class Attempt:
     def __init__(self, answers: TextIO) -> None:
         self._answers = answers
-        self._read_the_words: set[str] = set()  # modules that did so while they were imported
+        self._read_the_words: set[str] = set()  # These modules did so while they were imported.
         self.imports_list_folder = False
-        self.imported_with: dict[str, str | None] = {}  # the page's variables that imports read
+        self.imported_with: dict[str, str | None] = {}  # Imports read these variables.
         self.begin([], {})
 
     def begin(self, words: list[str], variables: dict[str, str]) -> None:
@@ -43,10 +43,10 @@ class Attempt:
         self.words, self.variables = words, variables
         self.is_answered = False
         self.has_reached_parser = False
-        self.error: Callable[[], str] | None = None  # words the latest parser's error
-        self.unrecognized: Sequence[str] = ()  # the words that the latest parser left over
-        self.looked_for: set[str] = set()  # the words that were taken for files
-        self.reads_folder = False  # it has looked for some other file in its working folder
+        self.error: Callable[[], str] | None = None  # It gives the latest parser's error.
+        self.unrecognized: Sequence[str] = ()  # The latest parser left these words over.
+        self.looked_for: set[str] = set()  # These words were taken for files.
+        self.reads_folder = False  # It has looked for some other file in its working folder.
 
     def reach_parser(self) -> None:
         self.has_reached_parser, self.error, self.unrecognized = True, None, ()
@@ -77,7 +77,7 @@ class Attempt:
     def end(self, error: BaseException | None) -> None:
         """The program has ended by itself."""
         if self.error is None and self.names_unrecognized(str(error)):
-            self.error = str(error).__str__  # the program refuses what its parser left over
+            self.error = str(error).__str__  # The program refuses what its parser left over.
         if self.error is not None:
             self._answer(verdict="refused", message=self.error(), unrecognized=self.unrecognized)
         elif error and not isinstance(error, SystemExit):

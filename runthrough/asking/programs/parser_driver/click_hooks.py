@@ -22,7 +22,7 @@ def _hook(core: Any, exceptions: Any, attempt: Attempt) -> None:
 
     def invoke(command: Any, context: Any) -> None:
         if context.invoked_subcommand:
-            return  # a group's own function is work too
+            return  # A group's own function is work too.
         if context.args or context.ignore_unknown_options:
             attempt.give_up("it hands on the words that it does not know")
         attempt.accept()
@@ -38,7 +38,7 @@ def _hook(core: Any, exceptions: Any, attempt: Attempt) -> None:
             has_defaults = _group_uses(context.parent, "default_map")
             if not (parameter.envvar or context.auto_envvar_prefix or has_defaults):
                 raise
-            attempt.error = None  # the reader may have the value from there
+            attempt.error = None  # The reader may have the value from there.
             return None, rest
         except exceptions.UsageError:
             if parameter.callback and _group_uses(context.parent, "obj", "ensure_object", "meta"):

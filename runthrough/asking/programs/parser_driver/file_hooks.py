@@ -24,11 +24,11 @@ def install(attempt: Attempt) -> None:
             return
         path = folder / os.fsdecode(given)
         is_in_folder = folder in path.parents or (is_listed and path == folder)
-        if is_importing():  # libraries then try many names, but seldom list a folder
+        if is_importing():  # Libraries then try many names, but seldom list a folder.
             attempt.imports_list_folder |= is_in_folder and is_listed
         elif words := [word for word in attempt.words if _names(word, path.name)]:
             attempt.looked_for.update(words)
-        elif is_in_folder and not is_called_by("linecache", "inspect"):  # which look for source
+        elif is_in_folder and not is_called_by("linecache", "inspect"):  # They look for source.
             attempt.reads_folder = True
 
     def audit(event: str, details: tuple[Any, ...]) -> None:

@@ -32,9 +32,9 @@ def main(place: str, kind: str, target: str, name: str, folder: str) -> None:
     answers = os.fdopen(os.dup(1), "w", encoding="ascii", buffering=1)
     for descriptor in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-    del sys.path[0]  # which led to this package
+    del sys.path[0]  # It led to this package.
     attempt, start_folder, own = Attempt(answers), Path.cwd(), set(os.environ)
-    gc.set_threshold(100_000)  # a large import makes many objects, and frees few
+    gc.set_threshold(100_000)  # A large import makes many objects, and frees few.
     argparse_hooks.install(attempt)
     click_hooks.install(attempt)
     file_hooks.install(attempt)
@@ -57,4 +57,4 @@ def main(place: str, kind: str, target: str, name: str, folder: str) -> None:
         attempt.end(None)
         for variable in variables:
             os.environ.pop(variable, None)
-    os._exit(0)  # without the program's threads and exit handlers
+    os._exit(0)  # This skips the program's threads and exit handlers.

@@ -49,7 +49,7 @@ def install(attempt: Attempt, is_sandboxed: bool) -> None:
         return "uses the network" if event in _USE_NETWORK else ""
 
     def audit(event: str, details: tuple[Any, ...]) -> None:
-        if event not in _WATCHED:  # most are not, and each call of `id` is one
+        if event not in _WATCHED:  # Most are not, and each call of `id` is an event.
             return
         if not (work := work_in(event, details)):
             return
