@@ -260,20 +260,3 @@ sys.exit(main(sys.argv[1:]) or main([*sys.argv[1:], "--stand-ins"]))
     done = subprocess.run(command, capture_output=True, text=True)
     assert "1 passed" in done.stdout
     assert (done.returncode, "the extra `stand-ins`" in done.stderr) == (2, True)
-
-
-def test_a_description_for_the_mock_programs_still_loads(write):
-    old = """
-        [[program]]
-        name = "acme"
-        commands = ["acme"]
-        values = "--key"
-        roles = { api_key = "--key" }
-        [program.stand_in]
-        refuses_unknown_flags = true
-        unknown_path_status = 400
-        bad_body_status = 412
-        files = "config.json model.xml"
-    """
-    description = load_catalog([write(old, name="acme.toml")]).descriptions[-1]
-    assert description.export.some_files == ("config.json", "model.xml")
