@@ -3,6 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.checkout import Miss
@@ -24,7 +26,9 @@ _PLACEHOLDER = re.compile(
     r"|\.\.\.|\["
 )
 _WRITES = re.compile(r">|#|\b(?:cp|mv|ln|tee|touch|mkdir|vim?|nano|curl|wget|copy)\b| -o |out|save")
+_PAGES = (".md", ".mdx", ".rst")
 _MAX_MISSES = 100
+_MAX_NAMES = 1000
 
 
 def absent_uses(world: World) -> Iterator[Use]:
@@ -77,6 +81,13 @@ def written_names(miss: Miss) -> list[str]:
     is_literal = miss.argument.known and "://" not in miss.argument.text
     text = miss.argument.text.replace("\\", "/") if is_literal else miss.places[0]
     return [name for name in text.split("/") if name not in ("", ".", "..")]
+
+
+@lru_cache(maxsize=256)
+def names_beside(repository: Repository, folder: str) -> list[str]:
+    """Returns what a missing name in the folder may be a typo of. Its pages may be thousands."""
+    names = (name for name in repository.names_in(folder) if not name.endswith(_PAGES))
+    return list(islice(names, _MAX_NAMES))
 
 
 def split_at_missing(repository: Repository, path: str) -> tuple[str, list[str]]:

@@ -30,6 +30,7 @@ from runthrough.check.rules.paths.absences import (
     as_written,
     describe,
     is_supplied,
+    names_beside,
     repository_misses,
     split_at_missing,
     written_names,
@@ -145,8 +146,11 @@ def _made_another_model(use: Use) -> Fault | None:
 
 def _made_at_another_time(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     """A later step of this route makes the path, or an earlier step of another route does."""
+    path = use.path or ""
     for other in (world, *analysis.worlds):
-        entry = other.files.get(use.path)
+        # The route's last step may have removed it again, but `by_name` still lists it.
+        namesakes = other.files.by_name.get(other.files.fold(posixpath.basename(path)), ())
+        entry = next((each for each in islice(namesakes, _MAX_ENTRIES) if each.path == path), None)
         maker = analysis.block_at(entry.line) if entry else None
         if entry is None or maker is None or entry.guessed or entry.line == use.line:
             continue
@@ -216,8 +220,8 @@ def _respelt(repository: Repository, path: str, names_written: int) -> str | Non
     def words(text: str) -> list[str]:
         return sorted(re.split(r"[-_.]", text))
 
-    siblings = repository.names_in(folder)
-    reordered = (each for each in siblings if words(each) == words(name))
+    siblings = names_beside(repository, folder)
+    reordered = (each for each in siblings if len(each) == len(name) and words(each) == words(name))
     meant = near_miss_in_letters(name, siblings) or next(reordered, None)
     fixed = posixpath.normpath("/".join([folder, meant or name, *rest]))
     return fixed if meant and repository.has(fixed) else None

@@ -28,6 +28,7 @@ from runthrough.check.rules.paths.absences import (
     as_written,
     describe,
     is_supplied,
+    names_beside,
     repository_misses,
     split_at_missing,
     written_names,
@@ -45,7 +46,6 @@ _ASKS_FOR_FILE = re.compile(
 )
 _BUILT = re.compile(r"build\w*|bin|dist|out\w*|target|te?mp|data\w*|models?|logs?|results?")
 _SCRIPTS = (".py", ".sh")
-_MAX_SIBLINGS = 1000
 
 
 @route_rule(WARNING)
@@ -139,11 +139,9 @@ def _likely_meant(
         return elsewhere[0] if len(elsewhere) == 1 and shared else None
     suffix = posixpath.splitext(missing[0])[1]
     siblings = [
-        name for name in repository.names_in(folder) if posixpath.splitext(name)[1] == suffix
+        name for name in names_beside(repository, folder) if posixpath.splitext(name)[1] == suffix
     ]
-    close = process.extractOne(
-        missing[0], siblings[:_MAX_SIBLINGS], scorer=fuzz.ratio, score_cutoff=80
-    )
+    close = process.extractOne(missing[0], siblings, scorer=fuzz.ratio, score_cutoff=80)
     meant = posixpath.normpath("/".join([folder, close[0], *missing[1:]])) if close else None
     return meant if meant and repository.has(meant) else None
 
