@@ -9,7 +9,7 @@ from runthrough.spelling import near_miss
 # Each name maps to the other rules that now report faults which it once did. A name that is still
 # a rule's has been split. A name with no successor has been deleted.
 SUCCESSORS: dict[str, tuple[str, ...]] = {
-    "address-as-model": (),
+    "address-as-model": ("unknown-name",),
     "conflict-marker": ("placeholder",),
     "container-name": ("unknown-name",),
     "container-path-on-host": ("wrong-mount",),
@@ -45,7 +45,7 @@ SUCCESSORS: dict[str, tuple[str, ...]] = {
     "speculative-config": ("removed-flag",),
     "stale-output": (),
     "stranded-options": (),
-    "text-in-command": (),
+    "text-in-command": ("stray-argument",),
     "too-few-gpus": (),
     "undocumented-variable": (),
     "unexpanded-variable": ("unset-variable",),

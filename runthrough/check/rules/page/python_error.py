@@ -30,6 +30,7 @@ _EXCERPT = re.compile(
 _MAY_BE_NEWER = re.compile(r"""\bf["']|^\s*(?:type \w+|(?:def|class) \w+\[)""")
 _ASKS_LOCALLY = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0)")
 _SHOWS_IMPORTS = re.compile(r"^(?:from [\w.]+ )?import ", re.MULTILINE)
+_DEFINES = re.compile(r"^(?:class|def|async def) ", re.MULTILINE)
 _CLIENT_LIBRARIES = ("OpenAI", "openai", "requests")
 
 
@@ -77,8 +78,11 @@ def _undefined_names(block: Block, tree: ast.Module, earlier: str) -> Iterator[F
     for each in found:
         if isinstance(each, messages.UndefinedName):
             (name,) = each.message_args
-            # A name in capitals, such as `API_KEY`, is for the reader to fill in.
-            if name in _CLIENT_LIBRARIES or (is_whole and not name.isupper()):
-                span = block.lines[each.lineno - 1].span_of(name)
+            # A name in capitals, such as `API_KEY`, is for the reader to fill in. A block that
+            # defines functions may be an excerpt of a module.
+            line = block.lines[each.lineno - 1]
+            is_needed = is_whole and not name.isupper() and not _DEFINES.search(block.text)
+            if name in _CLIENT_LIBRARIES or is_needed:
+                span = line.span_of(name)
                 message = f"{code(name)} is neither defined nor imported by this point"
                 yield Fault(span, message, cause=name)

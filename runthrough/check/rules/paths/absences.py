@@ -25,7 +25,12 @@ _PLACEHOLDER = re.compile(
     r"(?:^|[/_.-])(?:my|your|foo|bar|some|new|custom|name|path|xx+|[A-Z]{4,}_[A-Z_]+)(?:[/_.-]|$)"
     r"|\.\.\.|\["
 )
-_WRITES = re.compile(r">|#|\b(?:cp|mv|ln|tee|touch|mkdir|vim?|nano|curl|wget|copy)\b| -o |out|save")
+_MODULE_ADDRESS = re.compile(r"^[\w-]+(?:\.[a-z]{2,})+/|@")
+# The paths in a copy of another project's page are that project's.
+_VENDORED = {"vendor", "third_party", "3rdparty"}
+_WRITES = re.compile(
+    r">|^#|\b(?:cp|mv|ln|tee|touch|mkdir|vim?|nano|curl|wget|copy)\b| -o |-out|-save"
+)
 _PAGES = (".md", ".mdx", ".rst")
 _MAX_MISSES = 100
 _MAX_NAMES = 1000
@@ -45,15 +50,24 @@ def describe(use: Use) -> str:
 
 def repository_misses(analysis: PageAnalysis, world: World) -> Iterator[tuple[Miss, Repository]]:
     """Yields each path that the repository lacks, and that nothing in the page's code supplies."""
-    if world.checkout is None:
+    if world.checkout is None or not world.checkout.misses:
+        return
+    if not _VENDORED.isdisjoint(
+        world.checkout.starts[0].split("/") if world.checkout.starts else ()
+    ):
         return
     for miss in world.checkout.misses[:_MAX_MISSES]:
-        if not (miss.block.directive("fails") or _PLACEHOLDER.search(miss.argument.text)):
+        text = miss.argument.text
+        if not (
+            miss.block.directive("fails")
+            or _PLACEHOLDER.search(text)
+            or _MODULE_ADDRESS.search(text)
+        ):
             yield miss, world.checkout.repository
 
 
-def is_supplied(analysis: PageAnalysis, repository: Repository, miss: Miss) -> bool:
-    """Says whether the reader may have the path: Git ignores it, or the page's code provides it."""
+def is_supplied(analysis: PageAnalysis, miss: Miss) -> bool:
+    """Says whether an earlier command writes a file of this name, or a block shows the file."""
     if "://" in miss.argument.text:
         return False
     name = posixpath.basename(miss.places[0])
@@ -64,11 +78,10 @@ def is_supplied(analysis: PageAnalysis, repository: Repository, miss: Miss) -> b
         if any(name in text and _WRITES.search(text) for text in earlier):
             return True
     before = analysis.previous_block.get(miss.block)
-    if before and not before.is_commands and before.section is miss.block.section:
-        suffix = posixpath.splitext(name)[1][1:3]
-        if suffix and before.language.startswith(suffix):
-            return True  # The block before is the file, as `yaml` is for `a.yml`.
-    return any(map(repository.may_appear, miss.places))
+    if before is None or before.is_commands or before.section is not miss.block.section:
+        return False
+    suffix = posixpath.splitext(name)[1][1:3]  # The language `yaml` suits `a.yml` too.
+    return bool(suffix) and before.language.startswith(suffix)
 
 
 def as_written(miss: Miss) -> str:
@@ -77,9 +90,10 @@ def as_written(miss: Miss) -> str:
 
 
 def written_names(miss: Miss) -> list[str]:
-    """Returns the names in the path as the page writes it."""
-    is_literal = miss.argument.known and "://" not in miss.argument.text
-    text = miss.argument.text.replace("\\", "/") if is_literal else miss.places[0]
+    """Returns the names in a relative path. For any other, it returns those in the repository."""
+    text = miss.argument.text.replace("\\", "/")
+    if not miss.argument.known or "://" in text or text.startswith("/"):
+        text = miss.places[0]
     return [name for name in text.split("/") if name not in ("", ".", "..")]
 
 

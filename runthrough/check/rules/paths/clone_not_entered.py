@@ -32,12 +32,15 @@ def clone_not_entered(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def _stays_outside(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    # A clone into a folder of the project, such as `third_party/x`, is one of its parts.
-    clones = {clone.line: clone for clone in world.clones}
+    # An included file's commands all have one line of the page, so their own places are compared.
+    clones = {(clone.span.path, clone.span.line): clone for clone in world.clones}
     for (_, first), (_, second) in pairwise(analysis.commands):
-        clone = clones.get(first.end_line)
-        if clone is None or second.line > first.end_line + 1 or first.subshells != second.subshells:
+        clone = clones.get((first.span.path, first.span.end_line)) if first.name == "git" else None
+        if clone is None or first.subshells != second.subshells:
             continue
+        if second.span.line - first.span.end_line not in (0, 1):
+            continue
+        # A clone into a folder such as `third_party/x` is a part of the project that is installed.
         target = first.words[-1].raw
         if target in (".", "./") or ("/" in target and ":" not in target and second.name != "git"):
             continue
@@ -47,9 +50,10 @@ def _stays_outside(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 
 
 def _enters_another_folder(world: World) -> Iterator[Fault]:
-    clones = {clone.line: clone for clone in world.clones}
+    clones = {(clone.span.path, clone.span.line): clone for clone in world.clones}
     for use in absent_uses(world):
-        clone = clones.get(use.line) or clones.get(use.line - 1)
+        path, line = use.span.path, use.span.line
+        clone = clones.get((path, line)) or clones.get((path, line - 1))
         if not (clone and use.enters and use.absence) or use.argument.text[0] in "~/.":
             continue
         is_own = world.checkout is not None and clone.path in world.checkout.clones

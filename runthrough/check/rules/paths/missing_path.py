@@ -204,7 +204,9 @@ def _misspelt_in_repository(
         return
     for place in miss.places:
         meant = _respelt(repository, place, len(names))
-        if meant and not is_supplied(analysis, repository, miss):
+        # A pattern such as `build*` makes Git ignore a script's typo too.
+        is_ignored = meant and not place.endswith((".py", ".sh")) and repository.may_appear(place)
+        if meant and not is_ignored and not is_supplied(analysis, miss):
             written = as_written(miss)
             message = f"the repository has no {code(written)}, but it has {code(meant)}"
             yield Fault(miss.argument, message, fix="correct the path", cause=written)

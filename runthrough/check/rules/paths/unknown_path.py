@@ -44,6 +44,10 @@ _ASKS_FOR_FILE = re.compile(
     r"(?i)creat|sav(?:e|ing)|writ(?:e|ing)|generat|download|cop(?:y|ies)|renam|prepar|\bown\b|named"
     r"|called|\bplace|\bput\b|\badd|suppos|assum|\u521b\u5efa|\u4fdd\u5b58|\u751f\u6210|\u65b0\u5efa"
 )
+_ASKS_TO_WRITE = re.compile(
+    r"(?i)creat|sav(?:e|ing)|writ(?:e|ing)|cop(?:y|ies)|\bown\b|\u521b\u5efa"
+)
+_PROJECT_LINK = re.compile(r"https://github\.com/[\w.-]+/[\w.-]*\w")
 _BUILT = re.compile(r"build\w*|bin|dist|out\w*|target|te?mp|data\w*|models?|logs?|results?")
 _SCRIPTS = (".py", ".sh")
 
@@ -53,7 +57,7 @@ def unknown_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for include in analysis.page.missing_includes:
         yield Fault(include, include.text)
     for miss, repository in repository_misses(analysis, world):
-        fault = _not_in_repository(world, repository, miss)
+        fault = _not_in_repository(analysis, world, repository, miss)
         if fault and not is_excused(analysis, repository, miss):
             yield fault
     for use in absent_uses(world):
@@ -64,9 +68,12 @@ def unknown_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def is_excused(analysis: PageAnalysis, repository: Repository, miss: Miss) -> bool:
     """Says whether a step or a sentence supplies the path, or sends the reader to where it is."""
     names = written_names(miss)
-    if any(names[-1] in p.text and _ASKS_FOR_FILE.search(p.text) for p in analysis.page.prose):
+    # A script that lies deep in the repository is not one that the reader downloads or generates.
+    is_deep = len(names) > 2 and SOURCE_FILE.search(names[-1])
+    asks = _ASKS_TO_WRITE if is_deep else _ASKS_FOR_FILE
+    if any(names[-1] in prose.text and asks.search(prose.text) for prose in analysis.page.prose):
         return True
-    if is_supplied(analysis, repository, miss):
+    if any(map(repository.may_appear, miss.places)) or is_supplied(analysis, miss):
         return True
     if "://" in miss.argument.text:
         return False
@@ -83,7 +90,9 @@ def _names_folder(analysis: PageAnalysis, name: str) -> bool:
     return not name or bool(re.search(named, f"{analysis.prose_text}\n{analysis.code_text}"))
 
 
-def _not_in_repository(world: World, repository: Repository, miss: Miss) -> Fault | None:
+def _not_in_repository(
+    analysis: PageAnalysis, world: World, repository: Repository, miss: Miss
+) -> Fault | None:
     names = written_names(miss)
     if not names:
         return None
@@ -95,26 +104,54 @@ def _not_in_repository(world: World, repository: Repository, miss: Miss) -> Faul
     is_entered = any(use.enters and use.argument is miss.argument for use in world.uses)
     if not is_source and (_BUILT.fullmatch(missing[0]) or _is_program(miss, is_entered)):
         return None
-    meant = _likely_meant(repository, folder, missing, may_have_moved=is_source and len(names) > 1)
-    if "://" in miss.argument.text or existing > 1:
-        is_ours = True
-    elif miss.cwd_unknown or (_has_other_clone(world) and not miss.is_anchored):
-        is_ours = False
-    elif miss.is_anchored:
-        is_ours = bool(meant) or (is_source and existing == 1)
-    else:
-        # One folder such as `scripts`, or a bare name, is as likely to be another project's,
-        # unless the folder lies beside the page.
-        is_beside = is_source and existing == 1 and miss.places[0].startswith(f"{folder}/")
-        is_ours = is_beside or (bool(meant) and (len(names) > 1 or names[0].endswith(_SCRIPTS)))
-    if not is_ours:
+    is_certain_place = "://" in miss.argument.text or existing > 1
+    if not is_certain_place and _may_be_elsewhere(world, repository, miss):
         return None
-    written = as_written(miss)
-    message = f"the repository has no {code(written)}"
+    if len(names) == 1 and not miss.is_anchored and not names[0].endswith(_SCRIPTS):
+        return None  # Any other bare name is most often the reader's own file.
+    meant = _similar_neighbour(repository, folder, missing)
+    if is_source and len(elsewhere := repository.named(names[-1])) == 1:
+        shared = {*folder.split("/"), *missing[:-1]} & {*elsewhere[0].split("/")}
+        if (shared and len(names) > 1) or _runs_in_repository(analysis, repository, miss):
+            meant = elsewhere[0]
+    is_in_known_folder = is_source and existing == 1 and len(missing) == 1
+    is_in_fresh_clone = (is_source or is_entered) and _follows_clone(world, miss)
+    if not (meant or is_certain_place or is_in_known_folder or is_in_fresh_clone):
+        return None
+    message = f"the repository has no {code(as_written(miss))}"
+    fix = "correct the path, or add the step that makes it"
     if meant:
-        message += f", but it has {code(meant)}"
-    fix = "correct the path" if meant else "correct the path, or add the step that makes it"
-    return Fault(miss.argument, message, fix=fix, cause=written)
+        message, fix = f"{message}, but it has {code(meant)}", "correct the path"
+    return Fault(miss.argument, message, fix=fix, cause=as_written(miss))
+
+
+def _may_be_elsewhere(world: World, repository: Repository, miss: Miss) -> bool:
+    """A folder such as `scripts` may be that of another project, which the page clones or links."""
+    if miss.is_anchored:
+        return False
+    if miss.cwd_unknown or (world.checkout and len(world.clones) > len(world.checkout.clones)):
+        return True
+    links = _PROJECT_LINK.findall(" ".join(prose.text for prose in miss.block.lead_in))
+    return not all(map(repository.is_at, links))
+
+
+def _follows_clone(world: World, miss: Miss) -> bool:
+    """Says whether its own block made the clone, and no unknown command has run in it since."""
+    line = miss.argument.line
+    cloned = max((each.line for each in world.clones if each.line <= line), default=0)
+    if miss.guessed or not miss.is_anchored or cloned < miss.block.line:
+        return False
+    return not any(cloned < words[0].line < line for words in world.unknown_commands)
+
+
+def _runs_in_repository(analysis: PageAnalysis, repository: Repository, miss: Miss) -> bool:
+    """Says whether another path in the same command shows that the reader is in the repository."""
+    line = miss.argument.line
+    commands = (each for _, each in analysis.commands if each.line <= line <= each.end_line)
+    paths = (word.raw for each in commands for word in each.words)
+    return any(
+        re.fullmatch(r"\w[\w.-]*(?:/[\w.-]+)+", path) and repository.has(path) for path in paths
+    )
 
 
 def _is_program(miss: Miss, is_entered: bool) -> bool:
@@ -123,25 +160,14 @@ def _is_program(miss: Miss, is_entered: bool) -> bool:
     return text.startswith("./") and "." not in posixpath.basename(text) and not is_entered
 
 
-def _has_other_clone(world: World) -> bool:
-    return world.checkout is not None and len(world.clones) > len(world.checkout.clones)
-
-
-def _likely_meant(
-    repository: Repository, folder: str, missing: list[str], may_have_moved: bool
-) -> str | None:
-    """Returns the only source file of that name elsewhere, or else a neighbour of a like name."""
+def _similar_neighbour(repository: Repository, folder: str, missing: list[str]) -> str | None:
+    """Returns the path that exists once its first missing name is replaced by a similar one."""
     from rapidfuzz import fuzz, process
 
-    if may_have_moved and (elsewhere := repository.named(missing[-1])):
-        # It is the same file only if the two paths have a folder in common.
-        shared = {*folder.split("/"), *missing[:-1]} & {*elsewhere[0].split("/")}
-        return elsewhere[0] if len(elsewhere) == 1 and shared else None
     suffix = posixpath.splitext(missing[0])[1]
-    siblings = [
-        name for name in names_beside(repository, folder) if posixpath.splitext(name)[1] == suffix
-    ]
-    close = process.extractOne(missing[0], siblings, scorer=fuzz.ratio, score_cutoff=80)
+    siblings = [n for n in names_beside(repository, folder) if posixpath.splitext(n)[1] == suffix]
+    cutoff = 80 if suffix else 65  # A shared suffix makes any two names more alike.
+    close = process.extractOne(missing[0], siblings, scorer=fuzz.ratio, score_cutoff=cutoff)
     meant = posixpath.normpath("/".join([folder, close[0], *missing[1:]])) if close else None
     return meant if meant and repository.has(meant) else None
 

@@ -23,7 +23,8 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for argument, reader, json, shell, command in world.json_texts:
         if json.value is not None and not isinstance(json.value, dict | list):
             yield Fault(argument, f"{reader} takes a JSON object, not {code(argument.text)}")
-        if not json.error:
+        # A request may have no body, and `${name}` may be for the reader to fill in.
+        if not json.error or not argument.text or "${" in argument.text:
             continue
         block = analysis.block_at(argument.line)
         if block and expects_failure(block):

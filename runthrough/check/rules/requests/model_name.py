@@ -11,6 +11,7 @@ Example:
       ```
 """
 
+import re
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
@@ -24,6 +25,8 @@ from runthrough.check.rules.requests.targets import (
 from runthrough.check.world import World
 from runthrough.programs.messages import code, listing
 from runthrough.spelling import near_miss
+
+_PLACEHOLDER = re.compile(r"(?i)(?:^|/)(?:your[-_]|xx|path/to/)|^(?-i:[A-Z_]+)$|[{\[]")
 
 
 @route_rule(ERROR)
@@ -42,6 +45,8 @@ def model_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if serves(servers_shown_later(world, request, servers[-1]), name):
             continue
         server, offered = servers[-1], servers[-1].models or {}
+        if any(map(_PLACEHOLDER.search, (name, *offered))):
+            continue
         close = near_miss(name, offered) or next((n for n in offered if _same_leaf(n, name)), None)
         if request.guessed and not close:
             continue

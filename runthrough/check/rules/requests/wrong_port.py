@@ -37,7 +37,10 @@ def wrong_port(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     asked = {r.servers[-1] for r in world.requests if r.servers and not r.container}
     for server in world.servers:
         call, container = server.invocation, server.container
-        if call and container and container.ports_known and not container.shares_network:
+        # A reader who starts the server from a shell in the container may ask from there too.
+        if not (call and container) or call.command is not container.invocation.command:
+            continue
+        if container.ports_known and not container.shares_network:
             yield from _bound_to_loopback(call, container)
             yield from _not_published(call, container, is_asked=server in asked)
     yield from _ports_taken_twice(world.servers)
@@ -100,8 +103,6 @@ def _not_published(call: Call, container: Container, is_asked: bool) -> Iterator
     inside = [published.inside for published in container.published]
     if port is None or port.integer is None or port.integer in inside:
         return
-    if call.command is not container.invocation.command:
-        return  # The reader works inside the container, and may ask from there too.
     if other and other.integer in inside and not is_asked:
         return
     listens = f"the server listens on port {port.text}"

@@ -15,7 +15,6 @@ Example:
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
@@ -49,7 +48,6 @@ _FOREIGN = {
         Foreign(r"^(?:mkdir|md) [^\s\"/]+/\S*", "`mkdir` takes `/` for a switch", "write `\\`"),
         Foreign(r"(?<=[ =])~[/\\]\S*", "`~` is not the home folder", "write `%USERPROFILE%`"),
         Foreign(r"^\./\S+", "a command cannot start with `./`", "write `.\\`"),
-        Foreign(r"(?<= )#(?= )", "that does not start a comment", "use `rem` on its own line"),
         Foreign(r"^Invoke-\w+", "that is a PowerShell command", "label the block `powershell`"),
     ],
     Shell.POWERSHELL: [
@@ -85,8 +83,7 @@ _OWN_SYNTAX = {
 @page_rule(ERROR)
 def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
     for world in analysis.worlds:
-        for fault in refusals(analysis, world, "foreign-syntax"):
-            yield replace(fault, cause=fault.message)
+        yield from refusals(analysis, world, "foreign-syntax")
     for block, script in analysis.scripts:
         if script.shell is Shell.BASH:
             yield from _spaced_assignments(script)
@@ -151,9 +148,8 @@ def _foreign_words(block: Block, command: Command, shell: Shell) -> Iterator[Fau
 
 def _spaced_assignments(script: Script) -> Iterator[Fault]:
     for command in script.commands:
-        words = command.words[1:] if command.name == "export" else command.words
-        is_name = command.name == "export" or re.fullmatch(r"[A-Z]+_[A-Z_]+", command.name)
-        if is_name and len(words) > 2 and words[1].raw == "=":
+        words = command.words[1:]
+        if command.name == "export" and len(words) == 3 and words[1].raw == "=":
             span = words[0].span.to(words[1].span)
             yield Fault(span, "in bash, no space may stand around `=`", fix="close it up")
 

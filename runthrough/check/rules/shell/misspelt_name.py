@@ -1,7 +1,7 @@
 """A flag, a port or a model's name stands once on the page, and looks like a typo of another there.
 
 This rule is for programs that have no description. It compares a flag with the page's usage text
-and its other commands.
+and its other commands. It also reports a file name that ends in the same suffix twice.
 
 Example:
       ```text
@@ -27,6 +27,7 @@ from runthrough.programs.messages import code
 from runthrough.spelling import one_typo_apart
 
 _FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]{4,}")
+_DOUBLED_SUFFIX = re.compile(r"(\.(?:py|sh|ya?ml|jsonl?|txt|toml|gguf|onnx))\1$")
 _MAX_WORDS = 300
 
 
@@ -34,6 +35,7 @@ _MAX_WORDS = 300
 def misspelt_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for arguments in world.unknown_commands[:_MAX_WORDS]:
         yield from _flags(analysis, arguments)
+        yield from _doubled_suffixes(analysis, arguments)
     unjudged = [r for r in world.requests[:_MAX_WORDS] if not any(s.models for s in r.servers)]
     ports = Counter(str(request.port) for request in world.requests if request.port)
     for request in unjudged:
@@ -65,6 +67,12 @@ def _flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]
                 yield Fault(argument, message, fix="put a space between them")
             elif _is_typo(flag, usual) and _is_the_odd_one(analysis, flag, usual):
                 yield _fault(analysis, argument.word.span_of(flag), flag, usual)
+
+
+def _doubled_suffixes(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]:
+    for argument in arguments:
+        if (found := _DOUBLED_SUFFIX.search(argument.text)) and _count(analysis, found[0]) == 1:
+            yield Fault(argument, f"this name ends in {code(found[1])} twice", fix="remove one")
 
 
 def _is_typo(word: str, usual: str) -> bool:

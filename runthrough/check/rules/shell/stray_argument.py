@@ -2,7 +2,8 @@
 
 A flag may have lost its dashes or its name, or a value with a space may have lost its quotes. A
 flag may stand on the wrong side of the image's name in `docker run`. Or two commands may share a
-line with nothing between them, so that the second becomes arguments.
+line with nothing between them, so that the second becomes arguments. A Markdown link in a command
+is reported too.
 
 Example:
       ```bash
@@ -32,10 +33,13 @@ _STARTS_A_COMMAND = re.compile(
 def stray_argument(analysis: PageAnalysis) -> Iterator[Fault]:
     for world in analysis.worlds:
         yield from refusals(analysis, world, "stray-argument", "misplaced-flag")
-    for _, command in analysis.commands:
+    for block, command in analysis.commands:
         words = command.words[1:] if command.name == "sudo" else command.words
         if len(words) > 3:
             yield from _joined_commands(words)
+        for word in words[1:] if block.is_commands else ():
+            if word.raw.startswith("[http") and "](" in word.source.text[word.start :][:400]:
+                yield Fault(word, "this is a Markdown link", fix="keep only the address")
 
 
 def _joined_commands(words: list[Word]) -> Iterator[Fault]:

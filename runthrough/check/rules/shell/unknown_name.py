@@ -1,7 +1,8 @@
 """A command refers to something by another name than the one that it was created with.
 
 This covers containers, images, conda environments and Helm releases. A name is reported if it looks
-like a typo of one that the page made, or if the page never uses the name that it made.
+like a typo of one that the page made, or if the page never uses the name that it made. So is the
+URL of a model's web page, where a flag or a variable wants the model's id.
 
 Example:
       ```bash
@@ -13,6 +14,7 @@ Example:
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from runthrough.check.analysis import PageAnalysis
@@ -50,6 +52,8 @@ _KINDS = (
 )
 _PROGRAMS = ("docker", "podman", "conda", "mamba", "helm", "sudo")
 _STANDS_FOR_ANY = re.compile(r"[0-9a-f]{6,}|[A-Z_]+|(?i:(?:your|my|xx).*|.*[_-](?:id|name))")
+_MODEL_PAGE = re.compile(r"https://huggingface\.co/([\w.-]+/[\w.-]+)/?")
+_MODEL_SETTING = re.compile(r"(?i)-*model(?:[-_](?:id|name\w*))?")
 _MAX_NAMES = 300
 
 
@@ -60,6 +64,8 @@ def unknown_name(analysis: PageAnalysis) -> Iterator[Fault]:
         used = _names(analysis, kind.used) if made else []
         yield from _compare(analysis, kind.noun, made, used)
     yield from _images(analysis)
+    if "//huggingface.co/" in analysis.code_text:
+        yield from _web_pages_as_models(analysis)
 
 
 def _names(analysis: PageAnalysis, pattern: str) -> list[Line]:
@@ -100,15 +106,25 @@ def _images(analysis: PageAnalysis) -> Iterator[Fault]:
             earlier = {e.text.removesuffix(":latest"): e for e in built if e.number < image.number}
             if not container.image.known or image.text in earlier:
                 continue
-            untagged = image.text.partition(":")[0]
+            stem = re.escape(image.text.partition(":")[0])
             retagged = (
                 name
                 for name, made in earlier.items()
-                if f"-{name.partition(':')[0]}".endswith(f"-{untagged}") and "/" not in name
+                if re.fullmatch(rf"(?:[\w-]+[-_])?{stem}(?::.*)?", name) and "/" not in name
                 if analysis.code_text.count(made.text) == 1
             )
             if meant := near_miss_in_letters(image.text, earlier) or next(retagged, None):
                 yield _fault("image", image, earlier[meant])
+
+
+def _web_pages_as_models(analysis: PageAnalysis) -> Iterator[Fault]:
+    for _, command in analysis.commands:
+        for before, word in pairwise(command.words):
+            name, _, value = word.raw.rpartition("=")
+            found = _MODEL_PAGE.fullmatch(value.strip("\"'"))
+            if found and _MODEL_SETTING.fullmatch(name or before.raw):
+                message = f"{code(found[0])} is the model's web page, and not its id"
+                yield Fault(word, message, fix=f"write {code(found[1])}")
 
 
 def _fault(noun: str, name: Line, meant: Line) -> Fault:

@@ -63,6 +63,9 @@ def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | No
     if meant := near_miss_in_letters(name, earlier) or _renamed_folder(analysis, name, earlier):
         message = f"{used}, but line {earlier[meant]} sets {code(meant)}"
         return Fault(span, message, place(earlier[meant]), f"write {code(meant)}")
+    if name not in (name.upper(), name.lower()) and name.upper() in _variables_used(analysis):
+        message = f"{used}, but the page also uses {code(name.upper())}"
+        return Fault(span, message, fix=f"write {code(name.upper())}")
     for other in analysis.worlds:
         setter = other.assigned.get(name) or other.assigned.get(name.upper())
         block = analysis.block_at(setter.line) if setter else None
