@@ -9,7 +9,7 @@ import yaml
 
 from runthrough.run.workspace import search_path
 from tests.runthrough.asking.hubs import point_at, serving
-from tests.runthrough.run.support import bash
+from tests.runthrough.run.support import bash, block
 
 ROOT = Path(__file__).parent.parent
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -51,6 +51,12 @@ def test_the_step_summary_has_the_findings_of_check_and_run(tmp_path):
     assert run_action(tmp_path).returncode == 1
     _, of_check, of_run = (tmp_path / "summary").read_text().split("<h3>")
     assert "page.md:2" in of_check and "page.md:3" in of_run
+
+
+def test_the_action_is_strict_only_on_request(tmp_path):
+    (tmp_path / "page.md").write_text(bash("true") + block("yaml", "passed: over"))
+    assert run_action(tmp_path).returncode == 0
+    assert run_action(tmp_path, strict="true").returncode == 1
 
 
 def test_the_action_asks_the_hub_only_on_request(tmp_path, monkeypatch):

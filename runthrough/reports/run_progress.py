@@ -70,7 +70,7 @@ class TerminalProgress(Progress):
             self._print(_INDENT_OF_NOTES + note, "dim")
 
     def route_finished(self, route: RouteResult) -> None:
-        for block in route.blocks:  # A block for macOS, say, is skipped without having a turn.
+        for block in route.blocks:  # Some had no turn, as when the page skips a whole route.
             if block.status is Status.SKIPPED and (block.page, block.line) not in self._finished:
                 self.block_finished(block)
         for warning in route.warnings:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.runthrough.run.support import bash, needs, server_file
+from tests.runthrough.run.support import bash, block, needs, server_file
 
 pytestmark = needs("linux")
 
@@ -35,6 +35,12 @@ def test_a_required_route_fails_instead_of_being_skipped(write, run_pytest, monk
     assert "1 skipped" in run_pytest("--runthrough").stdout
     assert "1 failed" in run_pytest("--runthrough", "--runthrough-require=docker").stdout
     assert "choose from" in run_pytest("--runthrough", "--runthrough-require=dokcer").stderr
+
+
+def test_strictness_is_asked_for(write, run_pytest):
+    write(bash("true"), block("yaml", "passed: over"))
+    assert "1 passed" in run_pytest("--runthrough").stdout.splitlines()[-1]
+    assert "1 failed" in run_pytest("--runthrough", "--runthrough-strict").stdout.splitlines()[-1]
 
 
 def test_the_fixture_takes_a_path_and_a_routes_name(write, run_pytest):

@@ -121,6 +121,23 @@ def test_a_dry_run_prints_a_script_and_runs_nothing(cli, write, tmp_path):
     assert (tmp_path / "ran").exists()
 
 
+def test_a_dry_run_runs_no_text_that_goes_into_a_file(cli, write):
+    page = write(bash("true"), bash("rm -r data", "append clean.sh"))
+    assert cli("run", page, "--dry-run")[1].endswith("append to clean.sh\n#   rm -r data\n")
+
+
+def test_the_terminal_accounts_for_every_block(cli, write):
+    page = write(
+        bash("echo NAME"),
+        "<!-- runthrough: hidden\n" + bash("test -d .") + "-->\n\n",
+        block("yaml", "a: 1"),
+    )
+    status, out, _ = cli("run", page, "--set=NAME=Ada")
+    assert status == 0 and "| echo Ada" in out and "(hidden) test -d ." in out
+    assert "put this above the block: <!-- runthrough: " in out
+    assert "skip line 1    acme login" in cli("run", write(bash("acme login", "skip no key")))[1]
+
+
 def test_keep_holds_the_server_and_leaves_the_folder(write, port):
     shell = "bat" if os.name == "nt" else "bash"
     serve = block(shell, f"python server.py --port {port}")
