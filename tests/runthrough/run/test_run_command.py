@@ -135,7 +135,7 @@ def test_the_terminal_accounts_for_every_block(cli, write):
     status, out, _ = cli("run", page, "--set=NAME=Ada")
     assert status == 0 and "| echo Ada" in out and "(hidden) test -d ." in out
     assert "put this above the block: <!-- runthrough: " in out
-    assert "skip line 1    acme login" in cli("run", write(bash("acme login", "skip no key")))[1]
+    assert "skip line 2    acme login" in cli("run", write(bash("acme login", "skip no key")))[1]
 
 
 def test_keep_holds_the_server_and_leaves_the_folder(write, port):
