@@ -7,8 +7,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from loads import CONFIGS, HARD_PROMPTS, print_row
+
 from specserve.bench.deployment import export, exported_speculation
-from specserve.bench.recipes import read_recipe
+from specserve.bench.rounds import in_turn_order
 from specserve.bench.workload import BUILT_IN, Workload
 from specserve.decoding.engine import Engine
 from specserve.decoding.generation import Generation
@@ -19,9 +21,8 @@ from specserve.drafters.plan import Plan
 from specserve.models.folder import ModelFolder
 from specserve.sampling.settings import Sampling
 
-CONFIGS = read_recipe(Path(__file__).with_name("recipes.yaml"))
 DRAFTED = [name for name, config in CONFIGS.items() if config.speculative_config]
-HARD_PROMPTS = Workload(3, prompts_file=Path(__file__).with_name("hard_prompts.txt")).prompts()
+HARD_TEXTS = Workload(3, prompts_file=HARD_PROMPTS).prompts()
 PARTS = ("verifying", "drafting", "the rest")
 TOKENS = 48
 HARD = Request([], TOKENS, Sampling(repetition_penalty=2.0))
@@ -76,14 +77,14 @@ def report(name: str, profile: Profile, turns: list[list[str]], request: Request
     plans = {"off": Plan(), "on": profile.engine.drafter.default_plan}
     totals = {key: Counter() for key in plans}
     for number, prompts in enumerate(turns):
-        for key in list(plans)[:: -1 if number % 2 else 1]:
+        for key in in_turn_order(plans, number):
             profile.forget_prompts()
             totals[key] += profile.answer(prompts, replace(request, plan=plans[key]))
     for key, total in totals.items():
         cells = [f"{1000 * total[part] / total['steps']:.1f}" for part in PARTS]
         cells += [f"{total[count] / total['steps']:.2f}" for count in ("drafted", "accepted")]
         cells.append(f"{total['reading'] / len(turns):.2f}")
-        print(f"| {name} | {key} |", " | ".join(cells), "|", flush=True)
+        print_row(name, key, *cells)
 
 
 def main() -> None:
@@ -102,7 +103,7 @@ def main() -> None:
             engine = load_engine(folder, speculation, learn_costs=True)
             profile = Profile(engine)
             report(name, profile, [[prompt] for prompt in prompts], Request([], TOKENS))
-            report(f"{name}, hard text", profile, [[prompt] for prompt in HARD_PROMPTS], HARD)
+            report(f"{name}, hard text", profile, [[prompt] for prompt in HARD_TEXTS], HARD)
             report(f"{name}, 8 users", profile, crowds, Request([], TOKENS // 2))
 
 
