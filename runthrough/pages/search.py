@@ -10,7 +10,7 @@ from runthrough.pages.files import PageError
 from runthrough.pages.formats import MARKDOWN, Format, format_of, require_format
 from runthrough.repository import ignored_under
 
-UNSEARCHED_FOLDERS = frozenset(["node_modules", "site-packages", "__pycache__"])
+UNSEARCHED_FOLDERS = frozenset(["node_modules", "vendor", "site-packages", "__pycache__"])
 
 # Files that may well be pages, in formats that no reader takes.
 _UNREAD = re.compile(
@@ -26,11 +26,6 @@ FormatsAt = Callable[[Path], Collection[Format]]
 class Found:
     pages: list[Path] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)  # for their format
-
-
-def find_pages(paths: Iterable[str | Path]) -> list[Path]:
-    """The files named, and the Markdown files under the folders named, each once."""
-    return search(paths).pages
 
 
 def search(paths: Iterable[str | Path], formats_at: FormatsAt = lambda path: ()) -> Found:

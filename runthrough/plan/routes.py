@@ -8,11 +8,9 @@ from dataclasses import dataclass, field, replace
 from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.plan.choices import Alternative, Choice
 from runthrough.plan.kinds import passed_over, starts_with_command, steps_of
-from runthrough.plan.labels import ROUTE_SHELLS as ROUTE_SHELLS
-from runthrough.plan.labels import UNIX, WINDOWS, names_a_system, stated_label
+from runthrough.plan.labels import ROUTE_SHELLS, UNIX, WINDOWS, names_a_system, stated_label
 from runthrough.plan.outputs import with_outputs
-from runthrough.plan.steps import Kind
-from runthrough.plan.steps import Step as Step
+from runthrough.plan.steps import Kind, Step
 from runthrough.plan.systems import SAME_SYSTEM, borrowed_by, find_versions, systems_of
 from runthrough.plan.transcripts import transcript_of, unprompted_exchanges
 from runthrough.syntax import parse_script
@@ -31,7 +29,7 @@ class Route:
     all_steps: tuple[Step, ...] = ()  # one for each block that this reader sees
     borrows_docker: bool = False  # It takes a step from the `docker` route.
     # What its reader takes at each choice. It has every alternative of any other choice.
-    taken: Mapping[Choice, Alternative] | None = field(default=None, hash=False)
+    taken: Mapping[Choice, Alternative] = field(default_factory=dict, hash=False)
     system: "Route | None" = field(default=None, compare=False, repr=False)  # with every block
     lines_left_out: frozenset[int] = frozenset()  # where each block of `system` that it lacks opens
     # The steps before any was paired with its output, which depends on the alternatives taken
@@ -60,7 +58,7 @@ class Route:
     def alternatives(self) -> list[str]:
         """The labels of the alternatives that the route takes and passes through."""
         blocks = set(self.blocks)
-        met = (each for each in (self.taken or {}).values() if not blocks.isdisjoint(each.parts))
+        met = (each for each in self.taken.values() if not blocks.isdisjoint(each.parts))
         return [alternative.label for alternative in sorted(met, key=lambda each: each.line)]
 
     @property
@@ -74,7 +72,7 @@ class Route:
 
     def taking(self, taken: Mapping[Choice, Alternative]) -> "Route":
         """Returns this route without the alternatives that are not taken."""
-        route = replace(self, taken={**(self.taken or {}), **taken})
+        route = replace(self, taken={**self.taken, **taken})
         left_out = set().union(*(choice.parts - each.parts for choice, each in taken.items()))
         if not left_out:
             return route
@@ -194,8 +192,3 @@ def _are_really_bash(blocks: tuple[Block, ...]) -> bool:
     if not guesses <= {Shell.BASH, None} or any(map(_WINDOWS_PATH.search, texts)):
         return False
     return Shell.BASH in guesses or any(re.search(r"(?m)^#", text) for text in texts)
-
-
-def routes_of(page: Page) -> list[Route]:
-    """A route for each system that the page serves, with every block that its reader sees."""
-    return Walkthrough(page).systems

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from runthrough.pages.directives import unquoted
 from runthrough.pages.model import Block, Line, Shell
-from runthrough.plan.lead_ins import is_output_label, last_paragraph
 from runthrough.plan.transcripts import Exchange
 from runthrough.syntax.syntax import Script, Statement
 
@@ -138,7 +137,3 @@ def _wait(line: int, argument: str) -> Wait:
     if argument.startswith("http"):
         return Wait(line, url=argument)
     return Wait(line, text=unquoted(argument))
-
-
-def is_called_output(command: Block, block: Block) -> bool:
-    return any(map(is_output_label, [*last_paragraph(block)[-1:], block.section.title]))

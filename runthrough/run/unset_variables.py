@@ -13,8 +13,9 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
-from runthrough.pages import Page, Route, Shell
+from runthrough.pages import Page, Shell
 from runthrough.pages.model import Line
+from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import around
 from runthrough.run.options import Options

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from runthrough.pages import ROUTE_SHELLS, Route
+from runthrough.plan.labels import ROUTE_SHELLS
+from runthrough.plan.routes import Route
 from runthrough.run import availability
 from tests.runthrough.run.support import assert_failed, bash, needs
 

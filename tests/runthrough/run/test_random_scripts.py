@@ -12,8 +12,8 @@ from random import Random
 
 import pytest
 
-from runthrough.pages import ROUTE_SHELLS
 from runthrough.pages.model import Line
+from runthrough.plan.labels import ROUTE_SHELLS
 from runthrough.run.options import Options
 from runthrough.run.session import Session
 from runthrough.run.spawning import Spawner

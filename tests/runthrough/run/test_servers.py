@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from runthrough.pages import read_page, routes_of
+from runthrough.pages import read_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run.route import run_route
 from runthrough.run.servers import ports
 from tests.runthrough.run.support import (
@@ -188,7 +189,9 @@ def test_routes_that_need_one_port_take_turns(write, port):
     page = read_page(write(server_file(), bash(f"python server.py --port {port}")))
     results = []
     threads = [
-        threading.Thread(target=lambda: results.append(run_route(page, routes_of(page)[0])))
+        threading.Thread(
+            target=lambda: results.append(run_route(page, Walkthrough(page).systems[0]))
+        )
         for _ in range(2)
     ]
     for thread in threads:

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from runthrough.cli import main
-from runthrough.pages import parse_page, routes_of
+from runthrough.pages import parse_page
+from runthrough.plan.routes import Walkthrough
 from runthrough.run import background
 from runthrough.run.inner_shells import opens_shell
 from runthrough.run.outputs.matching import difference
@@ -116,7 +117,7 @@ def test_http_errors_count_unless_the_page_handles_them(run, port):
 )
 def test_what_is_done_with_a_block(words, language, summary):
     page = parse_page(bash("a") + f"{words}\n\n" + block(language, "b"))
-    assert routes_of(page)[0].all_steps[-1].summary == summary
+    assert Walkthrough(page).systems[0].all_steps[-1].summary == summary
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,7 @@ def test_what_is_done_with_a_block(words, language, summary):
 )
 def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, language, text, kind):
     page = parse_page(bash("a") + f"{words}\n\n" + block(language, text))
-    step = routes_of(page)[0].all_steps[-1]
+    step = Walkthrough(page).systems[0].all_steps[-1]
     assert step.kind.name == kind
     assert bool(step.why_passed_over) == (kind == "TEXT")
 
@@ -174,7 +175,7 @@ def test_printed_text_is_not_run_and_is_compared_only_if_promised(words, languag
 )
 def test_a_fence_that_may_hold_a_command_is_run(words, language, text):
     page = parse_page(block(language, "echo a") + f"{words}\n\n" + block(language, text))
-    assert routes_of(page)[-1].steps[-1].script == text + "\n"
+    assert Walkthrough(page).systems[-1].steps[-1].script == text + "\n"
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,7 @@ def test_a_fence_that_may_hold_a_command_is_run(words, language, text):
     ],
 )
 def test_commands_are_told_from_the_output_among_them(text, commands, output):
-    (step,) = routes_of(parse_page(block("console", text)))[0].steps
+    (step,) = Walkthrough(parse_page(block("console", text))).systems[0].steps
     assert step.script == commands + "\n"
     assert "\n".join(line.text for line in step.output_within) == output
 
@@ -224,7 +225,7 @@ def test_output_below_a_command_in_a_console_fence_is_compared(run):
     ],
 )
 def test_what_may_be_a_command_is_run_as_written(language, text):
-    (linux,) = routes_of(parse_page(block(language, text) + bash("true")))
+    (linux,) = Walkthrough(parse_page(block(language, text) + bash("true"))).systems
     assert linux.steps[0].script == text + "\n"
 
 
