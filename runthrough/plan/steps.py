@@ -87,15 +87,6 @@ class Step:
         return "".join(line.text + "\n" for line in self.lines)
 
     @property
-    def output_within(self) -> Sequence[Line]:
-        """The output that the block itself shows below its commands."""
-        return [line for exchange in self.exchanges for line in exchange.output]
-
-    @property
-    def saved_as(self) -> str | None:
-        return self.file if self.kind is Kind.FILE else None
-
-    @property
     def summary(self) -> str:
         """The line that stands for this step in a report."""
         if self.writes_file:

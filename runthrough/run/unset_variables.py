@@ -65,7 +65,7 @@ class _Turn:
     def sets(self) -> list[Mention]:
         """A saved file sets nothing, and a full stop in plain text is no `source` command."""
         is_code = self.step.is_run or self.step.parsed
-        found = () if self.step.saved_as else self.mentions
+        found = () if self.step.writes_file else self.mentions
         return [each for each in found if each.sets and (is_code or each.name != ANY)]
 
 
@@ -105,7 +105,7 @@ class UnsetVariables:
 
     def reason_to_skip(self, step: Step, shell: Terminal | None) -> str | None:
         """`shell` is the one that would run the step, or start its Python. A dry run has none."""
-        if not step.is_run or step.saved_as:
+        if not step.is_run:
             return None
         turn, turns = self._turns[step.block], list(self._turns.values())
         earlier = turns[: turns.index(turn)]
@@ -148,7 +148,9 @@ def _reads_of(turn: _Turn, earlier: list[_Turn], shell: Terminal | None) -> Iter
     yield from (each for each in turn.mentions if not each.sets)
     own = {each.name for each in turn.sets}
     saved = {
-        PurePath(name).name: each.step.script for each in earlier if (name := each.step.saved_as)
+        PurePath(each.step.file).name: each.step.script
+        for each in earlier
+        if each.step.kind is Kind.FILE
     }
     seen: set[str] = set()
     for line, text in turn.step.lines:

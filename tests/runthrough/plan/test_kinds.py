@@ -170,7 +170,9 @@ def test_an_indented_block_is_read_by_its_first_line(words, text, kind):
 def test_a_python_session_is_a_doctest(path, text):
     (step,) = steps(text, path)
     assert (step.kind, step.script) == (Kind.DOCTEST, "if 1:\n    2\n")
-    assert [text.splitlines()[line.number - 1].strip() for line in step.output_within] == ["2"]
+    assert [text.splitlines()[line.number - 1].strip() for line in step.exchanges[0].output] == [
+        "2"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -192,7 +192,7 @@ def test_a_fence_that_may_hold_a_command_is_run(words, language, text):
 def test_commands_are_told_from_the_output_among_them(text, commands, output):
     (step,) = Walkthrough(parse_page(block("console", text))).systems[0].steps
     assert step.script == commands + "\n"
-    assert "\n".join(line.text for line in step.output_within) == output
+    assert "\n".join(line.text for each in step.exchanges for line in each.output) == output
 
 
 def test_output_below_a_command_in_a_console_fence_is_compared(run):
