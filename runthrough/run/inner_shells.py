@@ -19,10 +19,10 @@ _SHELL_OPTIONS = ("-l", "-i", "--login")
 
 def opens_shell(text: str, shell: Shell = Shell.BASH) -> bool:
     lines = [Line(*each) for each in enumerate(text.split("\n"), 1)]
-    return any(map(_opens_shell, parse_script(lines, shell).commands))
+    return any(map(is_shell_in_container, parse_script(lines, shell).commands))
 
 
-def _opens_shell(command: Command) -> bool:
+def is_shell_in_container(command: Command) -> bool:
     has_input = any("<" in each.operator for each in command.redirections)
     if has_input or command.piped_from or command.here_text is not None:
         return False

@@ -1,16 +1,17 @@
 """Reads bash's commands: compound commands, functions, assignments and here-documents."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runthrough.pages.model import Line, Shell
-from runthrough.syntax.bash_words import BashWordReader
+from runthrough.syntax.bash_words import ASSIGNED, BashWordReader
 from runthrough.syntax.bash_words import as_assignment as as_assignment
 from runthrough.syntax.guessing import KnownPrograms
 from runthrough.syntax.parser import Unclosed
 from runthrough.syntax.syntax import (
     Assignment,
+    Body,
     Command,
     Compound,
     Node,
@@ -28,7 +29,6 @@ _FUNCTION = re.compile(
 )
 _COPROCESS = re.compile(r"coproc[ \t]++(?:\w++[ \t]++(?=[{(]))?")
 _COMMENT = re.compile(r"#[^\n]*")
-_ASSIGNED = re.compile(r"([A-Za-z_]\w*+)(\[[^]]*+\]+)?\+?=")
 _IN = re.compile(rf"in{_WORD_END}")
 _SEMICOLON = re.compile(";")
 _PATTERN_SEPARATOR = re.compile(r"[(|]")
@@ -45,6 +45,7 @@ class _HereDocument(NamedTuple):
 
 class BashParser(BashWordReader):
     SHELL = Shell.BASH
+    COMMENT_STARTS = "#"
     OPERATOR = re.compile(r"&&|\|\||&|;(?![;&])")
     PIPE = re.compile(r"\|(?!\|)&?")
     REDIRECTION = re.compile(r"&>>?|(?:\d*+|\{\w++\})(?:<<<|<<-?|[<>]&|>>|>\||<>|[<>](?!\())")
@@ -61,6 +62,8 @@ class BashParser(BashWordReader):
         return self.match(_COMMENT)
 
     def pipeline(self) -> Pipeline | None:
+        if not self.match(_PREFIX):
+            return super().pipeline()
         start, negated = self.at, False
         while prefix := self.take(_PREFIX):
             negated ^= prefix == "!"
@@ -94,7 +97,7 @@ class BashParser(BashWordReader):
         return self.word_from(start, Substitution(self.take(_STRAY_PARENTHESES), quoted=True))
 
     def add_word(self, command: Command, word: Word) -> None:
-        assigned = None if command.words else _ASSIGNED.match(word.raw)
+        assigned = None if command.words else ASSIGNED.match(word.raw)
         if assigned is None:
             command.words.append(word)
         elif assignment := as_assignment(word):
@@ -143,7 +146,7 @@ class BashParser(BashWordReader):
         node = Compound(keyword, self.line_at(self.at), self.at)
         self.at += len(keyword)
         if keyword in ("(", "{"):
-            node.bodies.append(self.body())
+            node.bodies.append(self._commands())
             self.expect(")" if keyword == "(" else "}")
         elif keyword == "if":
             self._branches(node)
@@ -155,6 +158,13 @@ class BashParser(BashWordReader):
         if trailer := self._trailer():
             node.trailer, node.end = trailer, trailer.end
         return node
+
+    def _commands(self) -> Body:
+        """Reads a body that may not be empty."""
+        body = self.body()
+        if not body:
+            self.expected("a command")
+        return body
 
     def _trailer(self) -> Command | None:
         """Reads the redirections after a compound command."""
@@ -171,14 +181,14 @@ class BashParser(BashWordReader):
         closer = "elif"
         while closer in ("elif", "else"):
             if closer == "elif":
-                node.conditions.append(self.body())
+                node.conditions.append(self._commands())
                 self.expect("then")
-            node.bodies.append(self.body())
+            node.bodies.append(self._commands())
             closer = self.expect("elif", "else", "fi")
 
     def _loop(self, node: Compound) -> None:
         if node.keyword in ("while", "until"):
-            node.conditions.append(self.body())
+            node.conditions.append(self._commands())
         else:
             node.header = self._loop_header(node)
         if self.skip_lines() == "{":
@@ -186,7 +196,7 @@ class BashParser(BashWordReader):
                 node.bodies += self._compound("{").bodies
             return
         self.expect("do")
-        node.bodies.append(self.body())
+        node.bodies.append(self._commands())
         self.expect("done")
 
     def _loop_header(self, node: Compound) -> Command:
@@ -275,6 +285,7 @@ class BashParser(BashWordReader):
             raise Unclosed(f"<<{document.delimiter}", document.start)
         command.here_text = list(lines[first:row])
         if command.expands_here_text:
+            command.here_text = list(_with_continued_lines_joined(command.here_text))
             outer, self.substitutions = self.substitutions, []
             self.read_here_text(starts[first], starts[row])
             self._with_substitutions(command)
@@ -293,3 +304,15 @@ class BashParser(BashWordReader):
         # The page's own layout may have indented the whole command, or turned tabs into spaces.
         opening = self.source.lines[self.row_of(document.command.start)].text
         return strips_tabs or opening.startswith(text[: text.index(document.delimiter)])
+
+
+def _with_continued_lines_joined(lines: list[Line]) -> Iterator[Line]:
+    """An unquoted here-document loses each backslash at a line's end, with the line break."""
+    start = 0
+    for end, line in enumerate(lines, 1):
+        backslashes = len(line.text) - len(line.text.rstrip("\\"))
+        if backslashes % 2 and end < len(lines):
+            continue
+        text = "".join([each.text[:-1] for each in lines[start : end - 1]]) + line.text
+        yield line if end - start == 1 else Line.at(lines[start].span.to(line.span), text)
+        start = end

@@ -8,6 +8,8 @@ from runthrough.syntax.guessing import KnownPrograms
 from runthrough.syntax.parser import Parser, Unclosed
 from runthrough.syntax.syntax import Assignment, Compound, Part, Substitution, Variable, Word
 
+ASSIGNED = re.compile(r"([A-Za-z_]\w*+)(\[[^]]*+\]+)?\+?=")
+
 _TEXT = re.compile(r"""[^ \t\n\\^`'"$<>;|&(){]+""")
 _TEMPLATE = re.compile(r"\{\{[^\n]{1,200}?\}\}|\{%[^\n]{1,200}?%\}")  # for the site's generator
 _TEXT_IN_QUOTES = re.compile(r'[^"\\$`]+')
@@ -41,13 +43,17 @@ class BashWordReader(Parser):
                 continue
             elif character in "\\^`" and parts and self.is_at_continuation():
                 break
-            elif more := self._special(character, has_start=bool(parts)):
+            elif character == "(" and ASSIGNED.fullmatch(self.text, start, self.at):
+                parts.append(self._array())
+            elif character == "(" and parts and self.text[self.at - 1] in "?*+@!":
+                parts.append(self._pattern())
+            elif more := self._special(character):
                 parts += more
             else:
                 break
         return self.make_word(start, parts)
 
-    def _special(self, character: str, has_start: bool) -> list[Part]:
+    def _special(self, character: str) -> list[Part]:
         """Reads the parts that start with a special character. It returns none at a word's end."""
         if character == "'":
             return [self._quoted(_SINGLE_QUOTED, "'")]
@@ -64,8 +70,7 @@ class BashWordReader(Parser):
             self.at += 1
             return [character]
         if character == "(":
-            before = self.text[self.at - 1]
-            return [self._array_or_pattern(before)] if has_start and before in "=?*+@!" else []
+            return []
         if self.text.startswith("(", self.at + 1, self.end):  # `<(` or `>(`
             return [Substitution(self._substitution(), quoted=True)]
         placeholder = self.placeholder()
@@ -152,25 +157,25 @@ class BashWordReader(Parser):
                 elif character in "(){}":
                     self.at += 1
                 elif not self.take(_TEXT_IN_BRACKETS):
-                    self._special(character, has_start=True)
+                    self._special(character)
         self.at += 1
 
-    def _array_or_pattern(self, before: str) -> Part:
+    def _pattern(self) -> Part:
+        """Reads the brackets of a pattern such as `!(a|b)`."""
         start = self.at
-        if before != "=":
-            self.skip_brackets("(", ")")
-        else:
-            self.at += 1
-            # An array's items stand one on each line, with no continuation and nothing to repair.
-            with self.nested():
-                while (character := self.skip_lines()) != ")":
-                    if not character:
-                        raise Unclosed("(", start)
-                    if character == "(":
-                        self.skip_brackets("(", ")")
-                    elif self.word() is None:
-                        self.skip_unexpected(character)
-            self.at += 1
+        self.skip_brackets("(", ")")
+        return Substitution(self.text[start + 1 : self.at - 1], quoted=True)
+
+    def _array(self) -> Part:
+        start = self.at
+        self.at += 1
+        with self.nested():
+            while (character := self.skip_lines()) != ")":
+                if not character:
+                    raise Unclosed("(", start)
+                if self.word() is None:
+                    self.skip_unexpected(character)
+        self.at += 1
         return Substitution(self.text[start + 1 : self.at - 1], quoted=True)
 
     # Substitutions

@@ -51,6 +51,7 @@ _TAKES_ANY_TEXT = ("echo", "set", "title")
 
 class CmdParser(Parser):
     SHELL = Shell.CMD
+    COMMENT_STARTS = "@rR:#"
     OPERATOR = re.compile(r"&&?|\|\|")
     PIPE = re.compile(r"\|(?!\|)")
     REDIRECTION = re.compile(r"\d?(?:[<>]&(?=\d)|>>?|<)")

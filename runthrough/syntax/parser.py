@@ -36,8 +36,9 @@ _BLANKS = re.compile(r"[ \t]+")
 _PLACEHOLDER = re.compile(
     r'(?:(?<![\w.])<(?![\s(=])|<(?=[A-Za-z/]))[^<>\n";&`]{1,80}(?<! )(?<! 2)>'
 )
+_PLAIN_WORD = re.compile(r"([\w./:=,+-]++)(?=[ \n])")
 _PLAIN_ARGUMENT = {
-    shell: re.compile(rf" ++(?:{re.escape(mark)}\n *+(?=-))?([\w./:=,+-]++)(?=[ \n])")
+    shell: re.compile(rf" ++(?:{re.escape(mark)}\n *+(?=-))?{_PLAIN_WORD.pattern}")
     for shell, mark in CONTINUATIONS.items()
 }
 
@@ -57,6 +58,7 @@ class Parser(ABC):
     """A recursive-descent parser that notes an error and reads on. A subclass adds its shell."""
 
     SHELL: ClassVar[Shell]
+    COMMENT_STARTS: ClassVar[str]  # the characters that a comment may begin with
     OPERATOR: ClassVar[re.Pattern[str]]
     PIPE: ClassVar[re.Pattern[str]]
     REDIRECTION: ClassVar[re.Pattern[str]]
@@ -225,10 +227,13 @@ class Parser(ABC):
 
     def _operator_and_word(self, command: Command | None) -> tuple[str, Word | None]:
         """Reads a word, with the operator before it if it is the target of a redirection."""
+        if plain := self.match(_PLAIN_WORD):
+            self.at = plain.end()
+            return "", self.word_from(plain.start(), plain[0])
         operator = self.redirection()
         if operator:
             self.skip_blanks()
-        word = self.argument(command)
+        word = None if operator and self.comment(follows_word=True) else self.argument(command)
         if operator and word is None:
             self.error(f"{operator} has no target")
         return operator, word
@@ -255,9 +260,11 @@ class Parser(ABC):
 
     def _skip_to_argument(self, command: Command) -> bool:
         """Returns False at the end of the command's last line."""
-        if self.skip_blanks(command) != "\n" and (comment := self.comment(follows_word=True)):
+        character = self.skip_blanks(command)
+        if character in self.COMMENT_STARTS and (comment := self.comment(follows_word=True)):
             command.comments.append(self._take_comment(comment))
-        if self.peek() != "\n":
+            character = self.peek()
+        if character != "\n":
             return True
         if self.repairs and (resumed := self.repairs.missing_continuation(command, self.at)):
             self.at = resumed
@@ -269,7 +276,7 @@ class Parser(ABC):
 
     def add_redirection(self, command: Command, operator: str, target: Word) -> None:
         if operator.endswith("&") and (target.raw.isdigit() or target.raw == "-"):
-            command.duplications += (operator + target.raw,)
+            command.duplications.append(operator + target.raw)
         else:
             command.redirections.append(Redirection(operator, target))
 
@@ -322,7 +329,10 @@ class Parser(ABC):
     # Blanks, comments and line breaks. Each `skip_` method returns the character that follows.
 
     def skip_blanks(self, command: Command | None = None) -> str:
-        while (character := self.peek()) and character in " \t\\^`":
+        while self.at < self.end:
+            character = self.text[self.at]
+            if character not in " \t\\^`":
+                return character
             if self.take(_BLANKS):
                 continue
             mark = self.match(CONTINUATION)
@@ -331,13 +341,13 @@ class Parser(ABC):
             elif mark and mark[0] == CONTINUATIONS[self.SHELL] + "\n":
                 self.at = mark.end()
             else:
-                break
+                return character
             self.script.unfinished |= self.at == len(self.text)
-        return character
+        return ""
 
     def skip_comment(self) -> str:
         character = self.skip_blanks()
-        if character != "\n" and (comment := self.comment(follows_word=False)):
+        if character in self.COMMENT_STARTS and (comment := self.comment(follows_word=False)):
             self._comments.append(self._take_comment(comment))
             return self.skip_blanks()
         return character
@@ -350,7 +360,8 @@ class Parser(ABC):
         return character
 
     def next_line(self) -> None:
-        self.at = min(self.at + 1, self.end)
+        if self.at < self.end:
+            self.at += 1
 
     def _take_comment(self, found: re.Match[str]) -> Line:
         self.at = found.end()
@@ -376,10 +387,11 @@ class Parser(ABC):
 
     def row_of(self, offset: int) -> int:
         """Returns the index of the line that holds this offset."""
-        return min(bisect_right(self.source.starts, offset), len(self.source.lines)) - 1
+        return bisect_right(self.source.starts, offset, 0, len(self.source.lines)) - 1
 
     def line_at(self, offset: int) -> int:
-        return self.source.lines[self.row_of(offset)].number
+        lines = self.source.lines
+        return lines[bisect_right(self.source.starts, offset, 0, len(lines)) - 1].number
 
     # Errors
 

@@ -49,6 +49,7 @@ _BEFORE_CONDITION = frozenset(["if", "elseif", "while", "until", "for", "foreach
 
 class PowerShellParser(Parser):
     SHELL = Shell.POWERSHELL
+    COMMENT_STARTS = "#<"
     OPERATOR = re.compile(r"&&?|\|\||;")
     PIPE = re.compile(r"(?:\n[ \t]*+)?\|(?!\|)")  # Since version 7, a pipe may begin a line.
     REDIRECTION = re.compile(r"[\d*]?(?:>&(?=\d)|>>?)")

@@ -99,7 +99,7 @@ class Command:
     words: list[Word] = field(default_factory=list)
     assignments: list[Assignment] = field(default_factory=list)
     redirections: list[Redirection] = field(default_factory=list)  # to and from files
-    duplications: tuple[str, ...] = ()  # such as `2>&1`
+    duplications: list[str] = field(default_factory=list)  # such as `2>&1`
     here_text: list[Line] | None = None
     expands_here_text: bool = False
     substitutions: "tuple[Compound, ...]" = ()  # in its words and its here-documents

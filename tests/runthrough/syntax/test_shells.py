@@ -104,3 +104,9 @@ def test_bash_words_are_those_of_a_real_bash(text):
 def test_cmd_words_undo_the_quoting_that_python_gives_windows_programs(arguments):
     words = ["run", *arguments, "last"]
     assert argv(subprocess.list2cmdline(words), CMD) == [words]
+
+
+@pytest.mark.parametrize(("marker", "lines"), [("END", ["a b"]), ("'END'", ["a \\", "b"])])
+def test_only_an_unquoted_here_document_joins_continued_lines(marker, lines):
+    (command,) = parse(f"cat <<{marker}\na \\\nb\nEND", BASH).commands
+    assert [line.text for line in command.here_text] == lines

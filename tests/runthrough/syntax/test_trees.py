@@ -95,6 +95,9 @@ def test_splitting_loses_no_command():
         ("a\nfi\nb", "line 2: fi is unexpected"),
         ("a (optional)\nb", "line 1: ( is unexpected"),
         ("for i in 1; do a\nb", "line 2: done is missing"),
+        ("a --c=(d)\nb", "line 1: ( is unexpected"),
+        ("if a; then\nfi\nb", "line 2: a command is missing"),
+        ("a > # c\nb", "line 1: > has no target"),
         ("a >\nb", "line 1: > has no target"),
     ],
 )
