@@ -2,9 +2,10 @@
 
 import json
 import re
-import warnings
 from typing import Any
 from unittest.mock import MagicMock
+
+from starlette.routing import Route
 
 from specserve.server.apis.responses_body import ResponsesBody
 from specserve.server.schema import Body, ChatBody, CompletionBody
@@ -30,9 +31,11 @@ _BOUNDS = {
 def routes(written: str) -> str:
     from specserve.server.app import create_app  # imports torch
 
-    with warnings.catch_warnings(action="ignore"):  # about routes that share a handler
-        paths = create_app("model", MagicMock(), MagicMock(), None).openapi()["paths"]
-    methods = {path: [", ".join(operations).upper()] for path, operations in paths.items()}
+    methods = {
+        route.path_format: [", ".join(sorted((route.methods or set()) - {"HEAD"}))]
+        for route in create_app("model", MagicMock(), MagicMock(), None).routes
+        if isinstance(route, Route)
+    }
     return completed(written, ["Method"], methods)
 
 
