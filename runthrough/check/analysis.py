@@ -61,11 +61,9 @@ class PageAnalysis:
             return
         taken = route.taken
         others = [other for other in self.routes if other.name == route.name and other.passes(line)]
-        yield from sorted(
-            others, key=lambda other: len(taken.items() - (other.taken or {}).items())
-        )
+        yield from sorted(others, key=lambda other: len(taken.items() - other.taken.items()))
         for choice in taken:
-            tried = [(other.taken or {}).get(choice) for other in others]
+            tried = [other.taken.get(choice) for other in others]
             for alternative in choice.alternatives:
                 if alternative.line < line and alternative not in tried:
                     varied = (route.system or route).taking({**taken, choice: alternative})
@@ -90,7 +88,7 @@ class PageAnalysis:
 
     @cached_property
     def blocks_in_choices(self) -> set[Block]:
-        choices = {choice for route in self.routes for choice in route.taken or ()}
+        choices = {choice for route in self.routes for choice in route.taken}
         return {block for choice in choices for block in choice.parts}
 
     def block_at(self, line: int) -> Block | None:

@@ -13,8 +13,7 @@ def refusals(analysis: PageAnalysis, world: World, *kinds: str) -> Iterator[Faul
     """Yields the refusals of these kinds, except where the real program has been asked."""
     for refusal in world.refusals:
         if refusal.rule in kinds and not any(_overrules(v, refusal) for v in analysis.verdicts):
-            message = refusal.message
-            yield Fault(refusal.at, message, refusal.related, refusal.fix, cause=message)
+            yield Fault(refusal.at, refusal.message, refusal.related, refusal.fix)
 
 
 def _overrules(verdict: Verdict, refusal: Refusal) -> bool:

@@ -23,7 +23,7 @@ SOURCE_FILE = re.compile(
 
 _PLACEHOLDER = re.compile(
     r"(?:^|[/_.-])(?:my|your|foo|bar|some|new|custom|name|path|xx+|[A-Z]{4,}_[A-Z_]+)(?:[/_.-]|$)"
-    r"|\.\.\.|\["
+    r"|\.\.\.|[\[%]"
 )
 _MODULE_ADDRESS = re.compile(r"^[\w-]+(?:\.[a-z]{2,})+/|@")
 # The paths in a copy of another project's page are that project's.

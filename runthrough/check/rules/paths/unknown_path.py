@@ -102,7 +102,7 @@ def _not_in_repository(
     existing = len(names) - len(missing)
     is_source = SOURCE_FILE.search(names[-1]) is not None
     is_entered = any(use.enters and use.argument is miss.argument for use in world.uses)
-    if not is_source and (_BUILT.fullmatch(missing[0]) or _is_program(miss, is_entered)):
+    if not is_source and (_BUILT.fullmatch(missing[0]) or (_is_bare(miss) and not is_entered)):
         return None
     is_certain_place = "://" in miss.argument.text or existing > 1
     if not is_certain_place and _may_be_elsewhere(world, repository, miss):
@@ -154,10 +154,11 @@ def _runs_in_repository(analysis: PageAnalysis, repository: Repository, miss: Mi
     )
 
 
-def _is_program(miss: Miss, is_entered: bool) -> bool:
-    """A build makes programs, which have no suffix."""
+def _is_bare(miss: Miss) -> bool:
+    """With no suffix, `./a/b` may be a program that a build makes, and `a/b` a model's id."""
     text = miss.argument.text
-    return text.startswith("./") and "." not in posixpath.basename(text) and not is_entered
+    may_be_id = miss.guessed and text.count("/") == 1 and not re.search(r"\.[a-z]+$", text)
+    return may_be_id or (text.startswith("./") and "." not in posixpath.basename(text))
 
 
 def _similar_neighbour(repository: Repository, folder: str, missing: list[str]) -> str | None:

@@ -15,6 +15,7 @@ Example:
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
@@ -83,7 +84,8 @@ _OWN_SYNTAX = {
 @page_rule(ERROR)
 def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
     for world in analysis.worlds:
-        yield from refusals(analysis, world, "foreign-syntax")
+        for fault in refusals(analysis, world, "foreign-syntax"):
+            yield replace(fault, cause=fault.message)
     for block, script in analysis.scripts:
         if script.shell is Shell.BASH:
             yield from _spaced_assignments(script)
