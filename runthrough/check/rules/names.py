@@ -51,12 +51,12 @@ SUCCESSORS: dict[str, tuple[str, ...]] = {
     "unexpanded-variable": ("unset-variable",),
     "unexported-variable": ("unset-variable",),
     "unpublished-port": ("wrong-port",),
-    "unreachable-host": (),
+    "unreachable-host": ("no-server",),
     "unserved-config": (),
     "wrong-continuation": ("foreign-syntax",),
     "wrong-endpoint": ("broken-alternative",),
     "wrong-mount": ("unknown-path", "broken-alternative"),
-    "wrong-port": ("misspelt-name", "broken-alternative"),
+    "wrong-port": ("no-server", "misspelt-name", "broken-alternative"),
 }
 
 

@@ -95,8 +95,8 @@ def _inner_fence(block: Block) -> Line | None:
     marked = [line for line in block.lines if block.fence and block.fence in line.text]
     if block.closed and marked:
         is_in_string = block.text.partition(block.fence)[0].count('"""') % 2
-        last = marked[-1].text
-        has_own_end = not _FENCE.fullmatch(last.strip()) or last.strip() == block.fence
+        last = marked[-1].text.strip()
+        has_own_end = not _FENCE.fullmatch(last) or (last == block.fence and len(marked) % 2 == 0)
         if is_in_string or has_own_end:
             return None
     return next((line for line in marked if _FENCE.fullmatch(line.text.strip())), None)

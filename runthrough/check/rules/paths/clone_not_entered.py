@@ -20,7 +20,7 @@ from runthrough.check.world import World
 from runthrough.programs.messages import code
 
 _NEEDS_A_PROJECT = re.compile(
-    r"git (?:checkout|switch) |(?:uv )?pip3? install (?:(?:-e )?[\"']?\.(?:$|[\s\[])|-r requirem)"
+    r"git (?:checkout|switch|submodule) |(?:uv )?pip3? install (?:(?:-e )?[\"']?\.(?:$|[\s\[])|-r requirem)"
 )
 
 
@@ -34,11 +34,13 @@ def clone_not_entered(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def _stays_outside(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     # An included file's commands all have one line of the page, so their own places are compared.
     clones = {(clone.span.path, clone.span.line): clone for clone in world.clones}
-    for (_, first), (_, second) in pairwise(analysis.commands):
+    for (block, first), (next_block, second) in pairwise(analysis.commands):
         clone = clones.get((first.span.path, first.span.end_line)) if first.name == "git" else None
         if clone is None or first.subshells != second.subshells:
             continue
-        if second.span.line - first.span.end_line not in (0, 1):
+        # After a gap, an installation may be meant for readers who have a checkout already.
+        is_adjacent = second.span.line - first.span.end_line in (0, 1)
+        if block is not next_block or not (is_adjacent or second.name == "git"):
             continue
         # A clone into a folder such as `third_party/x` is a part of the project that is installed.
         target = first.words[-1].raw

@@ -107,7 +107,8 @@ def _not_in_repository(
     is_certain_place = "://" in miss.argument.text or existing > 1
     if not is_certain_place and _may_be_elsewhere(world, repository, miss):
         return None
-    if len(names) == 1 and not miss.is_anchored and not names[0].endswith(_SCRIPTS):
+    is_the_projects = names[0].endswith(_SCRIPTS) or names[0].startswith("requirements")
+    if len(names) == 1 and not (miss.is_anchored or is_the_projects):
         return None  # Any other bare name is most often the reader's own file.
     meant = _similar_neighbour(repository, folder, missing)
     if is_source and len(elsewhere := repository.named(names[-1])) == 1:

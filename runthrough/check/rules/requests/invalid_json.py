@@ -7,6 +7,7 @@ Example:
       ```
 """
 
+import re
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
@@ -17,6 +18,8 @@ from runthrough.pages.model import Shell
 from runthrough.programs.arguments import read_json
 from runthrough.programs.messages import code
 
+_UNFILLED = re.compile(r"\$\{\w+\}")
+
 
 @system_rule(ERROR)
 def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
@@ -24,7 +27,11 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if json.value is not None and not isinstance(json.value, dict | list):
             yield Fault(argument, f"{reader} takes a JSON object, not {code(argument.text)}")
         # A request may have no body, and `${name}` may be for the reader to fill in.
-        if not json.error or not argument.text or "${" in argument.text:
+        if (
+            not json.error
+            or not argument.text
+            or not read_json(_UNFILLED.sub("0", argument.text)).error
+        ):
             continue
         block = analysis.block_at(argument.line)
         if block and expects_failure(block):

@@ -47,22 +47,26 @@ def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | No
             return None
         message = f"{used}, but the shell expands it before it sets it for this command"
         return Fault(span, message, fix="set it on a line of its own")
-    if name in analysis.prose_text:
-        return None
     place = analysis.page.span_of_line
     if setter := world.assigned.get(name):
         # If a later section sets it, or adds to it, it may be the reader's own.
         block = analysis.block_at(setter.line)
         is_extended = analysis.page.lines[setter.line - 1].count(name) > 1
         is_near = block and block.section.line <= line and not is_extended
-        is_later = is_near and setter.line > use.command.end_line
+        is_later = (
+            is_near and name not in analysis.prose_text and setter.line > use.command.end_line
+        )
         message = f"{used}, but is set later, on line {setter.line}"
         return Fault(span, message, place(setter.line), "set it first") if is_later else None
     assigned = islice(world.assigned.items(), _MAX_VARIABLES)
     earlier = {other: value.line for other, value in assigned if value.line < line}
-    if meant := near_miss_in_letters(name, earlier) or _renamed_folder(analysis, name, earlier):
+    is_the_readers = name in analysis.prose_text
+    renamed = None if is_the_readers else _renamed_folder(name, earlier)
+    if meant := near_miss_in_letters(name, earlier) or renamed:
         message = f"{used}, but line {earlier[meant]} sets {code(meant)}"
         return Fault(span, message, place(earlier[meant]), f"write {code(meant)}")
+    if is_the_readers:
+        return None
     if name not in (name.upper(), name.lower()) and name.upper() in _variables_used(analysis):
         message = f"{used}, but the page also uses {code(name.upper())}"
         return Fault(span, message, fix=f"write {code(name.upper())}")
@@ -75,7 +79,7 @@ def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | No
     return None
 
 
-def _renamed_folder(analysis: PageAnalysis, name: str, earlier: dict[str, int]) -> str | None:
+def _renamed_folder(name: str, earlier: dict[str, int]) -> str | None:
     """`A_PATH` may be the reader's own, but hardly where the page sets `A_DIR`."""
     stem = _FOLDER_SUFFIX.sub("", name)
     twins = (each for each in earlier if stem == _FOLDER_SUFFIX.sub("", each) != each)
