@@ -20,7 +20,8 @@ from runthrough.check.world import World
 from runthrough.programs.messages import code
 
 _NEEDS_A_PROJECT = re.compile(
-    r"git (?:checkout|switch|submodule) |(?:uv )?pip3? install (?:(?:-e )?[\"']?\.(?:$|[\s\[])|-r requirem)"
+    r"git (?:checkout|switch|submodule) "
+    r"|(?:uv )?pip3? install (?:(?:-e )?[\"']?\.(?:$|[\s\[])|-r requirem)"
 )
 
 

@@ -1,7 +1,8 @@
-"""A flag, a port or a model's name stands once on the page, and looks like a typo of another there.
+"""A word stands once on the page, and the rest of the page spells it differently.
 
-This rule is for programs that have no description. It compares a flag with the page's usage text
-and its other commands. It also reports a file name that ends in the same suffix twice.
+This rule is for programs that have no description. It compares a flag, a variable, a port or a
+model's name with the page's help texts and its other commands. It also reports a file name that
+ends in the same suffix twice.
 
 Example:
       ```text
@@ -17,6 +18,8 @@ Example:
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
+from string import digits
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
 from runthrough.check.rules.registry import WARNING, Fault, system_rule
@@ -36,6 +39,9 @@ def misspelt_name(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for arguments in world.unknown_commands[:_MAX_WORDS]:
         yield from _flags(analysis, arguments)
         yield from _doubled_suffixes(analysis, arguments)
+        yield from _values_as_flags(analysis, arguments)
+    if "env: " in analysis.code_text:
+        yield from _variables(analysis)
     unjudged = [r for r in world.requests[:_MAX_WORDS] if not any(s.models for s in r.servers)]
     ports = Counter(str(request.port) for request in world.requests if request.port)
     for request in unjudged:
@@ -67,6 +73,30 @@ def _flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]
                 yield Fault(argument, message, fix="put a space between them")
             elif _is_typo(flag, usual) and _is_the_odd_one(analysis, flag, usual):
                 yield _fault(analysis, argument.word.span_of(flag), flag, usual)
+
+
+def _values_as_flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]:
+    """This finds `--format --int4`, where another command has `--format int8`."""
+    for flag, value in pairwise(arguments):
+        if flag.text.startswith("--") and re.fullmatch(r"--[a-z]+\d+", value.text):
+            usual = rf"{re.escape(flag.text)} {value.text[2:].rstrip(digits)}\d"
+            if re.search(usual, analysis.code_text):
+                message = f"{code(value.text)} seems to be meant as the value of {code(flag.text)}"
+                yield Fault(value, message, flag, "remove its dashes")
+
+
+def _variables(analysis: PageAnalysis) -> Iterator[Fault]:
+    """A help text names the variables that its program reads, as `[env: NAME]`."""
+    documented = re.findall(r"[\[(]env: ([A-Z]\w+)", analysis.code_text)[:_MAX_WORDS]
+    by_ends = {(name.split("_")[0], name.split("_")[-1]): name for name in documented}
+    for _, command in analysis.commands:
+        for before, word in pairwise(command.words):
+            name = word.raw.partition("=")[0]
+            if before.raw not in ("-e", "--env", "export") or name in documented:
+                continue
+            usual = by_ends.get((name.split("_")[0], name.split("_")[-1]))
+            if usual and f"${name}" not in analysis.code_text and name not in analysis.prose_text:
+                yield _fault(analysis, word.span_of(name), name, usual)
 
 
 def _doubled_suffixes(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]:
