@@ -38,7 +38,8 @@ def test_each_rule_has_a_page_with_both_examples_and_the_real_finding(site):
     for name, rule in RULES.items():
         text = read(site, f"reference/rules/{name}")
         has_finding = re.search(rf"page\.md:\d+: (error|warning)\[{name}\]", text)
-        assert has_finding or rule.needs == "--ask-programs", name
+        # The site's examples have no installed programs, and no repository with a history.
+        assert has_finding or rule.needs == "--ask-programs" or name == "deleted-path", name
         assert rule.summary.replace("`", "") in text
         for right in (False, True):
             assert " ".join(rule.page(right).split()) in text, name
