@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runthrough.pages.model import Line, Shell
-from runthrough.syntax.bash_words import ASSIGNED, BashWordReader
-from runthrough.syntax.bash_words import as_assignment as as_assignment
+from runthrough.syntax.bash_words import ASSIGNED, BashWordReader, as_assignment
 from runthrough.syntax.guessing import KnownPrograms
 from runthrough.syntax.parser import Unclosed
 from runthrough.syntax.syntax import (

@@ -1,4 +1,4 @@
-"""The grammar that the three shells share: lines, chains, pipelines and simple commands."""
+"""Reads what the three shells' grammars share: lines, chains, pipelines and simple commands."""
 
 import re
 from abc import ABC, abstractmethod
@@ -55,7 +55,7 @@ class TooDeep(Exception):
 
 
 class Parser(ABC):
-    """A recursive-descent parser that notes an error and reads on. A subclass adds its shell."""
+    """This recursive-descent parser notes an error and reads on. A subclass adds its shell."""
 
     SHELL: ClassVar[Shell]
     COMMENT_STARTS: ClassVar[str]  # the characters that a comment may begin with

@@ -1,4 +1,4 @@
-"""What the parsers produce: a tree for each statement, and its simple commands as a flat list.
+"""The parsers produce a tree for each statement, and its simple commands as a flat list.
 
 Offsets count characters in the block's lines, joined by line breaks.
 """
@@ -91,7 +91,7 @@ class Redirection(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Command:
-    """A simple command. bash's `[[ ... ]]` and `(( ... ))` count as simple commands too."""
+    """This is a simple command. bash's `[[ ... ]]` and `(( ... ))` count as simple commands."""
 
     first: Word  # which may be an assignment, or the target of a redirection
     last: Word
@@ -135,7 +135,7 @@ class Command:
 
 @dataclass(slots=True, eq=False)
 class Compound:
-    """A command that holds others: a group, a branch, a loop, a function or a substitution.
+    """This command holds others. It is a group, a branch, a loop, a function or a substitution.
 
     A substitution has the keyword `$(`, and its offsets leave out its delimiters.
     """
@@ -180,7 +180,7 @@ class ProblemKind(Enum):
 
 
 class SyntaxProblem(NamedTuple):
-    """A mistake in a continuation or a quote. The parser reads on as the author meant."""
+    """This is a mistake in a continuation or a quote, which the parser repairs if it can."""
 
     kind: ProblemKind
     span: Span
@@ -193,7 +193,7 @@ class SyntaxProblem(NamedTuple):
 
 
 class ParseError(NamedTuple):
-    """A place where the text does not follow the grammar, so that the tree is unreliable there."""
+    """The text does not follow the grammar here, so this part of the tree is unreliable."""
 
     line: int
     reason: str
@@ -204,7 +204,7 @@ class ParseError(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Statement:
-    """Whole lines that the shell takes at once, such as a list of commands or a loop."""
+    """A statement is the whole lines that the shell takes at once, such as a list or a loop."""
 
     lines: Sequence[Line]
     commands: list[Command]  # without those inside substitutions

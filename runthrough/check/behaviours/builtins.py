@@ -9,7 +9,7 @@ from runthrough.check.expansion import assign, forget
 from runthrough.check.facts import Call, Purpose
 from runthrough.pages.model import Shell
 from runthrough.programs.arguments import HOME, UNKNOWN
-from runthrough.syntax.bash import as_assignment
+from runthrough.syntax.bash_words import as_assignment
 
 _UNKNOWN_FOLDER = f"/{UNKNOWN}"
 # These stand before a wrapper's command: options, numbers, assignments, and `start`'s title.
