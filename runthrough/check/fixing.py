@@ -1,4 +1,4 @@
-"""`--fix`: applies the repairs that are sure, and leaves every other byte of the file alone."""
+"""Applies the edits of `--fix`, and leaves every other byte of the file alone."""
 
 import difflib
 import os
@@ -11,18 +11,18 @@ from runthrough.pages.editing import changed_text
 from runthrough.pages.files import split_rows
 from runthrough.pages.model import Page
 
-ROUNDS = 5  # one repair can uncover the next
+ROUNDS = 5  # one fix can uncover the next
 MOST_TRIED_ALONE = 20  # each costs a check of the page
 
 Check = Callable[[str], Checked]
 
 
 def fix(text: str, check: Check) -> tuple[str, Checked]:
-    """The mended text, and what `check` says of it. No repair that brings a finding is kept."""
+    """Returns the fixed text, and what `check` says of it. No fix may bring a new finding."""
     checked = check(text)
-    if mended := _mend(checked, check, _fixable(checked)):
-        return mended.page.text, mended
-    # From the end, so that no repair moves the place of another.
+    if fixed := _try_fixes(checked, check, _fixable(checked)):
+        return fixed.page.text, fixed
+    # Going from the end, no fix moves the place of another.
     for finding in _fixable(checked)[::-1][:MOST_TRIED_ALONE]:
         if finding in checked.findings:
             checked = fix_one(checked, finding, check) or checked
@@ -31,10 +31,10 @@ def fix(text: str, check: Check) -> tuple[str, Checked]:
 
 
 def fix_one(checked: Checked, finding: Finding, check: Check) -> Checked | None:
-    return _mend(checked, check, [finding])
+    return _try_fixes(checked, check, [finding])
 
 
-def _mend(before: Checked, check: Check, chosen: list[Finding]) -> Checked | None:
+def _try_fixes(before: Checked, check: Check, chosen: list[Finding]) -> Checked | None:
     after, fixed, uncovered = before, before.fixed, []
     for _ in range(ROUNDS):
         if not chosen:
@@ -63,7 +63,7 @@ def apply_edits(page: Page, edits: Iterable[Edit]) -> str:
 
 
 def as_diff(name: str, old: str, new: str, encoding: str) -> bytes:
-    """A patch that `git apply` and `patch -p0` take, so its lines have the page's own bytes."""
+    """Returns a patch for `git apply` or `patch -p0`, so its lines have the page's own bytes."""
     if encoding.startswith(("utf_16", "utf_32")):  # binary to both tools: this one is for reading
         encoding = "utf-8"
     before, after = ([row.encode(encoding) for row in split_rows(text)] for text in (old, new))

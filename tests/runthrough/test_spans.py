@@ -75,7 +75,7 @@ def test_each_word_is_where_its_span_says(script, gap, prompt, wrapper, included
         ("misspelt-flag", "--rest-port", None),
         ("wrong-endpoint", "/v3/models", "vllm"),
         ("unset-variable", "MODELID", "export MODEL_ID=acme/chat"),
-        ("foreign-syntax", "\\", "```bat"),
+        ("foreign-syntax", "'my chat'", "```bat"),
         ("unclosed-quote", '"', '"'),
         ("python-error", "OpenAI", None),
         ("prose-number", "20", "Send 100 requests:"),
