@@ -52,7 +52,10 @@ class Processes:
 
     def _is_ours(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error):
-            if self.spawner.adopts(process) or not self._owned.isdisjoint(process.parents()):
+            ancestor = process.parent()
+            while ancestor and ancestor not in self._owned and ancestor not in self._others:
+                ancestor = ancestor.parent()
+            if ancestor in self._owned or (ancestor and ancestor == self.spawner.init):
                 return True
         return variable_of(process, ROUTE_VARIABLE) == self._workspace.id
 

@@ -160,13 +160,13 @@ class Session:
 
     def foreign_ports(self) -> set[int]:
         """Returns the ports on which other programs listen, and which the page must not ask."""
-        listening = set(ports.listeners())
+        listening = ports.listening_ports()
         self.servers.running()  # after the listing, so that a port just opened is known as ours
         return listening - self.servers.ports_used - self._shared_ports
 
     def check_ports(self, first_lines: Mapping[int, int]) -> None:
         """Fails if any of these ports is taken. Each comes with the line that first names it."""
-        listening = set(ports.listeners()) if first_lines else set()
+        listening = ports.listening_ports()
         for port, line in first_lines.items():
             if port not in self._shared_ports and (port in listening or not ports.is_free(port)):
                 raise ports.port_in_use(port, line)

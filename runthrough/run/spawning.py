@@ -47,6 +47,8 @@ class Child(Protocol):
 
 
 class Spawner:
+    init: psutil.Process | None = None  # the first process of the sandbox, if there is one
+
     def spawn(self, order: Order) -> Child:
         """Starts it apart from the tester's terminal, so that Ctrl-C reaches the runner alone."""
         stdin, stdout, stderr = (None if isinstance(each, str) else each for each in order.streams)
@@ -67,10 +69,6 @@ class Spawner:
         """Returns a new pseudo-terminal's master and slave, and the path that a page can open."""
         master, slave = os.openpty()
         return master, slave, os.ttyname(slave)
-
-    def adopts(self, process: psutil.Process) -> bool:
-        """Returns whether the process is the route's for certain, whoever started it."""
-        return False
 
     def pid_exists(self, pid: int) -> bool:
         """Takes an id as the page's shell gave it."""

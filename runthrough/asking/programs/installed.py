@@ -14,7 +14,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from runthrough.check.launches import Launch
-from runthrough.run.python.make_layer import editable_sources
+from runthrough.run.python.describe import editable_sources
 from runthrough.run.workspace import active_python, find_program
 
 _SHEBANG = re.compile(rb"#! *(?:\S*/env +(?:-S +)?)?(\S*python[\d.]*)\s")

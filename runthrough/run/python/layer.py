@@ -4,25 +4,27 @@ import json
 import os
 import re
 import subprocess
+from functools import cache
 from importlib.metadata import EntryPoint
 from pathlib import Path
+from typing import Any
 
 from installer.scripts import Script
 from installer.utils import get_launcher_kind
 
 from runthrough.run.workspace import SCRIPTS, Workspace, active_python
 
-_MAKER = Path(__file__).with_name("make_layer.py")
+_DESCRIBE = Path(__file__).with_name("describe.py")
 _UV_SYSTEM = re.compile(r"\buv pip\b.*(?:\\\n.*)* --system(?![\w-])|UV_SYSTEM_PYTHON")
 
 
 def lay_out(workspace: Workspace, page_text: str) -> list[Path]:
     """Puts the layer first on the page's path, and returns the folders that it reads."""
     folder, base = workspace.root / "python", active_python()
-    made = subprocess.run([base, _MAKER, folder], capture_output=True)
-    if made.returncode:
-        raise OSError(f"{base} cannot make an environment: {made.stderr.decode(errors='replace')}")
-    layer = json.loads(made.stdout.splitlines()[-1])
+    layer = _describe(base, base.parent.stat().st_mtime, os.environ.get("PYTHONPATH"))
+    _ask(base, "-I", "-m", "venv", "--without-pip", str(folder))
+    own_site = next(folder.glob("[Ll]ib/**/site-packages"))
+    (own_site / "runthrough-layer.pth").write_text(layer["pth"], "ascii")
     # The commands underneath start their own Python, which would miss what the page installs.
     python = folder / SCRIPTS / ("python.exe" if os.name == "nt" else "python")
     for name, value in layer["commands"].items():
@@ -39,3 +41,18 @@ def lay_out(workspace: Workspace, page_text: str) -> list[Path]:
         workspace.environment["UV_PYTHON"] = str(python)
     workspace.windows_programs.update(layer["commands"])
     return [Path(each) for each in layer["reads"] if each]
+
+
+@cache
+def _describe(python: Path, *what_it_depends_on: object) -> Any:
+    """The answer is kept, since listing a large environment's packages is slow."""
+    return json.loads(_ask(python, str(_DESCRIBE)).splitlines()[-1])
+
+
+def _ask(python: Path, *arguments: str) -> bytes:
+    done = subprocess.run([python, *arguments], capture_output=True)
+    if done.returncode:
+        raise OSError(
+            f"{python} cannot make an environment: {done.stderr.decode(errors='replace')}"
+        )
+    return done.stdout

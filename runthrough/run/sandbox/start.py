@@ -33,8 +33,10 @@ _ROOTS_CAPABILITIES = (
 
 
 class Sandbox(Spawner):
+    init: psutil.Process
+
     def __init__(self, init: psutil.Process, control: socket.socket) -> None:
-        self._init, self._control = init, control
+        self.init, self._control = init, control
 
     def spawn(self, order: Order) -> Child:
         return SandboxedChild(self._control, order)
@@ -42,11 +44,8 @@ class Sandbox(Spawner):
     def open_pty(self) -> tuple[int, int, str]:
         return open_pty(self._control)
 
-    def adopts(self, process: psutil.Process) -> bool:
-        return self._init in process.parents()
-
     def pid_exists(self, pid: int) -> bool:
-        return Path(f"/proc/{self._init.pid}/root/proc/{pid}").exists()
+        return Path(f"/proc/{self.init.pid}/root/proc/{pid}").exists()
 
 
 @cache

@@ -24,6 +24,7 @@ PROBE_SECONDS = 5.0
 RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"
 
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1")
+_LISTENING = "0A"  # a socket's state in /proc/net/tcp
 _HANG_UP_SECONDS = 0.2
 _PUBLISHED = re.compile(r"(?<!\S)(?:-p|--publish)[ =]\"?(?:[\d.]+:)?(\d{2,5}):\d")
 _SETTING = re.compile(
@@ -63,8 +64,21 @@ def proxy_ports() -> set[int]:
     return loopback_ports(" ".join(proxies))
 
 
+def listening_ports() -> set[int]:
+    """On Linux this is far quicker than `listeners`, which looks into every process."""
+    if sys.platform != "linux":
+        return set(listeners())
+    found = set()
+    for table in ("tcp", "tcp6"):
+        with suppress(FileNotFoundError), Path("/proc/net", table).open(encoding="ascii") as rows:
+            for _, address, _, state, *_ in map(str.split, rows):
+                if state == _LISTENING:
+                    found.add(int(address.rpartition(":")[2], 16))
+    return found
+
+
 def listeners() -> dict[int, int | None]:
-    """The ports that something listens on, each with its process's id if this user may know."""
+    """Returns the ports that something listens on, each with its process's id if known."""
     try:
         sockets = psutil.net_connections("tcp")
     except psutil.AccessDenied:  # macOS lists the whole machine's only for root

@@ -1,18 +1,16 @@
-"""Usage: python make_layer.py FOLDER
+"""Usage: python describe.py
 
-Makes a virtual environment that can import all that this Python can, and that takes what is
-installed from now on. It prints, as JSON, the folders that the layer reads and its commands.
+Prints, as JSON, what a virtual environment needs in order to import all that this Python can:
+the text of a .pth file, the folders that this reads, and the commands of the installed packages.
 This is the user's interpreter, where runthrough need not be installed.
 """
 
 from __future__ import annotations
 
 import json
-import os
 import site
 import sys
 import sysconfig
-import venv
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -40,15 +38,12 @@ def importable_in(folder: Path) -> list[str]:
     return [str(each) for each in (*tops, *files)]
 
 
-def main(folder: str) -> None:
+def main() -> None:
     del sys.path[0]  # this script's own folder
     sites = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
     sites = [each for each in sites + site.getsitepackages() if Path(each).is_dir()]
-    venv.create(folder, symlinks=os.name != "nt")
     rows = [f"import site; site.addsitedir({each!a})" for each in sites]
     rows += [f"import sys; sys.path.append({wheel!a})" for wheel in pip_wheels()]
-    own_site = next(Path(folder).glob("[Ll]ib/**/site-packages"))
-    (own_site / "runthrough-layer.pth").write_text("\n".join(rows) + "\n", "ascii")
 
     packages = list(metadata.distributions(path=sites))
     entries = (entry for package in reversed(packages) for entry in package.entry_points)
@@ -59,8 +54,8 @@ def main(folder: str) -> None:
     added = {each for each in sys.path if not each.startswith(tuple(reads))}
     for project in added.union(editable_sources(packages)):
         reads += importable_in(Path(project))
-    print(json.dumps({"reads": reads, "commands": commands}))
+    print(json.dumps({"pth": "\n".join(rows) + "\n", "reads": reads, "commands": commands}))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
