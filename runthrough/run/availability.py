@@ -29,7 +29,7 @@ START_DOCKER = {
 
 
 def why_cannot_run(route: Route) -> str | None:
-    """Why the route cannot run here, with the line that installs what is missing."""
+    """Says why the route cannot run here, with the line that installs what is missing."""
     needs_docker = route.name == "docker" or route.borrows_docker
     return _why_no_shell(route) or (why_missing("docker") if needs_docker else None)
 
@@ -55,7 +55,7 @@ def _why_no_shell(route: Route) -> str | None:
 
 
 def why_missing(need: str) -> str | None:
-    """Why `needs NEED` is not met here."""
+    """Says why `needs NEED` is not met here."""
     if need.lower() == "gpu":
         return None if _has_gpu() else "needs an NVIDIA GPU, and none was found"
     if need.lower() == "windows":

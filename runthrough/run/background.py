@@ -86,7 +86,7 @@ class Background:
         self.collect()
 
     def collect(self) -> None:
-        """Like `check`, but it first has each idle shell say how its jobs have ended."""
+        """Has each idle shell say how its jobs have ended, and then checks."""
         for terminal in dict.fromkeys(self._watched.values()):
             terminal.collect_background()
         self._containers.refresh()

@@ -35,7 +35,7 @@ def sweep() -> None:
 
 
 def _workspaces_with(name: str) -> list[Path]:
-    """This user's only."""
+    """Returns this user's workspaces that hold a file of that name."""
     found = []
     for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{name}"):
         root = path.parent

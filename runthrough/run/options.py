@@ -58,7 +58,7 @@ class Options:
 
 
 class Progress:
-    """Says nothing. A report overrides what it shows."""
+    """This one shows nothing. A report overrides the methods for what it shows."""
 
     def route_started(self, route: RouteResult) -> None:
         pass
@@ -79,4 +79,4 @@ class Progress:
         pass
 
     def hold(self, folder: Path, ports: list[int]) -> None:
-        """Under `keep`: the folder stays for good, and the servers until this returns."""
+        """With `keep`, the folder stays for good, and the servers stay until this returns."""

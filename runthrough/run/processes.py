@@ -100,7 +100,7 @@ def family_of(pid: int) -> set[psutil.Process]:
 
 
 def interrupt(processes: Iterable[psutil.Process]) -> None:
-    """Ctrl-C, and then less politely."""
+    """Sends the signal of Ctrl-C, and then ends the processes that survive it."""
     processes = set(processes)
     if sys.platform != "win32":  # there, Ctrl-C goes to a whole console and not to a process
         processes = _signal_and_wait(processes, signal.SIGINT, 2 * GRACE_SECONDS)

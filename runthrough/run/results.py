@@ -150,7 +150,7 @@ class RouteResult:
             self.warnings.append(warning)
 
     def failed_or_missing(self, required: Collection[str]) -> bool:
-        """Whether it failed, or is among the `required` routes (or "all") and could not run."""
+        """Returns whether it failed, or could not run although `required` names it or "all"."""
         is_required = "all" in required or self.route in required
         return self.status is Status.FAILED or (self.is_prevented and is_required)
 

@@ -22,7 +22,7 @@ def note_kept(workspace: Workspace, page: Page, route: Route, shells: dict[str, 
 
 
 def latest_kept(page: Page, route: Route) -> tuple[Path, dict[str, Any]]:
-    """This user's latest for the route, which no runner is in."""
+    """Returns this user's latest kept folder for the route, unless a runner is using it."""
     found = []
     for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{_NOTE}"):
         with suppress(OSError, ValueError, KeyError):

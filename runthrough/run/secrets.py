@@ -38,7 +38,7 @@ _TOKEN_IN_PATH = re.compile(
 
 
 class Secrets:
-    """The values given, those of the variables named, and any that the environment gives away."""
+    """It masks the values given, those of the variables named, and any that look secret."""
 
     def __init__(self, names: Iterable[str] = (), given: Iterable[str] = ()) -> None:
         values = {*given, *(each for pair in os.environ.items() for each in secrets_in(*pair))}

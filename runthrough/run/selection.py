@@ -24,7 +24,7 @@ class Chosen(NamedTuple):
 
 
 def runnable_routes(page: Page, catalog: Catalog | None = None) -> list[Route]:
-    """Those with a command; or, so that it fails, any route of a page with a bad directive."""
+    """Returns the routes with a command. A page with a bad directive gets one, so that it fails."""
     routes = analyse_page(page, catalog or load_catalog()).routes
     # Alternatives that differ only in plain-text blocks are one to the runner.
     different = {(route.name, *route.plan): route for route in reversed(routes) if route.steps}
@@ -33,7 +33,7 @@ def runnable_routes(page: Page, catalog: Catalog | None = None) -> list[Route]:
 
 
 def same_route_on(page: Page, route: Route, catalog: Catalog) -> Route | None:
-    """Another page's route for the same reader, who takes the first alternative of each choice."""
+    """Returns another page's route for the same reader, who takes each first alternative."""
     routes = [each for each in analyse_page(page, catalog).routes if each.steps]
     names = (route.name, SAME_SYSTEM.get(route.name))
     return next((each for name in names for each in routes if each.name == name), None)
@@ -66,7 +66,7 @@ def choose(paths: Iterable[str | Path], route_names: Collection[str] = ()) -> li
 
 
 def shard(chosen: list[Chosen], index: int, count: int) -> list[Chosen]:
-    """Dealt in turn, since the routes of one page take about as long as each other."""
+    """Deals the routes in turn, since those of one page take about as long as each other."""
     return chosen[index - 1 :: count]
 
 

@@ -14,6 +14,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from runthrough.pages import Page, Shell
+from runthrough.pages.files import decode
 from runthrough.pages.model import Line
 from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
@@ -170,8 +171,8 @@ def _scripts_named(
         seen.add(word)
         script = saved.get(PurePath(word).name)
         if shell and not script and (PurePath(word).suffix in _SHELLS or word.endswith("file")):
-            with suppress(OSError):
-                script = shell.locate(word).read_text("utf-8", "replace")
+            with suppress(OSError, UnicodeError):
+                script = decode(shell.locate(word).read_bytes())[0]
         if script:
             yield word, script
             yield from _scripts_named(script, saved, shell, seen)

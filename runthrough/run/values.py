@@ -16,7 +16,7 @@ class Values:
     secret: frozenset[str] = frozenset()  # the values that no report may show
 
     def fill(self, text: str) -> str:
-        """As the reader would: each is replaced once, by its value as it stands."""
+        """Replaces each placeholder once, by its value as it stands."""
         names = sorted(self.placeholders, key=len, reverse=True)
         pattern = "|".join(map(re.escape, names)) or "(?!)"
         return re.sub(pattern, lambda found: self.placeholders[found[0]], text)

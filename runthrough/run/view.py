@@ -29,7 +29,7 @@ class View:
         return path
 
     def locate_for_writing(self, path: Path) -> Path:
-        """Like `locate`, but it refuses a path at which a write would change the user's files."""
+        """Locates the path, but refuses one at which a write would change the user's files."""
         if not self._is_own(path.resolve()):
             raise OSError(f"{path} is outside the route's folders")
         return path

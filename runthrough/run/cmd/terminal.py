@@ -91,7 +91,7 @@ class Cmd(Terminal):
 
 
 def read_variables(listing: Path) -> dict[str, str]:
-    """What `set` printed."""
+    """Parses what `set` printed."""
     pairs = (line.partition("=") for line in listing.read_text("utf-8", "replace").split("\n"))
     return {name: value for name, equals, value in pairs if name and equals}
 

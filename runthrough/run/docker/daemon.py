@@ -55,7 +55,7 @@ class Daemon:
 
     @property
     def shares_our_kernel(self) -> bool:
-        """Whether it runs on this Linux, and not in a virtual machine or on another host."""
+        """Returns whether it runs on this Linux, and not in a virtual machine or elsewhere."""
         is_local = sys.platform == "linux" and self.socket is not None
         return is_local and self.info["OperatingSystem"] != "Docker Desktop"
 

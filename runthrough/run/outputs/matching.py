@@ -23,7 +23,7 @@ _QUOTED_LENGTH = 120
 
 
 def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | None:
-    """The first way in which the real output is not what the page shows, in words."""
+    """Describes the first way in which the real output is not what the page shows."""
     shown_json, real_json = parse_shown_json(shown), parse_json(real)
     if not is_json(real_json):  # It may be one document on each line.
         shown_json, real_json = (parse_json_lines(shown, parse_shown_json), parse_json_lines(real))
@@ -129,7 +129,7 @@ def is_json(value: Any) -> bool:
 
 
 def json_difference(shown: Any, real: Any, varies: Collection[str], path: str = "") -> str | None:
-    """An object may leave keys out. A list that ends in `"..."` may leave items out."""
+    """A shown object may leave keys out. A list that ends in `"..."` may leave items out."""
     if shown == WILDCARD:
         return None
     if isinstance(shown, dict) and isinstance(real, dict):

@@ -66,7 +66,7 @@ def _share_kept(old: str, new: str) -> float:
 
 
 def refreshed(shown: str, real: str, varies: Collection[str]) -> str:
-    """With what has drifted mended. Values that are marked as varying stay."""
+    """Returns the shown text brought up to date. Values that are marked as varying stay."""
     shown_json, real_json = parse_shown_json(shown), parse_json(real)
     if is_json(shown_json) and is_json(real_json):
         return _laid_out_as(shown, _merge_json(shown_json, real_json, varies))
@@ -96,7 +96,7 @@ def with_real_values(shown: str, real: str, varies: Collection[str]) -> str:
 
 
 def can_rewrite(page: Page, block: Block, text: str) -> bool:
-    """Not a block that comes from an included file, nor with text that would end it or be run."""
+    """Refuses a block from an included file, and text that would end the block or be run."""
     changes = block_changes(page, block, text)
     if not (changes and block.closed):
         return False
@@ -141,7 +141,7 @@ def _text_of(lines: list[str]) -> str:
 
 
 def _laid_out_as(shown: str, value: Any) -> str:
-    """In the page's own layout, if only keys and values have changed and not their number."""
+    """Writes the value in the page's own layout, unless the number of its parts has changed."""
     pairs = zip(_scalars(parse_shown_json(shown)), _scalars(value), strict=False)
 
     def replaced(token: re.Match[str]) -> str:
@@ -187,7 +187,7 @@ def _merge_json(shown: Any, real: Any, varies: Collection[str]) -> Any:
 
 
 def _merge_words(shown: str, real: str) -> str:
-    """A line that has drifted, with each wildcard still over what it stood for."""
+    """Updates a line, and leaves each wildcard over what it stood for."""
     if WILDCARD not in shown:
         return real
     old, new = shown.split(), re.findall(r"\s*\S+", real)
@@ -206,7 +206,7 @@ def _merge_words(shown: str, real: str) -> str:
 
 
 def _merge_lines(shown: list[str], real: list[str], varies: Collection[str]) -> list[str]:
-    """The real lines, in the page's words where those still match, and folded under its `...`."""
+    """Returns the real lines, in the page's words where those match, and folded under its `...`."""
     merged: list[str] = []
     position = 0
     is_folded = False

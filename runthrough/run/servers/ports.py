@@ -21,6 +21,7 @@ from runthrough.run.results import Failure
 from runthrough.run.traffic.watch import LOOPBACK_PORT
 
 PROBE_SECONDS = 5.0
+NOT_HTTP = 0  # in place of a status
 RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"
 
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1")
@@ -33,7 +34,7 @@ _SETTING = re.compile(
 
 
 def ports_in(steps: Iterable[Step], fill: Callable[[str], str] = str) -> dict[int, int]:
-    """The ports that the steps use, each with the first line that names it."""
+    """Returns the ports that the steps use, each with the first line that names it."""
     first_lines: dict[int, int] = {}
     for step in steps:
         if (step.is_run or step.writes_file) and not step.block.directive("skip"):
@@ -47,7 +48,7 @@ def ports_in(steps: Iterable[Step], fill: Callable[[str], str] = str) -> dict[in
 
 
 def ports_named(text: str) -> set[int]:
-    """The host's ports that commands ask or listen on; not those inside a container."""
+    """Returns the host's ports that commands ask or listen on, but none inside a container."""
     in_container = re.search(r"\b(?:docker|podman)\b", text)
     found = LOOPBACK_PORT.findall(text) + (_PUBLISHED if in_container else _SETTING).findall(text)
     return {port for port in map(int, found) if 0 < port < 65536}
@@ -177,13 +178,13 @@ def get(port: int, path: str) -> tuple[int, str]:
 
 
 def status_of(port: int, path: str) -> int | None:
-    """Returns None if no server is there yet, and 0 for one that does not speak HTTP."""
+    """Returns None if no server is there yet, and NOT_HTTP for one that speaks something else."""
     try:
         return get(port, path)[0]
     except ConnectionError:
-        return 0 if accepts_connections(port) else None
+        return NOT_HTTP if accepts_connections(port) else None
     except (http.client.HTTPException, TimeoutError):
-        return 0
+        return NOT_HTTP
 
 
 def accepts_connections(port: int) -> bool:

@@ -31,9 +31,12 @@ class RunningServer:
     found: float = field(default_factory=time.monotonic, compare=False)
 
     def is_ready(self) -> bool:
-        """KServe's protocol has a loading server answer 400, but others always answer that."""
+        """Asks the server at its readiness path."""
         status = ports.status_of(self.port, (self.program or Program()).server.ready)
-        if status == HTTPStatus.BAD_REQUEST:
+        if status == ports.NOT_HTTP and self.program and self.job:
+            # A model server's workers talk on such ports long before its API is up.
+            return str(self.port) in self.job.command.text
+        if status == HTTPStatus.BAD_REQUEST:  # KServe's answer while loading, and others' for ever
             return time.monotonic() - self.found > PATIENCE_SECONDS
         return status not in (None, HTTPStatus.SERVICE_UNAVAILABLE)
 
@@ -98,10 +101,10 @@ class Servers:
         return [server for server in running if server.port in self._ports_asked]
 
     def may_open_another_port(self) -> bool:
-        """Returns whether a server in the foreground has not been asked on any of its ports yet."""
-        running = self.running()
-        asked = {server.job for server in running if server.port in self._ports_asked}
-        return any(s.job and s.job.holds_terminal and s.job not in asked for s in running)
+        """Returns whether a server in the foreground has not yet answered on any of its ports."""
+        proven = {server.job for server in self.proven()}
+        jobs = {server.job for server in self._by_port.values()} - proven
+        return any(job and job.holds_terminal for job in jobs)
 
     def _server_on(self, port: int, hosts: list[psutil.Process | Container]) -> RunningServer:
         known = self._by_port.get(port)

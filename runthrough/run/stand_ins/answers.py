@@ -59,7 +59,7 @@ def _line_not_shown(shown: str, real: str) -> str | None:
 
 
 def judges_answer(command: str, output: str, requests: list[Request]) -> bool:
-    """Whether a failed command may have objected only to what the model said."""
+    """Returns whether a failed command may have objected only to what the model said."""
     if "AssertionError" in output:
         return bool(_ASSERTS_TEXT.search(command + output) or _LOOKUP.search(command))
     was_answered = any(not each.reads for each in requests) and not refusals(requests)

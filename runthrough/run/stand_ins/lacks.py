@@ -70,7 +70,7 @@ def real_head(invocations: Iterable[Invocation], terminal: Terminal) -> str | No
 
 
 def _names_a_program(name: str, shell: Shell, catalog: Catalog) -> bool:
-    """A stray flag, a path, another shell's command and a typo do not."""
+    """Returns False for a stray flag, a path, another shell's command and a typo."""
     foreign = _CMD_ONLY if shell is Shell.BASH else _UNIX_ONLY
     if not _PROGRAM.fullmatch(name) or name in foreign:
         return False

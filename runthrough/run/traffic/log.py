@@ -57,7 +57,7 @@ class RequestLog:
             self._workspace.add_shim(name, f'RUNTHROUGH_REQUESTS={folder} exec {command} "$@"')
 
     def hold_back(self, ports: set[int]) -> None:
-        """A file for each port: Windows cannot replace a list while a page is reading it."""
+        """Marks each port with a file, since Windows cannot replace a list that is being read."""
         for port in ports - self._held_back:
             watch.taken_mark(self._folder, port).touch()
         for port in self._held_back - ports:
@@ -65,7 +65,7 @@ class RequestLog:
         self._held_back = ports
 
     def take(self) -> list[Request]:
-        """The requests since the last call."""
+        """Returns the requests since the last call."""
         rows = self._log.read_bytes().split(b"\n")[self._read : -1]
         self._read += len(rows)
         requests = [Request(**json.loads(row)) for row in rows]
@@ -73,7 +73,7 @@ class RequestLog:
 
 
 def refusals(requests: Sequence[Request]) -> list[Request]:
-    """The HTTP errors, less those of a wait: the same address, asked again, did answer."""
+    """Returns the HTTP errors, except those of polling an address that answered in the end."""
     answered: set[str] = set()
     refused = []
     for request in reversed(requests):
@@ -85,7 +85,7 @@ def refusals(requests: Sequence[Request]) -> list[Request]:
 
 
 def _last_in_dump(headers: Path) -> list[Request]:
-    """With the call as C source, which curl writes too, for the address and the options."""
+    """Returns curl's last answer. Its address and options come from the C that curl also writes."""
     if not headers.exists():
         return []
     statuses = watch.STATUS_LINE.findall(headers.read_bytes())

@@ -116,7 +116,7 @@ def _curl_with_answers(folder: Path, curl: str, arguments: list[str]) -> tuple[i
 
 
 def _real_curl(folder: Path, usual: str) -> str:
-    """The one that the page's PATH leads to, past any route's shim for it."""
+    """Returns the curl that the page's PATH leads to, past any route's shim for it."""
     entries = os.environ.get("PATH", "").split(os.pathsep)
     path = os.pathsep.join(each for each in entries if not each.endswith("/runner/shims"))
     if os.environ.get("CURL_HOME") == str(folder):

@@ -10,7 +10,7 @@ BRIDGED_VARIABLE = "RUNTHROUGH_BRIDGED"
 
 
 def surrounding_wine() -> str | None:
-    """Its version, such as `wine-8.0`. None on Windows itself, and on other systems."""
+    """Returns its version, such as `wine-8.0`, or None if this Python does not run under Wine."""
     if sys.platform == "win32":
         with suppress(AttributeError):  # only Wine's ntdll has this function
             version = ctypes.CDLL("ntdll").wine_get_version
@@ -20,7 +20,7 @@ def surrounding_wine() -> str | None:
 
 
 def with_windows_builds() -> str:
-    """For a report, after the name of a shell that runs under the surrounding Wine."""
+    """Returns the words that follow a shell's name in a report, if the tester runs under Wine."""
     bridged = ", ".join(os.environ.get(BRIDGED_VARIABLE, "").split())
     exceptions = f" except {bridged}" if bridged else ""
     return (

@@ -19,7 +19,7 @@ class Drives:
         return str(PureWindowsPath(f"{drive}\\", path.relative_to(root)))
 
     def to_linux(self, text: str, folder: Path) -> Path | None:
-        """The path on this machine, or None if its drive does not exist."""
+        """Returns the path on this machine, or None if its drive does not exist."""
         path = PureWindowsPath(text)
         if not path.anchor:
             return _ignoring_case(folder, path.parts)

@@ -31,7 +31,7 @@ def wine_version() -> str:
 
 
 def cached_template() -> Path:
-    """A folder with `prefix/` and `bridge.exe`, for this Wine and this bridge."""
+    """Returns a folder with `prefix/` and `bridge.exe`, for this Wine and this bridge."""
     digest = hashlib.sha256(BRIDGE_SOURCE.read_bytes()).hexdigest()[:12]
     template = user_cache() / "runthrough" / f"{wine_version()}-{digest}"
     if template.exists():  # no lock is taken, since a sandbox sees the cache read-only
@@ -46,7 +46,7 @@ def cached_template() -> Path:
 
 
 def lay_out(template: Path, workspace: Workspace) -> Path:
-    """A prefix whose `c:` is the workspace's drive, and whose `r:` is the runner's own folder."""
+    """Makes a prefix whose `c:` is the workspace's drive, and whose `r:` is the runner's folder."""
     prefix = workspace.root / "wine"
     (prefix / "dosdevices").mkdir(parents=True)
     for entry in (template / "prefix").iterdir():

@@ -36,7 +36,7 @@ if sys.platform == "win32":
         return _HANDLE.iter_unpack(table.raw[_COUNT.size :][: count * _HANDLE.size])
 
     def _port_of(pid: int, handle: int) -> int:
-        """0 for what is not a bound socket."""
+        """Returns 0 for anything that is not a bound socket."""
         address, size = ctypes.create_string_buffer(128), ctypes.c_int(128)
         with ExitStack() as opened:
             owner = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, pid)

@@ -121,13 +121,13 @@ class WineCmd(Cmd):
         )
 
     def _searched(self, call: Call, folder: Path) -> dict[str, str]:
-        """The folders in which cmd looks for a program, each with its path on Linux."""
+        """Returns the folders in which cmd looks for a program, each with its path on Linux."""
         path = next((text for name, text in call.variables.items() if name.upper() == "PATH"), "")
         names = filter(None, [call.folder, *path.split(";")])
         return {name: str(here) for name in names if (here := self._drives.to_linux(name, folder))}
 
     def _on_linux(self, windows_folder: str, variables: Mapping[str, str]) -> ShellState:
-        """The route's Linux environment, with the changes that the page has made in cmd."""
+        """Returns the route's Linux environment, with the changes that the page has made in cmd."""
         start = self.workspace.folder
         folder = self._drives.to_linux(windows_folder, start) or start
         initial = read_variables(self.jobs_folder / "initial.vars")
