@@ -15,14 +15,17 @@ SECONDS_IF_SURE, SECONDS_IF_UNSURE = 0.3, 3.0
 
 _BUSY_SHARE_OF_A_CORE = 0.2
 _PROMPT = re.compile(r"[:?>$#\])\u203a»]\s*$")
+_CTRL_D = "\x04"
 _PAUSE = re.compile(r"\b(?:press|hit) \W?(?:enter|return|any key)\b", re.IGNORECASE)
 # These read the terminal all the time, on behalf of a program that runs elsewhere.
-_RELAYS = ("docker", "podman", "kubectl", "ssh")
+_RELAYS = ("docker", "docker-compose", "podman", "kubectl", "ssh")
 
 
-def only_pauses(prompt: str) -> bool:
-    """Returns whether the prompt asks for no more than "Press Enter to continue"."""
-    return _PAUSE.search(prompt) is not None
+def obvious_answer(prompt: str) -> str | None:
+    """Returns what any reader would type, where the page need not say it."""
+    if prompt == ">>>":  # The examples that follow run in the route's own Python session.
+        return _CTRL_D
+    return "" if _PAUSE.search(prompt) else None
 
 
 class PromptWatch:
@@ -42,7 +45,7 @@ class PromptWatch:
             self._idle_since = now
         screen = self._job.output.text(4000)
         is_shown = _PROMPT.search(screen.rpartition("\n")[2]) is not None
-        is_direct = not any(name_of(each).startswith(_RELAYS) for each in processes)
+        is_direct = not any(name_of(each) in _RELAYS for each in processes)
         seconds = SECONDS_IF_SURE if is_shown and is_direct else SECONDS_IF_UNSURE
         if not (is_shown or is_direct) or now - self._idle_since < seconds:
             return None

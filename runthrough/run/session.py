@@ -23,7 +23,7 @@ from runthrough.run.options import Options
 from runthrough.run.polling import ticks
 from runthrough.run.powershell.terminal import PowerShell
 from runthrough.run.processes import Processes
-from runthrough.run.prompts import PromptWatch, only_pauses
+from runthrough.run.prompts import PromptWatch, obvious_answer
 from runthrough.run.python.terminal import Python
 from runthrough.run.servers import ports
 from runthrough.run.servers.running import PATIENCE_SECONDS, RunningServer, Servers
@@ -203,9 +203,11 @@ class Session:
     def _answer(self, prompt: str | None, terminal: Terminal, job: Job, inputs: list[str]) -> None:
         if prompt is None or terminal.console is None:
             return
-        if not inputs and not only_pauses(prompt):
+        answer = inputs.pop(0) if inputs else obvious_answer(prompt)
+        if answer is None:
             judge(Prompted(job, self._mask(prompt)))
-        terminal.console.type(inputs.pop(0) if inputs else "")
+        else:
+            terminal.console.type(answer)
 
     def _count_typed_lines(self, terminal: Terminal, job: Job, inputs: list[str]) -> None:
         """Without a console, only the command's text tells which of the lines it takes."""

@@ -2,7 +2,9 @@
 
 import pytest
 
+from runthrough.configuration import Configuration
 from runthrough.run.logs import rendered
+from runthrough.run.options import Options
 from tests.runthrough.run.support import (
     LANGUAGES,
     assert_failed,
@@ -128,9 +130,23 @@ def test_a_transcript_shows_what_is_typed(run):
 
 
 def test_a_pause_needs_no_input_and_an_unused_input_is_a_warning(run):
-    result = run(bash('read -p "Press Enter to continue: "'), bash("true", 'input "y"'))
+    result = run(bash('read -p "Press Enter to continue: "\npython'), bash("true", 'input "y"'))
     assert_passed(result)
     assert [each.rule for each in result.warnings] == ["input"]
+
+
+@needs("powershell")
+def test_powershell_is_told_where_its_cursor_is(run):
+    assert_passed(run(block("powershell", "Start-Job { 1 }\nClear-Host")))
+
+
+def test_a_secret_that_is_typed_stays_out_of_the_report(run, monkeypatch):
+    monkeypatch.setenv("MINE", "open-sesame")
+    options = Options().with_settings(Configuration(), ["<key>=env:MINE"])
+    page = bash('read -p "Key: " key; test ${#key} = 11 # <key>', 'input "<key>"')
+    result = run(page, values=options.values, secrets=options.secrets)
+    assert_passed(result)
+    assert result.blocks[0].output == "Key: ***\n" and result.blocks[0].ran.endswith("# ***\n")
 
 
 def test_a_slow_command_that_has_printed_a_colon_is_not_at_a_prompt(run):
