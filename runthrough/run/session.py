@@ -121,7 +121,7 @@ class Session:
 
     def run(self, terminal: Terminal, command: Command, terms: Terms) -> tuple[Job, Outcome]:
         """Returns when the command does, or when it has turned out to be a server and is ready."""
-        if terminal is not self.python and opens_shell(command.text):
+        if terminal.language and opens_shell(command.text, terminal.language):
             raise cannot_type(command.line)
         self._await_ports(ports.loopback_ports(command.text) - self._shared_ports)
         self._requests.hold_back(self.foreign_ports())

@@ -1,11 +1,9 @@
 """Which blocks of a page are skipped, and why."""
 
-import re
-
 from runthrough.pages import Block
 from runthrough.plan.steps import Kind, Step
 from runthrough.run.availability import why_missing
-from runthrough.run.inner_shells import opens_shell
+from runthrough.run.inner_shells import is_shell_in_container
 from runthrough.run.session import Session
 from runthrough.run.unset_variables import UnsetVariables
 
@@ -47,8 +45,8 @@ class Skips:
 
     def _follow_container_shell(self, step: Step) -> None:
         """What the reader types in a container must not run here because its start was skipped."""
-        for text in re.sub(r"[\\^`]\n", " ", step.script).splitlines() if step.is_run else ():
-            if opens_shell(text):
+        for command in step.parsed.commands if step.is_run and step.parsed else ():
+            if is_shell_in_container(command):
                 self._container_line = step.block.line
-            elif text.strip() == "exit":
+            elif command.name == "exit":
                 self._container_line = None

@@ -40,6 +40,7 @@ class ShellState(NamedTuple):
 class Terminal(ABC):
     """The shell is started on demand, and again whenever a server has taken the last one."""
 
+    language: Shell | None = None  # Python is not a shell.
     suffix: str  # of a script
     description: str
     has_console = sys.platform != "win32"

@@ -20,7 +20,6 @@ from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import around
 from runthrough.run.options import Options
-from runthrough.run.powershell.terminal import PowerShell
 from runthrough.run.selection import same_route_on
 from runthrough.run.terminal import Terminal
 from runthrough.run.values import Values
@@ -182,7 +181,7 @@ def _live_variables(shell: Terminal, scope: Scope, is_exported: bool) -> Mapping
     if scope is Scope.POWERSHELL:
         return shell.own_variables()
     environment = shell.state().environment
-    is_one_namespace = not is_exported and not isinstance(shell, PowerShell)
+    is_one_namespace = not is_exported and shell.language is not Shell.POWERSHELL
     return shell.own_variables() | environment if is_one_namespace else environment
 
 

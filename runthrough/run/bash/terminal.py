@@ -31,6 +31,7 @@ _END_OF_JOB = "{ runthrough_last_word=$_; return 0; } 2>/dev/null\n"
 
 
 class Bash(Terminal):
+    language = Shell.BASH
     suffix = ".sh"
     description = "bash on macOS" if sys.platform == "darwin" else "bash"
     idle_command = ":"

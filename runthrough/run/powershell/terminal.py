@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from runthrough.pages.model import Line
+from runthrough.pages.model import Line, Shell
 from runthrough.run.cmd.wine.detection import surrounding_wine, with_windows_builds
 from runthrough.run.jobs import Command, Job, Outcome
 from runthrough.run.logs import Log, Output
@@ -33,6 +33,7 @@ def _description() -> str:
 
 
 class PowerShell(Terminal):
+    language = Shell.POWERSHELL
     suffix = ".ps1"
     description = _description()
     idle_command = "$null"

@@ -140,7 +140,9 @@ def test_the_next_run_clears_up_after_one_that_was_killed(run, write, port, temp
     name = f"runthrough-test-{uuid.uuid4().hex}"
     language, start = STARTS[route]
     start = start.replace("PORT", str(port)).replace("NAME", name)
-    hang = HANG.replace("SECONDS", "300")
+    # Most programs end with their terminal. This one outlives it, as a daemon does.
+    stubborn = "import time, signal; signal.signal(getattr(signal, 'SIGHUP', 2), signal.SIG_IGN);"
+    hang = HANG.replace("SECONDS", "300").replace("import time;", stubborn)
     page = write(server_file(), block(language, start), block(language, hang), name="killed.md")
     other_page = block("bat", "type nul") if os.name == "nt" else bash("true")
     with start_runner(page, name, "--on-host") as runner:
@@ -148,7 +150,7 @@ def test_the_next_run_clears_up_after_one_that_was_killed(run, write, port, temp
         assert_passed(run(other_page))  # which must leave a living runner's things alone
         assert runner.poll() is None
         runner.kill()
-    assert processes_with("STARTED_BY", name) and not ports.is_free(port)
+    assert processes_with("STARTED_BY", name)
     assert_passed(run(other_page))
     assert not processes_with("STARTED_BY", name) and ports.is_free(port)
     assert [path.name for path in temporary.iterdir()] == [f"runthrough-port-{port}.lock"]

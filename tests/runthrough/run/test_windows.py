@@ -164,3 +164,10 @@ def test_what_wine_lacks_works_as_on_windows(run):
         bat("for /f %n in ('python nofile.py') do echo %n", "fails 2"),
     )
     assert_passed(result)
+
+
+@needs("windows")
+def test_the_report_says_which_block_could_not_be_probed(run):
+    result = run(bat("echo a"), bat("(for %n in (1 2) do @echo %n) | findstr 2"))
+    assert result.blocks[0].not_probed == ""
+    assert "a pipe runs its group in another cmd" in result.blocks[1].not_probed
