@@ -174,7 +174,7 @@ def _settings_of(path: Path) -> Configuration:
 
 
 def _routes_of(page: Page) -> list[Route]:
-    from runthrough.run.selection import runnable_routes
+    from runthrough.run.batch.selection import runnable_routes
 
     return runnable_routes(page, _settings_of(page.path).catalog)
 

@@ -1,7 +1,7 @@
 import os
 
+from runthrough.run.isolation.variables import ON_HOST_VARIABLE
 from runthrough.run.sandbox.start import why_unavailable
-from runthrough.run.variables import ON_HOST_VARIABLE
 
 
 def pytest_configure():

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from runthrough.run.workspace import find_program
+from runthrough.run.isolation.workspace import find_program
 
 ROOT = Path(__file__).parent.parent
 UV = [find_program("uv") or "uv", "--quiet", "--system-certs"]

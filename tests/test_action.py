@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from runthrough.run.workspace import search_path
+from runthrough.run.isolation.workspace import search_path
 from tests.runthrough.asking.hubs import point_at, serving
 from tests.runthrough.run.support import bash, block
 

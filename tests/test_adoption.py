@@ -8,8 +8,8 @@ import sys
 import pytest
 import yaml
 
-from runthrough.run.copying import copy_checkout
-from runthrough.run.workspace import search_path
+from runthrough.run.isolation.copying import copy_checkout
+from runthrough.run.isolation.workspace import search_path
 from tests.installing import ROOT, UV, call, commit_all
 from tests.runthrough.run.support import block, on
 

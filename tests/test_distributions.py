@@ -15,7 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from hatch_metadata import engine_address
-from runthrough.run.copying import copy_checkout
+from runthrough.run.isolation.copying import copy_checkout
 from specserve.native.build import is_intact, library_pattern
 from tests.installing import ROOT, UV, call, commit_all
 

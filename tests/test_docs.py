@@ -7,7 +7,7 @@ import pytest
 from runthrough.pages import read_page
 from runthrough.plan.labels import ROUTE_SHELLS
 from runthrough.run.availability import why_missing
-from runthrough.run.selection import choose, runnable_routes
+from runthrough.run.batch.selection import choose, runnable_routes
 from tests.runthrough.run.support import lacks_only_the_image
 
 PAGES = ["demos", "examples", "README.md", "docs"]

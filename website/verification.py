@@ -12,9 +12,9 @@ from runthrough.errors import UsageError
 from runthrough.pages import Page, read_page
 from runthrough.reports.run_text import count_blocks
 from runthrough.reports.text import counted
+from runthrough.run.batch.selection import runnable_routes
 from runthrough.run.records import read_routes
 from runthrough.run.results import RouteResult, Status
-from runthrough.run.selection import runnable_routes
 from website.printed import outputs_by_line
 from website.stamp import digest
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from runthrough.asking.hub_cache import HubCache
 from runthrough.asking.hub_connection import HubConnection
 from runthrough.models.files import Json, Missing, ModelFiles, NotAsked, safetensors_header
-from runthrough.run.workspace import user_cache
+from runthrough.run.isolation.workspace import user_cache
 
 # Seconds for which a branch's commit and file list are trusted. A commit's files never change.
 LIFETIME = 15 * 60

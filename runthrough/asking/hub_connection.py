@@ -10,7 +10,7 @@ from pathlib import Path
 import requests
 
 from runthrough.models.files import MAX_BYTES, Missing, NotAsked
-from runthrough.run.workspace import user_cache
+from runthrough.run.isolation.workspace import user_cache
 
 TIMEOUT = 10  # The hub's own client waits as many seconds.
 _TRUE = ("1", "ON", "YES", "TRUE")

@@ -18,10 +18,10 @@ from runthrough.plan.tutorials import Part, around
 from runthrough.reports.console import new_console
 from runthrough.reports.run_progress import TerminalProgress
 from runthrough.reports.run_script import as_script
-from runthrough.run.batch import update_all
+from runthrough.run.batch.selection import Chosen, affected_since, choose, runnable_routes, shard
+from runthrough.run.batch.updating import update_all
 from runthrough.run.options import DEFAULT_TIMEOUT_SECONDS, Options
 from runthrough.run.route import run_route
-from runthrough.run.selection import Chosen, affected_since, choose, runnable_routes, shard
 
 EXAMPLES = """examples:
   runthrough run docs/ --require all --report results.xml

@@ -7,9 +7,9 @@ from runthrough.pages import Page, Shell
 from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import Around, Part
+from runthrough.run.batch.selection import same_route_on
 from runthrough.run.options import Options
-from runthrough.run.selection import same_route_on
-from runthrough.run.unset_variables import UnsetVariables
+from runthrough.run.unset_variables.guard import UnsetVariables
 
 _UNMENTIONED_DIRECTIVES = ("skip", "file", "append", "patch", "ignore", "ignore-page")
 

@@ -9,8 +9,8 @@ from runthrough.plan.routes import Route
 from runthrough.run.bash.terminal import OLDEST_VERSION, version_of
 from runthrough.run.cmd.wine.prefix import COMPILER
 from runthrough.run.docker.daemon import connect
+from runthrough.run.isolation.workspace import find_program
 from runthrough.run.powershell.terminal import find_powershell
-from runthrough.run.workspace import find_program
 
 INSTALL_WINE = "sudo apt-get install wine wine64 gcc-mingw-w64-x86-64-win32"
 INSTALL_POWERSHELL = "conda install -c conda-forge powershell"

@@ -18,8 +18,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from runthrough.run.isolation.spawning import Spawner
 from runthrough.run.logs import Log, Output
-from runthrough.run.spawning import Spawner
 
 # The window is so large that programs do not wrap, cut or page their output.
 ROWS, COLUMNS = 1000, 200

@@ -5,7 +5,7 @@ from pathlib import Path
 from runthrough.pages.files import decode
 from runthrough.plan.patches import PatchError, patched
 from runthrough.plan.steps import Kind, Step
-from runthrough.run.copying import copy_checkout
+from runthrough.run.isolation.copying import copy_checkout
 from runthrough.run.results import Failure
 from runthrough.run.terminal import Terminal
 

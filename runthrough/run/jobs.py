@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.pages.model import Line
+from runthrough.run.isolation.spawning import Child
 from runthrough.run.logs import MAX_OUTPUT_BYTES, Output, Printed
-from runthrough.run.spawning import Child
 
 
 class Command(NamedTuple):

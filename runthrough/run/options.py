@@ -9,10 +9,10 @@ from runthrough.configuration import Configuration
 from runthrough.errors import UsageError
 from runthrough.plan.tutorials import Around
 from runthrough.programs.catalog import Catalog, load_catalog
+from runthrough.run.isolation.variables import GIT_LOCAL, ON_HOST_VARIABLE
 from runthrough.run.results import BlockResult, RouteResult
-from runthrough.run.secrets import Secrets
+from runthrough.run.secrets.masking import Secrets
 from runthrough.run.values import Values, read_values
-from runthrough.run.variables import GIT_LOCAL, ON_HOST_VARIABLE
 
 DEFAULT_TIMEOUT_SECONDS = 900.0
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import psutil
 
+from runthrough.run.isolation.spawning import Child, Order, Spawner
+from runthrough.run.isolation.workspace import ROUTE_VARIABLE, Workspace
 from runthrough.run.polling import ticks
-from runthrough.run.spawning import Child, Order, Spawner
-from runthrough.run.workspace import ROUTE_VARIABLE, Workspace
 
 JOB_VARIABLE = "RUNTHROUGH_JOB"
 GRACE_SECONDS = 5.0

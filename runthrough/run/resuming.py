@@ -10,7 +10,7 @@ from typing import Any
 from runthrough.errors import UsageError
 from runthrough.pages import Page
 from runthrough.plan.routes import Route
-from runthrough.run.workspace import LEDGER, PREFIX, Workspace
+from runthrough.run.isolation.workspace import LEDGER, PREFIX, Workspace
 
 _NOTE = "kept.json"
 

@@ -13,21 +13,22 @@ from runthrough.pages.model import Line
 from runthrough.plan.routes import Route
 from runthrough.plan.steps import Step
 from runthrough.plan.tutorials import Part, around
-from runthrough.run import leftovers, resuming
+from runthrough.run import resuming
 from runthrough.run.availability import why_cannot_run
-from runthrough.run.isolation import isolate
+from runthrough.run.batch.selection import same_route_on
+from runthrough.run.isolation import leftovers
+from runthrough.run.isolation.start import isolate
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.options import Options, Progress
 from runthrough.run.results import BlockResult, CannotRun, Failure, RouteResult, Status
 from runthrough.run.sandbox.start import require_sandbox
-from runthrough.run.selection import same_route_on
 from runthrough.run.servers import ports
 from runthrough.run.session import Session
 from runthrough.run.skipping import AFTER_A_SKIP
 from runthrough.run.stand_ins.route import StandIns, require_extra
 from runthrough.run.steps import StepRunner
 from runthrough.run.stopping import cleaning_up
-from runthrough.run.unset_variables import UnsetVariables
-from runthrough.run.workspace import Workspace
+from runthrough.run.unset_variables.guard import UnsetVariables
 
 _NEED_A_RUN = ("fails", "http-error", "timeout", "not-a-server", "input")
 _NEED_A_STEP = ("stop-servers", "copy", "wait-for")

@@ -17,6 +17,8 @@ from runthrough.run.cmd.wine.terminal import WineCmd
 from runthrough.run.docker.containers import Containers
 from runthrough.run.events import AnsweredLate, PrintedTooMuch, Prompted, TimedOut
 from runthrough.run.inner_shells import cannot_type, opens_shell
+from runthrough.run.isolation.spawning import Spawner
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.jobs import Command, Job, Outcome
 from runthrough.run.judge import judge
 from runthrough.run.options import Options
@@ -27,11 +29,9 @@ from runthrough.run.prompts import PromptWatch, obvious_answer
 from runthrough.run.python.terminal import Python
 from runthrough.run.servers import ports
 from runthrough.run.servers.running import PATIENCE_SECONDS, RunningServer, Servers
-from runthrough.run.spawning import Spawner
 from runthrough.run.terminal import Terminal
 from runthrough.run.traffic.log import Request, RequestLog
 from runthrough.run.traffic.watch import hub_ports
-from runthrough.run.workspace import Workspace
 
 LOOK_EVERY_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 3.0

@@ -5,7 +5,7 @@ from runthrough.plan.steps import Kind, Step
 from runthrough.run.availability import why_missing
 from runthrough.run.inner_shells import is_shell_in_container
 from runthrough.run.session import Session
-from runthrough.run.unset_variables import UnsetVariables
+from runthrough.run.unset_variables.guard import UnsetVariables
 
 AFTER_A_SKIP = "it shows the result of a skipped block"
 

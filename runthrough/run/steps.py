@@ -14,7 +14,7 @@ from runthrough.plan.steps import Kind, Step
 from runthrough.plan.transcripts import Exchange
 from runthrough.run.events import BlockEnded, Returned
 from runthrough.run.files import copy_into_shell, write_file
-from runthrough.run.isolation import NO_SUDO
+from runthrough.run.isolation.start import NO_SUDO
 from runthrough.run.jobs import Command, Job
 from runthrough.run.judge import judge
 from runthrough.run.logs import MAX_OUTPUT_BYTES
@@ -37,7 +37,7 @@ from runthrough.run.session import Session, Terms
 from runthrough.run.skipping import Skips
 from runthrough.run.stand_ins.route import StandIns
 from runthrough.run.terminal import Terminal
-from runthrough.run.unset_variables import UnsetVariables
+from runthrough.run.unset_variables.guard import UnsetVariables
 from runthrough.run.waits import wait_for
 
 LOOKUP_IS_NOT_COUNTED = "drafts were not counted: a stand-in repeats nothing that lookup could find"

@@ -18,12 +18,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import psutil
 
 from runthrough.pages.model import Line, Shell
+from runthrough.run.isolation.spawning import Child, Order, Stream
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.jobs import Command, Job, Outcome
 from runthrough.run.logs import Log, Output
 from runthrough.run.polling import ticks
 from runthrough.run.processes import JOB_VARIABLE, Processes, variable_of
-from runthrough.run.spawning import Child, Order, Stream
-from runthrough.run.workspace import Workspace
 from runthrough.syntax import split_commands
 
 if TYPE_CHECKING or sys.platform != "win32":

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from runthrough.errors import UsageError
-from runthrough.run.secrets import secrets_in
+from runthrough.run.secrets.masking import secrets_in
 
 
 @dataclass(frozen=True, slots=True)

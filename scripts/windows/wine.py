@@ -16,7 +16,7 @@ from runthrough.run.cmd.wine.bridge import Bridge, Call
 from runthrough.run.cmd.wine.detection import BRIDGED_VARIABLE
 from runthrough.run.cmd.wine.paths import Drives
 from runthrough.run.cmd.wine.prefix import WINE_VARIABLES
-from runthrough.run.workspace import user_cache
+from runthrough.run.isolation.workspace import user_cache
 
 PREFIX = Path(__file__).resolve().parents[2] / ".venv" / "wine"
 DRIVES = Drives({"c:": PREFIX / "drive_c", "z:": Path("/")})

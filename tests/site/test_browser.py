@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from runthrough.check.rules import RULES
 from runthrough.pages import read_page
 from runthrough.plan.steps import Kind
-from runthrough.run.selection import runnable_routes
+from runthrough.run.batch.selection import runnable_routes
 from tests.site.building import PAGES, ROOT, url_of
 
 PHONE = {"width": 360, "height": 740}

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from runthrough.check.launches import Launch
+from runthrough.run.isolation.workspace import active_python, find_program
 from runthrough.run.python.describe import editable_sources
-from runthrough.run.workspace import active_python, find_program
 
 _SHEBANG = re.compile(rb"#! *(?:\S*/env +(?:-S +)?)?(\S*python[\d.]*)\s")
 # The working folder leaves the path first, so that none of the user's files is imported.

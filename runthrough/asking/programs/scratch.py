@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from runthrough.run.isolation.spawning import Child, Order, Spawner, Stream
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.processes import Processes
 from runthrough.run.sandbox.start import sandboxed
-from runthrough.run.spawning import Child, Order, Spawner, Stream
-from runthrough.run.workspace import Workspace
 
 _MOST_OUTPUT_BYTES = 1 << 20
 

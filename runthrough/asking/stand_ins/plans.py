@@ -13,7 +13,7 @@ from runthrough.asking.stand_ins import WIDTHS, wiring
 from runthrough.asking.stand_ins.shrinking import Shrunk, shrink
 from runthrough.asking.stand_ins.wiring import Array, Wiring
 from runthrough.models.files import Json, NotAsked, number
-from runthrough.run.workspace import user_cache
+from runthrough.run.isolation.workspace import user_cache
 
 MAX_BYTES = 100_000_000
 

@@ -6,7 +6,7 @@ At a prompt, `sudo !!` repeats the last command, and `echo "Hello!world"` is an 
 import re
 import subprocess
 
-from runthrough.run.workspace import find_program
+from runthrough.run.isolation.workspace import find_program
 
 _EXPAND = 'set -o history -H; shopt -s extglob; history -s -- "$1"; history -p -- "$2"'
 _SWITCH = re.compile(r"\bset +([-+])(?:H|o +histexpand)\b")

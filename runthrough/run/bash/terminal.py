@@ -15,11 +15,11 @@ import psutil
 from runthrough.pages.model import Line, Shell
 from runthrough.run.bash.history import EventNotFound, History
 from runthrough.run.bash.probes import READS_STATUS, BashProbes
+from runthrough.run.isolation.workspace import Workspace, find_program
 from runthrough.run.jobs import Command, Job
 from runthrough.run.probing import CannotProbe
 from runthrough.run.processes import Processes, family_of
 from runthrough.run.terminal import Terminal, commands_in
-from runthrough.run.workspace import Workspace, find_program
 from runthrough.syntax import statement_length
 
 DRIVER = Path(__file__).with_name("driver.sh")

@@ -13,9 +13,9 @@ from typing import Any
 from runthrough.run.docker.daemon import DAEMON_ERRORS
 from runthrough.run.docker.filter import Filter
 from runthrough.run.docker.scope import Scope
+from runthrough.run.isolation.workspace import Workspace, find_program
 from runthrough.run.polling import ticks
 from runthrough.run.servers.ports import listeners
-from runthrough.run.workspace import Workspace, find_program
 from runthrough.syntax.guessing import UNIX_SHELLS
 
 LOG_CHUNKS = 2000

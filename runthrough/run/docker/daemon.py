@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import docker
 from docker.errors import DockerException
 
-from runthrough.run.workspace import find_program
+from runthrough.run.isolation.workspace import find_program
 
 # The SDK lets the errors of `requests` through, and those are OSErrors.
 DAEMON_ERRORS = (DockerException, OSError)

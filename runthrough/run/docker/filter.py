@@ -17,7 +17,7 @@ from runthrough.run.docker.listener import Listener, shortcut_of
 from runthrough.run.docker.mounts import Mounts
 from runthrough.run.docker.scope import Scope
 from runthrough.run.docker.sources import Sources, clear_overlays
-from runthrough.run.workspace import Workspace
+from runthrough.run.isolation.workspace import Workspace
 
 
 class Filter:

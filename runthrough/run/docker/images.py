@@ -11,7 +11,7 @@ from docker.errors import NotFound
 
 from runthrough.run.docker.calls import Answer, Call, Json, Refusal
 from runthrough.run.docker.daemon import DAEMON_ERRORS, inspect_image
-from runthrough.run.workspace import PREFIX
+from runthrough.run.isolation.workspace import PREFIX
 
 JOURNAL = "docker-tags.json"  # in the workspace's root
 

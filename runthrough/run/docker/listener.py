@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from runthrough.run.docker.relay import Gate, Relay
+from runthrough.run.isolation.workspace import PREFIX, ROUTE_VARIABLE
 from runthrough.run.processes import variable_of
-from runthrough.run.workspace import PREFIX, ROUTE_VARIABLE
 
 HAS_UNIX_SOCKETS = os.name != "nt"
 MAX_SOCKET_PATH_BYTES = 103  # on macOS; Linux allows 107

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from runthrough.run.docker.calls import Refusal
 from runthrough.run.docker.daemon import Daemon
-from runthrough.run.view import Layers
-from runthrough.run.workspace import Workspace
+from runthrough.run.isolation.view import Layers
+from runthrough.run.isolation.workspace import Workspace
 
 USUAL_SOCKETS = (Path("/var/run/docker.sock"), Path("/run/docker.sock"))
 KERNEL_FOLDERS = ("/dev", "/proc", "/sys")

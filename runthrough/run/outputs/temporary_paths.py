@@ -3,8 +3,8 @@
 import re
 from pathlib import Path, PurePath, PureWindowsPath
 
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.outputs.matching import WILDCARD
-from runthrough.run.workspace import Workspace
 
 # As a shell, JSON, Python or a URL writes it.
 _SEPARATOR = r"(?:\\?/|\\{1,4}|%2F|%5C)"

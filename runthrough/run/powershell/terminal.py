@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 from runthrough.pages.model import Line, Shell
 from runthrough.run.cmd.wine.detection import surrounding_wine, with_windows_builds
+from runthrough.run.isolation.spawning import Stream
+from runthrough.run.isolation.workspace import find_program
 from runthrough.run.jobs import Command, Job, Outcome
 from runthrough.run.logs import Log, Output
-from runthrough.run.spawning import Stream
 from runthrough.run.terminal import ShellState, Terminal
-from runthrough.run.workspace import find_program
 
 DRIVER = Path(__file__).with_name("driver.ps1")
 

@@ -12,7 +12,7 @@ from typing import Any
 from installer.scripts import Script
 from installer.utils import get_launcher_kind
 
-from runthrough.run.workspace import SCRIPTS, Workspace, active_python
+from runthrough.run.isolation.workspace import SCRIPTS, Workspace, active_python
 
 _DESCRIBE = Path(__file__).with_name("describe.py")
 _UV_SYSTEM = re.compile(r"\buv pip\b.*(?:\\\n.*)* --system(?![\w-])|UV_SYSTEM_PYTHON")

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Literal
 
-from runthrough.run.spawning import Order, Stream
+from runthrough.run.isolation.spawning import Order, Stream
 
 
 class SandboxedChild:

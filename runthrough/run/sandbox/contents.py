@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import runthrough
-from runthrough.run.caches import Cache
+from runthrough.run.isolation.caches import Cache
+from runthrough.run.isolation.variables import paths_in_settings
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.sandbox import home
 from runthrough.run.sandbox.mounts import layer_at
-from runthrough.run.variables import paths_in_settings
-from runthrough.run.workspace import Workspace
 
 _KERNEL_SETTINGS = ("/sys", "/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi")
 _ACCELERATORS = ("nvidia*", "dri", "kfd", "accel", "dxg", "kvm")

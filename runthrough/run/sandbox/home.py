@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from runthrough.run import caches
+from runthrough.run.isolation import caches
 from runthrough.run.sandbox.links import way_to
 
 _HIDDEN = (

@@ -13,13 +13,13 @@ from pathlib import Path
 import psutil
 
 from runthrough.errors import UsageError
-from runthrough.run.caches import Cache
+from runthrough.run.isolation.caches import Cache
+from runthrough.run.isolation.spawning import Child, Order, Spawner
+from runthrough.run.isolation.workspace import Workspace, find_program
 from runthrough.run.sandbox import home
 from runthrough.run.sandbox.children import SandboxedChild, open_pty
 from runthrough.run.sandbox.contents import plan_contents
 from runthrough.run.sandbox.view import SandboxView
-from runthrough.run.spawning import Child, Order, Spawner
-from runthrough.run.workspace import Workspace, find_program
 
 INSTALL = "sudo apt-get install bubblewrap"
 ALLOW_NAMESPACES = "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"

@@ -6,9 +6,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from runthrough.run.isolation.view import Layers, View
 from runthrough.run.sandbox.links import way_to
 from runthrough.run.sandbox.mounts import layer_at, lower_links
-from runthrough.run.view import Layers, View
 
 
 class SandboxView(View):

@@ -12,13 +12,13 @@ from runthrough.models.drafts import is_head, misfit
 from runthrough.models.files import NotAsked
 from runthrough.pages.model import Line
 from runthrough.plan.routes import Route
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.results import CannotRun, Failure, RouteResult
 from runthrough.run.stand_ins.answers import judges_answer
 from runthrough.run.stand_ins.lacks import real_head, what_is_missing
 from runthrough.run.stand_ins.overrides import Overrides
 from runthrough.run.terminal import Terminal
 from runthrough.run.traffic.log import Request
-from runthrough.run.workspace import Workspace
 
 # A client waits while its model is built.
 _SETTINGS = {"HF_HUB_ETAG_TIMEOUT": "600", "HF_HUB_DOWNLOAD_TIMEOUT": "600"}

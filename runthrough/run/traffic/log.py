@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.traffic import watch
-from runthrough.run.workspace import Workspace
 
 _TRY_AGAIN = (429, 503)
 

@@ -4,7 +4,7 @@ import pytest
 
 from runthrough.pages import parse_page
 from runthrough.plan.routes import Walkthrough
-from runthrough.run.selection import runnable_routes
+from runthrough.run.batch.selection import runnable_routes
 from tests.runthrough.checked import block, findings_of, found
 
 

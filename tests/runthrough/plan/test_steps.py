@@ -12,8 +12,8 @@ from runthrough.pages import parse_page, read_page
 from runthrough.pages.search import search
 from runthrough.plan.steps import Kind
 from runthrough.programs.description import load_catalog
+from runthrough.run.batch.selection import runnable_routes
 from runthrough.run.route import run_route
-from runthrough.run.selection import runnable_routes
 from tests.runthrough.checked import block
 
 ROOT = Path(__file__).parents[3]

@@ -10,10 +10,10 @@ import uuid
 import psutil
 import pytest
 
-from runthrough.run import leftovers
+from runthrough.run.isolation import leftovers
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.processes import is_alive
 from runthrough.run.servers import ports
-from runthrough.run.workspace import Workspace
 from tests.runthrough.run.support import (
     IMAGE,
     LANGUAGES,

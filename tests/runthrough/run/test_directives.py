@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from runthrough.run import availability
-from runthrough.run.copying import copy_checkout
+from runthrough.run.isolation.copying import copy_checkout
 from tests.runthrough.run.support import (
     assert_failed,
     assert_passed,

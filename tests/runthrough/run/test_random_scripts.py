@@ -14,10 +14,10 @@ import pytest
 
 from runthrough.pages.model import Line
 from runthrough.plan.labels import ROUTE_SHELLS
+from runthrough.run.isolation.spawning import Spawner
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.options import Options
 from runthrough.run.session import Session
-from runthrough.run.spawning import Spawner
-from runthrough.run.workspace import Workspace
 from tests.runthrough.run.support import on
 
 # In a form, <run> is a part that is reached and whose status nothing tests, and <leaf> one such

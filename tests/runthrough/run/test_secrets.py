@@ -9,7 +9,7 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.run.logs import Log
-from runthrough.run.secrets import Secrets
+from runthrough.run.secrets.masking import Secrets
 from runthrough.run.values import read_values
 from tests.runthrough.run.support import bash, shown
 

@@ -6,8 +6,8 @@ import pytest
 
 from runthrough.cli import main
 from runthrough.pages.model import Line, Shell
+from runthrough.run.unset_variables.blocks import mentions_in
 from runthrough.run.values import read_values
-from runthrough.run.variable_uses import mentions_in
 from tests.runthrough.run.support import LANGUAGES, assert_passed, bash, block, on
 
 SKIP = "skip not here"

@@ -10,7 +10,7 @@ import requests
 
 from runthrough.cli import main
 from runthrough.programs.description import load_catalog
-from runthrough.run.caches import kept_folder
+from runthrough.run.isolation.caches import kept_folder
 from runthrough.run.records import from_record, to_record
 from tests.runthrough.asking.hubs import TOKEN, decoder, eagle3, safetensors
 from tests.runthrough.run.support import (

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import IO
 
+from runthrough.run.isolation.spawning import Child
 from runthrough.run.processes import end, family_of
-from runthrough.run.spawning import Child
 
 _HEADER = struct.Struct("<cI")
 _CHUNK = 65536

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from runthrough.run.workspace import Workspace, user_cache
+from runthrough.run.isolation.workspace import Workspace, user_cache
 
 COMPILER = "x86_64-w64-mingw32-gcc"
 BRIDGE_SOURCE = Path(__file__).with_name("bridge.c")

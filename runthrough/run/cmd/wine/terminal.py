@@ -13,11 +13,11 @@ from runthrough.run.cmd.terminal import Cmd, read_variables
 from runthrough.run.cmd.wine import prefix
 from runthrough.run.cmd.wine.bridge import Bridge, Call
 from runthrough.run.cmd.wine.paths import Drives
+from runthrough.run.isolation.spawning import Child, Order
+from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.jobs import Job, Outcome
 from runthrough.run.processes import JOB_VARIABLE, Processes
-from runthrough.run.spawning import Child, Order
 from runthrough.run.terminal import ShellState
-from runthrough.run.workspace import Workspace
 
 # With the Python environment's own commands. Not `ls`, `rm` or `grep`: Windows has none of them.
 BRIDGED = ("curl", "docker", "git", "node", "npm", "npx", "pip", "python", "tar", "uv")

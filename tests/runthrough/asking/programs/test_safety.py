@@ -7,8 +7,8 @@ import pytest
 
 from runthrough.asking.programs import help_text, parser_process
 from runthrough.cli import main
+from runthrough.run.isolation.variables import ON_HOST_VARIABLE
 from runthrough.run.sandbox import start
-from runthrough.run.variables import ON_HOST_VARIABLE
 
 PARSE = "import argparse\nargparse.ArgumentParser().parse_args()  # which would refuse --all"
 WORK = {

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from runthrough.run.docker.filter import Filter
-from runthrough.run.workspace import Workspace
+from runthrough.run.isolation.workspace import Workspace
 
 
 class Route:

@@ -16,7 +16,7 @@ import docker
 import pytest
 
 from runthrough.run.docker import listener
-from runthrough.run.workspace import ROUTE_VARIABLE
+from runthrough.run.isolation.workspace import ROUTE_VARIABLE
 from tests.runthrough.run.support import posix_only
 
 pytestmark = posix_only("Unix sockets")

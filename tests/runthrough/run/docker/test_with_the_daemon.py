@@ -8,7 +8,7 @@ import uuid
 import docker
 import pytest
 
-from runthrough.run import leftovers
+from runthrough.run.isolation import leftovers
 from tests.runthrough.run.support import IMAGE, needs
 
 pytestmark = needs("docker")
@@ -257,7 +257,7 @@ def test_a_filter_works_behind_another_and_is_swept_after_a_kill(route, folder):
     inner = f"""
 import os, subprocess
 from runthrough.run.docker.filter import Filter
-from runthrough.run.workspace import Workspace
+from runthrough.run.isolation.workspace import Workspace
 workspace = Workspace()
 Filter(workspace, lambda scope: None)
 print(workspace.id, flush=True)

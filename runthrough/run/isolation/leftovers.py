@@ -14,8 +14,8 @@ import psutil
 from filelock import FileLock
 
 from runthrough.run.docker.filter import clear_away
+from runthrough.run.isolation.workspace import DISCARDED, LEDGER, PREFIX, ROUTE_VARIABLE, discard
 from runthrough.run.processes import end, family_of, variable_of
-from runthrough.run.workspace import DISCARDED, LEDGER, PREFIX, ROUTE_VARIABLE, discard
 
 
 def sweep() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from runthrough.errors import UsageError
-from runthrough.run.disguises import SHORT, places_of
+from runthrough.run.secrets.disguises import SHORT, places_of
 
 MASK = "***"
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from runthrough.pages.model import Line, Shell
-from runthrough.run.variable_uses.mention import ANY, Mention, Scope
-from runthrough.run.variable_uses.shells import reads_in_text
+from runthrough.run.unset_variables.mention import ANY, Mention, Scope
+from runthrough.run.unset_variables.shells import reads_in_text
 
 _ASSIGNS_IN_PYTHON = re.compile(r"""\s*(?:[\w.]*environ\[['"](\w+)['"]\]|(\w+))\s*=""")
 

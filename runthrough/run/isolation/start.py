@@ -5,14 +5,14 @@ import shlex
 import time
 from contextlib import ExitStack
 
-from runthrough.run import caches
+from runthrough.run.isolation import caches
+from runthrough.run.isolation.spawning import Spawner
+from runthrough.run.isolation.variables import ON_HOST_VARIABLE
+from runthrough.run.isolation.workspace import Workspace, find_program
 from runthrough.run.options import Options
 from runthrough.run.python import layer
 from runthrough.run.sandbox.mounts import layer_at
 from runthrough.run.sandbox.start import sandboxed
-from runthrough.run.spawning import Spawner
-from runthrough.run.variables import ON_HOST_VARIABLE
-from runthrough.run.workspace import Workspace, find_program
 
 NO_SUDO = "sudo cannot work in the sandbox: run the tester as root, or pass --on-host"
 

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from runthrough.pages.model import Line, Shell
-from runthrough.run.variable_uses.mention import ANY as ANY
-from runthrough.run.variable_uses.mention import Mention as Mention
-from runthrough.run.variable_uses.mention import Scope as Scope
-from runthrough.run.variable_uses.python import mentions_in_python
-from runthrough.run.variable_uses.shells import mentions_in_shell
+from runthrough.run.unset_variables.mention import Mention
+from runthrough.run.unset_variables.python import mentions_in_python
+from runthrough.run.unset_variables.shells import mentions_in_shell
 
 
 def mentions_in(lines: Sequence[Line], shell: Shell | None) -> list[Mention]:

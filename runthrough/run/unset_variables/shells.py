@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from runthrough.pages.model import Line, Shell
-from runthrough.run.variable_uses.mention import ANY, Mention, Scope
+from runthrough.run.unset_variables.mention import ANY, Mention, Scope
 from runthrough.syntax import parse_script
 from runthrough.syntax.flattening import simple_commands
 from runthrough.syntax.syntax import Command, Substitution, Variable, Word

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from runthrough.run.variables import inherited_by
-from runthrough.run.view import View
+from runthrough.run.isolation.variables import inherited_by
+from runthrough.run.isolation.view import View
 
 ROUTE_VARIABLE = "RUNTHROUGH_ROUTE"
 PREFIX = "runthrough-"

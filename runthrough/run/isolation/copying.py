@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from runthrough.repository import ignored_under
-from runthrough.run.variables import without_git_local
+from runthrough.run.isolation.variables import without_git_local
 
 
 def copy_checkout(source: Path, destination: Path, locate: Callable[[Path], Path] = Path) -> None:

@@ -19,11 +19,12 @@ from runthrough.pages.model import Line
 from runthrough.plan.routes import Route
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import around
+from runthrough.run.batch.selection import same_route_on
 from runthrough.run.options import Options
-from runthrough.run.selection import same_route_on
 from runthrough.run.terminal import Terminal
+from runthrough.run.unset_variables.blocks import mentions_in
+from runthrough.run.unset_variables.mention import ANY, Mention, Scope
 from runthrough.run.values import Values
-from runthrough.run.variable_uses import ANY, Mention, Scope, mentions_in
 
 # The shells provide these, and do not list them among the page's variables.
 _COMPUTED = re.compile(

@@ -15,7 +15,7 @@ from runthrough.pages.search import search
 from runthrough.plan.routes import Route
 from runthrough.plan.systems import SAME_SYSTEM
 from runthrough.programs.catalog import Catalog, load_catalog
-from runthrough.run.variables import without_git_local
+from runthrough.run.isolation.variables import without_git_local
 
 
 class Chosen(NamedTuple):

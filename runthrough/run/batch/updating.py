@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from runthrough.pages import Page, read_page
+from runthrough.run.batch.selection import Chosen, runnable_routes
 from runthrough.run.options import Options, Progress
 from runthrough.run.outputs import updates
 from runthrough.run.results import RouteResult, Status
 from runthrough.run.route import run_route
-from runthrough.run.selection import Chosen, runnable_routes
 
 
 def update_all(

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from runthrough.run.secrets import Secrets
-from runthrough.run.workspace import Workspace, remove_tree, user_cache
+from runthrough.run.isolation.workspace import Workspace, remove_tree, user_cache
+from runthrough.run.secrets.masking import Secrets
 
 # The caches that hold downloads, by their usual folder, each with the variable that moves it.
 # A page sees no other cache of the user's, since a browser's or a cloud client's is private.
