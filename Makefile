@@ -50,13 +50,9 @@ mutate: shells image ## Plant faults in the demos, and count those that go unnot
 	$(BIN)/runthrough mutate demos --budget 300 --fail-under 95
 
 bench: shells image ## Measure the figures of docs/performance.md, on a quiet machine
-	$(BIN)/python benchmarks/engine_speed.py $(if $(EARLIER),--earlier $(EARLIER))
-	$(BIN)/python benchmarks/engine_chain.py
-	$(BIN)/python benchmarks/engine_prediction.py
-	$(BIN)/python benchmarks/engine_speed.py --methods
-	$(BIN)/python benchmarks/engine_start.py
+	$(BIN)/python benchmarks/engine_speed.py
+	$(BIN)/python benchmarks/engine_server.py
 	$(BIN)/python benchmarks/engine_profile.py
-	$(BIN)/python benchmarks/engine_load.py
 	$(BIN)/python benchmarks/engine_formats.py
 	$(BIN)/python benchmarks/engine_peers.py
 	$(BIN)/python benchmarks/docs_run.py
