@@ -1,6 +1,7 @@
 """This is the `runthrough` command. Each subcommand is a module of `runthrough.commands`."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -62,8 +63,14 @@ def _write_utf8() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
+def _collect_garbage_seldom() -> None:
+    """A check makes many small objects. The last collection alone would take a tenth of it."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # Imports and checks make many small objects, and almost no cycles.
+    _collect_garbage_seldom()
     _write_utf8()
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = build_parser(arguments[0] if arguments else None)

@@ -39,7 +39,8 @@ class PageAnalysis:
         system = route.system
         key = (self.world_of(system), route.lines_left_out) if system else route.all_steps
         if (world := self._worlds.get(key)) is None:
-            world = self._worlds[key] = build_world(self.page, route, self.catalog)
+            world = build_world(self.page, route, self.catalog, names_models=self.hub is not None)
+            self._worlds[key] = world
         return world
 
     def routes_within(self, system: Route) -> list[Route]:

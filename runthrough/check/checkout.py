@@ -7,6 +7,8 @@ import os
 import posixpath
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from runthrough.check.files import Files, is_under
@@ -51,10 +53,7 @@ class Checkout:
         if not os.path.isfile(page.path):  # noqa: PTH113 (`Path` raises an error for a long name.)
             return None
         repository = repository_of(page.path.parent)
-        starts = [repository.relative(page.path.parent)]
-        while starts[-1] != ".":
-            starts.append(posixpath.dirname(starts[-1]) or ".")
-        return cls(repository, files, starts)
+        return cls(repository, files, _starts(repository, page.path.parent.absolute()))
 
     def clone_around(self, path: str) -> str | None:
         return next((clone for clone in self.clones[::-1] if is_under(path, clone)), None)
@@ -103,3 +102,11 @@ class Checkout:
         named = [n for n, part in enumerate(parts) if part.lower() in self.repository.names]
         rest = posixpath.normpath("/".join(parts[named[0] + 1 :])) if named else UNKNOWN
         return [] if UNKNOWN in rest or rest.startswith(("..", "/")) else [rest]
+
+
+@lru_cache(maxsize=256)
+def _starts(repository: Repository, folder: Path) -> list[str]:
+    starts = [repository.relative(folder)]
+    while starts[-1] != ".":
+        starts.append(posixpath.dirname(starts[-1]) or ".")
+    return starts

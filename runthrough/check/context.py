@@ -16,8 +16,10 @@ from runthrough.check.launches import Launch, StartedAs
 from runthrough.check.world import ShellState, World
 from runthrough.pages.model import Block, Line, Shell
 from runthrough.programs.arguments import START, UNKNOWN, Argument, read_json
+from runthrough.programs.invocation import Invocation
 from runthrough.programs.models import Model
 from runthrough.programs.refusals import Refusal
+from runthrough.programs.usage import usage_refusals
 from runthrough.syntax.syntax import Command
 
 _RAW_FILE = re.compile(
@@ -172,9 +174,14 @@ class CommandContext:
         if not self.block.directive("fails"):
             self.world.refusals += [refusals] if isinstance(refusals, Refusal) else refusals
 
+    def check_usage(self, invocation: Invocation) -> None:
+        if self.world.checks_usage:
+            self.refuse(usage_refusals(invocation, self.may_be_set))
+
     def read_json(self, argument: Argument, reader: str) -> None:
-        json = read_json(argument.text)
-        self.world.json_texts.append(JsonText(argument, reader, json, self.shell, self.command))
+        if self.world.checks_usage:
+            json = read_json(argument.text)
+            self.world.json_texts.append(JsonText(argument, reader, json, self.shell, self.command))
 
     def listen(self, ports: tuple[int, ...] | None = None) -> Server:
         """Records that the command may listen on these ports of the host, or on any port."""
@@ -185,6 +192,8 @@ class CommandContext:
 
     def note_launch(self, words: Sequence[Argument]) -> None:
         """Records the command for `--ask-programs`."""
+        if not self.world.checks_usage:
+            return
         state = self.state
         variables = {name: value.text for name, value in state.variables.items()}
         launch = Launch(

@@ -22,7 +22,7 @@ _HUB_URL = (
 
 def name_models(context: CommandContext, call: Call) -> None:
     """Records the models that a command names. This comes before the command changes any file."""
-    if call.only_prints_help or context.block.directive("fails"):
+    if not context.world.names_models or call.only_prints_help or context.block.directive("fails"):
         return
     _name_addresses(context, call)
     repo_type, tokenizer = call.role("repo_type"), call.role("tokenizer")
@@ -45,6 +45,8 @@ def name_models(context: CommandContext, call: Call) -> None:
 def deploy(context: CommandContext, call: Call, server: Server) -> None:
     """Records which of the models named so far a server loads."""
     world, draft = context.world, server.draft
+    if not world.names_models:
+        return
     source, has_role = draft and draft.source, "draft_source" in call.program.roles
     if draft and source and draft.is_stated and not has_role:  # It stands in a settings file.
         _name(context, call, literal(source, draft.span), "draft_source")

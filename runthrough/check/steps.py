@@ -1,7 +1,7 @@
 """Follows a route step by step, and builds its World."""
 
 from runthrough.check.checkout import Checkout
-from runthrough.check.earlier_pages import earlier_steps
+from runthrough.check.earlier_pages import earlier_steps, naming_line
 from runthrough.check.facts import Server
 from runthrough.check.files import Files, resolve
 from runthrough.check.interpreter import Interpreter
@@ -18,12 +18,14 @@ from runthrough.programs.catalog import Catalog
 from runthrough.syntax.syntax import Script
 
 
-def build_world(page: Page, route: Route, catalog: Catalog) -> World:
+def build_world(page: Page, route: Route, catalog: Catalog, names_models: bool = True) -> World:
     windows = route.name in WINDOWS
     files = Files(ignore_case=windows)
-    world = World(page, windows, catalog, files, Checkout.of(page, files))
+    checks_usage = route.system is None
+    checkout = Checkout.of(page, files)
+    world = World(page, windows, catalog, checks_usage, names_models, files, checkout)
     try:
-        earlier = list(earlier_steps(page, route.name, catalog))
+        earlier = list(earlier_steps(page, route.name, catalog)) if naming_line(page) else []
     except UsageError:  # The rule `directive` reports it.
         earlier = []
     for step in (*earlier, *route.all_steps):

@@ -55,6 +55,9 @@ class World:
     page: Page
     windows: bool
     catalog: Catalog
+    # These facts are costly to gather, so each is gathered only if something will read it.
+    checks_usage: bool  # Whether a command is well formed does not depend on the route.
+    names_models: bool
 
     # These hold the state after the latest command.
     files: Files

@@ -65,10 +65,6 @@ class Invocation:
         self.open_ended, self.elided = parsed.open_ended, parsed.elided
 
     @property
-    def description(self) -> Program:
-        return self.program
-
-    @property
     def span(self) -> Span:
         return self.word.span
 

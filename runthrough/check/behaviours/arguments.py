@@ -11,7 +11,6 @@ from runthrough.programs.invocation import Option
 from runthrough.programs.messages import code
 from runthrough.programs.program import Takes
 from runthrough.programs.refusals import Refusal
-from runthrough.programs.usage import usage_refusals
 from runthrough.spelling import near_miss_in_letters
 
 _FILE_SUFFIX = re.compile(r"\.[a-z]{2,6}$")
@@ -31,7 +30,7 @@ def check_arguments(context: CommandContext, call: Call) -> bool:
         return False
     if not program.lenient:
         _add_flags_from_variables(context, call)
-        context.refuse(usage_refusals(call, context.may_be_set))
+        context.check_usage(call)
         if call.only_prints_help:
             return False
     for option in call.options:

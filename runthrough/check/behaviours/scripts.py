@@ -16,7 +16,6 @@ from runthrough.programs.invocation import Invocation
 from runthrough.programs.messages import code
 from runthrough.programs.program import Program
 from runthrough.programs.refusals import Refusal
-from runthrough.programs.usage import usage_refusals
 from runthrough.syntax.guessing import program_name
 
 _PYTHONS_SWITCHES = ("-u", "-B", "-O", "-3")
@@ -140,8 +139,8 @@ def _ending_in(context: CommandContext, path: str) -> list[str]:
 
 
 def _check_flags(context: CommandContext, file: str | None, words: Sequence[Argument]) -> None:
-    if file and (program := _program_in(context, file)):
-        context.refuse(usage_refusals(Invocation(program, words[0], words[1:]), context.may_be_set))
+    if file and context.world.checks_usage and (program := _program_in(context, file)):
+        context.check_usage(Invocation(program, words[0], words[1:]))
 
 
 def _program_in(context: CommandContext, file: str) -> Program | None:

@@ -9,7 +9,7 @@ from runthrough.asking.hub import Hub
 from runthrough.check.checking import check_page
 from runthrough.check.rules import RULES
 from runthrough.pages import parse_page
-from runthrough.programs.description import load_catalog
+from runthrough.programs.catalog import load_catalog
 from tests.runthrough.asking.hubs import decoder, eagle3, serving
 from tests.runthrough.checked import block
 

@@ -11,7 +11,7 @@ from runthrough.check.rules import RULES
 from runthrough.pages import parse_page, read_page
 from runthrough.pages.search import search
 from runthrough.plan.steps import Kind
-from runthrough.programs.description import load_catalog
+from runthrough.programs.catalog import load_catalog
 from runthrough.run.batch.selection import runnable_routes
 from runthrough.run.route import run_route
 from tests.runthrough.checked import block

@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from runthrough.cli import main
-from runthrough.programs.description import load_catalog
+from runthrough.programs.catalog import load_catalog
 from runthrough.run.isolation.caches import kept_folder
 from runthrough.run.records import from_record, to_record
 from tests.runthrough.asking.hubs import TOKEN, decoder, eagle3, safetensors
