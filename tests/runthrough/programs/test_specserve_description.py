@@ -41,13 +41,8 @@ def test_the_description_matches_the_real_command_line(description):
 def test_the_described_endpoints_are_those_that_the_engine_serves(monkeypatch):
     from specserve.server import app
 
-    served = set()
-
-    def record(router, path, *arguments, **options):
-        served.add(re.sub(r"\{.*\}", "*", path))
-
-    monkeypatch.setattr(app.APIRouter, "add_api_route", record)
     monkeypatch.setattr(app, "CollectorRegistry", Mock)
-    app.create_app("name", Mock(), Mock(), None)
+    routes = app.create_app("name", Mock(), Mock(), None).routes
+    served = {re.sub(r"\{.*\}", "*", route.path) for route in routes}
     (description,) = [d for d in DESCRIBED if d.name == "specserve serve"]
     assert set(description.server.paths) == served, ADVICE
