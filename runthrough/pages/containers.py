@@ -37,7 +37,8 @@ class _Open:
         """
         if self.tab:
             return name in (_DROPDOWN_NAMES if self.tab.is_dropdown else _TAB_NAMES)
-        return not (_holds_markdown(self.name) or self.name in ("tabs", CODE_GROUP))
+        holds_others = _holds_markdown(self.name) or self.name in ("tabs", CODE_GROUP)
+        return name == self.name or not holds_others
 
 
 class Containers:

@@ -24,7 +24,14 @@ _NEW_PARAGRAPH = re.compile(r"[-*+]\s|\d+[.)]\s|\|")
 # A list item, a definition or a footnote
 _ITEM = re.compile(r"(?:[-*+:]|\d{1,9}[.)]|\[\^[^\]]+\]:)(?:[ \t]{1,4}|$)")
 _LANGUAGE = re.compile(r"[{\s]*\.?([\w+#-]*)(?![\w=])")
-_TITLE = re.compile(r"""\b(?:title|filename)=\{?(["'])(.*?)\1""")
+# `title="app.py"`, `title=app.py`, `python:app.py` and `python [app.py]`
+_TITLE = re.compile(
+    r"""\b(?:title|filename)=\{?(?:"([^"]*)"|'([^']*)'|([^\s}]+))"""
+    r"|^\s*\w+(?::| \[)([\w./-]+\.\w+)"
+)
+# A blank line, a heading, a closing fence or the end of a comment
+_ENDS_ELEMENT = re.compile(r"\s*(?:$|#|[-=`~]{3})|.*-->\s*$")
+_QUOTED_CODE = re.compile(r" {0,3}> {5}")
 _OPTION = re.compile(r":([\w-]+):\s*(.*)")
 _MODULE_CODE = re.compile(r"""import (?:[{*'"]|\w+(?:,| from\b))|export (?:const|function|def)""")
 _INCLUDES = ("-8<-", "include}", ".md'", '.md"', ".mdx'", '.mdx"')
@@ -95,6 +102,8 @@ class _Scanner:
         self.containers.previous = None
         fence = _FENCE.match(line.text) if "```" in text or "~~~" in text else None
         if indent >= 4 and not fence and self._read_indented_block(indent):
+            return
+        if text[0] == ">" and not fence and self._read_quoted_block():
             return
         if item := _ITEM.match(text):
             self.item_margins = [margin for margin in self.item_margins if margin <= indent]
@@ -199,7 +208,7 @@ class _Scanner:
             return False
         width = max([margin, *self.item_margins]) + 4
         start = end = self.position - 1
-        if indent < width or (start and self.lines[start - 1].text.strip()[:1] not in "#"):
+        if indent < width or (start and not _ENDS_ELEMENT.match(self.lines[start - 1].text)):
             return False
         for index in range(start, len(self.lines)):
             text = self.lines[index].text
@@ -213,6 +222,22 @@ class _Scanner:
         body = without_margin(self.lines[start : end + 1])
         self.builder.add_block(body[0], body, body[-1], "")
         self.position = end + 1
+        return True
+
+    def _read_quoted_block(self) -> bool:
+        """Reads an indented block that stands in a block quote."""
+        start = end = self.position - 1
+        if self.is_mdx or (self.paragraph and self.paragraph[-1].text != ">"):
+            return False
+        while end < len(self.lines) and _QUOTED_CODE.match(self.lines[end].text):
+            end += 1
+        if end == start:
+            return False
+        self._end_paragraph()
+        quoted = self.lines[start:end]
+        body = without_margin([line.cut(line.text.index(">") + 1) for line in quoted])
+        self.builder.add_block(body[0], body, body[-1], "")
+        self.position = end
         return True
 
     def _take_raw_html(self, text: str) -> list[Line]:
@@ -240,7 +265,7 @@ class _Scanner:
             self.lines[self.position - 1] = closing.cut(0, 0)
             self.position = start
             return
-        title = found[2] if (found := _TITLE.search(info)) else ""
+        title = "".join(found.groups("")) if (found := _TITLE.search(info)) else ""
         if language in CODE_DIRECTIVES and "}" in info:
             language = info.partition("}")[2].strip()
             while body and (option := _OPTION.match(body[0].text)):

@@ -197,7 +197,7 @@ def test_a_pre_element_is_a_block_without_its_tags():
     assert block.text == "a && b\n"
 
 
-@pytest.mark.parametrize("line", ["::: bakery.Oven", "::: bakery"])
+@pytest.mark.parametrize("line", ["::: bakery.Oven", "::: bakery", "::: note"])
 def test_lines_for_mkdocstrings_do_not_nest(line):
     page = parse_page(f"{line}\n    options:\n      members: true\n\n" * 100 + "```sh\na\n```\n")
     assert [block.text for block in page.blocks] == ["a\n"]
@@ -207,3 +207,24 @@ def test_only_our_own_line_numbers_are_turned_into_cells():
     message = """`echo line 2` prints "line 2" and 'line 2', but it's line 2 that fails"""
     named = name_cells(message, lambda number: Span(1, 1, 1, 1, cell=number))
     assert named == message.replace("it's line 2", "it's cell 2, line 1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Install\n-------\n    make all\n",
+        "```sh\nls\n```\n    make all\n",
+        "<!-- runthrough: run-as bash -->\n    make all\n",
+        "> Build it:\n>\n>     make all\n",
+    ],
+)
+def test_an_indented_block_needs_no_blank_line_above_it(text):
+    assert parse_page(text).blocks[-1].text == "make all\n"
+
+
+@pytest.mark.parametrize(
+    "info", ['py title="a.py"', "py title='a.py'", "py title=a.py", "py:a.py", "py [a.py]"]
+)
+def test_the_ways_to_give_a_fence_a_title(info):
+    (block,) = parse_page(f"```{info}\n1\n```\n").blocks
+    assert (block.language, block.title) == ("py", "a.py")
