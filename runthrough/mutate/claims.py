@@ -7,7 +7,8 @@ from runthrough.mutate.mutant import Mutant
 from runthrough.mutate.source import Source
 from runthrough.mutate.targets import Row, Target, find_in
 from runthrough.pages.model import Block
-from runthrough.plan.steps import Kind
+from runthrough.pages.spans import Span
+from runthrough.plan.steps import Kind, Step
 from runthrough.plan.trees import tree_of
 from runthrough.run.outputs.matching import NUMBERED_ROWS, ROWS
 
@@ -26,7 +27,7 @@ def plant(source: Source) -> Iterator[Mutant]:
         if step.kind is Kind.TREE:
             yield from _tree(source, step.block)
         elif step.kind is Kind.OUTPUT:
-            yield from _output(source, step.block)
+            yield from _output(source, step)
 
 
 def _said_about(source: Source, target: Target) -> Iterator[Mutant]:
@@ -77,16 +78,23 @@ def _tree(source: Source, block: Block) -> Iterator[Mutant]:
                 yield source.replace("change-tree", span, source.rename(entry.name))
 
 
-def _output(source: Source, block: Block) -> Iterator[Mutant]:
-    varies = directive.argument.split() if (directive := block.directive("varies")) else []
-    for row in source.rows_of(block.lines):
+def _output(source: Source, step: Step) -> Iterator[Mutant]:
+    varies = step.varies
+    patterns = [re.compile(item[1:-1]) for item in varies if item.startswith("/")]
+    for row in source.rows_of(step.block.lines):
         if NUMBERED_ROWS in varies and ROWS.match(row.text):
             continue
         key = re.match(r'\s*"(\w+)":', row.text)
-        value_varies = key is not None and key[1] in varies
+        value_start = key.end() if key and key[1] in varies else len(row.text)
+        varying = [range(value_start, len(row.text))]
+        varying += [range(*found.span()) for each in patterns for found in each.finditer(row.text)]
         for span, number in find_in(row, r"(?<![\w.])(\d{1,9})(?!\w)"):
-            harmless = _VARIES if value_varies or "numbers" in varies else ""
+            harmless = _VARIES if "numbers" in varies or _is_within(span, varying) else ""
             yield source.replace("falsify-output", span, source.other_number(number), harmless)
         for span, word in find_in(row, r"\b([A-Za-z]{4,})\W*$"):
-            harmless = _VARIES if key and value_varies and span.column > key.end() else ""
+            harmless = _VARIES if _is_within(span, varying) else ""
             yield source.replace("falsify-output", span, source.misspell(word), harmless)
+
+
+def _is_within(span: Span, offsets: list[range]) -> bool:
+    return any(span.column - 1 in each for each in offsets)

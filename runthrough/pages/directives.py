@@ -95,6 +95,25 @@ def _problem_with(name: str, argument: str) -> str:
         return f"`wait-for` takes a port from 1 to {MAX_PORT}, not {argument}"
     if name == "run-as" and argument.lower() not in RUNNABLE_LANGUAGES:
         return f"`{argument}` cannot be run; use bash, cmd, powershell, console or python"
+    if name == "varies":
+        return next(filter(None, map(_problem_with_pattern, varying_items(argument))), "")
+    return ""
+
+
+def varying_items(argument: str) -> list[str]:
+    """Splits the argument of `varies` into names and `/patterns/`, which keep their slashes."""
+    return re.findall(r"/.+?/(?=[\s,]|$)|[^\s,]+", argument)
+
+
+def _problem_with_pattern(item: str) -> str:
+    if not item.startswith("/"):
+        return ""
+    if len(item) < 3 or not item.endswith("/"):
+        return f"write a pattern between two slashes, as in `/[0-9]+/`, not `{item}`"
+    try:
+        re.compile(item[1:-1])
+    except (re.error, OverflowError, RecursionError) as error:
+        return f"`{item}` is not a regular expression: {error}"
     return ""
 
 

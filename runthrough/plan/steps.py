@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from runthrough.pages.directives import unquoted
+from runthrough.pages.directives import unquoted, varying_items
 from runthrough.pages.model import Block, Line, Shell
 from runthrough.plan.transcripts import Exchange
 from runthrough.syntax.syntax import Script, Statement
@@ -102,8 +102,8 @@ class Step:
 
     @property
     def varies(self) -> list[str]:
-        names = (each.argument for each in self.block.directives if each.name == "varies")
-        return " ".join(names).replace(",", " ").split()
+        arguments = (each.argument for each in self.block.directives if each.name == "varies")
+        return [item for argument in arguments for item in varying_items(argument)]
 
     @property
     def inputs(self) -> list[str]:

@@ -267,3 +267,14 @@ def test_a_python_file_is_run_if_only_that_gives_the_output_shown():
     page = fence('python title="hello.py"', "print(1)") + "Output:\n\n" + fence("text", "1")
     assert [step.kind for step in steps(page)] == [Kind.PYTHON, Kind.OUTPUT]
     assert steps(page + fence("bash", "python hello.py"))[0].kind is Kind.FILE
+
+
+def test_a_pattern_in_varies_may_hold_spaces_and_commas():
+    (step,) = steps(with_directives("a.md", ["varies id, /a{1,2} b/c/ numbers"]))
+    assert step.varies == ["id", "/a{1,2} b/c/", "numbers"]
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("/a(/", "not a regular"), ("/a", "two slashes")])
+def test_a_malformed_pattern_in_varies_is_a_problem(pattern, cause):
+    (problem,) = parse_page(with_directives("a.md", [f"varies {pattern}"])).problems
+    assert cause in problem.text
