@@ -8,13 +8,15 @@ from typing import NamedTuple
 from runthrough.pages.containers import plain_label
 from runthrough.pages.model import Block, Shell
 
-UNIX = frozenset(["linux", "docker"])
+LINUX = frozenset(["linux", "docker"])
+UNIX = LINUX | {"macos"}
 WINDOWS = frozenset(["windows", "powershell"])
 EVERYONE = UNIX | WINDOWS
 HOST_ROUTE = "windows" if os.name == "nt" else "linux"
 ROUTE_SHELLS = {
     "linux": Shell.BASH,
     "docker": Shell.BASH,
+    "macos": Shell.BASH,
     "windows": Shell.CMD,
     "powershell": Shell.POWERSHELL,
 }
@@ -24,7 +26,10 @@ SHELL_ROUTES = {
     Shell.POWERSHELL: frozenset(["powershell"]),
 }
 
-_UNIX = re.compile(r"\b(?:linux|ubuntu|debian|rhel|red ?hat|unix|bash|wsl2?|mac ?os)\b")
+_LINUX = re.compile(r"\b(?:linux|ubuntu|debian|fedora|centos|rhel|red ?hat|wsl2?)\b")
+_MACOS = re.compile(r"\b(?:mac ?os|os ?x|mac(?! address))\b")
+_UNIX = re.compile(r"\b(?:unix|(?<!git )bash)\b")
+GIT_BASH = re.compile(r"\bgit bash\b", re.IGNORECASE)
 _WINDOWS = re.compile(r"(?<!context )(?<!sliding )(?<!terminal )\bwindows\b(?! subsystem)")
 _CMD = re.compile(r"\b(?:cmd|command prompt)\b")
 _POWERSHELL = re.compile(r"\b(?:power ?shell|pwsh)\b")
@@ -53,16 +58,21 @@ def routes_named(label: str) -> frozenset[str]:
         routes.add("windows")
     if _POWERSHELL.search(text):
         routes.add("powershell")
-    if not routes and _WINDOWS.search(text) and "wsl" not in text:
+    if not routes and (_WINDOWS.search(text) or GIT_BASH.search(text)) and "wsl" not in text:
         routes |= WINDOWS
-    is_unix = _UNIX.search(text)
-    if _DOCKER.search(_NO_DOCKER.sub("", text)) and (is_unix or not routes):
+    unix = _unix_systems_in(text)
+    if _DOCKER.search(_NO_DOCKER.sub("", text)) and (unix or not routes):
         routes.add("docker")
-        if is_unix and re.search(r"\b(?:and|or)\b|[/,&]", text):
-            routes.add("linux")
-    elif is_unix:
-        routes.add("linux")
-    return frozenset(routes)
+        if not re.search(r"\b(?:and|or)\b|[/,&]", text):  # as in "Docker on Linux"
+            return frozenset(routes)
+    return frozenset(routes | unix)
+
+
+def _unix_systems_in(text: str) -> set[str]:
+    named = {name for name, said in (("linux", _LINUX), ("macos", _MACOS)) if said.search(text)}
+    if _UNIX.search(text) and (not named or "unix" in text):
+        return {"linux", "macos"}
+    return named
 
 
 @lru_cache(maxsize=1024)
@@ -89,7 +99,7 @@ def written_label(block: Block) -> Label | None:
             routes = routes_named(text) - {"docker"} or routes_named(_DOCKER.sub("", text.lower()))
             if routes:
                 # Only a tab sets Docker apart from Linux.
-                routes = routes | UNIX if "linux" in routes else routes
+                routes = routes | LINUX if "linux" in routes else routes
                 return Label(plain_label(text), line, routes)
     return None
 

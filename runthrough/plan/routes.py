@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.plan.choices import Alternative, Choice
 from runthrough.plan.kinds import passed_over, starts_with_command, steps_of
-from runthrough.plan.labels import ROUTE_SHELLS, UNIX, WINDOWS, names_a_system, stated_label
+from runthrough.plan.labels import (
+    GIT_BASH,
+    ROUTE_SHELLS,
+    UNIX,
+    WINDOWS,
+    names_a_system,
+    stated_label,
+)
 from runthrough.plan.outputs import with_outputs
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.systems import SAME_SYSTEM, borrowed_by, find_versions, systems_of
@@ -139,7 +146,7 @@ class Walkthrough:
         for block in blocks:
             reader = SAME_SYSTEM[name] if block in borrowed else name
             shell = ROUTE_SHELLS[reader if block.shell else name]
-            if uses_git_bash and block.shell is Shell.BASH:
+            if (uses_git_bash and block.shell is Shell.BASH) or _is_labelled_git_bash(block):
                 shell = Shell.BASH
             steps.append(self._step_for(block, reader, shell))
         borrows_docker = name == "linux" and any(block.is_commands for block in borrowed)
@@ -167,6 +174,8 @@ class Walkthrough:
 
     def _written_for(self, block: Block, route: str) -> Shell:
         """Without a language, the shell is taken from the block's label, then from its syntax."""
+        if _is_labelled_git_bash(block):
+            return Shell.BASH
         if block.shell and route in UNIX:
             return block.shell
         own, label = ROUTE_SHELLS[route], stated_label(block)
@@ -180,6 +189,10 @@ class Walkthrough:
         if guess is None or (guess is Shell.CMD and own is Shell.POWERSHELL):
             return guess or own
         return own if is_stated and (route in UNIX or guess is Shell.BASH) else guess
+
+
+def _is_labelled_git_bash(block: Block) -> bool:
+    return any(GIT_BASH.search(tab.label) for tab in block.tabs)
 
 
 def _are_really_bash(blocks: tuple[Block, ...]) -> bool:

@@ -4,22 +4,26 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from runthrough.pages.model import Block, Page, Tab
+from runthrough.pages.model import Block, Page, Shell, Tab
 from runthrough.plan.labels import (
     EVERYONE,
     HOST_ROUTE,
+    LINUX,
     ROUTE_SHELLS,
     SHELL_ROUTES,
     UNIX,
     WINDOWS,
     routes_named,
+    stated_label,
     written_label,
 )
 from runthrough.plan.transcripts import transcript_of
+from runthrough.syntax.guessing import guess_shell
 
 SAME_SYSTEM = {
     "linux": "docker",
     "docker": "linux",
+    "macos": "linux",
     "windows": "powershell",
     "powershell": "windows",
 }
@@ -43,8 +47,16 @@ def systems_of(page: Page) -> tuple[list[str], Readers]:
     tab_readers = _tab_readers(page)
     readers = {block: _readers_of(block, tab_readers) for block in page.blocks}
     names = _systems_named(readers) or {HOST_ROUTE}
+    if "macos" in names and names & WINDOWS and not _names_linux(page):
+        # The page sets macOS only against Windows, so a Linux reader follows macOS.
+        names = names - {"macos"} | {"linux"}
+        readers = {b: each | LINUX if "macos" in each else each for b, each in readers.items()}
     present = [name for name in ROUTE_SHELLS if name in names]
     return present, {block: routes & names for block, routes in readers.items()}
+
+
+def _names_linux(page: Page) -> bool:
+    return any("linux" in label.routes for label in map(stated_label, page.blocks) if label)
 
 
 def find_versions(
@@ -117,9 +129,13 @@ def _readers_of(block: Block, tab_readers: dict[Tab, frozenset[str]]) -> frozens
     for tab in block.tabs:
         readers = readers & tab_readers[tab] or tab_readers[tab]
     shell = block.shell or (transcript_of(block).shell if block.is_commands else None)
+    label = written_label(block)
     if shell is None:
-        label = written_label(block)
         return readers & label.routes or readers if label else readers
+    if shell is Shell.BASH and label and label.routes <= UNIX:
+        readers = readers & label.routes or readers
+    if shell is Shell.BASH and readers <= WINDOWS and guess_shell(block.text) is Shell.POWERSHELL:
+        shell = Shell.POWERSHELL  # Authors often mark every fence `bash`.
     # A tab outranks a language that contradicts it: its reader will paste the block regardless.
     return readers & SHELL_ROUTES[shell] or readers
 
@@ -132,7 +148,9 @@ def _systems_named(readers: dict[Block, frozenset[str]]) -> set[str]:
             continue
         named = routes & {name for tab in block.tabs for name in routes_named(tab.label)}
         if not named and routes != EVERYONE and (block.shell or not block.tabs or len(routes) < 3):
-            has_bash = has_bash or bool(routes & UNIX)
-            named = routes - UNIX
+            has_bash = has_bash or bool(routes & LINUX)
+            named = routes - LINUX
+        if routes & LINUX:  # macOS gets a route only where it differs from Linux.
+            named -= {"macos"}
         names |= named - {"powershell"} if named >= WINDOWS else named
-    return names | {"linux"} if has_bash and not names & UNIX else names
+    return names | {"linux"} if has_bash and not names & LINUX else names
