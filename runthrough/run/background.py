@@ -60,9 +60,12 @@ class Background:
         for container in set(attached).intersection(self._containers.running()):
             self._containers.remove(container)
 
+    def holding_terminals(self) -> list[Job]:
+        return list(self._foreground)
+
     def stop_servers(self) -> None:
         self.check()
-        for job in list(self._foreground):
+        for job in self.holding_terminals():
             self.interrupt(job)
 
     def forget(self) -> None:

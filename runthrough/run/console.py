@@ -147,6 +147,11 @@ class Console:
             return isinstance(error, BlockingIOError)
         return not (modes & termios.ICANON and modes & termios.ECHO)
 
+    def hides_input(self) -> bool:
+        """Returns whether a line is being read without an echo, as a password is."""
+        modes = termios.tcgetattr(self.keyboard.slave)[_LOCAL_MODES]
+        return bool(modes & termios.ICANON and not modes & termios.ECHO)
+
     def foreground_group(self) -> int:
         return os.tcgetpgrp(self.keyboard.master)
 

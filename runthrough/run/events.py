@@ -19,6 +19,11 @@ class Returned(NamedTuple):
     outcome: Outcome
     printed: Printed  # with secrets masked, like all text in an event
     requests: Sequence[Request]
+    complaint: str  # of a shell, among what the command printed
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.outcome.status or self.complaint)
 
 
 class BlockEnded(NamedTuple):

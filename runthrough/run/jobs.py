@@ -50,6 +50,7 @@ class Job:
     started: float = field(default_factory=time.monotonic)
     printed_in_turn: float = 0  # Any more bytes come from something that it left running.
     holds_terminal: bool = False  # It was left running in the foreground, as a server is.
+    is_python_prompt: bool = False  # The route's Python session has taken it over.
     has_served: bool = False  # Something that it started has listened on a port.
 
     @property

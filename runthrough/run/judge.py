@@ -28,9 +28,12 @@ _ASKED_TO_END = (129, 130, 143)  # by SIGHUP, SIGINT and SIGTERM
 _KILLED = 137  # by the page, or for want of memory
 _NEVER_STARTED = (126, 127)
 _CAUSE_LENGTH = 300
+_TELLING_LINES = 100
 
 # For these programs, status 1 means "they differ" or "none found", and goes with their output.
-_STATUS_IS_AN_ANSWER = ("diff", "cmp", "grep", "egrep", "fgrep", "rg", "pgrep", "expr", "fc")
+_STATUS_IS_AN_ANSWER = re.compile(
+    r"(?:(?:git )?(?:diff|[efp]?grep)|cmp|rg|expr|fc) ", re.IGNORECASE
+)
 _ERROR_WORDS = re.compile(
     r"error|traceback|fatal|fail|cannot|no such|not found|denied|invalid|usage:", re.IGNORECASE
 )
@@ -112,28 +115,40 @@ def _is_handled(request: Request, event: Returned) -> bool:
 
 def _failed_command(event: Returned) -> Iterator[Failure]:
     status, announced = event.outcome.status, event.step.argument("fails")
-    if status == 0 or announced in ("", str(status)) or _got_announced_http_error(event):
+    if not event.has_failed or announced in ("", str(status)) or _got_announced_http_error(event):
         return
     if announced is None and _shows_failure(event):
+        return
+    if status == 0:
+        message = f"the shell reported an error: {event.complaint[:_CAUSE_LENGTH]}"
+        yield Failure("command-failed", _line_of(event), message, fix="fails")
         return
     expected = f", not {announced}" if announced else ""
     cause = last_words(event.printed.stderr.strip() or event.printed.stdout)
     message = f"the command failed with status {status}{expected}{cause}"
-    yield Failure("command-failed", _line_of(event), message)
+    yield Failure("command-failed", _line_of(event), message, fix=f"fails {status}")
 
 
 def _shows_failure(event: Returned) -> bool:
     """Returns whether the page shows the command's error message, or the answer of a `diff`."""
-    _, stdout, stderr, _ = event.printed
-    if _ERROR_WORDS.search(stderr):
-        return shows_line(event.shown, stderr.strip().rpartition("\n")[2])
-    is_answer = event.outcome.status == 1 and any(
-        command.name.lower() in _STATUS_IS_AN_ANSWER
+    if event.outcome.status == 0:
+        return shows_line(event.shown, event.complaint)
+    stdout, stderr = event.printed.stdout.strip(), event.printed.stderr.strip()
+    if _ERROR_WORDS.search(stderr) or not stdout:
+        return shows_line(event.shown, stderr.rpartition("\n")[2])
+    lines = stdout.splitlines()
+    telling = lines[:_TELLING_LINES] if _is_an_answer(event) else []
+    telling += filter(_ERROR_WORDS.search, lines[-_TELLING_LINES:])
+    return any(shows_line(event.shown, line) for line in telling)
+
+
+def _is_an_answer(event: Returned) -> bool:
+    return event.outcome.status == 1 and any(
+        _STATUS_IS_AN_ANSWER.match(" ".join(word.raw for word in command.words))
         for statement in event.step.statements
         for command in statement.commands
         if event.job.line <= command.line <= event.job.command.end_line
     )
-    return is_answer and any(shows_line(event.shown, line) for line in stdout.splitlines()[:100])
 
 
 def _missing_errors(event: BlockEnded) -> Iterator[Failure]:
@@ -145,7 +160,7 @@ def _missing_errors(event: BlockEnded) -> Iterator[Failure]:
         message = f"the page says this is refused with HTTP {http_error}, but it {got}"
         yield Failure("announced-error", line, message)
     announced = step.argument("fails")
-    failed = {str(each.outcome.status) for each in commands if each.outcome.status}
+    failed = {str(each.outcome.status) for each in commands if each.has_failed}
     if announced is not None and not (announced in failed if announced else failed):
         yield Failure("announced-error", line, "the page says this fails, but it succeeded")
 

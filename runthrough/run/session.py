@@ -25,7 +25,13 @@ from runthrough.run.options import Options
 from runthrough.run.polling import ticks
 from runthrough.run.powershell.terminal import PowerShell
 from runthrough.run.processes import Processes
-from runthrough.run.prompts import PromptWatch, obvious_answer
+from runthrough.run.prompts import (
+    PYTHON_PROMPT,
+    PromptWatch,
+    ShownAnswers,
+    is_relayed,
+    obvious_answer,
+)
 from runthrough.run.python.terminal import Python
 from runthrough.run.servers import ports
 from runthrough.run.servers.running import PATIENCE_SECONDS, RunningServer, Servers
@@ -39,6 +45,8 @@ LONGEST_PAUSE_SECONDS = 3.0
 SETTLE_SECONDS = 1.0
 # The last request may be the one that a server does not survive.
 LAST_LOOK_SECONDS = 0.5
+# A reader takes about this long to paste the next block, and a background server starts meanwhile.
+BETWEEN_BLOCKS_SECONDS = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +56,7 @@ class Terms:
     timeout: float
     accepts_server: bool = True
     inputs: list[str] = field(default_factory=list)  # Each is removed once it has been typed.
+    shown: ShownAnswers = field(default_factory=ShownAnswers)  # for when the inputs are used up
     on_progress: Callable[[Job], None] = lambda job: None
     # If the page shows ^C, this tells whether the command has printed all that stands before it.
     is_time_to_interrupt: Callable[[Job], bool] | None = None
@@ -71,6 +80,7 @@ class Session:
         self.workspace = workspace
         self.jobs: list[Job] = []
         self.page = ""  # the path of the one being run
+        self.last_file_saved = -math.inf  # the time
         self._mask = options.secrets.mask
         self._shared_ports = {
             *options.shared_ports,
@@ -123,7 +133,8 @@ class Session:
         """Returns when the command does, or when it has turned out to be a server and is ready."""
         if terminal.language and opens_shell(command.text, terminal.language):
             raise cannot_type(command.line)
-        self._await_ports(ports.loopback_ports(command.text) - self._shared_ports)
+        self._await_ports(ports.loopback_ports(command.text) - self._shared_ports, terms.started)
+        self._stop_outdated_server(command)
         self._requests.hold_back(self.foreign_ports())
         earlier = set(self.servers.running())
         self._containers.line, self._containers.page = command.line, self.page
@@ -138,7 +149,7 @@ class Session:
         self._refuse_container_prompt(job)
         if outcome:
             self.background.watch(job, terminal, outcome)
-        else:
+        elif not job.is_python_prompt:
             self.background.leave_running(job, terminal)
             if terms.is_time_to_interrupt:
                 self.background.interrupt(job)
@@ -190,7 +201,10 @@ class Session:
             serving = [server for server in new if server.is_among(foreground)]
             if not serving:
                 ready_since = math.inf
-                self._answer(prompts.prompt(), terminal, job, terms.inputs)
+                prompt = prompts.prompt()
+                if prompt is not None and not self._answer(prompt, terminal, job, terms):
+                    self.python.take_over(terminal, job)
+                    return None
             elif ready_since == math.inf and any(server.is_ready() for server in serving):
                 ready_since = now
             is_described = any(server.program for server in serving)
@@ -200,14 +214,22 @@ class Session:
                 judge(TimedOut(job, terms.timeout))
         return terminal.outcome_of(job)
 
-    def _answer(self, prompt: str | None, terminal: Terminal, job: Job, inputs: list[str]) -> None:
-        if prompt is None or terminal.console is None:
-            return
-        answer = inputs.pop(0) if inputs else obvious_answer(prompt)
+    def _answer(self, prompt: str, terminal: Terminal, job: Job, terms: Terms) -> bool:
+        """Returns False at a Python prompt, where the reader types the page's next examples."""
+        assert terminal.console
+        answer = terms.inputs.pop(0) if terms.inputs else None
+        if answer is None and not terminal.console.hides_input():
+            answer = terms.shown.answer_to(prompt)
+        if answer is None:
+            is_local = isinstance(terminal, Bash) and not is_relayed(terminal.foreground(job))
+            if prompt == PYTHON_PROMPT and is_local:
+                return False
+            answer = obvious_answer(prompt)
         if answer is None:
             judge(Prompted(job, self._mask(prompt)))
         else:
             terminal.console.type(answer)
+        return True
 
     def _count_typed_lines(self, terminal: Terminal, job: Job, inputs: list[str]) -> None:
         """Without a console, only the command's text tells which of the lines it takes."""
@@ -216,13 +238,25 @@ class Session:
             judge(Prompted(job, ""))
         del inputs[:count]
 
-    def _await_ports(self, wanted: set[int]) -> None:
-        """A server may have opened a port for metrics, say, and still be loading."""
+    def _await_ports(self, wanted: set[int], block_started: float) -> None:
+        """Waits for a server that has opened only another port, or is new in the background."""
         for _ in ticks(PATIENCE_SECONDS if wanted else 0, LOOK_EVERY_SECONDS):
-            is_loading = self.servers.may_open_another_port()
-            if not is_loading or wanted <= self.servers.ports_used | self.foreign_ports():
+            if wanted <= self.foreign_ports() | self.servers.ports_used:
+                return
+            is_starting = any(
+                time.monotonic() - BETWEEN_BLOCKS_SECONDS < each.started < block_started
+                for each in self.background.running()
+                if isinstance(each, Job) and not each.has_served
+            )
+            if not (is_starting or self.servers.may_open_another_port()):
                 return
             self.background.check()
+
+    def _stop_outdated_server(self, command: Command) -> None:
+        """A reader who has saved a file, and meets a server's command again, restarts it."""
+        for job in self.background.holding_terminals():
+            if job.started < self.last_file_saved and job.command.text == command.text:
+                self.background.interrupt(job)
 
     def _refuse_container_prompt(self, job: Job) -> None:
         """An image's own command may be a shell, which the page's words do not show."""

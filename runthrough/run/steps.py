@@ -12,6 +12,7 @@ from runthrough.pages.formats import as_directive
 from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.transcripts import Exchange
+from runthrough.run.bash.complaints import complaint_in
 from runthrough.run.events import BlockEnded, Returned
 from runthrough.run.files import copy_into_shell, write_file
 from runthrough.run.isolation.start import NO_SUDO
@@ -21,7 +22,9 @@ from runthrough.run.logs import MAX_OUTPUT_BYTES
 from runthrough.run.options import Options, Progress
 from runthrough.run.outputs.matching import WILDCARD, difference
 from runthrough.run.outputs.shown import MAX_COMPARED_BYTES, TOO_LONG, Real, Shown
+from runthrough.run.prompts import ShownAnswers
 from runthrough.run.python.lint import undefined_names
+from runthrough.run.remedies import remedy_for
 from runthrough.run.results import (
     BlockResult,
     CannotRun,
@@ -132,6 +135,7 @@ class StepRunner:
             case Kind.FILE | Kind.APPEND | Kind.PATCH:
                 self._lint(step)
                 write_file(step, self._fill(step.script), self._session.shell)
+                self._session.last_file_saved = time.monotonic()
             case Kind.OUTPUT:
                 assert step.after
                 with self._going_on_after_mismatch():
@@ -166,13 +170,12 @@ class StepRunner:
         self._latest = []
         uncompared: list[Real] = []
         try:
-            for exchange in step.exchanges or [Exchange(tuple(step.lines))]:
-                if step.kind is Kind.DOCTEST and _SKIPPED.search(self._text_of(exchange.command)):
-                    continue
-                uncompared += self._run_exchange(step, exchange, terminal, terms)
+            for exchange in _exchanges_of(step, terminal):
+                commands = list(self._run_exchange(step, exchange, terminal, terms))
+                uncompared += commands
                 if exchange.output:
                     with suppress(NotCompared), self._going_on_after_mismatch():
-                        self._shown.compare_output(step, exchange.output, uncompared)
+                        self._shown.compare_output(step, exchange.output, commands)
                     uncompared = []
         finally:
             block.output = _shortened("".join(each.printed.screen for each in self._latest))
@@ -194,6 +197,7 @@ class StepRunner:
         is_example = step.kind is Kind.DOCTEST
         commands = [each._replace(is_example=is_example) for each in terminal.split(lines)]
         shown = self._text_of(exchange.output or (step.output.lines if step.output else ()))
+        terms = replace(terms, shown=ShownAnswers(shown))
         for command in commands:
             if exchange.is_interrupted and command is commands[-1]:
                 before = self._text_of(exchange.output)
@@ -207,13 +211,15 @@ class StepRunner:
         printed = job.printed(MAX_COMPARED_BYTES if shown else MAX_OUTPUT_BYTES)
         requests = self._session.take_requests()
         masked = printed.changed(self._mask)
-        self._latest.append(Returned(step, self._mask(shown), job, outcome, masked, requests))
+        complaint = complaint_in(masked.stderr, job.page, self._page.text)
+        returned = Returned(step, self._mask(shown), job, outcome, masked, requests, complaint)
+        self._latest.append(returned)
         if self._stand_ins:
             self._stand_ins.check_supply(command.line)
         self._session.background.check()
-        judge(self._latest[-1])
+        judge(returned)
         self._observe_servers()
-        return Real(printed, requests, is_unfinished=job.holds_terminal)
+        return Real(command.text, printed, requests, is_unfinished=job.holds_terminal)
 
     def _lint(self, step: Step) -> None:
         """A block that is run shows its own mistakes, so only a saved file is linted."""
@@ -293,13 +299,14 @@ class StepRunner:
     def _explain(self, failure: Failure) -> None:
         self._add_evidence(failure)
         failure.page = failure.page or self._session.page
-        failure.fix = failure.fix and as_directive(self._page.path, failure.fix)
+        if remedy := remedy_for(failure, self._session):
+            failure.fix = as_directive(self._page.path, remedy)
 
     def _add_evidence(self, failure: Failure) -> None:
         failure.message = self._mask(failure.message)
         logs = self._session.background.logs()
         failure.logs = {name: self._mask(log) for name, log in logs.items()}
-        if failure.rule in ("directive", "python-lint", "tree", "wait-for"):
+        if failure.command or failure.rule in ("directive", "python-lint", "tree", "wait-for"):
             return
         page = failure.page or self._session.page
         jobs = [job for job in self._session.jobs if job.page == page] or self._session.jobs
@@ -307,6 +314,23 @@ class StepRunner:
             failure.command = self._mask(job.command.text)
             failure.output = self._mask(job.printed().screen)
             failure.logs.pop(f"the server of line {job.line}", None)
+
+
+def _exchanges_of(step: Step, terminal: Terminal) -> list[Exchange]:
+    """An exchange that looks at the last status, as `$ echo $?` does, is joined to the last."""
+    exchanges: list[Exchange] = []
+    for exchange in step.exchanges or [Exchange(tuple(step.lines))]:
+        text = "\n".join(line.text for line in exchange.command)
+        if step.kind is Kind.DOCTEST and _SKIPPED.search(text):
+            continue
+        first_command = re.split("[;&|\n]", text)[0]
+        reads_status = terminal.reads_status and terminal.reads_status.search(first_command)
+        if reads_status and exchanges and not exchanges[-1].is_interrupted:
+            last = exchanges.pop()
+            command, output = last.command + exchange.command, last.output + exchange.output
+            exchange = exchange._replace(command=command, output=output)
+        exchanges.append(exchange)
+    return exchanges
 
 
 def _has_printed(shown: str, varies: Sequence[str]) -> Callable[[Job], bool]:

@@ -41,6 +41,7 @@ class Terminal(ABC):
     """The shell is started on demand, and again whenever a server has taken the last one."""
 
     language: Shell | None = None  # Python is not a shell.
+    reads_status: re.Pattern[str] | None = None  # finds a look at the last command's status
     suffix: str  # of a script
     description: str
     has_console = sys.platform != "win32"

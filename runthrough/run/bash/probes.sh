@@ -42,7 +42,7 @@ runthrough_judge_one() {
     local runthrough_line=${2%%:*} runthrough_rule=${2#*:}
     case $runthrough_rule:$1 in
     *:syntax:[01]) ;;
-    *:syntax:* | *:not_found:127)
+    *:syntax:* | *:not_found:12[67])
         runthrough_fail "$1" "$runthrough_line"
         return
         ;;

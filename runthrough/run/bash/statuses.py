@@ -33,7 +33,7 @@ class Meaning(StrEnum):
 class Complaint(StrEnum):
     """This names an error that is a failure even where the page tests the command's status."""
 
-    NOT_FOUND = auto()  # status 127
+    NOT_FOUND = auto()  # status 127, or 126 if it cannot be executed
     SYNTAX = auto()  # a status above 1, of `[`, `test` or `((`
     GAVE_UP = auto()  # the loop ended without a successful attempt
     NONE = auto()

@@ -27,11 +27,14 @@ OLDEST_VERSION = (4, 4)
 
 _DECLARED = re.compile(r'^declare -\S+ (\w+)="?(.*?)"?$', re.MULTILINE)
 _WAITS_BY_NAME = re.compile(r"""(?<![\w-])wait +["$%-]""")
+# The new shell would have no driver. It differs from this one only by having read ~/.bashrc.
+_RESTARTS_THE_SHELL = re.compile(r'exec (?:-l )?(?:"?\$SHELL"?|(?:/bin/)?bash)(?: -l| --login)?')
 _END_OF_JOB = "{ runthrough_last_word=$_; return 0; } 2>/dev/null\n"
 
 
 class Bash(Terminal):
     language = Shell.BASH
+    reads_status = READS_STATUS
     suffix = ".sh"
     description = "bash on macOS" if sys.platform == "darwin" else "bash"
     idle_command = ":"
@@ -58,6 +61,8 @@ class Bash(Terminal):
 
     def script_for(self, job: Job) -> bytes:
         command = job.command
+        if _RESTARTS_THE_SHELL.fullmatch(command.text.strip()):
+            command = command._replace(text="source ~/.bashrc")
         try:
             if not self._is_script:
                 command = command._replace(text=self._history.expand(command.text))

@@ -24,6 +24,7 @@ _READS_A_LINE = re.compile(r"^\s*@?set\s+/p\b[^<\n]*$", re.IGNORECASE | re.MULTI
 
 class Cmd(Terminal):
     language = Shell.CMD
+    reads_status = READS_STATUS
     suffix = ".bat"
     has_console = False  # Wine's cmd would redraw a terminal, and its programs would not see it.
     description = f"Wine's cmd {with_windows_builds()}" if surrounding_wine() else "cmd.exe"

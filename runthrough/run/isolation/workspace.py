@@ -37,6 +37,7 @@ _WINDOWS_FOLDERS = {
 
 # With these, programs print plain text as it comes, and no pager waits for a key.
 _PLAIN_OUTPUT = {
+    "PYTHON_BASIC_REPL": "1",
     "TERM": "dumb",
     "NO_COLOR": "1",
     "PYTHONUNBUFFERED": "1",

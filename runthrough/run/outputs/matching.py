@@ -18,6 +18,16 @@ _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*[\s\S]*?\*/|(?<=\s
 _TRACEBACK = re.compile(r"(Traceback \(most recent call last\):\n)(?:[ \t]+.*\n|\.\.\.\n)*")
 # The length of a horizontal rule depends on the width of the terminal.
 _RULE = re.compile(r"([-=_─━═])\1{3,}")
+_MEMORY_ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
+# At a prompt, bash starts a message with its own name. In a script, it starts with the place.
+_NAME_OF_BASH = re.compile(r"(?<!\S)(?:\S*: line \d+|-?bash):")
+# Pages show or omit these at will: Python's greeting, bash's job notices, and a last bare prompt.
+_NOTICE = re.compile(
+    r"^(?:Python 3\.\d+.*\s+(?:\[.*\] on \w+\s+)?Type \"help\".*|\(InteractiveConsole\)"
+    r"|\[\d+\](?: \d{3,}|[ +-]+(?:Done|Terminated) .*)|(?:\w+>|>>>) ?)$",
+    re.MULTILINE,
+)
+_END_OF_PYTHON_BLOCK = "\n... \n"
 _NOT_JSON = object()
 _QUOTED_LENGTH = 120
 
@@ -29,9 +39,8 @@ def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | Non
         shown_json, real_json = (parse_json_lines(shown, parse_shown_json), parse_json_lines(real))
     if is_json(shown_json) and is_json(real_json):
         return json_difference(shown_json, real_json, varies)
-    shown, real = (_TRACEBACK.sub(r"\1", text) for text in (shown.replace("<BLANKLINE>", ""), real))
-    if NUMBERED_ROWS in varies:
-        shown, real = (ROWS.sub("(numbered rows)\n", text) for text in (shown, real))
+    shown, real = shown.replace("<BLANKLINE>", ""), real.replace(_END_OF_PYTHON_BLOCK, "\n")
+    shown, real = _essentials(shown, varies), _essentials(real, varies)
     if text_matches(shown, real, varies):
         return None
     if not real.strip():
@@ -51,6 +60,11 @@ def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | Non
     )
 
 
+def _essentials(text: str, varies: Collection[str]) -> str:
+    text = _NOTICE.sub("", _TRACEBACK.sub(r"\1", text))
+    return ROWS.sub("(numbered rows)\n", text) if NUMBERED_ROWS in varies else text
+
+
 def text_matches(shown: str, real: str, varies: Collection[str] = ()) -> bool:
     """Spacing does not count, and `...` stands for anything, over any number of lines."""
     return _matches(shown, _comparable(real, varies), varies)
@@ -64,7 +78,15 @@ def shows_line(shown: str, line: str) -> bool:
 
 def _comparable(text: str, varies: Collection[str]) -> str:
     text = _RULE.sub(r"\1\1\1\1", " ".join(text.replace("…", WILDCARD).split()))
-    return _NUMBER.sub("0", text) if NUMBERS in varies else text
+    for pattern in (_MEMORY_ADDRESS, _NAME_OF_BASH, *_patterns_in(varies)):
+        text = pattern.sub(lambda found: found[0] and "\0", text)
+    return text
+
+
+def _patterns_in(varies: Collection[str]) -> list[re.Pattern[str]]:
+    """Any text that one of these matches stands for any other such text."""
+    written = [re.compile(each[1:-1]) for each in varies if re.fullmatch("/.+/", each)]
+    return [*written, _NUMBER] if NUMBERS in varies else written
 
 
 def _matches(shown: str, real: str, varies: Collection[str]) -> bool:
@@ -149,7 +171,7 @@ def same_kind(shown: Any, real: Any) -> bool:
 def _same_value(shown: Any, real: Any, varies: Collection[str]) -> bool:
     if isinstance(shown, str):
         return text_matches(shown, real, varies)
-    return bool(shown == real) or (NUMBERS in varies and not isinstance(shown, bool))
+    return bool(shown == real) or text_matches(json.dumps(shown), json.dumps(real), varies)
 
 
 def _object_difference(

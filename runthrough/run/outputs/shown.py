@@ -13,8 +13,9 @@ from runthrough.run.logs import LEFT_OUT, MAX_OUTPUT_BYTES, Printed
 from runthrough.run.options import Options
 from runthrough.run.outputs import updates
 from runthrough.run.outputs.folders import redraw, tree_differences
-from runthrough.run.outputs.matching import WILDCARD, difference
+from runthrough.run.outputs.matching import WILDCARD, difference, shows_line
 from runthrough.run.outputs.temporary_paths import with_wildcards
+from runthrough.run.outputs.varying import varies_directive
 from runthrough.run.results import Failure, Mismatch, NotCompared, RouteResult
 from runthrough.run.session import Session
 from runthrough.run.stand_ins.answers import output_fault
@@ -24,12 +25,14 @@ from runthrough.run.traffic.log import Request
 MAX_COMPARED_BYTES = 40_000_000  # Comparing takes many times as much memory.
 TOO_LONG = "the output is too long to compare"
 
+_LINES_TO_BLAME = 100
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=[/\\]|$)", re.I)
 
 
 class Real(NamedTuple):
     """What one command did. Its secrets are not masked yet."""
 
+    command: str
     printed: Printed
     requests: Sequence[Request]
     is_unfinished: bool  # It is a server, or was interrupted, so the page may show only its start.
@@ -70,7 +73,11 @@ class Shown:
             if is_masked and not all(difference(text + more, c, step.varies) for c in unmasked):
                 return
             if fault := self._fault(step, shown + more, candidates, commands):
-                self._fail_or_update(step, lines, shown, candidates, fault)
+                real = updates.closest(shown, candidates)
+                mismatch = self._mismatch(step, lines, fault, _to_blame(shown, commands))
+                mismatch.fix = varies_directive(shown + more, real, step.varies)
+                with self._updating(step, mismatch):
+                    self._bring_up_to_date(step, lines, shown, real)
         elif not more:
             self._refresh_varying(step, lines, shown, real)
 
@@ -97,20 +104,23 @@ class Shown:
             return output_fault(code, shown, candidates, step.varies, requests)
         return difference(shown, updates.closest(shown, candidates), step.varies)
 
-    def _fail_or_update(
-        self, step: Step, lines: Sequence[Line], shown: str, candidates: list[str], fault: str
-    ) -> None:
+    def _mismatch(
+        self, step: Step, lines: Sequence[Line], fault: str, blamed: Real | None
+    ) -> Mismatch:
         line = lines[0].number if lines else step.block.line + 1
         related = (step.after.line + 1,) if step.after else ()
         mismatch = Mismatch("output", line, fault, related)
-        if any(not difference(shown, each, ["numbers"]) for each in candidates):
-            mismatch.fix = "varies numbers"
-        with self._updating(step, mismatch):
-            real = updates.closest(shown, candidates)
-            _require_short(real)
-            text = updates.refreshed(shown, real, step.varies)
-            self._update(step, lines, text)
-            self._refresh_varying(step, lines, text, real)
+        if blamed:
+            mask = self._options.secrets.mask
+            mismatch.command = mask(blamed.command)
+            mismatch.output = mask(blamed.printed.screen)[-MAX_OUTPUT_BYTES:]
+        return mismatch
+
+    def _bring_up_to_date(self, step: Step, lines: Sequence[Line], shown: str, real: str) -> None:
+        _require_short(real)
+        text = updates.refreshed(shown, real, step.varies)
+        self._update(step, lines, text)
+        self._refresh_varying(step, lines, text, real)
 
     def _refresh_varying(self, step: Step, lines: Sequence[Line], shown: str, real: str) -> None:
         is_due = step.varies and not self._options.keeps_varying
@@ -136,6 +146,8 @@ class Shown:
         old = "".join(line.text + "\n" for line in lines)
         if self._options.values.fill(old) != old:
             raise _Declined("it would lose its placeholders")
+        if lines and lines[-1].number - lines[0].number >= len(lines) and step.is_run:
+            raise _Declined("a command stands between the lines of output")
         # A line that the author wrote stays, even if a secret happens to be one of its words.
         written = {mask(line.text): line.text for line in lines}
         text = "".join(written.get(row, row) + "\n" for row in mask(text).splitlines())
@@ -162,6 +174,16 @@ def _candidates(commands: list[Printed]) -> list[str]:
         if not all(each.is_in_order for each in some):
             texts.append("".join(each.stderr + each.stdout for each in some))
     return list(dict.fromkeys(filter(str.strip, texts))) or [""]
+
+
+def _to_blame(shown: str, commands: list[Real]) -> Real | None:
+    """Returns the first command that printed a line which the page lacks, or else the last."""
+    printing = [each for each in commands if each.printed.stdout.strip()] or commands
+    for command in printing[:-1]:
+        lines = filter(str.strip, command.printed.stdout.splitlines()[:_LINES_TO_BLAME])
+        if not all(shows_line(shown, line) for line in lines):
+            return command
+    return printing[-1] if printing else None
 
 
 def _require_short(output: str) -> None:

@@ -34,6 +34,7 @@ def _description() -> str:
 
 class PowerShell(Terminal):
     language = Shell.POWERSHELL
+    reads_status = re.compile(r"\$(?:\?|LASTEXITCODE)", re.IGNORECASE)
     suffix = ".ps1"
     description = _description()
     idle_command = "$null"

@@ -18,16 +18,17 @@ import threading
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import IO, Any
 
 _TRAFFIC = Path(__file__).parent.parent / "traffic"
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 class Main:
-    """The module in which the page's code runs."""
+    """The namespace in which the page's code runs."""
 
-    def __init__(self) -> None:
-        self._module = sys.modules["__main__"] = ModuleType("__main__")
+    def __init__(self, names: dict[str, Any]) -> None:
+        self._names = names
         self._definitions: list[str] = []  # the source of those in earlier blocks
 
     def run(self, script: Path, is_example: bool) -> str:
@@ -56,14 +57,22 @@ class Main:
         statements = ast.parse(source, str(script)).body
         self._write_for_workers(script.with_suffix(".main.py"), source)
         if statements:
-            exec(compile(source, str(script), mode, dont_inherit=True), vars(self._module))
-        self._definitions += [ast.unparse(s) for s in statements if isinstance(s, _DEFINITIONS)]
+            exec(compile(source, str(script), mode, dont_inherit=True), self._names)
+        self._definitions += [ast.unparse(s) for s in statements if is_definition(s)]
 
     def _write_for_workers(self, file: Path, source: str) -> None:
         """A process that `multiprocessing` spawns finds its function by running `__file__`."""
-        pieces = [*self._definitions, source]
-        file.write_text("".join(f"exec({piece!a})\n" for piece in pieces), "ascii")
-        self._module.__file__ = str(file)
+        # A definition may rest on a statement that is left out.
+        rows = [f"try: exec({each!a})\nexcept NameError: pass\n" for each in self._definitions]
+        file.write_text("".join([*rows, f"exec({source!a})\n"]), "ascii")
+        self._names["__file__"] = str(file)
+
+
+def is_definition(statement: ast.stmt) -> bool:
+    """An assignment counts if it calls nothing, since then a worker can safely repeat it."""
+    if isinstance(statement, (ast.Assign, ast.AnnAssign)):  # The page's Python may be old.
+        return not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return isinstance(statement, _DEFINITIONS)
 
 
 def redirect(descriptor: int, path: str) -> None:
@@ -87,25 +96,31 @@ def report_failures_of_threads(jobs_folder: str) -> None:
 
 
 def main(jobs_folder: str) -> None:
-    requests = os.fdopen(os.dup(0), "rb")
     sys.path[0] = ""  # the current folder, as in an interactive session
     sys.argv = [""]
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    serve(os.fdopen(os.dup(0), "rb"), jobs_folder, vars(module))
+
+
+def serve(requests: IO[bytes], jobs_folder: str, names: dict[str, Any]) -> None:
+    """Runs jobs until there are no more, and then ends the interpreter."""
     if hasattr(signal, "SIGHUP"):  # or the end of the session would end the servers that it started
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if str(_TRAFFIC) not in os.environ.get("PYTHONPATH", ""):  # The page has set its own path.
         runpy.run_path(str(_TRAFFIC / "watch.py"))["watch_sockets"]()
     report_failures_of_threads(jobs_folder)
-    page = Main()
-    shell_folder, shell_variables = "", dict(os.environ)
+    page = Main(names)
+    shell_state = None
     for request in requests:
         job, is_example, streams, folder, variables = json.loads(request)
         # Only what the shell changed is taken over, so that what Python changed lasts too.
+        shell_folder, shell_variables = shell_state or (folder, variables)
         if folder != shell_folder:
             os.chdir(folder)
         for name in shell_variables.keys() - variables.keys():
             os.environ.pop(name, None)
         os.environ.update(variables.items() - shell_variables.items(), RUNTHROUGH_JOB=job)
-        shell_folder, shell_variables = folder, variables
+        shell_state = folder, variables
         importlib.invalidate_caches()
 
         for descriptor, path in enumerate(streams):
@@ -115,6 +130,7 @@ def main(jobs_folder: str) -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         script.with_suffix(".status").write_text(status + "\n", "ascii")
+    sys.exit()
 
 
 if __name__ == "__main__":

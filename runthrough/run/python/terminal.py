@@ -1,6 +1,7 @@
 """A live Python session, in the folder and environment of the route's shell."""
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -12,6 +13,7 @@ import psutil
 from runthrough.pages.model import Line
 from runthrough.run.jobs import Command, Job
 from runthrough.run.processes import JOB_VARIABLE, family_of
+from runthrough.run.python.prompt import OpenPrompt
 from runthrough.run.terminal import ShellState, Terminal
 
 DRIVER = Path(__file__).with_name("driver.py")
@@ -32,7 +34,20 @@ class Python(Terminal):
     def start(self, command: Command, typed_ahead: Sequence[str] = ()) -> Job:
         if self._interpreter() != self._launched_with:  # The page has activated an environment.
             self.leave_shell()
+        if isinstance(self.shell, OpenPrompt) and self.console and not self.shell.stdin:
+            pipe = self.jobs_folder / f"prompt-{next(self.workspace.job_numbers)}"
+            self.shell.start_driver(self.console, DRIVER, pipe)
+            self._closing.callback(self.leave_shell)
         return super().start(command, typed_ahead)
+
+    def take_over(self, terminal: Terminal, job: Job) -> None:
+        """The job waits at Python's prompt, and keeps its window for the page's next examples."""
+        self.leave_shell()
+        interpreter = max(terminal.foreground(job), key=psutil.Process.create_time)
+        self.shell, self.console = OpenPrompt(interpreter.pid, job.shell), terminal.console
+        self._launched_with = self._interpreter()
+        job.is_python_prompt, job.printed_in_turn = True, math.inf
+        terminal.leave_shell()
 
     def launch_state(self) -> ShellState:
         state = self.beside.state()

@@ -67,7 +67,7 @@ class Servers:
     def __init__(self, processes: Processes, containers: Containers, jobs: list[Job]) -> None:
         self.programs: Mapping[int, Program] = {}  # the page's described servers, by line
         self.ports_used: set[int] = set()
-        self._ports_asked: set[int] = set()
+        self.ports_asked: set[int] = set()
         self._processes = processes
         self._containers = containers
         self._jobs = jobs
@@ -86,7 +86,7 @@ class Servers:
         return list(self._by_port.values())
 
     def note_asked(self, urls: Iterable[str]) -> None:
-        self._ports_asked.update(port for url in urls for port in ports.loopback_ports(url))
+        self.ports_asked.update(port for url in urls for port in ports.loopback_ports(url))
 
     def proven(self) -> list[RunningServer]:
         """Returns those that have answered the page, and the described ones that are ready.
@@ -94,11 +94,9 @@ class Servers:
         An open port alone proves nothing, since a test suite may have opened it.
         """
         running = self.running()
-        unasked = (each for each in running if each.port not in self._ports_asked)
-        self._ports_asked.update(
-            [each.port for each in unasked if each.program and each.is_ready()]
-        )
-        return [server for server in running if server.port in self._ports_asked]
+        unasked = (each for each in running if each.port not in self.ports_asked)
+        self.ports_asked.update([each.port for each in unasked if each.program and each.is_ready()])
+        return [server for server in running if server.port in self.ports_asked]
 
     def may_open_another_port(self) -> bool:
         """Returns whether a server in the foreground has not yet answered on any of its ports."""

@@ -102,3 +102,40 @@ def test_a_transcript_is_run_without_its_prompts_and_compared(run):
 def test_an_unlabelled_fence_with_a_dollar_prompt_is_run(run, prompt):
     assert_passed(run(block("", f"{prompt} echo one\none")))
     assert_failed(run(block("", f"{prompt} echo one\nuno")), "output", '"uno"', '"one"')
+
+
+@pytest.mark.parametrize(
+    ("command", "passes"),
+    [
+        ("echo 'mkdri out; echo ready' >s.sh; bash s.sh", False),
+        ("printf 'A = 1\\nB=2\\n' >.env; source .env", False),
+        ("sh -c 'mkdri out; true'", False),
+        ("bash -c 'if [ $A = yes ]; then :; fi'", False),
+        ("v=3.11; if [[ $v -gt 3 ]]; then :; fi", False),
+        ("touch s.sh; if ./s.sh; then :; fi", False),
+        ("bash -c 'mkdri out 2>/dev/null; true'", True),
+        ("bash -c 'type mkdri; true'", True),
+        ('p=nv; sh -c "${p}cc --version; true"', True),  # as a Makefile looks for a compiler
+    ],
+)
+def test_a_shells_complaint_fails_wherever_a_reader_sees_it(run, command, passes):
+    assert [each.rule for each in run(bash(command)).failures] == ["command-failed"] * (not passes)
+
+
+def test_a_complaint_may_be_announced_or_shown(run):
+    transcript = "$ nosuch\nbash: nosuch: command not found"
+    assert_passed(run(bash("bash -c 'nosuch; true'", "fails"), block("console", transcript)))
+
+
+def test_restarting_the_shell_reads_the_bashrc(run):
+    assert_passed(run(bash("echo A=1 >>~/.bashrc\nexec $SHELL"), bash("test $A = 1")))
+
+
+def test_a_transcript_may_show_a_status_and_a_jobs_number(run):
+    transcript = "$ sh -c 'echo no; exit 3'\nno\n$ echo $?\n3\n$ true &\n[1] 4242"
+    assert_passed(run(block("console", transcript)))
+    assert_failed(run(block("console", transcript.replace("\n3", "\n4"))), "output")
+
+
+def test_output_below_a_later_command_is_wrong(run):
+    assert_failed(run(block("console", "$ echo 1\n$ true\n1")), "output", "printed nothing")

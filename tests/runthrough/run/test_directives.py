@@ -143,3 +143,9 @@ def test_a_strict_run_fails_on_a_block_that_the_tester_passes_over(run):
         (failure,) = result.failures
         assert (failure.rule, failure.fix) == ("strict", relaxed.blocks[1].fix)
         assert failure.fix.startswith("<!-- runthrough: ")
+
+
+@pytest.mark.parametrize(("command", "remedy"), [("exit 3", "fails 3"), ("nosuch", "needs nosuch")])
+def test_a_failure_prints_the_directive_that_settles_it(run, command, remedy):
+    assert run(bash(command)).failure.fix == f"<!-- runthrough: {remedy} -->"
+    assert_passed(run(bash(command, remedy), bash("true")))

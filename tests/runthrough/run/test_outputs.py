@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from runthrough.run.outputs.matching import difference
 from runthrough.run.outputs.updates import refreshed
+from runthrough.run.outputs.varying import varies_directive
 from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
 
 MAKE_MODELS = bash("mkdir -p models/org/chat && touch models/org/chat/{config.json,weights,.lock}")
@@ -32,6 +33,9 @@ TREE = """
         ('{"a": 1, // one\n"b": "http://x" # two\n}', '{"a":1,"b":"http://x"}', []),
         ('{"a": 1}\n{"a": 2}\n...', '{"a":1}\n{"a":2,"b":0}\n{"a":3}', []),
         ("===== 2 passed =====", "=========== 2 passed ===========", []),
+        ("job ab-1 done", "job xyz-22 done", [r"/[a-z]+-\d+/"]),
+        ('{"a": "v1", "n": 15}', '{"a": "v2", "n": 16}', [r"/v\d/", r"/1\d/"]),
+        ("<A at 0x7f3a2c1b0e40>", "<A at 0x7f17366f00b0>", []),
         ('{"a": 1, ...}', '{"a": 1, "b": 2}', []),
     ],
 )
@@ -44,6 +48,7 @@ def test_matches(page, real, varies):
     [
         ("one\ntwo", "one\nthree", [], 'shows "two", but the command printed "three"'),
         ("one", "one\ntwo", [], 'printed "one\\ntwo"'),
+        ("job ab-1 done", "job failed done", [r"/[a-z]+-\d+/"], "job failed"),
         ("one", "", [], "printed nothing"),
         ("...\nb\n...\na", "a\nb", [], "printed"),
         ("ab...bc", "abc", [], "printed"),
@@ -144,3 +149,25 @@ def test_one_run_shows_every_mismatch(run):
     statuses = [each.status for each in result.blocks]
     assert statuses == ["passed", "failed", "failed", "passed", "failed", "not-run"]
     assert result.failures[1].fix == "<!-- runthrough: varies numbers -->"
+
+
+@pytest.mark.parametrize(
+    ("page", "real", "directive"),
+    [
+        (
+            '{"id": "a", "in": [{"at": 1}], "n": 1}',
+            '{"id": "b", "in": [{"at": 2}], "n": 1}',
+            "id at",
+        ),
+        ("took 1 s", "took 2 s", "numbers"),
+        ("commit 9fceb02", "commit a1b2c3d", "/[0-9a-f-]{7,}/"),
+        ("yes", "no", ""),
+    ],
+)
+def test_the_directive_that_would_settle_a_mismatch(page, real, directive):
+    assert varies_directive(page, real, []) == (directive and f"varies {directive}")
+
+
+def test_a_mismatch_blames_the_command_that_printed_it(run):
+    failure = run(bash("echo a\necho b\necho c\ntrue"), shown("a\nx\nc")).failure
+    assert (failure.command, failure.output) == ("echo b", "b\n")

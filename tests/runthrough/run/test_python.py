@@ -1,6 +1,13 @@
 import os
 
-from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
+from tests.runthrough.run.support import (
+    assert_failed,
+    assert_passed,
+    bash,
+    block,
+    posix_only,
+    shown,
+)
 
 
 def python(text, *directives):
@@ -54,7 +61,7 @@ def test_a_spawned_process_finds_the_pages_functions(run):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 print(pool.map(square, [2, 3]))
     """
-    earlier = python("import multiprocessing\nprint('once')\ndef square(n):\n    return n * n")
+    earlier = python("import multiprocessing\nprint('once')\nP = 2\ndef square(n): return n**P")
     assert_passed(run(earlier, python(pool), shown("[4, 9]")))
 
 
@@ -98,3 +105,23 @@ def test_separate_blocks_share_no_names(run):
     assert_passed(run(*blocks))
     assert_failed(run(separate, *blocks), "command-failed", "'os' is not defined")
     assert_passed(run(separate, blocks[0], blocks[0], shown(os.name)))
+
+
+@posix_only("pseudo-terminals")
+def test_examples_are_typed_at_a_prompt_that_the_page_opens(run):
+    result = run(
+        python("import code\ncode.interact(local={'app': 7})", "file shell.py"),
+        bash("python shell.py"),
+        block("pycon", ">>> app + 1\n8"),
+        bash("python -i -c 'app = 1'"),
+        block("pycon", ">>> app\n7"),
+    )
+    assert [each.status for each in result.blocks] == ["passed"] * 4 + ["failed"]
+    assert_failed(result, "output", 'printed "1"')
+
+
+@posix_only("pseudo-terminals")
+def test_a_transcript_may_hold_a_python_session(run):
+    transcript = "$ python\n>>> for n in (1, 2):\n...     print(n)\n1\n2\n>>> exit()\n$ echo a\na"
+    assert_passed(run(block("console", transcript)))
+    assert_failed(run(block("console", "$ python\n>>> 1 + 1\n3")), "output", 'shows "3"')

@@ -218,3 +218,17 @@ def test_a_page_can_run_a_page_that_needs_the_same_port(run, port):
 )
 def test_ports_named(text, named):
     assert ports.ports_named(text) == named
+
+
+def test_a_background_server_has_until_the_next_block_is_pasted(run, port):
+    start, ask = f"(sleep 1; python server.py --port {port}) &", f"curl localhost:{port}"
+    assert_passed(run(server_file(), bash(start), bash(ask), HELLO))
+    result = run(bash(f"sleep 600 &\n{ask}"))
+    assert result.failure.fix == f"<!-- runthrough: wait-for {port} -->"
+
+
+def test_a_server_is_restarted_only_after_a_file_is_saved(run, port):
+    start = bash(f"python server.py --port {port}")
+    result = run(server_file(), start, server_file(), start, start)
+    assert [each.status for each in result.blocks] == ["passed"] * 4 + ["failed"]
+    assert result.failure.fix == "<!-- runthrough: stop-servers -->"

@@ -127,6 +127,11 @@ def test_input_answers_each_prompt_in_turn(run, route, language, code):
 def test_a_transcript_shows_what_is_typed(run):
     transcript = '$ read -p "Name: " a; echo "Hi $a"\nName: Ada\nHi Ada'
     assert_passed(run(block("console", transcript, 'input "Ada"')))
+    assert_passed(run(block("console", transcript)))
+
+
+def test_a_transcript_gives_no_password(run):
+    assert_failed(run(block("console", '$ read -sp "Password: " a\nPassword: ****')), "prompt")
 
 
 def test_a_pause_needs_no_input_and_an_unused_input_is_a_warning(run):
