@@ -6,10 +6,10 @@ A page seldom says where its reader starts, so its own folder and each one above
 import os
 import posixpath
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.check.files import Files, is_under
 from runthrough.pages.model import Block, Page
@@ -19,7 +19,7 @@ from runthrough.repository import Repository, repository_of
 _NOT_A_PLAIN_PATH = re.compile(r"[*?{<$%]|://")
 
 
-class Miss(NamedTuple):
+class Miss(Struct, frozen=True):
     """A command names this path, and neither the repository nor a step supplies it."""
 
     argument: Argument
@@ -30,7 +30,7 @@ class Miss(NamedTuple):
     cwd_unknown: bool = False  # Only the path's own words say that it is in the repository.
 
 
-class Places(NamedTuple):
+class Places(Struct, frozen=True):
     """These are the paths of the repository that a path of the reader's may be."""
 
     paths: list[str]
@@ -38,14 +38,13 @@ class Places(NamedTuple):
     cwd_unknown: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Checkout:
+class Checkout(Struct, eq=False):
     repository: Repository
     files: Files
     starts: list[str]  # The reader may begin in these folders.
-    clones: list[str] = field(default_factory=list)  # Steps have cloned the repository to these.
+    clones: list[str] = []  # Steps have cloned the repository to these.
     is_current: bool = True  # It is false once a step has asked for another revision.
-    misses: list[Miss] = field(default_factory=list)
+    misses: list[Miss] = []
 
     @classmethod
     def of(cls, page: Page, files: Files) -> "Checkout | None":

@@ -6,8 +6,10 @@ A path given to a method is as the program sees it: from its working folder, and
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runthrough.check.checkout import Miss, Places
 from runthrough.check.facts import Container, JsonText, Purpose, Server, Use
@@ -37,15 +39,14 @@ class Interpreter(Protocol):
     def run_script(self, context: "CommandContext", lines: Sequence[Line]) -> None: ...
 
 
-@dataclass(slots=True)
-class CommandContext:
+class CommandContext(Struct, eq=False):
     interpreter: Interpreter
     world: World
     block: Block
     command: Command
     shell: Shell
     state: ShellState
-    environment: Mapping[str, str] = field(default_factory=dict)  # Only this command has these.
+    environment: Mapping[str, str] = {}  # Only this command has these.
     depth: int = 0  # This counts the programs around it, such as shells and containers.
     started_as: StartedAs = "command"
     source_file: str | None = None  # This is the program's source in the page's repository.
@@ -145,11 +146,14 @@ class CommandContext:
         if checkout is None or (entry and not entry.guessed):
             return None
         self.look_up_address(argument)
-        paths, is_anchored, cwd_unknown = self._places(argument.text)
+        places = self._places(argument.text)
+        paths = places.paths
         shipped = next(filter(checkout.repository.has, paths), None)
         is_new = all(miss.argument != argument for miss in checkout.misses[-20:])
         if paths and not shipped and is_new and not self.command.conditional:
-            miss = Miss(argument, self.block, paths, is_anchored, guessed, cwd_unknown)
+            miss = Miss(
+                argument, self.block, paths, places.is_anchored, guessed, places.cwd_unknown
+            )
             checkout.misses.append(miss)
         return shipped
 

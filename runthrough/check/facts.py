@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from runthrough.check.files import Absence, Entry, is_under
 from runthrough.pages.model import Block, Shell
@@ -18,8 +19,7 @@ from runthrough.syntax.syntax import Command, Word
 _BODY_LINES = 40
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
-class Call(Invocation):
+class Call(Invocation, eq=False, kw_only=True):
     """A call is an invocation, together with the place where it happens."""
 
     command: Command
@@ -27,7 +27,7 @@ class Call(Invocation):
     container: "Container | None"
 
 
-class Mount(NamedTuple):
+class Mount(Struct, frozen=True):
     host: str | None  # It is None when unknown.
     target: str
     read_only: bool
@@ -39,23 +39,22 @@ class Mount(NamedTuple):
         return self.argument.span
 
 
-class Published(NamedTuple):
+class Published(Struct, frozen=True):
     host: int | None
     inside: int | None
     argument: Argument
 
 
-@dataclass(slots=True, eq=False)
-class Container:
+class Container(Struct, eq=False):
     """The defaults describe a container of which nothing is known."""
 
     image: Argument
     invocation: Call
     name: Argument | None = None
     folder: str | None = None
-    mounts: list[Mount] = field(default_factory=list)
-    published: list[Published] = field(default_factory=list)
-    variables: Mapping[str, str] = field(default_factory=dict)
+    mounts: list[Mount] = []
+    published: list[Published] = []
+    variables: Mapping[str, str] = {}
     is_described: bool = False  # A description names its image.
     has_own_files: bool = True  # It may hold any path outside its mounts.
     is_root: bool = True
@@ -63,7 +62,7 @@ class Container:
     ports_known: bool = False
     detached: bool = False
     opens_shell: bool = False  # The reader types in it, and so may send requests from inside.
-    written: set[str] = field(default_factory=set)  # These paths are outside its mounts.
+    written: set[str] = set()  # These paths are outside its mounts.
 
     def mount_of(self, path: str) -> Mount | None:
         holding = (mount for mount in self.mounts if is_under(path, mount.target))
@@ -95,8 +94,7 @@ class Purpose(Enum):
         return self in (Purpose.WRITE, Purpose.WRITE_INTO)
 
 
-@dataclass(slots=True, eq=False)
-class Use:
+class Use(Struct, eq=False):
     """A use is a path that a command names, with what stood there at that moment."""
 
     argument: Argument
@@ -122,8 +120,7 @@ class Use:
         return self.argument.line
 
 
-@dataclass(slots=True, eq=False)
-class Server(HasLine):
+class Server(Struct, HasLine, eq=False):
     """The defaults describe something unknown that may listen on any port."""
 
     span: Span
@@ -150,16 +147,15 @@ class Server(HasLine):
         return self.port.span if self.port else self.span
 
 
-@dataclass(slots=True, eq=False)
-class NamedModel(HasLine):
+class NamedModel(Struct, HasLine, eq=False):
     """A command would fetch this model from the hub."""
 
     span: Span
     name: str
     call: Call
     revision: Argument | None = None
-    files: list[Argument] = field(default_factory=list)  # It must have each of these.
-    patterns: list[Argument] = field(default_factory=list)  # One of these must match a file.
+    files: list[Argument] = []  # It must have each of these.
+    patterns: list[Argument] = []  # One of these must match a file.
     tag: str = ""  # This is the quantization in `name:Q4_K_M`.
     folder: str | None = None  # Its files are copied to this folder on the host.
     may_be_folder: bool = False  # The program would take a folder of this name instead.
@@ -177,8 +173,7 @@ class Deployment(NamedTuple):
     allows_long_context: bool = False  # The page sets a variable that allows it.
 
 
-@dataclass(slots=True, eq=False)
-class Request:
+class Request(Struct, eq=False):
     url: Word | Line
     block: Block
     start_line: int
@@ -186,7 +181,7 @@ class Request:
     path: str | None = None
     model: str | None = None
     model_span: Span = NOWHERE
-    body: dict[str, Any] = field(default_factory=dict)
+    body: dict[str, Any] = {}
     body_word: Word | None = None
     invocation: Call | None = None
     container: Container | None = None  # It is surely sent on this container's own network.

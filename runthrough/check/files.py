@@ -7,10 +7,10 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.spans import NOWHERE, HasLine, Line, Span
 from runthrough.programs.arguments import HOME, START, UNKNOWN
@@ -22,8 +22,7 @@ _MAX_CANDIDATES = 50
 _DRIVE = re.compile(r"[A-Za-z]:(?:/|$)")
 
 
-@dataclass(slots=True, eq=False)
-class Entry(HasLine):
+class Entry(Struct, HasLine, eq=False):
     path: str
     span: Span  # It is NOWHERE for what the reader starts with.
     is_file: bool = False
@@ -33,7 +32,7 @@ class Entry(HasLine):
     model: Model | None = None
     text: list[Line] | None = None
     listed: dict[str, Listed] | None = None
-    children: dict[str, "Entry"] = field(default_factory=dict)
+    children: dict[str, "Entry"] = {}
 
     @property
     def name(self) -> str:
@@ -47,7 +46,7 @@ class Entry(HasLine):
             pending += entry.children.values()
 
 
-class Absence(NamedTuple):
+class Absence(Struct, frozen=True):
     """This describes a path that no step made, and what was made instead."""
 
     parent: Entry  # This is the deepest part of the path that exists.

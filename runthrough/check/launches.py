@@ -1,8 +1,9 @@
 """The commands that start a program, and what the real program says of them when it is asked."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
@@ -13,7 +14,7 @@ from runthrough.syntax.syntax import Command
 StartedAs = Literal["command", "module", "script"]
 
 
-class Launch(NamedTuple):
+class Launch(Struct, frozen=True):
     started_as: StartedAs
     words: list[Argument]  # The first names the program.
     file: str | None  # This is the program's source in the page's repository.
@@ -33,8 +34,7 @@ class Outcome(Enum):
     UNLISTED = auto()  # Its help lacks a flag, and the program would not say more.
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     launch: Launch
     outcome: Outcome
     program: str = ""  # This is its name and version.

@@ -1,8 +1,9 @@
 """Finds the hub's models among a command's arguments, by the roles in its description."""
 
 import re
-from dataclasses import replace
 from urllib.parse import unquote
+
+from msgspec.structs import replace
 
 from runthrough.check.context import CommandContext
 from runthrough.check.facts import Call, Deployment, NamedModel, Server

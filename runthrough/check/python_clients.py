@@ -6,7 +6,9 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from runthrough.check.facts import Server
 from runthrough.check.files import resolve
@@ -37,7 +39,7 @@ _STARTS_PROGRAM = re.compile(
 _MAY_WRITE = re.compile(r"save|write|download|export|mkdir|makedirs|dump$|shutil\.(?:copy|move)")
 
 
-class Client(NamedTuple):
+class Client(Struct, frozen=True):
     base_url: Text
 
 

@@ -1,7 +1,7 @@
 """The World is what one route's commands have made so far."""
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from runthrough.check.checkout import Checkout
 from runthrough.check.facts import (
@@ -29,19 +29,18 @@ from runthrough.programs.refusals import Refusal
 _REMEMBERED_SERVERS = 64
 
 
-class Value(NamedTuple):
+class Value(Struct, frozen=True):
     text: str
     line: int
 
 
-@dataclass(slots=True, eq=False)
-class ShellState:
+class ShellState(Struct, eq=False):
     """Each shell has its own: the reader's, a subshell, or one in a container."""
 
     folder: str = START
     folder_line: int = 0  # The last `cd` stands on this line.
     folder_stack: tuple[str, ...] = ()
-    variables: dict[str, Value] = field(default_factory=dict)
+    variables: dict[str, Value] = {}
     variables_known: bool = True  # A sourced script or an image may have set any.
     container: Container | None = None
     may_be_elsewhere: bool = False  # After `ssh` or the like, any absolute path may exist.
@@ -50,8 +49,7 @@ class ShellState:
         return replace(self, variables=dict(self.variables))
 
 
-@dataclass(slots=True, eq=False)
-class World:
+class World(Struct, eq=False):
     page: Page
     windows: bool
     catalog: Catalog
@@ -63,32 +61,32 @@ class World:
     files: Files
     checkout: Checkout | None = None
     terminal: list[ShellState] = field(default_factory=lambda: [ShellState()])  # Innermost last.
-    named_containers: dict[str, Container] = field(default_factory=dict)
-    python_names: dict[str, object] = field(default_factory=dict)
+    named_containers: dict[str, Container] = {}
+    python_names: dict[str, object] = {}
     packages: tuple[Argument, ...] = ()  # The page has asked installers for these.
     # An id or a folder stands for a model of the hub's. It is found by its text, or by its place.
-    origins: dict[str | Span, NamedModel | None] = field(default_factory=dict)
+    origins: dict[str | Span, NamedModel | None] = {}
 
     # These record what happened, in order. The rules read them.
-    invocations: list[Call] = field(default_factory=list)  # Lenient programs are left out.
-    launches: list[Launch] = field(default_factory=list)
-    unknown_commands: list[list[Argument]] = field(default_factory=list)
-    not_understood: set[Block] = field(default_factory=set)
-    refusals: list[Refusal] = field(default_factory=list)
-    uses: list[Use] = field(default_factory=list)
-    clones: list[Entry] = field(default_factory=list)
-    fetched: dict[str, Argument] = field(default_factory=dict)  # A URL's last name maps to it.
-    containers: list[Container] = field(default_factory=list)
-    references: list[Reference] = field(default_factory=list)
-    servers: list[Server] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
-    named_models: list[NamedModel] = field(default_factory=list)
-    deployments: list[Deployment] = field(default_factory=list)
-    json_texts: list[JsonText] = field(default_factory=list)
-    assigned: dict[str, Value] = field(default_factory=dict)  # It has each variable's last value.
-    unset: list[Expansion] = field(default_factory=list)
-    trees: list[ShownTree] = field(default_factory=list)
-    outputs: dict[Block, Block] = field(default_factory=dict)  # A block maps to its shown output.
+    invocations: list[Call] = []  # Lenient programs are left out.
+    launches: list[Launch] = []
+    unknown_commands: list[list[Argument]] = []
+    not_understood: set[Block] = set()
+    refusals: list[Refusal] = []
+    uses: list[Use] = []
+    clones: list[Entry] = []
+    fetched: dict[str, Argument] = {}  # A URL's last name maps to it.
+    containers: list[Container] = []
+    references: list[Reference] = []
+    servers: list[Server] = []
+    requests: list[Request] = []
+    named_models: list[NamedModel] = []
+    deployments: list[Deployment] = []
+    json_texts: list[JsonText] = []
+    assigned: dict[str, Value] = {}  # It has each variable's last value.
+    unset: list[Expansion] = []
+    trees: list[ShownTree] = []
+    outputs: dict[Block, Block] = {}  # A block maps to its shown output.
 
     @property
     def shell(self) -> ShellState:

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from runthrough.pages.spans import NOWHERE, Line, Span
 from runthrough.syntax.syntax import Word
@@ -17,7 +19,7 @@ START = "/\ue002/\ue002/\ue002/\ue003"
 _BARE_UNKNOWN = re.compile(rf'("(?>(?:[^"\\]|\\.)*)"?)|{UNKNOWN}|<[\w -]+>')
 
 
-class Argument(NamedTuple):
+class Argument(Struct, frozen=True, cache_hash=True):
     text: str
     word: Word
 
@@ -91,7 +93,7 @@ def to_number(text: str) -> float | None:
     )
 
 
-class Json(NamedTuple):
+class Json(Struct, frozen=True):
     value: Any = None
     error: str = ""  # With no error and no value, too much of the text is unknown.
     error_row: int = 0

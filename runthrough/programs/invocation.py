@@ -3,9 +3,9 @@
 import re
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, literal
@@ -18,7 +18,7 @@ _RUN_TOGETHER = re.compile(r"(.*?[\w.)}/])(--[a-z][\w-]+(?:=.*)?)")
 _TAGGED_IMAGE = re.compile(r"[\w.-]+/.+:")
 
 
-class Option(NamedTuple):
+class Option(Struct, frozen=True):
     flag: str  # This is the description's spelling, if it knows the flag.
     written: str
     word: Argument
@@ -36,26 +36,25 @@ class Option(NamedTuple):
         return self.word.word.span_of(self.written)
 
 
-class RunTogether(NamedTuple):
+class RunTogether(Struct, frozen=True):
     word: Argument
     first: str
     second: str
 
 
-@dataclass(slots=True, eq=False)
-class Invocation:
+class Invocation(Struct, eq=False):
     """A command of a program. Creating one parses its arguments."""
 
     program: Program
     word: Argument  # It names the program.
     arguments: Sequence[Argument]
-    options: list[Option] = field(init=False)
-    positionals: list[Argument] = field(init=False)
-    run_together: list[RunTogether] = field(init=False)
-    rest: list[Argument] = field(init=False)  # Its first word ended the options.
-    given: dict[str, Option] = field(init=False)  # It holds the last use of each flag.
-    open_ended: bool = field(init=False)  # An unknown word may hold any further options.
-    elided: bool = field(init=False)  # It has `...` or `[OPTIONS]`, so it is only a pattern.
+    options: list[Option] = []
+    positionals: list[Argument] = []
+    run_together: list[RunTogether] = []
+    rest: list[Argument] = []  # Its first word ended the options.
+    given: dict[str, Option] = {}  # It holds the last use of each flag.
+    open_ended: bool = False  # An unknown word may hold any further options.
+    elided: bool = False  # It has `...` or `[OPTIONS]`, so it is only a pattern.
 
     def __post_init__(self) -> None:
         parsed = _parse(self.program, tuple(self.arguments))
@@ -222,7 +221,7 @@ class _Parser:
         )
 
 
-class _Match(NamedTuple):
+class _Match(Struct, frozen=True):
     flag: str = ""  # It is empty if the description has no such flag.
     key: str = ""
     misspelt: bool = False

@@ -1,14 +1,13 @@
 """Models and their drafts, as programs export and load them."""
 
 import posixpath
-from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.spans import HasLine, Span
 
 
-@dataclass(frozen=True, slots=True)
-class Draft(HasLine):
+class Draft(Struct, HasLine, frozen=True):
     """A page exports or deploys this drafter. What cannot be told is None."""
 
     method: str | None
@@ -18,8 +17,7 @@ class Draft(HasLine):
     is_stated: bool = False  # The page gives the method. Otherwise it is read from a name.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Model(HasLine):
+class Model(Struct, HasLine, frozen=True, eq=False):
     source: str
     span: Span
     device: str | None = None
@@ -35,7 +33,7 @@ class Model(HasLine):
         return self.draft if self.draft_recorded else None
 
 
-class Listed(NamedTuple):
+class Listed(Struct, frozen=True):
     """A server has this model under one of its names."""
 
     span: Span

@@ -78,17 +78,17 @@ class SpeculationTraits(Table):
 
     methods: Names = Names()
     keys: Names = Names(["method", "model", "num_speculative_tokens"])
-    renamed_keys: dict[str, str] = field(default_factory=dict)
+    renamed_keys: dict[str, str] = {}
     refuses_other_keys: bool = False
     need_a_model: Names = Names()
     model_keys: Names = Names(["model"])  # Any one of them names the draft.
     need_a_count: Names = Names()  # These methods have no default number of draft tokens.
     tree_methods: Names = Names()  # With these, each flag of `tree_flags` needs one of its list.
-    tree_flags: dict[str, Names] = field(default_factory=dict)
+    tree_flags: dict[str, Names] = {}
     # A flag names a hub repository, which also holds the drafts of these methods.
-    fetched_with: dict[str, Names] = field(default_factory=dict)
+    fetched_with: dict[str, Names] = {}
     # A flag's draft is unused unless a method is named, or it is of one of these kinds.
-    need_a_method: dict[str, Names] = field(default_factory=dict)
+    need_a_method: dict[str, Names] = {}
     any_case: bool = False  # The methods are listed in capitals, and taken in any case.
     drafts_in_folders: bool = False  # A model's folder may name its draft.
     own_drafts: Names = Names(["speculator"])  # A model with one of these in its name has a draft.
@@ -110,7 +110,7 @@ class HubTraits(Table):
 
     id_flags: Names = Names()  # If any are listed, they take only ids, and the others only paths.
     other_hub_variables: Names = Names()
-    bundled: dict[str, str] = field(default_factory=dict)  # An id's owner maps to `package/folder`.
+    bundled: dict[str, str] = {}  # An id's owner maps to `package/folder`.
     picks_gguf: bool = False  # It picks a file by the tag in `name:TAG`.
     copies_files: bool = False
     allows_long_context: bool = False
@@ -160,11 +160,11 @@ class ExportTraits(Table):
     files: Names = Names()  # If given, these are all the files in a model's folder.
     head_files: Names = Names()  # These are all the files in an EAGLE3 head's folder.
     mtp_file: str = ""
-    weights: dict[str, str] = field(default_factory=dict)  # Each `file_format` has its own file.
+    weights: dict[str, str] = {}  # Each `file_format` has its own file.
 
 
 class StandInTraits(Table):
-    overrides: dict[str, str] = field(default_factory=dict)  # A flag's value on a small machine.
+    overrides: dict[str, str] = {}  # A flag's value on a small machine.
 
 
 class Program(Table):
@@ -173,14 +173,14 @@ class Program(Table):
     version: str = ""
     does: str = ""
     images: Names = Names()
-    image_variables: dict[str, str] = field(default_factory=dict)
+    image_variables: dict[str, str] = {}
     image_folder: str = ""
-    parser_variables: dict[str, str] = field(default_factory=dict)
+    parser_variables: dict[str, str] = {}
     endpoint: str = ""  # A client adds this to its URL, unless a flag gives another.
 
     # These say how its command line is parsed.
-    flags: dict[str, Takes] = field(default_factory=dict)
-    aliases: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, Takes] = {}
+    aliases: dict[str, str] = {}
     positionals: Names | None = None
     subcommands: Names = Names()
     lenient: bool = False  # Only the flags that matter are listed, and any other is a switch.
@@ -193,16 +193,16 @@ class Program(Table):
 
     # These say which command lines it refuses.
     required: Names = Names()
-    choices: dict[str, Names] = field(default_factory=dict)
-    ranges: dict[str, Names] = field(default_factory=dict)
-    removed: dict[str, str] = field(default_factory=dict)  # Each flag maps to its successor.
-    requires: dict[str, Names] = field(default_factory=dict)  # Any one of the list will do.
-    conflicts: dict[str, Names] = field(default_factory=dict)
+    choices: dict[str, Names] = {}
+    ranges: dict[str, Names] = {}
+    removed: dict[str, str] = {}  # Each flag maps to its successor.
+    requires: dict[str, Names] = {}  # Any one of the list will do.
+    conflicts: dict[str, Names] = {}
 
     # These say what its flags mean.
-    roles: dict[str, Names] = field(default_factory=dict)  # The first flag given fills the role.
-    defaults: dict[str, str] = field(default_factory=dict)
-    variables: dict[str, str] = field(default_factory=dict)  # A variable stands in for a flag.
+    roles: dict[str, Names] = {}  # The first flag given fills the role.
+    defaults: dict[str, str] = {}
+    variables: dict[str, str] = {}  # A variable stands in for a flag.
     reads: Names = Names()
     writes: Names = Names()
 

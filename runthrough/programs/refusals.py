@@ -1,11 +1,11 @@
 """A program's refusal of a command."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from runthrough.pages.spans import Located
 
 
-class Refusal(NamedTuple):
+class Refusal(Struct, frozen=True):
     """The program is sure to stop with an error. The rule that reads `rule` reports it."""
 
     rule: str

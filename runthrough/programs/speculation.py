@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, Argument, read_json
@@ -18,7 +21,7 @@ _KEYS = {"draft_method": "method", "draft_source": "model", "draft_tokens": _TOK
 _USUAL_METHODS = ("draft_model", "eagle", "eagle3", "dflash", "medusa", "mtp", "ngram", "suffix")
 
 
-class Speculation(NamedTuple):
+class Speculation(Struct, frozen=True):
     argument: Argument  # This is the first argument that is part of the config.
     config: dict[str, Any] | None  # It is None if some of the config cannot be read.
     method: str | None
@@ -99,7 +102,7 @@ def method_refusals(program: Program, methods: str, at: Argument) -> Iterator[Re
         else:
             message = f"{program.label} has no method {code(method)}"
             fix = "correct it, or list it under `speculation.methods`"
-            yield _refusal(at, method, message, fix)._replace(rule="removed-flag")
+            yield replace(_refusal(at, method, message, fix), rule="removed-flag")
 
 
 def _refusal(at: Argument, word: str, message: str, fix: str = "") -> Refusal:
@@ -122,7 +125,7 @@ def _wrong_keys(program: Program, config: dict[str, Any], at: Argument) -> Itera
             yield _refusal(at, key, message, f"write {code(meant)}")
         elif traits.refuses_other_keys and key.partition(".")[0] not in traits.keys:
             message = f"the speculative config of {program.label} has no key {code(key)}"
-            yield _refusal(at, key, message, "remove it")._replace(rule="removed-flag")
+            yield replace(_refusal(at, key, message, "remove it"), rule="removed-flag")
 
 
 def _missing_keys(

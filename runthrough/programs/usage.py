@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from runthrough.programs.arguments import to_number
 from runthrough.programs.invocation import Invocation, Option
 from runthrough.programs.messages import code, listing
@@ -27,7 +29,7 @@ def is_placeholder(text: str) -> bool:
 def usage_refusals(invocation: Invocation, may_be_set: Callable[[str], bool]) -> Iterator[Refusal]:
     """`may_be_set` says whether the program may be given an environment variable."""
     yield from _run_together(invocation)
-    yield from (refusal._replace(is_parsers=True) for refusal in _parser_refusals(invocation))
+    yield from (replace(refusal, is_parsers=True) for refusal in _parser_refusals(invocation))
     if not invocation.only_prints_help:
         yield from _out_of_range(invocation)
         yield from _web_page_for_model(invocation)
@@ -54,8 +56,8 @@ def _parser_refusals(invocation: Invocation) -> Iterator[Refusal]:
 
 
 def _run_together(invocation: Invocation) -> Iterator[Refusal]:
-    for argument, first, second in invocation.run_together:
-        word = argument.word
+    for stuck in invocation.run_together:
+        word, first, second = stuck.word.word, stuck.first, stuck.second
         span = word.span_of(first + second if first + second in word.raw else second)
         message = f"{code(first)} and {code(second)} run together as one word"
         yield Refusal("run-together", span, message, "put a space between them")

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from runthrough.check.context import CommandContext
 from runthrough.check.facts import Call, Purpose

@@ -1,7 +1,8 @@
 """OpenVINO Model Server has one command, which pulls, configures or serves, by its flags."""
 
 import posixpath
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from runthrough.check.behaviours.exporting import aliases_of, list_model, place_model, write_model
 from runthrough.check.behaviours.serving import draft_in_folder, new_server, require_head, start
