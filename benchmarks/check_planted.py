@@ -24,8 +24,7 @@ GROUPS = {
     "requests": "change-port change-model change-endpoint break-json",
     "prose": "falsify-prose rename-in-prose change-device",
     "shell": """drop-continuation wrong-continuation space-after-continuation dangling-continuation
-        stranded-options drop-quote run-together bash-in-cmd misspell-flag drop-value not-json
-        splitting-substitution""",
+        stranded-options drop-quote run-together bash-in-cmd misspell-flag drop-value not-json""",
     "page": """drop-labels wrong-language drop-step-for-one-system change-twin drop-fence
         conflict-marker placeholder hide-commands""",
 }

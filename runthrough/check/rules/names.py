@@ -43,6 +43,7 @@ SUCCESSORS: dict[str, tuple[str, ...]] = {
     "repeated-flag": ("wrong-value",),
     "run-together": ("misspelt-flag", "misspelt-name"),
     "speculative-config": ("removed-flag",),
+    "splitting-substitution": (),
     "stale-output": (),
     "stranded-options": (),
     "text-in-command": ("stray-argument",),

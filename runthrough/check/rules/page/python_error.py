@@ -2,10 +2,11 @@
 
 A block may be only an excerpt. So a syntax error is reported only in a block that starts with an
 import, and has no `...`, prompt or placeholder. An undefined name is reported only in a client for
-a server on the reader's own machine.
+a server on the reader's own machine, which shows its imports and defines no function.
 
 Example:
       ```python
+    - import openai
     + from openai import OpenAI
       client = OpenAI(base_url="http://localhost:8000/v1", api_key="unused")
       ```
@@ -31,7 +32,6 @@ _MAY_BE_NEWER = re.compile(r"""\bf["']|^\s*(?:type \w+|(?:def|class) \w+\[)""")
 _ASKS_LOCALLY = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0)")
 _SHOWS_IMPORTS = re.compile(r"^(?:from [\w.]+ )?import ", re.MULTILINE)
 _DEFINES = re.compile(r"^(?:class|def|async def) ", re.MULTILINE)
-_CLIENT_LIBRARIES = ("OpenAI", "openai", "requests")
 
 
 @page_rule(WARNING)
@@ -63,7 +63,9 @@ def _judge(block: Block, earlier: str, is_client: bool) -> Iterator[Fault]:
         return
     except (ValueError, RecursionError, MemoryError):
         return
-    if is_client and "import *" not in earlier:
+    # A block that shows no import, or that defines functions, may be an excerpt of a module.
+    is_whole = _SHOWS_IMPORTS.search(block.text) and not _DEFINES.search(block.text)
+    if is_client and is_whole and "import *" not in earlier:
         yield from _undefined_names(block, tree, earlier)
 
 
@@ -74,15 +76,11 @@ def _undefined_names(block: Block, tree: ast.Module, earlier: str) -> Iterator[F
         found = checker.Checker(tree, builtins=set(re.findall(r"\w+", earlier))).messages
     except RecursionError:
         return
-    is_whole = _SHOWS_IMPORTS.search(block.text) is not None
     for each in found:
         if isinstance(each, messages.UndefinedName):
             (name,) = each.message_args
-            # A name in capitals, such as `API_KEY`, is for the reader to fill in. A block that
-            # defines functions may be an excerpt of a module.
-            line = block.lines[each.lineno - 1]
-            is_needed = is_whole and not name.isupper() and not _DEFINES.search(block.text)
-            if name in _CLIENT_LIBRARIES or is_needed:
-                span = line.span_of(name)
+            # A name in capitals, such as `API_KEY`, is for the reader to fill in.
+            if not name.isupper():
+                span = block.lines[each.lineno - 1].span_of(name)
                 message = f"{code(name)} is neither defined nor imported by this point"
                 yield Fault(span, message, cause=name)

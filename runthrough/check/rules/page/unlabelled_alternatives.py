@@ -51,7 +51,5 @@ def unlabelled_alternatives(analysis: PageAnalysis) -> Iterator[Fault]:
 
 def _system_of(block: Block) -> str | None:
     """Authors choose `powershell` for its colours too, so the block's syntax must agree."""
-    if not block.is_commands:
-        return None
-    shell = block.shell if block.shell in (Shell.BASH, Shell.CMD) else guess_shell(block.text)
+    shell = guess_shell(block.text) if block.shell is Shell.POWERSHELL else block.shell
     return shell and ("Linux" if shell is Shell.BASH else "Windows")

@@ -23,7 +23,7 @@ SOURCE_FILE = re.compile(
 
 _PLACEHOLDER = re.compile(
     r"(?:^|[/_.-])(?:my|your|foo|bar|some|new|custom|name|path|xx+|[A-Z]{4,}_[A-Z_]+)(?:[/_.-]|$)"
-    r"|\.\.\.|[\[%]"
+    r"|/[A-Z]{5,}/|\.\.\.|[\[%]"
 )
 _MODULE_ADDRESS = re.compile(r"^[\w-]+(?:\.[a-z]{2,})+/|@")
 # The paths in a copy of another project's page are that project's.
@@ -82,6 +82,10 @@ def is_supplied(analysis: PageAnalysis, miss: Miss) -> bool:
         return False
     suffix = posixpath.splitext(name)[1][1:3]  # The language `yaml` suits `a.yml` too.
     return bool(suffix) and before.language.startswith(suffix)
+
+
+def is_entered(world: World, miss: Miss) -> bool:
+    return any(use.enters and use.argument is miss.argument for use in world.uses)
 
 
 def as_written(miss: Miss) -> str:

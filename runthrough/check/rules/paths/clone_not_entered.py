@@ -39,9 +39,9 @@ def _stays_outside(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         clone = clones.get((first.span.path, first.span.end_line)) if first.name == "git" else None
         if clone is None or first.subshells != second.subshells:
             continue
-        # After a gap, an installation may be meant for readers who have a checkout already.
+        # After a gap, a command may be meant for readers who have a checkout already.
         is_adjacent = second.span.line - first.span.end_line in (0, 1)
-        if block is not next_block or not (is_adjacent or second.name == "git"):
+        if block is not next_block or not is_adjacent:
             continue
         # A clone into a folder such as `third_party/x` is a part of the project that is installed.
         target = first.words[-1].raw

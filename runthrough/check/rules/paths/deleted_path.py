@@ -11,6 +11,7 @@ Example:
       ```
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -18,6 +19,7 @@ from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.paths.absences import (
     SOURCE_FILE,
     as_written,
+    is_entered,
     repository_misses,
     written_names,
 )
@@ -38,6 +40,10 @@ def deleted_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for miss, repository in repository_misses(analysis, world):
         names = written_names(miss)
         places = miss.places
+        # A folder that is only named, such as `data`, may be one that the command makes.
+        is_file = posixpath.splitext(places[0])[1] or SOURCE_FILE.search(places[0])
+        if not (is_file or is_entered(world, miss)):
+            continue
         if len(names) < 2:
             # A bare name may be anything that was once called so, except beside the page.
             places = places[:1] if names and SOURCE_FILE.search(names[0]) else []

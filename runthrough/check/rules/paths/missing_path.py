@@ -22,7 +22,7 @@ from itertools import islice
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.checkout import Miss
 from runthrough.check.facts import Purpose, Use
-from runthrough.check.files import display
+from runthrough.check.files import display, is_under
 from runthrough.check.rules.paths.absences import (
     SOURCE_FILE,
     SYSTEM_FOLDERS,
@@ -88,12 +88,12 @@ def _made_elsewhere(use: Use) -> Fault | None:
     has_model = made.model or any(each.model for each in islice(made.descendants(), _MAX_ENTRIES))
     has_moved = use.folder_line > made.line
     if not has_model:
-        # The reader may have begun in their home folder, or gone on in a new terminal. A longer or
-        # an absolute path may lead to a file of their own.
+        # The reader may have begun in their home folder, or gone on in a new terminal. A longer
+        # path, or one outside the first folder, may lead to a file of their own.
         is_ambiguous = (
             use.path == made.path.replace(START, HOME)
             or (has_moved and use.folder_line < use.block.line)
-            or not (use.path or "").startswith(START[:2])
+            or not is_under(use.path or "", START)
             or (made.text is not None and use.argument.text.strip("./").count("/") > 1)
         )
         if is_ambiguous or made.implied or made.guessed or use.absence.may_be_made_by:
@@ -226,4 +226,4 @@ def _respelt(repository: Repository, path: str, names_written: int) -> str | Non
     reordered = (each for each in siblings if len(each) == len(name) and words(each) == words(name))
     meant = near_miss_in_letters(name, siblings) or next(reordered, None)
     fixed = posixpath.normpath("/".join([folder, meant or name, *rest]))
-    return fixed if meant and repository.has(fixed) else None
+    return fixed if meant and repository.has(fixed) and not repository.is_folder(fixed) else None

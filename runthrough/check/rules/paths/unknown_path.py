@@ -1,7 +1,8 @@
 """A command uses a path that is probably not there.
 
-Any word of any command is reported if it starts as a path of the page's repository, but does not
-exist. `check` tries it from the page's folder and from each folder above it, and leaves out a path
+Any word of any command is reported if the page's repository lacks that path but has a similar one,
+or if it names a script, a config or a folder to enter, deep in the repository, that does not exist.
+`check` tries it from the page's folder and from each folder above it, and leaves out a path
 that Git ignores, or that the page asks the reader to make.
 
 This rule also reports a folder that must exist before Docker mounts it, a program that the page
@@ -27,6 +28,7 @@ from runthrough.check.rules.paths.absences import (
     absent_uses,
     as_written,
     describe,
+    is_entered,
     is_supplied,
     names_beside,
     repository_misses,
@@ -101,8 +103,8 @@ def _not_in_repository(
     folder, missing = min(readings, key=lambda reading: len(reading[1]))
     existing = len(names) - len(missing)
     is_source = SOURCE_FILE.search(names[-1]) is not None
-    is_entered = any(use.enters and use.argument is miss.argument for use in world.uses)
-    if not is_source and (_BUILT.fullmatch(missing[0]) or (_is_bare(miss) and not is_entered)):
+    enters = is_entered(world, miss)
+    if not is_source and (_BUILT.fullmatch(missing[0]) or (_is_bare(miss) and not enters)):
         return None
     is_certain_place = "://" in miss.argument.text or existing > 1
     if not is_certain_place and _may_be_elsewhere(world, repository, miss):
@@ -115,9 +117,9 @@ def _not_in_repository(
         shared = {*folder.split("/"), *missing[:-1]} & {*elsewhere[0].split("/")}
         if (shared and len(names) > 1) or _runs_in_repository(analysis, repository, miss):
             meant = elsewhere[0]
-    is_in_known_folder = is_source and existing == 1 and len(missing) == 1
-    is_in_fresh_clone = (is_source or is_entered) and _follows_clone(world, miss)
-    if not (meant or is_certain_place or is_in_known_folder or is_in_fresh_clone):
+    # A step may make data and models. A lone folder, such as `scripts`, may be another project's.
+    is_shipped = is_source or enters or "://" in miss.argument.text
+    if not (meant or (is_shipped and (is_certain_place or _follows_clone(world, miss)))):
         return None
     message = f"the repository has no {code(as_written(miss))}"
     fix = "correct the path, or add the step that makes it"

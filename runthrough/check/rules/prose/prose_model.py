@@ -71,7 +71,10 @@ def prose_model(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for call in world.invocations:
         source = call.role("source")
         draft = call.role("speculative_config") or call.role("draft_source")
-        if source and source.known and not call.elided and (not draft or draft.known):
+        # A data set is often introduced by the name of the model that it is for.
+        if "--repo-type" in call.given or call.elided:
+            continue
+        if source and source.known and (not draft or draft.known):
             yield from _introduced(analysis, call, source)
     yield from _copied_sections(analysis)
 

@@ -14,7 +14,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
-from runthrough.check.rules.prose.claims import AGREE, Fact, Passage, claims, facts_about, passages
+from runthrough.check.rules.prose.claims import (
+    AGREE,
+    Claim,
+    Fact,
+    Passage,
+    claims,
+    facts_about,
+    passages,
+)
 from runthrough.check.rules.registry import WARNING, Fault, system_rule
 from runthrough.check.world import World
 from runthrough.pages.model import Block
@@ -48,10 +56,18 @@ def _quoted_settings(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             for name, value in pairs:
                 about = facts_about(passage, claim, settings.get(_plain_name(name), []))
                 offered = {_plain_value(text) for other, text in pairs if other == name}
-                if about and offered.isdisjoint(_plain_value(fact.value) for fact in about):
+                if not about or (claim.line > about[0].line and not _is_glossary_entry(claim)):
+                    continue  # Below a command, the text often says what else the reader could set.
+                if offered.isdisjoint(_plain_value(fact.value) for fact in about):
                     gives = f"line {claim.line} gives {code(name)} as {code(value)}"
                     message = f"{gives}, but this has {code(about[0].value)}"
                     yield Fault(about[0], message, analysis.page.span_of_line(claim.line), AGREE)
+
+
+def _is_glossary_entry(claim: Claim) -> bool:
+    """Says whether the setting opens its sentence, as in a list that explains each flag."""
+    first = claim.matches[0]
+    return not first.string[: first.start()].strip("-* ")
 
 
 @once_per_page

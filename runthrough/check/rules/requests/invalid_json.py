@@ -19,6 +19,7 @@ from runthrough.programs.arguments import read_json
 from runthrough.programs.messages import code
 
 _UNFILLED = re.compile(r"\$\{\w+\}")
+_KEY_AND_VALUE = re.compile(r"\w+=")
 
 
 @system_rule(ERROR)
@@ -26,13 +27,11 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for argument, reader, json, shell, command in world.json_texts:
         if json.value is not None and not isinstance(json.value, dict | list):
             yield Fault(argument, f"{reader} takes a JSON object, not {code(argument.text)}")
-        # A request may have no body, and `${name}` may be for the reader to fill in.
-        if (
-            not json.error
-            or not argument.text
-            or not read_json(_UNFILLED.sub("0", argument.text)).error
-        ):
+        # Some versions of a program take `key=value` too.
+        if not json.error or not argument.text or _KEY_AND_VALUE.match(argument.text):
             continue
+        if not read_json(_UNFILLED.sub("0", argument.text)).error:
+            continue  # `${name}` may be for the reader to fill in.
         block = analysis.block_at(argument.line)
         if block and expects_failure(block):
             continue

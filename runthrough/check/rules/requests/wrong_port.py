@@ -25,6 +25,7 @@ from runthrough.check.rules.requests.targets import (
     serves,
 )
 from runthrough.check.world import World
+from runthrough.programs.arguments import UNKNOWN
 from runthrough.programs.messages import code
 
 
@@ -62,6 +63,9 @@ def _server_missed(target: RequestTarget) -> Server | None:
         return latest
     if serving or not described:
         return serving[-1] if serving else None
+    is_named = latest.source and UNKNOWN not in latest.source
+    if request.model and (latest.models or (is_named and latest.source != request.model)):
+        return None  # Neither its port nor its model is this server's, so it may be a gateway's.
     is_for_a_model = request.model or API_PATH.match(request.path or "")
     # A later program with no description may well open more ports than the one that it is given.
     return latest if is_for_a_model and latest.invocation and not request.guessed else None

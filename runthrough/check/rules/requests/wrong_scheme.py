@@ -29,8 +29,12 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if request.encrypted and request in encrypted and holds_port:
             message = f"this asks for `https`, but line {servers[-1].line} gives no certificate"
             yield Fault(request.url.span_of("https"), message, servers[-1], "write `http`")
-    plain = {request.port: request for request in world.requests if not request.encrypted}
-    for request in encrypted:
-        if request.port and (other := plain.get(request.port)):
+    # A page may show both ways to reach a server, so only the one exception on a port counts.
+    if len(encrypted) == 1 and (request := encrypted[0]).port:
+        plain = [
+            each for each in world.requests if each.port == request.port and not each.encrypted
+        ]
+        if len(plain) > 1:
+            other = plain[0]
             message = f"this asks for `https`, but line {other.line} asks that port for `http`"
             yield Fault(request.url.span_of("https"), message, other, "write `http`")

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.registry import ERROR, Fault, page_rule
-from runthrough.check.rules.shell.problems import ELLIPSES, problems
+from runthrough.check.rules.shell.problems import ELLIPSES, problems, reads_as_shell
 from runthrough.findings import Edit
 from runthrough.pages.model import Block
 from runthrough.programs.messages import code
@@ -45,6 +45,8 @@ def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
 def _is_fragment(analysis: PageAnalysis, block: Block, script: Script, line: int) -> bool:
     words = [word.raw for word in script.commands[-1].words] if script.commands else []
     if not words or words[0].startswith("-") or not ELLIPSES.isdisjoint(words):
+        return True
+    if not reads_as_shell(script, line):
         return True
     if any(mark in text for number, text in block.lines if number > line for mark in ELLIPSES):
         return True

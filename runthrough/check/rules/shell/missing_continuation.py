@@ -11,15 +11,24 @@ Example:
       ```
 """
 
+import re
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.registry import ERROR, Fault, page_rule
-from runthrough.check.rules.shell.problems import command_of, problems, surely_goes_on
+from runthrough.check.rules.shell.problems import (
+    command_of,
+    problems,
+    reads_as_shell,
+    surely_goes_on,
+)
 from runthrough.findings import Edit
 from runthrough.pages.spans import Span
 from runthrough.programs.messages import code
 from runthrough.syntax.syntax import CONTINUATIONS, ProblemKind
+
+# A help text follows each option with a phrase, where a command has at most a few values.
+_DESCRIBED_OPTION = re.compile(r"\s*-[^#'\"]*?(?: [A-Za-z][a-z]+){4}(?![\w/-])")
 
 
 @page_rule(ERROR)
@@ -28,9 +37,12 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
     for block, script, problem in problems(analysis, ProblemKind.MISSING_CONTINUATION):
         span, other = problem.span, problem.other
         text = page.lines[problem.line - 1]
-        if other is None:
+        if other is None or not reads_as_shell(script, problem.line):
             continue
         command = command_of(script, problem)
+        rows = page.lines[command.line if command else problem.line : other.page_line]
+        if any(map(_DESCRIBED_OPTION.match, rows)):
+            continue
         stranded = f"so line {other.page_line} runs as a command of its own"
         if problem.text:
             message = f"this {problem.text} ends the command, {stranded}"

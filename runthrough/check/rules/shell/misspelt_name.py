@@ -18,7 +18,7 @@ Example:
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from string import digits
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
@@ -66,13 +66,29 @@ def _flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]
         if any(verdict.covers(argument.span) for verdict in analysis.verdicts):
             continue
         flag, has_slash = found[0], argument.text[found.end() :].startswith("/")
-        for usual in (each for each in counts if each[:3] == flag[:3] and each not in own):
+        similar = (each for each in counts if each[:3] == flag[:3] and each not in own)
+        for usual in (each for each in similar if _is_shown_for(analysis, arguments, each)):
             if has_slash and flag.startswith(usual):
                 rest = argument.text.removeprefix(usual)
                 message = f"{code(usual)} and {code(rest)} run together as one word"
                 yield Fault(argument, message, fix="put a space between them")
             elif _is_typo(flag, usual) and _is_the_odd_one(analysis, flag, usual):
                 yield _fault(analysis, argument.word.span_of(flag), flag, usual)
+
+
+def _is_shown_for(analysis: PageAnalysis, arguments: list[Argument], flag: str) -> bool:
+    """Says whether a help text, or another command of the same program, has the flag."""
+    program = _program_of(arguments)
+    commands = (each for world in analysis.worlds for each in world.unknown_commands)
+    if any(flag == word.text for each in commands if _program_of(each) == program for word in each):
+        return True
+    return any(
+        flag in block.text and "usage:" in block.text.lower() for block in analysis.page.blocks
+    )
+
+
+def _program_of(arguments: list[Argument]) -> list[str]:
+    return list(takewhile(lambda text: not text.startswith("-"), (a.text for a in arguments[:2])))
 
 
 def _values_as_flags(analysis: PageAnalysis, arguments: list[Argument]) -> Iterator[Fault]:

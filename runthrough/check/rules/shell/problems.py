@@ -11,6 +11,8 @@ from runthrough.syntax.syntax import Command, ProblemKind, Script, SyntaxProblem
 ELLIPSES = frozenset(("...", "\u2026"))
 
 _STARTS_NO_COMMAND = re.compile(rf"\s*(?:{OPTION.pattern}|(?:\|\|?|&&)\s|['\"]?https?://)")
+# No program's name holds `#` or `=`, and no program is called as `name(...)`.
+_NOT_A_PROGRAM = re.compile(r"\S*[#=]|\w+ \(")
 
 
 def problems(
@@ -24,6 +26,12 @@ def problems(
 
 def command_of(script: Script, problem: SyntaxProblem) -> Command | None:
     return next((c for c in script.commands if c.line <= problem.line <= c.end_line), None)
+
+
+def reads_as_shell(script: Script, line: int) -> bool:
+    """Says whether each command up to the line names a program, unlike CMake or a transcript."""
+    starts = (command.words[:2] for command in script.commands if command.line <= line)
+    return not any(_NOT_A_PROGRAM.match(" ".join(word.raw for word in each)) for each in starts)
 
 
 def surely_goes_on(block: Block, script: Script, problem: SyntaxProblem) -> bool:

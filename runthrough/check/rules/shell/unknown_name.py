@@ -51,7 +51,7 @@ _KINDS = (
     ),
 )
 _PROGRAMS = ("docker", "podman", "conda", "mamba", "helm", "sudo")
-_STANDS_FOR_ANY = re.compile(r"[0-9a-f]{6,}|[A-Z_]+|(?i:(?:your|my|xx).*|.*[_-](?:id|name))")
+_STANDS_FOR_ANY = re.compile(r"(?=.*\d)[0-9a-f]+|[A-Z_]+|(?i:(?:your|my|xx).*|.*[_-](?:id|name))")
 _MODEL_PAGE = re.compile(r"https://huggingface\.co/([\w.-]+/[\w.-]+)/?")
 _MODEL_SETTING = re.compile(r"(?i)-*model(?:[-_](?:id|name\w*))?")
 _MAX_NAMES = 300

@@ -25,7 +25,7 @@ from runthrough.programs.messages import code
 from runthrough.spelling import near_miss_in_letters
 
 _FOLDER_SUFFIX = re.compile(r"_(?:PATH|DIR|FOLDER|ROOT)$")
-_LIBRARY_SETTING = re.compile(r"(?:CUDA|HIP|HSA|NCCL|OMP|LD|TORCH|PYTORCH)_")
+_LIBRARY_SETTING = re.compile(r"(?:CUDA|HF|HIP|HSA|NCCL|OMP|LD|TORCH|PYTORCH)_")
 _NOT_EXPANDED = re.compile(r"(?<![\\$])\$\((\w+)\)|(?<![${\\])\{(\w+)\}")
 _MAX_VARIABLES = 200
 
@@ -42,20 +42,19 @@ def unset_variable(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | None:
     name, span = use.name, use.word.span_of(use.name)
     line, used = span.page_line, f"{code(name)} is used here"
+    if re.search(
+        rf"\b{re.escape(name)}=.*\$\{{?{re.escape(name)}\b", analysis.page.lines[line - 1]
+    ):
+        return None  # The page passes on the reader's own value, or adds to it.
     if use.command.words and any(each.name == name for each in use.command.assignments):
-        if analysis.page.lines[line - 1].count(f"{name}=$"):
-            return None
         message = f"{used}, but the shell expands it before it sets it for this command"
         return Fault(span, message, fix="set it on a line of its own")
     place = analysis.page.span_of_line
     if setter := world.assigned.get(name):
-        # If a later section sets it, or adds to it, it may be the reader's own.
-        block = analysis.block_at(setter.line)
+        # If another block sets it, or a later line only adds to it, it may be the reader's own.
         is_extended = analysis.page.lines[setter.line - 1].count(name) > 1
-        is_near = block and block.section.line <= line and not is_extended
-        is_later = (
-            is_near and name not in analysis.prose_text and setter.line > use.command.end_line
-        )
+        is_near = analysis.block_at(setter.line) is analysis.block_at(line) and not is_extended
+        is_later = is_near and setter.line > use.command.end_line and not use.command.conditional
         message = f"{used}, but is set later, on line {setter.line}"
         return Fault(span, message, place(setter.line), "set it first") if is_later else None
     assigned = islice(world.assigned.items(), _MAX_VARIABLES)
@@ -92,7 +91,7 @@ def _on_any_system(analysis: PageAnalysis) -> list[Fault]:
 
 
 def _not_exported(analysis: PageAnalysis) -> Iterator[Fault]:
-    for block, script in analysis.scripts:
+    for _, script in analysis.scripts:
         last_program = max((each.line for each in script.commands if each.words), default=0)
         for command in script.commands if script.shell is Shell.BASH else ():
             if command.words or not command.assignments or command.line > last_program:
@@ -101,9 +100,8 @@ def _not_exported(analysis: PageAnalysis) -> Iterator[Fault]:
             is_literal = all(isinstance(part, str) for part in value.parts)
             if not (name.isupper() and is_literal) or name in _variables_used(analysis):
                 continue
-            # Among variables that are used, one more is a leftover. A sourced script sees it too.
-            is_script = re.search(r"\$[{A-Z]|\bsource ", block.text)
-            if not is_script or command.end_line > command.line or _is_setting(analysis, name):
+            # Several in one command were meant to lead into a program. One alone may be a leftover.
+            if len(command.assignments) > 1 or _is_setting(analysis, name):
                 message = f"{code(name)} is neither exported nor used, so no program sees it"
                 span = analysis.page.span_of_line(value.end_line)
                 yield Fault(span, message, fix="put `export` before it, or continue the line")
