@@ -74,7 +74,6 @@ def rules(checked):
         ("torchrun --nproc-per-node 2 tools/train.py --epochs many", "wrong-value"),
         ("python -m kit.train --mode slow", "wrong-value"),
         ("uv run --with numpy python tools/train.py --epochs", "incomplete-command"),
-        ("sh tools/setup.sh", "foreign-syntax"),
         ("docker compose up -d\ncurl localhost/health", "wrong-port"),
     ],
 )

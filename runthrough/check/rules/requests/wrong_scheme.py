@@ -17,6 +17,7 @@ from runthrough.check.rules.requests.targets import request_targets
 from runthrough.check.world import World
 
 _ENCRYPTION = re.compile(r"(?i)ssl|tls|cert|proxy|nginx|insecure|\s-k\b")
+_MAX_REQUESTS = 100
 
 
 @route_rule(WARNING)
@@ -30,11 +31,10 @@ def wrong_scheme(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
             message = f"this asks for `https`, but line {servers[-1].line} gives no certificate"
             yield Fault(request.url.span_of("https"), message, servers[-1], "write `http`")
     # A page may show both ways to reach a server, so only the one exception on a port counts.
-    if len(encrypted) == 1 and (request := encrypted[0]).port:
-        plain = [
-            each for each in world.requests if each.port == request.port and not each.encrypted
+    for request in encrypted[:_MAX_REQUESTS]:
+        others = [
+            each for each in world.requests if each.port == request.port and each is not request
         ]
-        if len(plain) > 1:
-            other = plain[0]
-            message = f"this asks for `https`, but line {other.line} asks that port for `http`"
-            yield Fault(request.url.span_of("https"), message, other, "write `http`")
+        if request.port and len(others) > 1 and not any(each.encrypted for each in others):
+            message = f"this asks for `https`, but line {others[0].line} asks that port for `http`"
+            yield Fault(request.url.span_of("https"), message, others[0], "write `http`")

@@ -4,8 +4,6 @@ bash continues a line with a backslash, cmd with a caret, and PowerShell with a 
 often choose a fence's language only for its colours, so `bash` and `powershell` are trusted only if
 a label, the block's other syntax or the page's other fences agree.
 
-This rule also reports a script in the repository that needs bash but is run with `sh`.
-
 Example:
       ```bat
     - vllm serve acme/chat --served-model-name 'my chat'
@@ -15,11 +13,9 @@ Example:
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from runthrough.check.analysis import PageAnalysis, once_per_page
-from runthrough.check.rules.refusals import refusals
 from runthrough.check.rules.registry import ERROR, Fault, page_rule
 from runthrough.check.rules.shell.problems import surely_goes_on
 from runthrough.findings import Edit
@@ -83,9 +79,6 @@ _OWN_SYNTAX = {
 
 @page_rule(ERROR)
 def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
-    for world in analysis.worlds:
-        for fault in refusals(analysis, world, "foreign-syntax"):
-            yield replace(fault, cause=fault.message)
     for block, script in analysis.scripts:
         if script.shell is Shell.BASH:
             yield from _spaced_assignments(script)

@@ -25,7 +25,7 @@ from runthrough.programs.messages import code
 from runthrough.spelling import near_miss_in_letters
 
 _FOLDER_SUFFIX = re.compile(r"_(?:PATH|DIR|FOLDER|ROOT)$")
-_LIBRARY_SETTING = re.compile(r"(?:CUDA|HF|HIP|HSA|NCCL|OMP|LD|TORCH|PYTORCH)_")
+_LIBRARY_SETTING = re.compile(r"(?:CUDA|HIP|HSA|NCCL|OMP|LD|TORCH|PYTORCH)_")
 _NOT_EXPANDED = re.compile(r"(?<![\\$])\$\((\w+)\)|(?<![${\\])\{(\w+)\}")
 _MAX_VARIABLES = 200
 
@@ -42,9 +42,8 @@ def unset_variable(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
 def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | None:
     name, span = use.name, use.word.span_of(use.name)
     line, used = span.page_line, f"{code(name)} is used here"
-    if re.search(
-        rf"\b{re.escape(name)}=.*\$\{{?{re.escape(name)}\b", analysis.page.lines[line - 1]
-    ):
+    values = (each.value for each in use.command.assignments if each.name == name)
+    if use.word.raw.startswith(f"{name}=") or use.word in values:
         return None  # The page passes on the reader's own value, or adds to it.
     if use.command.words and any(each.name == name for each in use.command.assignments):
         message = f"{used}, but the shell expands it before it sets it for this command"
