@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from runthrough.check.behaviours import BEHAVIOURS, undescribed
 from runthrough.check.behaviours.arguments import check_arguments, look_up_value
@@ -50,7 +51,7 @@ class Interpreter:
         if not words or context.depth > _MAX_DEPTH:
             return
         note_packages(context, words)
-        if found := _find_program(self.world.catalog, words, context.shell):
+        if found := _find_program(self.world.catalog, tuple(words), context.shell):
             _call(context, words, *found)
         else:
             undescribed.run(context, words)
@@ -87,8 +88,9 @@ def _run_command(context: CommandContext) -> None:
             _redirect(context, operator, target, words)
 
 
+@lru_cache(maxsize=1024)
 def _find_program(
-    catalog: Catalog, words: Sequence[Argument], shell: Shell
+    catalog: Catalog, words: tuple[Argument, ...], shell: Shell
 ) -> tuple[Program, int] | None:
     """Returns the described program, and how many of the words name it."""
     name = _PYTHON_VERSION.sub("", program_name(words[0].text))

@@ -5,17 +5,19 @@ import re
 import textwrap
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
-from runthrough.check.facts import Server
+from runthrough.check.facts import Request, Server
 from runthrough.check.files import resolve
 from runthrough.check.python_values import Evaluator, PythonCall, Text
 from runthrough.check.requests import local_request, set_body
 from runthrough.check.world import World
 from runthrough.pages.model import Block, Line
+from runthrough.pages.spans import Span
 from runthrough.programs.arguments import UNKNOWN, read_json
 
 OPENAI_PATHS = {
@@ -43,18 +45,41 @@ class Client(Struct, frozen=True):
     base_url: Text
 
 
+class _Written(Struct, frozen=True):
+    path: str
+    span: Span
+    is_file: bool
+
+
 def read_python(world: World, block: Block, lines: Sequence[Line]) -> None:
-    """Code that sends no request may have written anything in the working folder."""
-    source, requests = "\n".join(line.text for line in lines), len(world.requests)
-    if _STARTS_PROGRAM.search(source):
+    """A block sees the names that the earlier blocks have assigned."""
+    _record(world, _Reader(block, lines, world.python_names))
+
+
+def read_script(world: World, block: Block, lines: Sequence[Line]) -> None:
+    """A script runs in a Python of its own."""
+    _record(world, _read_alone(block, tuple(lines)))
+
+
+@lru_cache(maxsize=64)
+def _read_alone(block: Block, lines: tuple[Line, ...]) -> "_Reader":
+    """Each route that runs a script would otherwise read it again."""
+    known = [Line.at(line.span, line.text.replace(UNKNOWN, "<unknown>")) for line in lines]
+    return _Reader(block, known, {})
+
+
+def _record(world: World, reader: "_Reader") -> None:
+    block = reader.block
+    if reader.starts_program:
         world.servers.append(Server(block.opening.span, block))
-    code = textwrap.dedent(source) if source[:1] in " \t" else source
-    margin = len(source.partition("\n")[0]) - len(code.partition("\n")[0])
-    try:
-        _Reader(world, block, lines, margin).visit_all(_parse(code).body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if not reader.is_understood:
         world.not_understood.add(block)
-    if len(world.requests) == requests:
+    for request in reader.requests:
+        world.add_request(copy(request))
+    for written in reader.written:
+        if path := resolve(written.path, world.terminal[0].folder, world.windows):
+            world.files.make(path, written.span, written.is_file, opaque=True)
+    if not reader.requests:  # Such code may have written anything in the working folder.
         world.files.mark_unknown(resolve(".", world.shell.folder, world.windows), block.line)
 
 
@@ -65,6 +90,23 @@ def _parse(source: str) -> ast.Module:
 
 
 class _Reader(Evaluator):
+    """Creating one reads the code, and adds to `names` those that it assigns."""
+
+    def __init__(self, block: Block, lines: Sequence[Line], names: dict[str, object]) -> None:
+        source = "\n".join(line.text for line in lines)
+        code = textwrap.dedent(source) if source[:1] in " \t" else source
+        margin = len(source.partition("\n")[0]) - len(code.partition("\n")[0])
+        super().__init__(lines, margin, names)
+        self.block = block
+        self.requests: list[Request] = []
+        self.written: list[_Written] = []
+        self.starts_program = _STARTS_PROGRAM.search(source) is not None
+        self.is_understood = True
+        try:
+            self.visit_all(_parse(code).body)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            self.is_understood = False
+
     def called(self, call: PythonCall) -> Any:
         node, owner, method, function, arguments, keywords = call
         if function in _CLIENT_CLASSES:
@@ -101,12 +143,11 @@ class _Reader(Evaluator):
             set_body(request, read_json(body).value if isinstance(body, str) else body)
             if isinstance(request.model, Text):
                 request.model_span = request.model.written.span_of(request.model)
-            self.world.add_request(request)
+            self.requests.append(request)
 
     def _note_files(self, node: ast.Call, function: str, values: list[Any]) -> None:
         is_open = function == "open" and values[1:2] in (["w"], ["wb"], ["a"], ["x"])
         paths = values[:1] if is_open else values if _MAY_WRITE.search(function) else []
-        world = self.world
-        for text in (each for each in paths if isinstance(each, str) and " " not in each):
-            if path := resolve(text, world.terminal[0].folder, world.windows):
-                world.files.make(path, self.source_of(node).span, is_file=is_open, opaque=True)
+        for text in paths:
+            if isinstance(text, str) and " " not in text:
+                self.written.append(_Written(text, self.source_of(node).span, is_open))

@@ -4,8 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from runthrough.check.world import World
-from runthrough.pages.model import Block, Line
+from runthrough.pages.model import Line
 from runthrough.programs.arguments import UNKNOWN
 
 MAX_TEXT = 4096
@@ -29,11 +28,10 @@ class PythonCall(NamedTuple):
 class Evaluator:
     """Whatever it cannot follow is UNKNOWN."""
 
-    def __init__(self, world: World, block: Block, lines: Sequence[Line], margin: int) -> None:
-        self.world = world
-        self.block = block
-        self.lines, self.margin = lines, margin
-        self.names = world.python_names
+    def __init__(self, lines: Sequence[Line], margin: int, names: dict[str, object]) -> None:
+        self.lines = lines
+        self.margin = margin  # This much indentation was removed before the code was parsed.
+        self.names = names
 
     def visit_all(self, nodes: Sequence[Any]) -> None:
         for node in nodes:

@@ -9,9 +9,9 @@ from runthrough.check.behaviours.arguments import look_up_paths
 from runthrough.check.behaviours.undescribed import may_do_anything, run_tool
 from runthrough.check.context import CommandContext
 from runthrough.check.facts import Call, Purpose
-from runthrough.check.python_clients import read_python
+from runthrough.check.python_clients import read_script
 from runthrough.pages.model import Line
-from runthrough.programs.arguments import UNKNOWN, Argument
+from runthrough.programs.arguments import Argument
 from runthrough.programs.invocation import Invocation
 from runthrough.programs.messages import code
 from runthrough.programs.program import Program
@@ -98,8 +98,7 @@ def _run_file(context: CommandContext, words: Sequence[Argument]) -> None:
 
 def _read_code(context: CommandContext, lines: list[Line] | None) -> None:
     if lines and len(lines) < _MAX_LINES:
-        known = [Line.at(line.span, line.text.replace(UNKNOWN, "<unknown>")) for line in lines]
-        read_python(context.world, context.block, known)
+        read_script(context.world, context.block, lines)
 
 
 def _module_file(context: CommandContext, module: Argument) -> str | None:
