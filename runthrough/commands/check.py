@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runthrough.check.baseline import Baseline
 from runthrough.check.checking import Checked
-from runthrough.check.rules import RULES, rules_named
+from runthrough.check.rules import GROUPS, RULES, rules_named
 from runthrough.commands.check_jobs import Job, do_jobs, do_jobs_asking
 from runthrough.configuration import Configurations
 from runthrough.errors import UsageError
@@ -18,6 +18,7 @@ from runthrough.pages import PageError
 from runthrough.pages.files import read_stream
 from runthrough.pages.formats import FORMATS, require_format
 from runthrough.pages.search import Found, search
+from runthrough.programs.messages import listing
 from runthrough.reports.check import CheckReport
 from runthrough.reports.check_formats import PRINTERS
 
@@ -69,11 +70,11 @@ def execute(args: argparse.Namespace) -> int:
     args.select, args.ignore = _rules_in(args.select), _rules_in(args.ignore)
     _refuse_misuse(args)
     if not args.watch:
-        return _check(args, set())
+        return _Check(args).finish()
     from runthrough.commands.watching import keep_checking
 
     search(args.paths, lambda path: FORMATS)  # This refuses a wrong path before the watch starts.
-    keep_checking(list(map(Path, args.paths)), lambda inputs: _check(args, inputs))
+    keep_checking(list(map(Path, args.paths)), lambda: _Check(args))
     return 0
 
 
@@ -81,7 +82,19 @@ def _rules_in(lists: Iterable[str] | None) -> set[str] | None:
     """Returns None if the option was not given."""
     if lists is None:
         return None
-    return rules_named(name.strip() for names in lists for name in names.split(","))
+    names = [name.strip() for names in lists for name in names.split(",")]
+    for fate in filter(None, map(_fate_of, names)):
+        print(f"runthrough: {fate}", file=sys.stderr)
+    return rules_named(names)
+
+
+def _fate_of(name: str) -> str:
+    """Says what has become of an earlier release's rule. It is empty for a name of today."""
+    if name in RULES or name in GROUPS or name == "all":
+        return ""
+    if successors := sorted(rules_named([name])):
+        return f"`{name}` is now part of {listing(successors)}"
+    return f"`{name}` was deleted, so naming it has no effect"
 
 
 def _refuse_misuse(args: argparse.Namespace) -> None:
@@ -102,41 +115,55 @@ def _refuse_misuse(args: argparse.Namespace) -> None:
         raise UsageError(f"the selected rules need {' or '.join(sorted(needed))}")
 
 
-def _check(args: argparse.Namespace, inputs: set[Path]) -> int:
-    """Prints a report, and adds to `inputs` the files other than pages on which it depends."""
-    settings = Configurations(args.config)
-    piped = None
-    if args.paths == [STDIN]:
-        path = args.stdin_filename or Path("stdin.md")
-        found = Found([path])
-        piped = read_stream(sys.stdin.buffer, path, require_format(path).max_bytes)
-    else:
-        found = search(args.paths, lambda path: FORMATS)
-    report = _check_pages(found, piped, settings, args)
+class _Check:
+    """Creating one checks the pages."""
 
-    by_baseline = defaultdict(list)
-    for checked in report.results:
-        by_baseline[args.baseline or settings.of(checked.page.path).baseline].append(checked)
-    inputs.update(Path(name) for checked in report.results for name in checked.page.included)
-    inputs.update(filter(None, by_baseline), settings.files)
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
+        self._settings = Configurations(args.config)
+        self._piped = None
+        if args.paths == [STDIN]:
+            path = args.stdin_filename or Path("stdin.md")
+            found = Found([path])
+            self._piped = read_stream(sys.stdin.buffer, path, require_format(path).max_bytes)
+        else:
+            found = search(args.paths, lambda path: FORMATS)
+        self._report = _check_pages(found, self._piped, self._settings, args)
+        self._by_baseline: dict[Path | None, list[Checked]] = defaultdict(list)
+        for checked in self._report.results:
+            baseline = args.baseline or self._settings.of(checked.page.path).baseline
+            self._by_baseline[baseline].append(checked)
 
-    if args.diff:
+    @property
+    def inputs(self) -> set[Path]:
+        """These are the files other than pages on which the report depends."""
+        included = (Path(name) for each in self._report.results for name in each.page.included)
+        return {*included, *filter(None, self._by_baseline), *self._settings.files}
+
+    def finish(self) -> int:
+        """Prints the report, and returns the exit status."""
+        has_failed = self._print_diff() if self._args.diff else self._print_report()
+        return 2 if self._report.pages_unreadable else int(has_failed)
+
+    def _print_diff(self) -> bool:
+        report = self._report
         sys.stdout.buffer.write(b"".join(checked.diff for checked in report.results))
         print(f"runthrough: --fix would make {report.fixed} repairs", file=sys.stderr)
-        return 2 if report.pages_unreadable else int(report.fixed > 0)
-    stream = sys.stdout
-    if piped and args.fix:
-        # Even a page that was not checked is printed, since an editor replaces its text by this.
-        text, encoding = piped
-        text = report.results[0].page.text if report.results else text
-        sys.stdout.buffer.write(text.encode(encoding))
-        stream = sys.stderr
-    for baseline, results in by_baseline.items():
-        report.in_baseline += _apply_baseline(baseline, results, args.write_baseline)
-    with redirect_stdout(stream):
-        PRINTERS[args.format](report)
-    has_failed = any(args.strict or each.severity is Severity.ERROR for each in report.findings)
-    return 2 if report.pages_unreadable else int(has_failed)
+        return report.fixed > 0
+
+    def _print_report(self) -> bool:
+        args, report, stream = self._args, self._report, sys.stdout
+        if self._piped and args.fix:
+            # Even a page that was not checked is printed: an editor replaces its text by this.
+            text, encoding = self._piped
+            text = report.results[0].page.text if report.results else text
+            sys.stdout.buffer.write(text.encode(encoding))
+            stream = sys.stderr
+        for baseline, results in self._by_baseline.items():
+            report.in_baseline += _apply_baseline(baseline, results, args.write_baseline)
+        with redirect_stdout(stream):
+            PRINTERS[args.format](report)
+        return any(args.strict or each.severity is Severity.ERROR for each in report.findings)
 
 
 def _check_pages(
@@ -198,6 +225,5 @@ def _list_of_rules() -> str:
 
 def _explanation(name: str) -> str:
     chosen = rules_named([name])
-    if not chosen:
-        return f"{name}: this rule was deleted. Settings and comments that name it have no effect."
-    return "\n\n".join(f"{rule.name}: {rule.doc}" for rule in RULES.values() if rule.name in chosen)
+    docs = (f"{rule.name}: {rule.doc}" for rule in RULES.values() if rule.name in chosen)
+    return "\n\n".join(filter(None, [_fate_of(name), *docs]))

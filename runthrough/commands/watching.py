@@ -1,8 +1,9 @@
 """`check --watch` checks again whenever a file that matters is saved."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Protocol
 
 from watchfiles import watch
 
@@ -14,32 +15,44 @@ from runthrough.reports.console import new_console
 _SETTINGS_SUFFIXES = (".toml", ".yml", ".yaml", ".gitignore")
 
 
-def keep_checking(paths: list[Path], check: Callable[[set[Path]], object]) -> None:
-    """`check` prints a report, and adds to the set the files other than pages that it has read."""
+class Check(Protocol):
+    @property
+    def inputs(self) -> set[Path]: ...
+
+    def finish(self) -> int: ...
+
+
+def keep_checking(paths: list[Path], check: Callable[[], Check]) -> None:
     inputs: set[Path] = set()
     while True:
         folders = _folders_to_watch(paths, inputs)
-        is_first = True
-        # The first check waits until the watch is set, so that no change falls between the two.
-        for changes in watch(
-            *folders, watch_filter=None, recursive=False, rust_timeout=200, yield_on_timeout=True
-        ):
-            known = {file.resolve() for file in inputs} | folders
-            if is_first or any(_matters(Path(name), known) for _, name in changes):
-                is_first = False
-                _show_report(check, inputs)
+        for _ in _saves(folders, inputs):
+            new_console().clear()
+            try:
+                checked = check()
+                inputs |= checked.inputs
+                if _folders_to_watch(paths, inputs) != folders:
+                    break  # The new watch starts with a check of its own, and shows that one.
+                checked.finish()
+            except UsageError as error:  # A file may be half written, or gone for a moment.
                 if _folders_to_watch(paths, inputs) != folders:
                     break
+                print(f"runthrough: {error}")
+            sys.stdout.flush()
+            print("Watching for changes. Press Ctrl+C to stop.", file=sys.stderr, flush=True)
 
 
-def _show_report(check: Callable[[set[Path]], object], inputs: set[Path]) -> None:
-    new_console().clear()
-    try:
-        check(inputs)
-    except UsageError as error:  # A file may be half written, or gone for a moment.
-        print(f"runthrough: {error}")
-    sys.stdout.flush()
-    print("Watching for changes. Press Ctrl+C to stop.", file=sys.stderr, flush=True)
+def _saves(folders: set[Path], inputs: set[Path]) -> Iterator[None]:
+    """Yields once the watch is set, so that no change is lost, and then after each that matters."""
+    batches = watch(
+        *folders, watch_filter=None, recursive=False, rust_timeout=200, yield_on_timeout=True
+    )
+    next(batches)
+    yield
+    for changes in batches:
+        known = {file.resolve() for file in inputs} | folders
+        if any(_matters(Path(name), known) for _, name in changes):
+            yield
 
 
 def _folders_to_watch(paths: list[Path], inputs: set[Path]) -> set[Path]:

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -269,6 +270,34 @@ def test_an_ignore_that_ignores_nothing_is_a_warning(check):
     assert "1 warning" in output
     for rule in ("wrong-mount", "unused-ignore"):
         assert check("page.md", "--strict", "--ignore", rule)[0] == 0
+
+
+def test_watch_reports_once_though_the_page_leads_it_to_other_folders(check):
+    Path("parts").mkdir()
+    Path("docs").mkdir()
+    Path("runthrough.toml").touch()
+    Path("parts/run.sh").write_text("ls")
+    Path("docs/a.md").write_text('```bash\n--8<-- "parts/run.sh"\n```\n')
+    command = [sys.executable, "-m", "runthrough", "check", "docs", "--watch"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        deadline = threading.Timer(120, process.kill)
+        deadline.start()
+        try:
+            assert process.stdout.readline().startswith("1 page: 0 errors")
+            time.sleep(1)  # A second watch would have begun by now.
+            Path("parts/run.sh").write_text("vllm serve a/b --prot 1")
+            assert "misspelt-flag" in process.stdout.readline()
+        finally:
+            deadline.cancel()
+            process.terminate()
+
+
+def test_a_merged_rule_selects_its_successor(check):
+    Path("page.md").write_text("```bash\nvllm serve a/b --prot 1\n```\n")
+    status, output, errors = check("page.md", "--select", "extra-dashes,stale-output")
+    assert (status, "error[misspelt-flag]" in output) == (1, True)
+    assert "`extra-dashes` is now part of `misspelt-flag`" in errors
+    assert "`stale-output` was deleted" in errors
 
 
 def test_watch_follows_pages_new_folders_and_included_files(check):
