@@ -38,6 +38,7 @@ from runthrough.check.rules.paths.absences import (
 from runthrough.check.rules.paths.wrong_mount import mount_is_empty
 from runthrough.check.rules.registry import WARNING, Fault, route_rule
 from runthrough.check.world import World
+from runthrough.pages.spans import Line
 from runthrough.programs.arguments import HOME, START
 from runthrough.programs.messages import code
 from runthrough.repository import Repository
@@ -57,7 +58,8 @@ _SCRIPTS = (".py", ".sh")
 @route_rule(WARNING)
 def unknown_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for include in analysis.page.missing_includes:
-        yield Fault(include, include.text)
+        if not _may_be_generated(analysis, world, include):
+            yield Fault(include, include.text)
     for miss, repository in repository_misses(analysis, world):
         fault = _not_in_repository(analysis, world, repository, miss)
         if fault and not is_excused(analysis, repository, miss):
@@ -65,6 +67,15 @@ def unknown_path(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     for use in absent_uses(world):
         yield from _unprepared_mount(use)
         yield from _shortened_name(use)
+
+
+def _may_be_generated(analysis: PageAnalysis, world: World, include: Line) -> bool:
+    """A site's build may write an included file, which Git then ignores."""
+    if (checkout := world.checkout) is None:
+        return False
+    names = re.findall(r"[\w./-]+\.\w+", analysis.page.lines[include.number - 1][:500])
+    places = (place for name in names for place in checkout.from_starts(name))
+    return any(map(checkout.repository.may_appear, places))
 
 
 def is_excused(analysis: PageAnalysis, repository: Repository, miss: Miss) -> bool:
@@ -109,6 +120,10 @@ def _not_in_repository(
     is_certain_place = "://" in miss.argument.text or existing > 1
     if not is_certain_place and _may_be_elsewhere(world, repository, miss):
         return None
+    if _is_right_elsewhere(repository, miss) and not _runs_in_repository(
+        analysis, repository, miss
+    ):
+        return None
     is_the_projects = names[0].endswith(_SCRIPTS) or names[0].startswith("requirements")
     if len(names) == 1 and not (miss.is_anchored or is_the_projects):
         return None  # Any other bare name is most often the reader's own file.
@@ -136,6 +151,15 @@ def _may_be_elsewhere(world: World, repository: Repository, miss: Miss) -> bool:
         return True
     links = _PROJECT_LINK.findall(" ".join(prose.text for prose in miss.block.lead_in))
     return not all(map(repository.is_at, links))
+
+
+def _is_right_elsewhere(repository: Repository, miss: Miss) -> bool:
+    """Says whether the path leads to a file from some folder, in which the reader may well be."""
+    names = written_names(miss)
+    ending = "/" + "/".join(names)
+    return not miss.is_anchored and any(
+        path.endswith(ending) for path in repository.named(names[-1])
+    )
 
 
 def _follows_clone(world: World, miss: Miss) -> bool:

@@ -102,7 +102,9 @@ def _is_shell_stated(analysis: PageAnalysis, block: Block, shell: Shell) -> bool
         return True
     if label := stated_label(block):
         fits = label.routes & SHELL_ROUTES[shell]
-        return bool(fits) and (block.shell is shell or fits == label.routes)
+        # By itself, a label must name the system: a heading's "CMD" may be a Dockerfile's.
+        names_system = shell is Shell.BASH or bool(block.tabs) or "win" in label.text.lower()
+        return bool(fits) and (block.shell is shell or (fits == label.routes and names_system))
     if block.shell is not shell:
         return False
     has_cmd_fences = shell is Shell.BASH and Shell.CMD in _fence_shells(analysis)
