@@ -32,6 +32,9 @@ inputs:
   shard:
     description: One share of the routes, such as 1/3.
     default: ""
+  jobs:
+    description: How many routes run at a time.
+    default: "1"
   changed-since:
     description: Run only the pages that changes since this Git ref affect.
     default: ""
@@ -57,6 +60,12 @@ runs:
       run: |
         sudo apt-get update -qq
         sudo apt-get install -y -qq --no-install-recommends wine wine64 gcc-mingw-w64-x86-64-win32
+    - name: Install slirp4netns
+      if: runner.os == 'Linux' && inputs.jobs != '1' && inputs.on-host != 'true'
+      shell: bash
+      run: |
+        # Without it, routes that name the same port take turns.
+        command -v slirp4netns || { sudo apt-get update -qq && sudo apt-get install -y -qq slirp4netns; } || true
     - name: Install bubblewrap
       if: runner.os == 'Linux' && (inputs.run != 'false' || inputs.ask-programs == 'true') && inputs.on-host != 'true'
       shell: bash
@@ -88,6 +97,7 @@ runs:
         RUNTHROUGH_STAND_INS: ${{ inputs.stand-ins }}
         INPUT_ROUTES: ${{ inputs.routes }}
         INPUT_REQUIRE: ${{ inputs.require }}
+        INPUT_JOBS: ${{ inputs.jobs }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_CHANGED_SINCE: ${{ inputs.changed-since }}
       run: python -P -c "import os, runpy; runpy.run_path(os.environ['GITHUB_ACTION_PATH'] + '/scripts/action.py', run_name='__main__')"

@@ -35,9 +35,8 @@ def run_options() -> list[str]:
     options = ["--report=runthrough.json", "--report=runthrough.xml"]
     for name, flag in (("ROUTES", "--route"), ("REQUIRE", "--require")):
         options += [f"{flag}={route}" for route in given(name).replace(",", " ").split()]
-    for name, flag in (("SHARD", "--shard"), ("CHANGED_SINCE", "--changed-since")):
-        if given(name):
-            options.append(f"{flag}={given(name)}")
+    for name in filter(given, ("SHARD", "JOBS", "CHANGED_SINCE")):
+        options.append(f"--{name.lower().replace('_', '-')}={given(name)}")
     return [*options, "--on-host"] if runs_on_host() else options
 
 

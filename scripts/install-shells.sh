@@ -11,6 +11,7 @@ packages=()
 have curl || packages+=(curl)
 have git || packages+=(git)
 have bwrap || packages+=(bubblewrap) # the sandbox
+have slirp4netns || packages+=(slirp4netns) # a network for each route of `--jobs`
 have wine || packages+=(wine wine64)
 have x86_64-w64-mingw32-gcc || packages+=(gcc-mingw-w64-x86-64-win32)
 if [ ${#packages[@]} -gt 0 ]; then

@@ -19,6 +19,7 @@ from runthrough.reports.console import new_console
 from runthrough.reports.run_progress import TerminalProgress
 from runthrough.reports.run_script import as_script
 from runthrough.run.batch.selection import Chosen, affected_since, choose, runnable_routes, shard
+from runthrough.run.batch.together import run_together
 from runthrough.run.batch.updating import update_all
 from runthrough.run.options import DEFAULT_TIMEOUT_SECONDS, Options
 from runthrough.run.route import run_route
@@ -80,6 +81,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--strict",
         action="store_true",
         help="fail on a warning, and on a block that is skipped though no directive says so",
+    )
+    how.add_argument(
+        "--jobs", type=_positive, default=1, metavar="N", help="run up to N routes at a time"
     )
     add_on_host_option(how)
     how.add_argument(
@@ -149,6 +153,8 @@ def execute(args: argparse.Namespace) -> int:
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
     if args.update:
         results = list(update_all(chosen, options_for, progress))
+    elif (jobs := min(args.jobs, len(chosen))) > 1:
+        results = run_together(chosen, options_for, progress, jobs)
     else:
         results = [run_route(page, route, options_for(page), progress) for page, route in chosen]
     return report(results, args, may_be_empty=bool(args.shard or args.changed_since))
@@ -157,6 +163,8 @@ def execute(args: argparse.Namespace) -> int:
 def _refuse_misuse(args: argparse.Namespace) -> None:
     if args.keep_varying and not args.update:
         raise UsageError("--keep-varying needs --update")
+    if args.jobs > 1 and (args.update or args.keep or args.from_line):
+        raise UsageError("--update, --keep and --from take one route at a time: leave out --jobs")
     if args.stand_ins and args.update:
         raise UsageError("--update would write a stand-in's words into the page")
     if args.stand_ins and args.from_line:

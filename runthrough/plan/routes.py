@@ -43,6 +43,10 @@ class Route:
     unpaired: tuple[Step, ...] = field(default=(), compare=False, repr=False)
 
     @property
+    def needs_docker(self) -> bool:
+        return self.name == "docker" or self.borrows_docker
+
+    @property
     def blocks(self) -> list[Block]:
         return [step.block for step in self.all_steps]
 

@@ -85,6 +85,9 @@ class TerminalProgress(Progress):
             places = ", ".join(route.place(line).name for line in route.updates)
             self._print(f"  updating the output shown at {places}", "cyan")
 
+    def routes_running(self, titles: list[str]) -> None:
+        self._print(f"... running: {'; '.join(titles)}", "dim")
+
     def hold(self, folder: Path, ports: list[int]) -> None:
         self._print(f"  The folder is kept: {folder}", "cyan")
         if ports:

@@ -30,8 +30,7 @@ START_DOCKER = {
 
 def why_cannot_run(route: Route) -> str | None:
     """Says why the route cannot run here, with the line that installs what is missing."""
-    needs_docker = route.name == "docker" or route.borrows_docker
-    return _why_no_shell(route) or (why_missing("docker") if needs_docker else None)
+    return _why_no_shell(route) or (why_missing("docker") if route.needs_docker else None)
 
 
 def _why_no_shell(route: Route) -> str | None:

@@ -10,7 +10,7 @@ from runthrough.errors import UsageError
 from runthrough.plan.tutorials import Around
 from runthrough.programs.catalog import Catalog, load_catalog
 from runthrough.run.isolation.variables import GIT_LOCAL, ON_HOST_VARIABLE
-from runthrough.run.results import BlockResult, RouteResult
+from runthrough.run.results import BlockResult, RouteResult, Status
 from runthrough.run.secrets.masking import Secrets
 from runthrough.run.values import Values, read_values
 
@@ -38,6 +38,7 @@ class Options:
     on_host: bool = field(default_factory=on_host_by_default)  # without the sandbox
     stand_ins: bool = False  # for the hub's models
     strict: bool = False  # a warning is a failure, and so is a block that the tester passes over
+    has_own_network: bool = False  # so that no other route can take its ports
 
     def with_settings(
         self,
@@ -77,6 +78,17 @@ class Progress:
 
     def route_finished(self, route: RouteResult) -> None:
         pass
+
+    def routes_running(self, titles: list[str]) -> None:
+        """With several jobs, this is called now and then while none of them ends."""
+
+    def route_ran_unseen(self, route: RouteResult) -> None:
+        """Shows a route that ran in another process."""
+        self.route_started(route)
+        for block in route.blocks:
+            if block.status is not Status.NOT_RUN:
+                self.block_finished(block)
+        self.route_finished(route)
 
     def hold(self, folder: Path, ports: list[int]) -> None:
         """With `keep`, the folder stays for good, and the servers stay until this returns."""

@@ -46,6 +46,10 @@ class CannotRun(Exception):
     """The next step needs something that is not here. Ends the route, as not run."""
 
 
+class NeedsMachineNetwork(Exception):
+    """The route must start again, outside its own network. Any argument says why it got none."""
+
+
 class NotCompared(Exception):
     """Nothing here could confirm or refute what a block shows. It counts as skipped."""
 

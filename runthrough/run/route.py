@@ -120,7 +120,8 @@ class _Run:
     def carry_out(self) -> None:
         options, result, named = self._options, self._result, self._named_ports()
         with cleaning_up() as stack:
-            reserved = stack.enter_context(ports.reserved(named, self._progress.waiting_for_port))
+            shared = () if options.has_own_network else named
+            reserved = stack.enter_context(ports.reserved(shared, self._progress.waiting_for_port))
             started = time.monotonic()
             try:
                 session = self._open_session({**options.values.variables, **reserved}, stack)

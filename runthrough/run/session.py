@@ -33,6 +33,7 @@ from runthrough.run.prompts import (
     obvious_answer,
 )
 from runthrough.run.python.terminal import Python
+from runthrough.run.results import NeedsMachineNetwork
 from runthrough.run.servers import ports
 from runthrough.run.servers.running import PATIENCE_SECONDS, RunningServer, Servers
 from runthrough.run.terminal import Terminal
@@ -82,6 +83,7 @@ class Session:
         self.page = ""  # the path of the one being run
         self.last_file_saved = -math.inf  # the time
         self._mask = options.secrets.mask
+        self._has_own_network = options.has_own_network
         self._shared_ports = {
             *options.shared_ports,
             *ports.proxy_ports(),
@@ -146,7 +148,7 @@ class Session:
             self._count_typed_lines(terminal, job, terms.inputs)
 
         outcome = self._follow(terminal, job, terms, earlier)
-        self._refuse_container_prompt(job)
+        self._check_containers(job)
         if outcome:
             self.background.watch(job, terminal, outcome)
         elif not job.is_python_prompt:
@@ -191,7 +193,7 @@ class Session:
             terms.on_progress(job)
             self.workspace.view.refresh()
             self.background.check()
-            self._refuse_container_prompt(job)
+            self._check_containers(job)
             if job.output.size() > background.MAX_PRINTED_BYTES:
                 judge(PrintedTooMuch(job, background.MAX_PRINTED_BYTES))
             if terms.is_time_to_interrupt and terms.is_time_to_interrupt(job):
@@ -258,8 +260,10 @@ class Session:
             if job.started < self.last_file_saved and job.command.text == command.text:
                 self.background.interrupt(job)
 
-    def _refuse_container_prompt(self, job: Job) -> None:
-        """An image's own command may be a shell, which the page's words do not show."""
+    def _check_containers(self, job: Job) -> None:
+        if self._has_own_network and self._containers.is_docker_used:
+            raise NeedsMachineNetwork  # That is where the daemon publishes its ports.
+        # An image's own command may be a shell, which the page's words do not show.
         is_fed = re.search("[|<]", job.command.text)
         if not is_fed and any(
             c.is_at_prompt and c.line == job.line for c in self._containers.all()

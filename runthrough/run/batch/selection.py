@@ -22,6 +22,10 @@ class Chosen(NamedTuple):
     page: Page
     route: Route
 
+    @property
+    def title(self) -> str:
+        return f"{self.page.path.as_posix()} [{self.route.title}]"
+
 
 def runnable_routes(page: Page, catalog: Catalog | None = None) -> list[Route]:
     """Returns the routes with a command. A page with a bad directive gets one, so that it fails."""

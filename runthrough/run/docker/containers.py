@@ -66,6 +66,10 @@ class Containers:
         is_needed = os.name != "nt" or find_program("docker") is not None
         self._filter = Filter(workspace, self._start_watching) if is_needed else None
 
+    @property
+    def is_docker_used(self) -> bool:
+        return self._scope is not None
+
     def all(self) -> list[Container]:
         with self._lock:
             return list(self._known.values())

@@ -128,27 +128,34 @@ def _mount(target: str, flags: int, kind: str = "none", options: str = "") -> No
     _call("mount", kind.encode(), os.fsencode(target), kind.encode(), flags, options.encode())
 
 
-def _enter_mount_namespace() -> None:
-    """For anyone but the real root, that takes a user namespace too."""
-    with suppress(PermissionError):
-        _call("unshare", _NEW_MOUNTS)
-        return
+def bind(source: Path, place: Path) -> None:
+    _call("mount", os.fsencode(source), os.fsencode(place), None, _BIND, None)
+
+
+def enter_namespaces(others: int = 0, user_inside: int = 0, group_inside: int = 0) -> None:
+    """Gives this process mounts of its own, and the namespaces whose flags are in `others`.
+
+    For anyone but the real root, that takes a user namespace too.
+    """
     user, group = os.getuid(), os.getgid()
-    _call("unshare", _NEW_USERS | _NEW_MOUNTS)
-    for name, text in {
-        "setgroups": "deny",
-        "uid_map": f"0 {user} 1",
-        "gid_map": f"0 {group} 1",
-    }.items():
-        Path("/proc/self", name).write_text(text, "ascii")
+    try:
+        _call("unshare", _NEW_MOUNTS | others)
+    except PermissionError:
+        _call("unshare", _NEW_USERS | _NEW_MOUNTS | others)
+        for name, text in {
+            "setgroups": "deny",
+            "uid_map": f"{user_inside} {user} 1",
+            "gid_map": f"{group_inside} {group} 1",
+        }.items():
+            Path("/proc/self", name).write_text(text, "ascii")
+    _mount("/", _RECURSIVE | _PRIVATE)
 
 
 def main(plan_file: str) -> None:
     plan = json.loads(Path(plan_file).read_bytes())
     layers = Path(plan_file).parent
     try:
-        _enter_mount_namespace()
-        _mount("/", _RECURSIVE | _PRIVATE)
+        enter_namespaces()
     except OSError as error:
         sys.exit(f"this user may not make namespaces ({error.strerror})")
     # The page gets the host's device files, whose owner could otherwise change their mode.

@@ -1,0 +1,99 @@
+"""`--jobs`: running several routes at a time, each in a process of its own."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+
+from runthrough.errors import UsageError
+from runthrough.pages import Page
+from runthrough.run.batch.network import own_network
+from runthrough.run.batch.selection import Chosen
+from runthrough.run.options import Options, Progress
+from runthrough.run.records import from_record, to_record
+from runthrough.run.results import NeedsMachineNetwork, RouteResult
+from runthrough.run.route import run_route
+from runthrough.run.servers.ports import loopback_ports
+from runthrough.run.stopping import cleaning_up
+
+HEARTBEAT_SECONDS = 30
+
+
+def run_together(
+    chosen: Sequence[Chosen], options_for: Callable[[Page], Options], progress: Progress, jobs: int
+) -> list[RouteResult]:
+    """Returns the results in the routes' order. Each is shown whole, as soon as it has ended."""
+    waiting = {n: _with_network(each, options_for(each.page)) for n, each in enumerate(chosen)}
+    running: dict[int, _Worker] = {}
+    results: dict[int, RouteResult] = {}
+    obstacles: set[str] = set()
+    with cleaning_up() as stack:
+        stack.callback(_stop_workers)
+        while waiting or running:
+            for number in sorted(waiting)[: jobs - len(running)]:
+                running[number] = _Worker(chosen[number], waiting.pop(number))
+            if not (ready := wait([each.pipe for each in running.values()], HEARTBEAT_SECONDS)):
+                progress.routes_running([chosen[number].title for number in running])
+            for number in [n for n, worker in running.items() if worker.pipe in ready]:
+                worker = running.pop(number)
+                try:
+                    results[number] = worker.result()
+                    progress.route_ran_unseen(results[number])
+                except NeedsMachineNetwork as need:
+                    waiting[number] = replace(worker.options, has_own_network=False)
+                    for obstacle in set(need.args) - obstacles:
+                        obstacles.add(obstacle)
+                        note = f"routes that name the same port take turns: {obstacle}"
+                        print(f"runthrough: {note}", file=sys.stderr)
+    return [results[number] for number in sorted(results)]
+
+
+class _Worker:
+    """A process runs only one route, since it cannot leave its network again."""
+
+    def __init__(self, chosen: Chosen, options: Options) -> None:
+        self._title, self.options = chosen.title, options
+        context = multiprocessing.get_context("spawn")
+        self.pipe, far_end = context.Pipe(duplex=False)
+        with far_end:
+            context.Process(target=_work, args=(chosen, options, far_end)).start()
+
+    def result(self) -> RouteResult:
+        with self.pipe:
+            try:
+                answer = self.pipe.recv()
+            except EOFError:
+                raise UsageError(f"the process for {self._title} ended with no result") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return from_record(answer)
+
+
+def _with_network(chosen: Chosen, options: Options) -> Options:
+    """A route stays on the machine's network if it is known to need something there."""
+    settings = " ".join([*os.environ.values(), *options.values.variables.values()])
+    needs_loopback = options.shared_ports or loopback_ports(settings) or chosen.route.needs_docker
+    # In a namespace `sudo` cannot work, and a page on the host may use it.
+    return replace(options, has_own_network=not (needs_loopback or options.on_host))
+
+
+def _work(chosen: Chosen, options: Options, pipe: Connection) -> None:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        try:
+            if options.has_own_network:
+                stack.enter_context(own_network())
+            pipe.send(to_record(run_route(*chosen, options)))
+        except (NeedsMachineNetwork, UsageError) as error:
+            pipe.send(error)
+
+
+def _stop_workers() -> None:
+    """A worker clears its route away when it is asked to end."""
+    workers = multiprocessing.active_children()
+    for worker in workers:
+        worker.terminate()
+    for worker in workers:
+        worker.join()
