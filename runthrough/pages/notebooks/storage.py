@@ -79,6 +79,8 @@ class Notebook(NamedTuple):
 
 def load(text: str, path: Path) -> Notebook:
     """Jupyter opens many a notebook that fails its schema, so none is held to it."""
+    if not text.removeprefix("\ufeff").strip():  # An editor makes a new notebook so.
+        return Notebook([], "python", None)
     try:
         document = _loads(text)
         version = nbformat.reader.get_version(document)[0]  # type: ignore[no-untyped-call]

@@ -101,7 +101,7 @@ def test_a_change_touches_only_its_own_characters(as_list):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("", "not valid JSON"),
+        ("{", "not valid JSON"),
         ("[" * 5000, "not valid JSON"),
         ("[]", "not a notebook"),
         ('{"nbformat": 4}', "not a notebook"),
@@ -137,3 +137,9 @@ def test_magics_take_their_arguments_as_ipython_and_colab_do(cell, script):
 def test_what_stays_python_is_valid_python(cell):
     ((language, script),) = blocks_of(cell)
     assert language == "python" and compile(script, "cell", "exec")
+
+
+@pytest.mark.parametrize("source", ["", "\n", "\ufeff"])
+def test_an_empty_file_is_an_empty_notebook(source):
+    page = parse_page(source, "a.ipynb")
+    assert (page.blocks, page.problems) == ([], [])
