@@ -84,6 +84,8 @@ def written_label(block: Block) -> Label | None:
         # The short end of a wrapped sentence is no label.
         if not (above and len(above[0].text) > 60 and above[0].text[-1].isalnum()):
             candidates.append((last.text, last.number))
+        if block.first_code.startswith("brew ") and _MACOS.search(last.text.lower()):
+            candidates.append(("macOS", last.number))
         candidates += [
             (first.text, first.number)
             for first in (prose.lines[0] for prose in reversed(block.lead_in))

@@ -5,9 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
-from runthrough.plan import lead_ins
+from runthrough.plan import lead_ins, python_code
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.trees import tree_of
+
+# These are as often a file's text as a command's output, so the page must announce them.
+_DATA_LANGUAGES = ("csv", "html", "http", "toml", "tsv", "xml", "yaml", "yml")
 
 
 def with_outputs(steps: Iterable[Step]) -> tuple[Step, ...]:
@@ -48,17 +51,25 @@ def _shows_output_of(command: Step, step: Step) -> bool:
         return False
     if step.is_labelled_output:
         return _follows_directly(command.block, block) or bool(block.directive("output"))
-    if not _follows_directly(command.block, block):
+    if command.kind is Kind.DOCTEST or not _follows_directly(command.block, block):
         return False
+    if step.kind is Kind.PYTHON:
+        said = [] if block.is_cell else lead_ins.paragraphs_above(block)
+        return bool(said) and lead_ins.promises_output(said) and python_code.is_literal(block.text)
     if step.kind is not Kind.TEXT:
         # What `git --version` prints starts like a command, but its fence differs from theirs.
         is_guessed = step.kind is Kind.COMMANDS and not block.is_commands
         return is_guessed and bool(command.block.language) and not block.lead_in
     is_plain = block.language in PLAIN_LANGUAGES or block.language.startswith("json")
-    if not (is_plain or (block.is_commands and block.first_code)):
+    is_plain = is_plain or (block.is_commands and bool(block.first_code))
+    if not (is_plain or block.language in _DATA_LANGUAGES):
         return False
     said = lead_ins.paragraphs_above(block) or _new_labels(command.block, block)
-    return not said or lead_ins.promises_output(said) or _is_under_output_heading(block)
+    if not said:
+        return is_plain
+    if not is_plain and lead_ins.speaks_of_file(said[-1]):
+        return False
+    return lead_ins.promises_output(said) or _is_under_output_heading(block)
 
 
 def _follows_directly(command: Block, block: Block) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from runthrough.pages.indentation import dedented, indent_of
 from runthrough.pages.model import Block, Line, Shell
 from runthrough.pages.prompts import UNIX_PROMPTS, VENV
+from runthrough.plan.python_code import statements_in
 from runthrough.syntax import statement_length
 from runthrough.syntax.guessing import may_be_command
 from runthrough.syntax.syntax import CONTINUATIONS, Script
@@ -19,9 +20,16 @@ _PROMPTS = [
     (None, re.compile(r"> ")),
 ]
 _SECOND_PROMPT = re.compile(r">>?(?: |$)")
-_PYTHON_PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: |$)")
+# Python's prompts, and IPython's
+PYTHON_PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
+_SECOND_PYTHON_PROMPT = re.compile(r"\s*\.\.\.:?(?: |$)")
+_RESULT_MARK = re.compile(r"Out\[\d+\]: ?")
 _CONTINUATION = re.compile(r" [\\^`]\s*$")
-_INTERRUPT = "^C"
+# "Press ^C to quit" is no interrupt.
+_INTERRUPT = re.compile(r"^\s*\^C|(?<=[^\s(\"'])\^C\s*$|^\s*(?i:[<(\[]ctrl[-+]c[>)\]])\s*$")
+# Termynal, which animates transcripts, has `//` comments, and draws this line as a progress bar.
+_COMMENT = re.compile(r"(?:#|//)(?: |$)")
+_PROGRESS_BAR = "---> 100%"
 
 
 class Exchange(NamedTuple):
@@ -49,7 +57,8 @@ class Transcript(NamedTuple):
 @lru_cache(maxsize=1024)
 def transcript_of(block: Block) -> Transcript:
     """In a block that opens with a prompt, a line without one is output. Otherwise none is."""
-    first = block.first_code
+    texts = (line.text.strip() for line in block.lines)
+    first = next((text for text in texts if text and not text.startswith(("#", "// "))), "")
     for shell, prompt in _PROMPTS:
         if prompt.match(first):
             margin = next(indent_of(text) for _, text in block.lines if text.strip() == first)
@@ -77,7 +86,8 @@ def _exchanges(lines: list[Line], prompt: re.Pattern[str], shell: Shell) -> Iter
         end = next_prompt(start + len(command))
         output, next_comments = _split_comments(lines[start + len(command) : end], end < len(lines))
         if command[0].text.strip():  # A bare prompt only shows that the last command has ended.
-            yield _exchange([*comments, *command], output)
+            above = [line for line in comments if not line.text.lstrip().startswith("//")]
+            yield _exchange([*above, *command], output)
         start, comments = end, next_comments
 
 
@@ -106,7 +116,7 @@ def _command_length(typed: list[Line], shell: Shell) -> int | None:
 def _split_comments(lines: list[Line], has_next: bool) -> tuple[list[Line], list[Line]]:
     """Comments just above a prompt belong to its command. At the end, a gap must set them apart."""
     start = len(lines)
-    while start and lines[start - 1].text.strip()[:2] in ("", "#", "# "):
+    while start and (not (text := lines[start - 1].text.strip()) or _COMMENT.match(text)):
         start -= 1
     if has_next or (start < len(lines) and not lines[start].text.strip()):
         return lines[:start], [line for line in lines[start:] if line.text.strip()]
@@ -114,9 +124,11 @@ def _split_comments(lines: list[Line], has_next: bool) -> tuple[list[Line], list
 
 
 def _exchange(command: Sequence[Line], output: Sequence[Line]) -> Exchange:
+    output = [Line.at(each.span, "...") if each.text == _PROGRESS_BAR else each for each in output]
     for index, line in enumerate(output):
-        if line.text.startswith(_INTERRUPT):
-            return Exchange(tuple(command), tuple(output[:index]), is_interrupted=True)
+        if found := _INTERRUPT.search(line.text):
+            before = [line.cut(0, found.start())] if found.start() else []
+            return Exchange(tuple(command), (*output[:index], *before), is_interrupted=True)
     is_shown = any(line.text.strip() for line in output)
     return Exchange(tuple(command), tuple(output) if is_shown else ())
 
@@ -144,14 +156,27 @@ def unprompted_exchanges(block: Block, script: Script) -> tuple[Exchange, ...] |
 
 
 def examples_of(block: Block) -> tuple[Exchange, ...]:
-    """Splits a Python session at its `>>>` prompts."""
+    """Splits a Python session at its prompts. Code above the first one is run before it."""
     pairs: list[tuple[list[Line], list[Line]]] = []
+    above: list[Line] = []
     for line in block.lines:
-        prompt = _PYTHON_PROMPT.match(line.text)
-        if prompt and prompt[1] == ">>>":
+        if prompt := PYTHON_PROMPT.match(line.text):
             pairs.append(([line.cut(prompt.end())], []))
-        elif prompt and pairs and not pairs[-1][1]:
+        elif not pairs:
+            above.append(line)
+        elif not pairs[-1][1] and (prompt := _SECOND_PYTHON_PROMPT.match(line.text)):
             pairs[-1][0].append(line.cut(prompt.end()))
-        elif pairs:
-            pairs[-1][1].append(line)
-    return tuple(_exchange(*pair) for pair in pairs)
+        else:
+            mark = _RESULT_MARK.match(line.text)
+            pairs[-1][1].append(line.cut(mark.end()) if mark else line)
+    setup = [Exchange(command) for command in _statements_of(above)] if pairs else []
+    return (*setup, *(_exchange(*pair) for pair in pairs))
+
+
+def _statements_of(lines: list[Line]) -> Iterator[tuple[Line, ...]]:
+    """Yields the lines of each Python statement, or nothing if the text is a banner."""
+    start = 0
+    for statement in statements_in("\n".join(line.text for line in lines)):
+        if (end := statement.end_lineno or start) > start:
+            yield tuple(lines[start:end])
+            start = end

@@ -11,10 +11,11 @@ from runthrough.spelling import words
 
 COMMON_PROGRAMS = frozenset(
     words(
-        """accelerate apt apt-get bash brew cat cd chmod chown cmake conda copy cp curl deepspeed
-        del docker echo export gcloud git helm kubectl ls make mkdir move mpirun mv npm pip pip3
-        podman poetry popd pushd pytest python python3 ray rm rmdir set sh sleep source sudo tar
-        torchrun touch tree unzip uv uvx wget"""
+        """accelerate apt apt-get bash brew cargo cat cd chmod chown cmake conda copy cp curl
+        deepspeed del dnf docker docker-compose echo export gcloud git helm kubectl ls make mkdir
+        move mpirun mv mvn npm npx pip pip3 pipx pnpm podman poetry popd pushd pytest python python3
+        ray rm rmdir set sh sleep source sudo tar torchrun touch tree unzip uv uvx virtualenv wget
+        yarn yum"""
     )
 )
 

@@ -146,7 +146,12 @@ def test_a_fragment_does_not_replace_the_file_that_it_continues():
         ("Next:", "pip install acme", Kind.COMMANDS),
         ("Next:", "$ acme up", Kind.COMMANDS),
         ("Then run:", "acme up --fast", Kind.COMMANDS),
-        ("Next:", "acme up --fast", Kind.TEXT),
+        ("Next:", "other up --fast", Kind.TEXT),
+        ("Next:", "acme up --fast", Kind.COMMANDS),
+        ("It prints its version:", "acme 1.2", Kind.OUTPUT),
+        ("To build:", "./configure", Kind.COMMANDS),
+        ("Build it:", "make", Kind.COMMANDS),
+        ("Next:", ". venv/bin/activate", Kind.COMMANDS),
         ("Then run:", "class Acme:", Kind.TEXT),
         ("<!-- runthrough: run-as python -->", "a = 1", Kind.PYTHON),
         ("", "git version 2.40", Kind.OUTPUT),
@@ -278,3 +283,64 @@ def test_a_pattern_in_varies_may_hold_spaces_and_commas():
 def test_a_malformed_pattern_in_varies_is_a_problem(pattern, cause):
     (problem,) = parse_page(with_directives("a.md", [f"varies {pattern}"])).problems
     assert cause in problem.text
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["To see the output:", "Now get the results:", "The following command prints the result:"],
+)
+def test_a_sentence_that_leads_to_a_command_is_no_label(words):
+    assert after_a_command(words, "bash", "cat log").kind is Kind.COMMANDS
+
+
+@pytest.mark.parametrize(
+    ("words", "info", "text", "kind"),
+    [
+        ("The server responds with:", "html", "<p>a</p>", Kind.OUTPUT),
+        ("It returns the following YAML:", "yaml", "a: 1", Kind.OUTPUT),
+        ("This gives a file such as:", "yaml", "a: 1", Kind.TEXT),
+        ("", "yaml", "a: 1", Kind.TEXT),
+        ("This prints the list:", "python", "[1, 2]", Kind.OUTPUT),
+        ("This prints the list:", "python", "show()", Kind.PYTHON),
+        ("The terminal will show:", "shell", "hello there", Kind.OUTPUT),
+        ("If something goes wrong, you will see an error:", "text", "Error", Kind.TEXT),
+        ("If all is well, you will see a greeting:", "text", "Hello", Kind.OUTPUT),
+        ("Result:", "diff", "+a", Kind.TEXT),
+    ],
+)
+def test_output_in_other_languages(words, info, text, kind):
+    assert after_a_command(words, info, text).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("    return a", Kind.TEXT),
+        ("APPS = [\n    ...\n    'a',\n]", Kind.TEXT),
+        ("... a.price ...", Kind.TEXT),
+        ("def f():\n    ...\n\n\nprint(", Kind.PYTHON),
+        ("  a = 1\nb = 2", Kind.PYTHON),
+        ('def f():\n    """\n    >>> f()\n    """', Kind.PYTHON),
+    ],
+)
+def test_a_fragment_of_python_is_listed_but_a_mistake_is_run(text, kind):
+    assert after_a_command("Next:", "python", text).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("info", "text", "script"),
+    [
+        ("python", "import os\n>>> os.sep\n'/'", "import os\nos.sep\n"),
+        ("", "Python 3.12.0 (main)\n>>> 1 + 1\n'/'", "1 + 1\n"),
+        ("python", "In [1]: f(\n   ...: )\nOut[1]: '/'", "f(\n)\n"),
+    ],
+)
+def test_a_session_may_follow_code_or_a_banner_and_may_be_ipythons(info, text, script):
+    (step,) = steps(fence(info, text))
+    shown = [line.text for line in step.exchanges[-1].output]
+    assert (step.kind, step.script, shown) == (Kind.DOCTEST, script, ["'/'"])
+
+
+def test_output_below_roots_prompts_is_not_run():
+    assert after_a_command("Next:", "console", "# mkdir a\n# ls\na").kind is Kind.TEXT
+    assert after_a_command("Next:", "console", "# make it\nacme init").kind is Kind.COMMANDS

@@ -31,6 +31,8 @@ def joined(lines):
         ("$ cat <<E\n$ a\nE\n1\n$ b", [("cat <<E\n$ a\nE", "1"), ("b", "")]),
         ("$ a\nit's done\n$ b", [("a", "it's done"), ("b", "")]),
         ("$ a\n1\n$", [("a", "1")]),
+        ("// one\n$ a\n1\n\n// two\n$ b\n---> 100%\n2", [("a", "1"), ("b", "...\n2")]),
+        ("$ a\nQuit with ^C", [("a", "Quit with ^C")]),
         ("PS> a `\n>> -b\n1", [("a `\n-b", "1")]),
         ("C:\\app> a ^\n  b\n1", [("a ^\n  b", "1")]),
         ("echo a\nAll well.\necho b\nDone.", [("echo a", "All well."), ("echo b", "Done.")]),
@@ -40,7 +42,8 @@ def test_each_command_has_its_own_output(text, expected):
     assert [(joined(each.command), joined(each.output)) for each in exchanges(text)] == expected
 
 
-def test_ctrl_c_interrupts_only_its_own_command():
-    first, second = exchanges("$ serve\nready\n^CTraceback\nbye\n$ ls")
+@pytest.mark.parametrize("end", ["\n^CTraceback\nbye", "^C", "\n  ^C", "\n<Ctrl-C>"])
+def test_ctrl_c_interrupts_only_its_own_command(end):
+    first, second = exchanges(f"$ serve\nready{end}\n$ ls")
     assert (joined(first.output), first.is_interrupted) == ("ready", True)
     assert not second.is_interrupted
