@@ -1,5 +1,6 @@
 """A page as data. Line numbers start at 1; included text carries the line that includes it."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -199,6 +200,10 @@ class Page:
 
     def add_problem(self, span: Span, cause: str) -> None:
         self.problems.append(Line.at(span, cause))
+
+    def block_after(self, block: Block) -> Block | None:
+        index = bisect_right(self.blocks, block.line, key=lambda each: each.line)
+        return self.blocks[index] if index < len(self.blocks) else None
 
     def span_of_line(self, number: int) -> Span:
         """Returns the span of the line, without its margins."""

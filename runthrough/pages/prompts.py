@@ -11,6 +11,8 @@ UNIX_PROMPTS = [
         # `$`, `me@box:~$`, `[root@box ~]#`, `bash-5.2$` and `~/app$`
         rf"(?:(?:{_USER}(?::\S{{0,200}})?|\[{_USER}[^\]]{{0,200}}\]|(?:ba)?sh-[\d.]+)[$#]"
         rf"|(?:(?:{_USER}:)?~\S{{0,200}} ?)?\$)(?:\s|$)",
+        # `box:/app#`
+        r"[\w.-]{2,64}:[/~][\w./-]{0,200}[$#] ",
         # zsh's, and not curl's "% Total"
         rf"(?:{_USER} \S{{1,200}} |~\S{{0,200}} )?% (?![A-Z][a-z])",
         # Starship's, and not a menu's pointer at "Yes"

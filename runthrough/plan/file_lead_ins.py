@@ -52,6 +52,9 @@ _PROGRAM_WRITES = re.compile(
 _SAVES_WHAT_IS_ABOVE = re.compile(
     r"\b(?:save|put|paste|copy) (?:this|it|that|the (?:\w+ )?above)\b"
 )
+_RUNS_WHAT_IS_ABOVE = re.compile(
+    r"\b(?:run|start|serve) (?:it|this|(?:the|your) (?:app\w*|server|script|program|example))\b"
+)
 _YOUR_SETTINGS = re.compile(r"\b(?:to|in) your (?:\w+ )?(?:settings?|config\w*|file|code|app\w*)\b")
 
 
@@ -85,6 +88,11 @@ def says_to_edit_unnamed_file(block: Block) -> bool:
     return bool(_edit_in(sentence) and _YOUR_SETTINGS.search(sentence))
 
 
+def says_to_run_it(block: Block) -> bool:
+    """Whether the lead-in is like "Run it:" or "Start the server:"."""
+    return _RUNS_WHAT_IS_ABOVE.search(" ".join(last_paragraph(block)).lower()) is not None
+
+
 def _opens_section(block: Block, page: Page) -> bool:
     index = bisect_right(page.blocks, block.section.line, key=lambda each: each.line)
     return page.blocks[index : index + 1] == [block]
@@ -92,8 +100,7 @@ def _opens_section(block: Block, page: Page) -> bool:
 
 def _saved_below(block: Block, page: Page) -> Iterator[Mention]:
     """Reads "Save this as `app.py`" between a block and the next, unless it leads to that one."""
-    after = bisect_right(page.blocks, block.line, key=lambda each: each.line)
-    following = page.blocks[after] if after < len(page.blocks) else None
+    following = page.block_after(block)
     start = bisect_right(page.prose, block.end_line, key=lambda prose: prose.line)
     for prose in page.prose[start : start + MAX_PARAGRAPHS]:
         if prose.section is not block.section or (following and following.line < prose.line):

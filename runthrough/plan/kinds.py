@@ -132,7 +132,7 @@ def _is_example_with_output(step: Step, following: Block | None, page: Page) -> 
 
 
 def _labelled_output(block: Block) -> Step:
-    reason = "it is labelled as output, but the block before it is not run"
+    reason = "it is labelled as output, but not of a block that is run"
     return Step(
         block, Kind.TEXT, is_labelled_output=True, why_passed_over=reason, remedy="skip REASON"
     )

@@ -49,6 +49,9 @@ _RUNS = re.compile(
     r"\b(?:run|execute|type)\b|^(?:to )?(?:build|start|launch)\b"
     r"|\b(?:running|commands?|with|using)(?: this)?\W*$"
 )
+_BROWSER = re.compile(
+    r"\bbrowser\b|\b(?:open|visit|(?:go|navigate) to)\b[^.]{0,40}(?:https?://|url)"
+)
 _A_FILE = re.compile(r"\b(?:files?|config\w*|manifest|template)\b|\w\.[a-z]{3,4}\b")
 _WRITES = re.compile(
     r"\W*(?:now |next |first )?(?:add|append|change|copy|create|edit|insert|paste|put|replace|save"
@@ -119,3 +122,8 @@ def says_to_run(sentences: list[str]) -> bool:
 def speaks_of_file(sentences: list[str]) -> bool:
     """Whether the last sentence is like "This gives a configuration such as"."""
     return _A_FILE.search("".join(sentences[-1:]).lower()) is not None
+
+
+def sends_to_browser(block: Block) -> bool:
+    """Whether the lead-in is like "Open http://localhost:8000, and you will see:"."""
+    return any(_BROWSER.search(prose.text[-MAX_CHARACTERS:].lower()) for prose in block.lead_in)

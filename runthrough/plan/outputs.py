@@ -49,8 +49,12 @@ def _shows_output_of(command: Step, step: Step) -> bool:
     block = step.block
     if not command.is_run or step.file:
         return False
+    if block.directive("output"):
+        return True
+    if _is_seen_in_browser(command, block):
+        return False
     if step.is_labelled_output:
-        return _follows_directly(command.block, block) or bool(block.directive("output"))
+        return _follows_directly(command.block, block)
     if command.kind is Kind.DOCTEST or not _follows_directly(command.block, block):
         return False
     if step.kind is Kind.PYTHON:
@@ -70,6 +74,13 @@ def _shows_output_of(command: Step, step: Step) -> bool:
     if not is_plain and lead_ins.speaks_of_file(said[-1]):
         return False
     return lead_ins.promises_output(said) or _is_under_output_heading(block)
+
+
+def _is_seen_in_browser(command: Step, block: Block) -> bool:
+    """A server's log may itself say to open a browser, and a request prints what one shows."""
+    is_log = "://" in block.text and not block.language.startswith("json")
+    is_request = "curl " in command.script
+    return not (block.is_cell or is_log or is_request) and lead_ins.sends_to_browser(block)
 
 
 def _follows_directly(command: Block, block: Block) -> bool:

@@ -21,10 +21,8 @@ from runthrough.plan.steps import Kind, Step
 from runthrough.plan.systems import SAME_SYSTEM, borrowed_by, find_versions, systems_of
 from runthrough.plan.transcripts import transcript_of, unprompted_exchanges
 from runthrough.syntax import parse_script
-from runthrough.syntax.guessing import KnownPrograms, guess_shell
+from runthrough.syntax.guessing import KnownPrograms, guess_shell, is_for_windows
 from runthrough.syntax.syntax import Script
-
-_WINDOWS_PATH = re.compile(r"[\w.]\\[\w.]{2,}\\|\.\\\w")
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,7 +203,6 @@ def _are_really_bash(blocks: tuple[Block, ...]) -> bool:
     Many authors mark every fence `bash`, so their syntax must say so too.
     """
     texts = [block.text for block in blocks if block.shell is Shell.BASH]
-    guesses = {guess_shell(text) for text in texts}
-    if not guesses <= {Shell.BASH, None} or any(map(_WINDOWS_PATH.search, texts)):
+    if any(map(is_for_windows, texts)):
         return False
-    return Shell.BASH in guesses or any(re.search(r"(?m)^#", text) for text in texts)
+    return any(guess_shell(text) is Shell.BASH or re.search(r"(?m)^#", text) for text in texts)

@@ -17,6 +17,10 @@ _NAME_IN_COMMENT = re.compile(
 )
 _BEFORE_THE_NAME = re.compile(r"#!|#.*coding[:=]")
 _ELLIPSIS = re.compile(r"\s*(?:\.\.\.,?|(?:#|//) ?(?:\.\.\.|\u2026).*)")
+_EMPTY_FILE = re.compile(r"\btouch [^\n;&]*")
+_RUNS_PYTHON = re.compile(
+    r"\b(?:python3?|run|dev) (?P<script>\w{1,80})\.py\b|corn (?P<module>\w{1,80}):\w"
+)
 _SCRIPT = re.compile(r"\.(?:sh|bash|bat|cmd|ps1)$")
 _ENV_FILE = re.compile(r"\.env$|(?:^|/)\.env\b")
 _ENV_LINE = re.compile(r"\s*(?:$|#|(?:export )?\w+ ?=)")
@@ -61,6 +65,7 @@ def named_file(block: Block, page: Page, earlier: Sequence[Step]) -> NamedFile |
         _named_by_block(block, page, earlier)
         or _named_by_text(block, page, earlier)
         or _part_of_unnamed_file(block, earlier)
+        or _named_by_next_command(block, page)
     )
 
 
@@ -160,6 +165,21 @@ def _part_of_unnamed_file(block: Block, earlier: Sequence[Step]) -> NamedFile | 
     return None
 
 
+def _named_by_next_command(block: Block, page: Page) -> NamedFile | None:
+    """Reads "Run it:" and `python app.py` below a program, if nothing else made the file."""
+    following = page.block_after(block) if block.is_python else None
+    if following is None or not (found := _RUNS_PYTHON.search(following.text)):
+        return None
+    name = f"{found['script'] or found['module']}.py"
+    above = "".join(other.text for other in page.blocks if other.line <= block.line)
+    above = _EMPTY_FILE.sub("", above)
+    if name in above or "git clone" in above or not file_lead_ins.says_to_run_it(following):
+        return None
+    if (page.path.parent / name).exists() or not python_code.stands_alone(block.text):
+        return None
+    return NamedFile(name, Kind.FILE, block.lines)
+
+
 def _kind_of(block: Block, name: str, intent: Intent, page: Page, earlier: Sequence[Step]) -> Kind:
     if has_ellipsis(block):
         return Kind.TEXT
@@ -167,15 +187,18 @@ def _kind_of(block: Block, name: str, intent: Intent, page: Page, earlier: Seque
         return Kind.FILE if _replaces(block, before, intent) else Kind.TEXT
     if intent is Intent.SAVE:
         return Kind.FILE
+    short_name = PurePosixPath(name).name
+    commands = "".join(step.script for step in earlier if step.is_run)
+    may_have_text = short_name in _EMPTY_FILE.sub("", commands)
+    if short_name in commands and not may_have_text and intent is not Intent.MENTION:
+        return Kind.FILE  # The file is empty, so the block is all of it.
     if intent is Intent.CHANGE or not _is_used_later(name, block, page):
         return Kind.TEXT
     if block.is_python and not python_code.stands_alone(block.text):
         return Kind.TEXT
     if intent is Intent.ADD:
         return Kind.APPEND if block.is_python else Kind.TEXT
-    # The page needs the file, so the block must be it, unless a command may have made it.
-    may_exist = any(PurePosixPath(name).name in step.script for step in earlier if step.is_run)
-    return Kind.TEXT if may_exist else Kind.FILE
+    return Kind.TEXT if may_have_text else Kind.FILE
 
 
 def _replaces(block: Block, before: str, intent: Intent) -> bool:

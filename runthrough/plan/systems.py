@@ -18,7 +18,7 @@ from runthrough.plan.labels import (
     written_label,
 )
 from runthrough.plan.transcripts import transcript_of
-from runthrough.syntax.guessing import guess_shell
+from runthrough.syntax.guessing import guess_shell, is_for_windows
 
 SAME_SYSTEM = {
     "linux": "docker",
@@ -132,12 +132,17 @@ def _readers_of(block: Block, tab_readers: dict[Tab, frozenset[str]]) -> frozens
     label = written_label(block)
     if shell is None:
         return readers & label.routes or readers if label else readers
-    if shell is Shell.BASH and label and label.routes <= UNIX:
+    if shell is Shell.BASH and label and _is_fit_for(label.routes, block):
         readers = readers & label.routes or readers
     if shell is Shell.BASH and readers <= WINDOWS and guess_shell(block.text) is Shell.POWERSHELL:
         shell = Shell.POWERSHELL  # Authors often mark every fence `bash`.
     # A tab outranks a language that contradicts it: its reader will paste the block regardless.
     return readers & SHELL_ROUTES[shell] or readers
+
+
+def _is_fit_for(routes: frozenset[str], block: Block) -> bool:
+    """Whether a label outranks the language of a `bash` fence."""
+    return routes <= UNIX or (routes <= WINDOWS and is_for_windows(block.text))
 
 
 def _systems_named(readers: dict[Block, frozenset[str]]) -> set[str]:
@@ -146,6 +151,8 @@ def _systems_named(readers: dict[Block, frozenset[str]]) -> set[str]:
     for block, routes in readers.items():
         if not (block.is_commands or block.is_python):
             continue
+        if block.shell is Shell.BASH and routes <= WINDOWS and not block.tabs:
+            continue  # An aside for Windows, among `bash` fences, is no whole route.
         named = routes & {name for tab in block.tabs for name in routes_named(tab.label)}
         if not named and routes != EVERYONE and (block.shell or not block.tabs or len(routes) < 3):
             has_bash = has_bash or bool(routes & LINUX)

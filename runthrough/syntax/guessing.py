@@ -67,6 +67,10 @@ _CMD_SYNTAX = re.compile(
 _POWERSHELL_SYNTAX = re.compile(
     r"\$env:\w| `$|^\(?(?:Invoke|New|Set|Get|Remove|Expand|Start)-[A-Z]", re.MULTILINE
 )
+_WINDOWS_HABITS = re.compile(
+    r"[\w.]\\[\w.]{2,}\\|\.\\\w|^(?:choco|py|scoop|winget) ",  # a path, or a program
+    re.MULTILINE,
+)
 
 
 def program_name(word: str) -> str:
@@ -113,3 +117,8 @@ def guess_shell(text: str) -> Shell | None:
         return Shell.BASH if _BASH_SYNTAX.search(text) else None
     is_mostly_bash = len(_BASH_SYNTAX.findall(text)) >= len(_CMD_SYNTAX.findall(text))
     return Shell.BASH if is_mostly_bash else Shell.CMD
+
+
+def is_for_windows(text: str) -> bool:
+    """Tells whether a block plainly cannot work on Linux."""
+    return guess_shell(text) not in (Shell.BASH, None) or _WINDOWS_HABITS.search(text) is not None

@@ -305,6 +305,9 @@ def test_a_sentence_that_leads_to_a_command_is_no_label(words):
         ("The terminal will show:", "shell", "hello there", Kind.OUTPUT),
         ("If something goes wrong, you will see an error:", "text", "Error", Kind.TEXT),
         ("If all is well, you will see a greeting:", "text", "Hello", Kind.OUTPUT),
+        ("Open your browser.\n\nYou will see:", "json", "{}", Kind.TEXT),
+        ("Visit http://localhost:80/a, which returns:", "text", "Hello", Kind.TEXT),
+        ("It opens a browser, and prints:", "text", "On http://localhost", Kind.OUTPUT),
         ("Result:", "diff", "+a", Kind.TEXT),
     ],
 )

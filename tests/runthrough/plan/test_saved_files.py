@@ -116,3 +116,22 @@ def test_a_block_that_is_not_the_named_files_text_has_no_file(above, info, text)
 def test_a_script_may_mention_its_own_name():
     (step,) = steps("Save this as `go.sh`:\n\n" + fence("bash", "#!/bin/sh\necho usage: go.sh"))
     assert outcome(step) == (Kind.FILE, "go.sh")
+
+
+def test_a_block_that_is_added_to_an_empty_file_is_saved():
+    page = fence("bash", "touch a.yaml") + "Open `a.yaml` and add:\n\n" + fence("yaml", "a: 1")
+    assert outcome(steps(page)[1]) == (Kind.FILE, "a.yaml")
+
+
+@pytest.mark.parametrize(
+    ("before", "between", "use", "kind"),
+    [
+        ("touch app.py", "Run it:", "python app.py", Kind.FILE),
+        ("ls", "Start the server with:", "uvicorn app:api", Kind.FILE),
+        ("ls", "Or use the command line:", "python app.py", Kind.PYTHON),
+        ("git clone acme", "Run it:", "python app.py", Kind.PYTHON),
+    ],
+)
+def test_the_command_that_runs_a_program_names_its_file(before, between, use, kind):
+    page = fence("bash", before) + f"{PROGRAM}{between}\n\n" + fence("bash", use)
+    assert steps(page)[1].kind is kind

@@ -55,3 +55,12 @@ def test_a_windows_tab_runs_in_the_shell_that_it_is_written_for(label, text, nam
     page = parse_page(TAB.format("Linux", "ls") + TAB.format(label, text))
     _, route = Walkthrough(page).systems
     assert (route.name, [step.shell for step in route.steps]) == (name, [shell])
+
+
+def test_an_aside_for_windows_in_a_bash_fence_is_not_run_on_linux():
+    page = SENTENCE.format("Windows", "venv\\Scripts\\activate") + LAST_STEP
+    assert routes(page) == {"linux": ["acme up"]}
+
+
+def test_the_word_cmd_in_a_sentence_names_no_system():
+    assert routes("## Run CMD in a namespace\n\n```console\n$ ls\n```\n") == {"linux": ["ls"]}

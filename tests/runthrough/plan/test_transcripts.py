@@ -33,6 +33,7 @@ def joined(lines):
         ("$ a\n1\n$", [("a", "1")]),
         ("// one\n$ a\n1\n\n// two\n$ b\n---> 100%\n2", [("a", "1"), ("b", "...\n2")]),
         ("$ a\nQuit with ^C", [("a", "Quit with ^C")]),
+        ("box:/app# a\n1", [("a", "1")]),
         ("PS> a `\n>> -b\n1", [("a `\n-b", "1")]),
         ("C:\\app> a ^\n  b\n1", [("a ^\n  b", "1")]),
         ("echo a\nAll well.\necho b\nDone.", [("echo a", "All well."), ("echo b", "Done.")]),
