@@ -27,7 +27,7 @@ def checked(name="page.md"):
 
 def test_a_released_baseline_covers_the_same_faults_under_their_new_rules():
     old_rules = {entry["rule"] for entry in json.loads(FILE.read_text())["findings"]}
-    assert len(checked().findings) == 8
+    assert len(checked().findings) == 7
     assert len(old_rules - {finding.rule for finding in checked().findings}) == 7
     assert Baseline.read(FILE).new_findings(checked()) == []
 

@@ -57,7 +57,7 @@ def _notes(analysis: PageAnalysis) -> Iterator[Fault]:
     if _ABOUT_PLANS.search(analysis.page.path.stem):
         return
     for prose in analysis.page.prose:
-        found = _AS_NOTE.search(re.sub(r"`[^`]*`|<!--.*", "", prose.text))
+        found = _AS_NOTE.search(re.sub(r"`[^`]*`|<!--.*|\[//\]: #.*", "", prose.text))
         if (
             found
             and not prose.text.startswith("|")

@@ -47,6 +47,7 @@ from runthrough.syntax.guessing import guess_shell
 
 _MODELS = (Purpose.MODEL, Purpose.DRAFT)
 _NEEDS_PATH = (*_MODELS, Purpose.READ, Purpose.RUN, Purpose.WRITE_INTO)
+_KEEPS_NAME = re.compile(r"-[A-Za-z]*O|--remote-name")
 _MAX_ENTRIES = 200
 _AGREE = "make the two paths agree"
 
@@ -75,7 +76,11 @@ def _may_be_the_readers(use: Use) -> bool:
 
 def _explain(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
     assert use.absence
-    fault = _made_elsewhere(use) or _made_with_a_typo(use) or _fetched_but_not_saved(world, use)
+    fault = (
+        _made_elsewhere(use)
+        or _made_with_a_typo(use)
+        or _fetched_but_not_saved(analysis, world, use)
+    )
     if fault or use.absence.may_be_made_by:
         return fault
     return _made_another_model(use) or _made_at_another_time(analysis, world, use) or _not_made(use)
@@ -118,11 +123,15 @@ def _made_with_a_typo(use: Use) -> Fault | None:
     return None
 
 
-def _fetched_but_not_saved(world: World, use: Use) -> Fault | None:
+def _fetched_but_not_saved(analysis: PageAnalysis, world: World, use: Use) -> Fault | None:
+    """curl prints what it fetches, unless it is told to keep the name."""
     url = world.fetched.get(posixpath.basename(use.seen))
     if url is None or url.line > use.line or use.purpose not in (Purpose.READ, Purpose.RUN):
         return None
-    if use.same_name_elsewhere:
+    fetch = next((each for _, each in analysis.commands if url.word in each.words), None)
+    if use.same_name_elsewhere or fetch is None or fetch.name != "curl":
+        return None
+    if any(_KEEPS_NAME.match(word.raw) for word in fetch.words):
         return None
     message = f"line {url.line} fetches it, but does not save it under that name"
     return Fault(use, message, url, "save it with `-o`")

@@ -43,7 +43,7 @@ _AT_ONCE = r"(?:at a time|in parallel|in flight|at once|concurrent)"
 _CLAIMS = {
     "requests": (
         "requests|prompts",
-        rf"{_N} (?!concurrent|parallel)(?:\w+ )?(?:requests|prompts)\b(?! {_AT_ONCE}| per)",
+        rf"{_N} (?!concurrent|parallel)(?:\w+ )?(?:requests|prompts)\b(?! {_AT_ONCE}| per|/)",
     ),
     "concurrency": (
         "concurren|requests|prompts|parallel ",

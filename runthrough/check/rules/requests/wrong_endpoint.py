@@ -33,7 +33,7 @@ from runthrough.spelling import near_miss
 
 _HOST = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0)"
 _MALFORMED = {
-    rf"\b(https?)(?::/|//|;//|:///)({_HOST})\b": r"\1://\2",
+    rf"\b(https?)(?://|;//)({_HOST})\b": r"\1://\2",
     rf"(?:https?://)+(https?://{_HOST})\b": r"\1",
     rf"(://{_HOST})(?:\.|::|:/|/:|: )(\d{{4,5}}/)": r"\1:\2",
     rf"(://{_HOST})/(\d{{4,5}}/v\d/)": r"\1:\2",

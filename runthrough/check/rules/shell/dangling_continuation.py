@@ -18,6 +18,7 @@ from runthrough.check.rules.registry import ERROR, Fault, page_rule
 from runthrough.check.rules.shell.problems import ELLIPSES, problems, reads_as_shell
 from runthrough.findings import Edit
 from runthrough.pages.model import Block
+from runthrough.pages.spans import Span
 from runthrough.programs.messages import code
 from runthrough.syntax.repairs import OPTION
 from runthrough.syntax.syntax import ProblemKind, Script
@@ -31,7 +32,7 @@ def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         edit = None
         if other:  # It gets no edit, since the next line may be arguments after all.
             effect = f"line {other.page_line} is another command, and becomes this one's arguments"
-        elif _is_fragment(analysis, block, script, problem.line):
+        elif _is_fragment(analysis, block, script, problem.line) or _is_cut_short(analysis, span):
             continue
         else:
             effect = "the block ends, so the shell waits for more"
@@ -40,6 +41,12 @@ def dangling_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
                 edit = Edit(span._replace(column=len(before.rstrip()) + 1), "")
         message = f"this line ends in {code(mark)}, but {effect}"
         yield Fault(span, message, other, f"remove the {code(mark)}", edit=edit)
+
+
+def _is_cut_short(analysis: PageAnalysis, span: Span) -> bool:
+    """Says whether the block includes only a part of a file, in which the command goes on."""
+    following = analysis.page.included.get(span.path, [])[span.line : span.line + 1]
+    return any(map(str.strip, following))
 
 
 def _is_fragment(analysis: PageAnalysis, block: Block, script: Script, line: int) -> bool:

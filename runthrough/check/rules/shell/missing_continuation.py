@@ -1,7 +1,7 @@
 r"""A line lacks its continuation character, although the command goes on in the next line.
 
 The first half runs without its last options, and the second half is not a command. A blank line or
-a comment in the middle of a command also ends it.
+a comment in the middle of a command also ends it. A synopsis that lists options is not reported.
 
 Example:
       ```bash
@@ -23,12 +23,14 @@ from runthrough.check.rules.shell.problems import (
     surely_goes_on,
 )
 from runthrough.findings import Edit
+from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
 from runthrough.programs.messages import code
-from runthrough.syntax.syntax import CONTINUATIONS, ProblemKind
+from runthrough.syntax.syntax import CONTINUATIONS, Command, ProblemKind
 
 # A help text follows each option with a phrase, where a command has at most a few values.
 _DESCRIBED_OPTION = re.compile(r"\s*-[^#'\"]*?(?: [A-Za-z][a-z]+){4}(?![\w/-])")
+_PLACEHOLDER = re.compile(r" <\w[\w -]*>(?: |$)")
 
 
 @page_rule(ERROR)
@@ -40,8 +42,7 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         if other is None or not reads_as_shell(script, problem.line):
             continue
         command = command_of(script, problem)
-        rows = page.lines[command.line if command else problem.line : other.page_line]
-        if any(map(_DESCRIBED_OPTION.match, rows)):
+        if command and _is_synopsis(block, command, script.shell):
             continue
         stranded = f"so line {other.page_line} runs as a command of its own"
         if problem.text:
@@ -56,3 +57,11 @@ def missing_continuation(analysis: PageAnalysis) -> Iterator[Fault]:
         message = f"this line does not end in {code(mark)}, {stranded}"
         fix = f"end the line with {code(mark)}"
         yield Fault(span, message, other, fix, edit=edit, cause=command)
+
+
+def _is_synopsis(block: Block, command: Command, shell: Shell) -> bool:
+    """A synopsis continues no line, and it describes its options or has placeholders for values."""
+    rows = [text for number, text in block.lines if command.line <= number <= command.end_line]
+    if any(row.rstrip().endswith(CONTINUATIONS[shell]) for row in rows):
+        return False
+    return any(_DESCRIBED_OPTION.match(row) or _PLACEHOLDER.search(row) for row in rows)

@@ -47,7 +47,7 @@ def surely_goes_on(block: Block, script: Script, problem: SyntaxProblem) -> bool
 
 def is_surely_typed(analysis: PageAnalysis, block: Block, script: Script, line: int) -> bool:
     """Says whether the line is a command. A fence that names no shell may hold logs or a config."""
-    if block.shell:
-        return True
     first = next((c for c in reversed(script.commands) if c.line <= line), None)
+    if block.shell:
+        return first is None or not first.name.startswith("-")  # It may be a list of options.
     return first is not None and (not first.words or analysis.catalog.starts_command(first.name))

@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.refusals import refusals
 from runthrough.check.rules.registry import ERROR, Fault, page_rule
+from runthrough.programs.arguments import Argument
 from runthrough.programs.messages import code
 from runthrough.syntax.syntax import Word
 
@@ -27,12 +28,16 @@ _STARTS_A_COMMAND = re.compile(
     r"(?:pip3?|apt(?:-get)?|helm) (?:install|update)$|git (?:clone|checkout)$|cd \S"
     r"|(?:curl|wget) (?:-[A-Za-z]+$|['\"]?https?:)"
 )
+_VARIABLE = re.compile(r"\$\{?\w+\}?")
 
 
 @page_rule(ERROR)
 def stray_argument(analysis: PageAnalysis) -> Iterator[Fault]:
     for world in analysis.worlds:
-        yield from refusals(analysis, world, "stray-argument", "misplaced-flag")
+        for fault in refusals(analysis, world, "stray-argument", "misplaced-flag"):
+            # A variable's value may be a placeholder of several words, for the reader to replace.
+            if not (isinstance(fault.at, Argument) and _VARIABLE.fullmatch(fault.at.word.raw)):
+                yield fault
     for block, command in analysis.commands:
         words = command.words[1:] if command.name == "sudo" else command.words
         if len(words) > 3:

@@ -36,7 +36,7 @@ _DRAFT_SETTING = re.compile(r"--(?:spec|draft)|(?:speculative|draft)_\w+ ?[=:]")
 def missing_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
     drafted_models = {server.model for server in world.servers if server.draft}
     for server in world.servers:
-        if server.draft or not server.draft_known:
+        if server.draft or not server.draft_known or _has_stray_words(world, server):
             continue
         if server.block.directive("baseline") or server.block.directive("fails"):
             continue
@@ -51,6 +51,13 @@ def missing_draft(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         elif label and not _is_kept_elsewhere(analysis, world, server, label):
             message = f"this server loads no draft, but line {label.number} says {code(label.text)}"
             yield Fault(server, message, label, fix)
+
+
+def _has_stray_words(world: World, server: Server) -> bool:
+    """A word that the program refuses may be the draft's flag, badly typed."""
+    command = server.command
+    strays = (each.at.span.page_line for each in world.refusals if each.rule == "stray-argument")
+    return command is not None and any(command.line <= n <= command.end_line for n in strays)
 
 
 def declared_method(page: Page) -> Line | None:

@@ -1,0 +1,3 @@
+acme-train \
+  --epochs 2 \
+  --seed 1
