@@ -232,13 +232,6 @@ class Expansion(NamedTuple):
     command: Command
 
 
-class Reference(NamedTuple):
-    """A command such as `docker stop` names a container that no step started."""
-
-    argument: Argument
-    started: tuple[Container, ...]
-
-
 class ShownTree(NamedTuple):
     """This says how a folder tree on the page differs from the folders made by then."""
 

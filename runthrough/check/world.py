@@ -11,7 +11,6 @@ from runthrough.check.facts import (
     Expansion,
     JsonText,
     NamedModel,
-    Reference,
     Request,
     Server,
     ShownTree,
@@ -77,7 +76,6 @@ class World(Struct, eq=False):
     clones: list[Entry] = []
     fetched: dict[str, Argument] = {}  # A URL's last name maps to it.
     containers: list[Container] = []
-    references: list[Reference] = []
     servers: list[Server] = []
     requests: list[Request] = []
     named_models: list[NamedModel] = []

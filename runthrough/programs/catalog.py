@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from runthrough.errors import UsageError
+from runthrough.pages.files import read_text
 from runthrough.programs.arguments import to_number
 from runthrough.programs.program import BEHAVIOURS, ROLES, Names, Program, Table, Takes
 from runthrough.spelling import near_miss, suggestion
@@ -96,10 +97,7 @@ def read_descriptions(path: Path) -> list[Program]:
 
 
 def _tables(path: Path) -> list[dict[str, Any]]:
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig")).get("program")
-    except OSError as error:
-        raise ValueError(f"cannot read {path.name}: {error.strerror}") from error
+    tables = tomllib.loads(read_text(path)[0].removeprefix("\ufeff")).get("program")
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ValueError(f"{path.name} must hold one or more [[program]] tables")
     return tables

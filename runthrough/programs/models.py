@@ -20,7 +20,6 @@ class Draft(Struct, HasLine, frozen=True):
 class Model(Struct, HasLine, frozen=True, eq=False):
     source: str
     span: Span
-    device: str | None = None
     task: str | None = None
     draft: Draft | None = None  # It was exported with this draft.
     draft_recorded: bool = False  # The model's own settings name the draft.

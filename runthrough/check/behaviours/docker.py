@@ -7,7 +7,7 @@ from itertools import pairwise
 from runthrough.check.behaviours.docker_options import new_container
 from runthrough.check.behaviours.undescribed import may_do_anything, run_tool
 from runthrough.check.context import CommandContext
-from runthrough.check.facts import Call, Container, Purpose, Reference, Server
+from runthrough.check.facts import Call, Container, Purpose, Server
 from runthrough.check.world import ShellState, Value
 from runthrough.programs.arguments import UNKNOWN, Argument
 from runthrough.programs.catalog import Catalog
@@ -19,7 +19,6 @@ from runthrough.syntax.guessing import UNIX_SHELLS, program_name
 
 _ONLY_DOCKERS = ("--publish", "--volume", "--env", "--rm", "--gpus", "--network", "--group-add")
 _IN_DOCKERS_FORM = re.compile(r"(?:-p|--publish) \d+:\d+|(?:-v|--volume) \S+:/\w\S*|--gpus all")
-_CONTAINER_ID = re.compile(r"[\da-f]{12,64}")
 _ONLY_WAITS = ("sleep", "tail", *UNIX_SHELLS)
 
 
@@ -54,7 +53,7 @@ def execute(context: CommandContext, call: Call) -> None:
     if not call.rest:
         return
     (name, *command), folder = call.rest, call.value("--workdir")
-    container = _find(context, name) or _unknown_container(context, call, name)
+    container = _container_named(context, call, name)
     container.has_own_files = True
     if command and _opens_shell(call, command):
         _enter(context, container, folder)
@@ -64,18 +63,17 @@ def execute(context: CommandContext, call: Call) -> None:
 
 def attach(context: CommandContext, call: Call) -> None:
     for name in call.positionals[:1]:
-        _enter(context, _find(context, name) or _unknown_container(context, call, name))
+        _enter(context, _container_named(context, call, name))
 
 
 def use(context: CommandContext, call: Call) -> None:
     if "--interactive" in call.given:
         attach(context, call)
-    elif call.positionals:
-        _find(context, call.positionals[0])
 
 
 def stop(context: CommandContext, call: Call) -> None:
-    containers, line = [_find(context, name) for name in call.positionals], context.command.line
+    containers = [context.world.named_containers.get(name.text) for name in call.positionals]
+    line = context.command.line
     for server in context.world.latest_servers:
         if server.container and server.container in containers:
             server.stopped_at = server.stopped_at or line
@@ -108,17 +106,9 @@ def other_command(context: CommandContext, call: Call) -> None:
         run_tool(context, call)
 
 
-def _find(context: CommandContext, name: Argument) -> Container | None:
-    """Returns the container of this name. If no step started one, it records the reference."""
-    world = context.world
-    container = world.named_containers.get(name.text)
-    is_name = name.known and not _CONTAINER_ID.fullmatch(name.text)
-    if container is None and is_name and UNKNOWN not in world.named_containers:
-        world.references.append(Reference(name, tuple(world.containers[-8:])))
-    return container
-
-
-def _unknown_container(context: CommandContext, call: Call, name: Argument) -> Container:
+def _container_named(context: CommandContext, call: Call, name: Argument) -> Container:
+    if container := context.world.named_containers.get(name.text):
+        return container
     may_do_anything(context, [name])
     return Container(name, call)
 

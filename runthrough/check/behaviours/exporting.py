@@ -40,11 +40,10 @@ def write_model(
 ) -> None:
     """Writes the model, and any draft that is exported with it. The folder held `earlier`."""
     traits = call.program.export
-    device, task = call.role_or_default("device"), call.role("task")
+    task = call.role("task")
     model = Model(
         source.text,
         source.span,
-        device.text if device and device.known else None,
         task.text if task and task.known else None,
         draft_recorded=traits.records_draft,
         lists_all_files=bool(traits.files),

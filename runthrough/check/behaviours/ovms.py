@@ -63,9 +63,9 @@ def _configure(context: CommandContext, call: Call, folder: Argument) -> None:
     context.use(folder, Purpose.MODEL)
     draft = _draft_of(context, call, folder)
     if model := context.model_at(folder.text):
-        device, task = call.role("device"), call.role("task")
-        model = replace(model, device=device and device.text, draft=draft, draft_recorded=True)
-        model = replace(model, task=task.text) if task else model
+        model = replace(model, draft=draft, draft_recorded=True)
+        if task := call.role("task"):
+            model = replace(model, task=task.text)
         place_model(context, folder, model, ["graph.pbtxt"])
 
 

@@ -13,18 +13,12 @@ from runthrough.check.python_clients import read_script
 from runthrough.pages.model import Line
 from runthrough.programs.arguments import Argument
 from runthrough.programs.invocation import Invocation
-from runthrough.programs.messages import code
 from runthrough.programs.program import Program
-from runthrough.programs.refusals import Refusal
 from runthrough.syntax.guessing import program_name
 
 _PYTHONS_SWITCHES = ("-u", "-B", "-O", "-3")
 _PACKAGE_FOLDERS = ("", "src/", "python/")
 _MAX_LINES = 5000
-_ONLY_BASH = re.compile(
-    r"^(?:source(?= )|function(?= \w)|pushd|set -\w*o pipefail|\w+=\(|(?:if|while) \[\[)",
-    re.MULTILINE,
-)
 
 
 def shell(context: CommandContext, call: Call) -> None:
@@ -34,8 +28,6 @@ def shell(context: CommandContext, call: Call) -> None:
         context.run_script(call.rest[0].lines)
     else:
         context.use(call.rest[0], Purpose.RUN)
-        if call.word.text == "sh":
-            _refuse_bash_syntax(context, call.word, call.rest[0])
         may_do_anything(context, call.rest)
 
 
@@ -58,13 +50,6 @@ def suits(program: Program, words: Sequence[Argument]) -> bool:
     """Many scripts share a name, so a command is of this one only if it has most of the flags."""
     options = Invocation(program, words[0], words[1:]).options
     return 2 * sum(option.takes is None for option in options) <= len(options)
-
-
-def _refuse_bash_syntax(context: CommandContext, shell: Argument, script: Argument) -> None:
-    """`sh` is dash on Debian and Ubuntu, whatever the script's first line says."""
-    if found := _ONLY_BASH.search(context.text_of(script.text) or ""):
-        message = f"{code(script.text)} uses {code(found[0])}, which `sh` lacks on Ubuntu"
-        context.refuse(Refusal("foreign-syntax", shell, message, "run it with `bash`"))
 
 
 def _run_python(context: CommandContext, words: Sequence[Argument]) -> None:
@@ -90,8 +75,6 @@ def _run_file(context: CommandContext, words: Sequence[Argument]) -> None:
         _read_code(context, use.entry.text)
         return
     file = use.shipped if use else context.in_repository(script.text)
-    if file is None and not (use and use.entry):
-        file = _script_elsewhere(context, words)
     _check_flags(context, file, words)
     context.run([script.with_text(program_name(script.text)), *words[1:]], "script", file)
 
@@ -119,18 +102,6 @@ def _module_file(context: CommandContext, module: Argument) -> str | None:
     return None
 
 
-def _script_elsewhere(context: CommandContext, words: Sequence[Argument]) -> str | None:
-    """Returns the one script of the repository that has this path's end and these flags."""
-    world, checkout = context.world, context.world.checkout
-    if checkout is None or not checkout.is_current or len(checkout.clones) < len(world.clones):
-        return None
-    if sum(word.text.startswith("--") for word in words) < 2:
-        return None
-    files = _ending_in(context, words[0].text.removeprefix("./"))
-    program = _program_in(context, files[0]) if len(files) == 1 else None
-    return files[0] if program and suits(program, words) else None
-
-
 def _ending_in(context: CommandContext, path: str) -> list[str]:
     assert context.world.checkout
     named = context.world.checkout.repository.named(posixpath.basename(path))
@@ -145,8 +116,7 @@ def _check_flags(context: CommandContext, file: str | None, words: Sequence[Argu
 def _program_in(context: CommandContext, file: str) -> Program | None:
     assert context.world.checkout
     text = context.world.checkout.repository.text_of(file) or ""
-    is_argparse = "ArgumentParser" in text and not re.search(r"\b(?:click|typer)\b", text)
-    return _read_program(text, posixpath.basename(file)) if is_argparse else None
+    return _read_program(text, posixpath.basename(file)) if "ArgumentParser" in text else None
 
 
 @lru_cache(maxsize=256)

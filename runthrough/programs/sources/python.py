@@ -14,10 +14,8 @@ _PARSER_METHODS = ("add_argument", "parse_args", "add_argument_group", "add_subp
 _MAKE_PARSERS = ("ArgumentParser", "add_parser", "add_argument_group", "add_subparsers")
 # With any of these, the program takes flags that the file does not spell out.
 _OPEN_ENDED = re.compile(
-    r"parse_known|\bargv\b|parents\s*=|prefix_chars|add_command|add_typer|ignore_unknown_options"
-    r"|allow_extra_args|token_normalize|help_option_names|\bcls\s*=|\bsimple_parsing|\bjsonargparse"
+    r"parse_known|\bargv\b|parents\s*=|prefix_chars|\b(?:click|typer|simple_parsing|jsonargparse)\b"
 )
-_CLICKS_OWN = ("option", "argument", "command", "group", "pass_context", "pass_obj")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -53,12 +51,11 @@ def read_python(texts: Sequence[str], classes: Collection[str] = (), function: s
     functions = [node for node in nodes if isinstance(node, Function)]
     source = "\n".join(texts)
     if re.search(r"^(?:import|from) typer\b", source, re.MULTILINE):
-        is_closed = _read_typer(program, functions, calls)
+        _read_typer(program, functions, calls)
     elif re.search(r"^(?:import|from) (?:rich_)?click\b", source, re.MULTILINE):
-        is_closed = _read_click(program, functions)
-    else:
-        is_closed = _read_argparse(program, calls, fields) and _owns_parser(nodes, calls)
-    program.complete = is_closed and len(texts) == 1 and not _OPEN_ENDED.search(source)
+        _read_click(program, functions)
+    elif _read_argparse(program, calls, fields) and _owns_parser(nodes, calls):
+        program.complete = len(texts) == 1 and not _OPEN_ENDED.search(source)
     program.required = program.required if program.complete else Names()
     if program.flags and "--help" not in program.flags:
         has_short = "-h" in program.flags or "-h" in program.aliases
@@ -186,7 +183,7 @@ def _owns_parser(nodes: list[ast.AST], calls: list[ast.Call]) -> bool:
     return is_used and not any(lent) and not any(borrowed)
 
 
-def _read_click(program: Program, functions: list[Function]) -> bool:
+def _read_click(program: Program, functions: list[Function]) -> None:
     commands = [f for f in functions if {"command", "group"} & {*map(_name_of, f.decorator_list)}]
     decorators = [decorator for each in commands for decorator in each.decorator_list]
     for call in decorators:
@@ -205,17 +202,15 @@ def _read_click(program: Program, functions: list[Function]) -> bool:
         choices = kind.args[:1] if isinstance(kind, ast.Call) and _name_of(kind) == "Choice" else []
         if names := [name for name in names if name.startswith("-")]:
             add_flag(program, names, takes, _choices(choices[0]) if choices else ())
-    return bool(commands) and all(_name_of(each) in _CLICKS_OWN for each in decorators)
 
 
-def _read_typer(program: Program, functions: list[Function], calls: list[ast.Call]) -> bool:
+def _read_typer(program: Program, functions: list[Function], calls: list[ast.Call]) -> None:
     run = {_name_of(value) for call in calls if _name_of(call) == "run" for value in call.args}
     commands = [
         each
         for each in functions
         if each.name in run or {"command", "callback"} & {*map(_name_of, each.decorator_list)}
     ]
-    is_closed = bool(commands)
     for arguments in (command.args for command in commands):
         missing: list[ast.expr | None] = [None] * (len(arguments.args) - len(arguments.defaults))
         defaults = [*missing, *arguments.defaults, *arguments.kw_defaults]
@@ -224,10 +219,6 @@ def _read_typer(program: Program, functions: list[Function], calls: list[ast.Cal
             made = {_name_of(node): node for node in parts if isinstance(node, ast.Call)}
             if "Argument" in made or not (default or "Option" in made):
                 continue
-            # A type alias may hold the names.
-            is_closed &= (
-                "Option" in made or not _name_of(parameter.annotation or ast.Name("")).istitle()
-            )
             given = _strings(made["Option"].args) if "Option" in made else []
             names = [name for text in given if text[:1] == "-" for name in text.split("/")]
             plain, takes = parameter.arg.replace("_", "-"), _takes_by_type(parameter.annotation)
@@ -236,4 +227,3 @@ def _read_typer(program: Program, functions: list[Function], calls: list[ast.Cal
             add_flag(program, names or usual, Takes.NOTHING if is_switch else takes)
     for name in ("--install-completion", "--show-completion") if commands else ():
         add_flag(program, [name], Takes.OPTIONAL)
-    return is_closed
