@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from runthrough.errors import UsageError
 from runthrough.pages.model import Block, Line, Page

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from runthrough.pages.files import PageError
 from runthrough.pages.model import Line, Page, Tab
@@ -22,8 +23,7 @@ CODE_DIRECTIVES = ("code-block", "code", "sourcecode", "code-cell")
 CODE_GROUP = "code-group"  # each of its blocks is a tab
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Struct):
     closer: str  # "" when a line that is indented no further closes it
     indent: int
     tab: Tab | None

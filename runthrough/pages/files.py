@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shutil
-import uuid
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -62,7 +61,7 @@ def write_text(path: Path, text: str, encoding: str) -> None:
         cause = f"{text[error.start]!r} does not exist in {encoding}; save the file as UTF-8"
         raise PageError(f"{path}: cannot write: {cause}") from error
     target = path.resolve()
-    draft = target.with_name(f".runthrough-{uuid.uuid4().hex}.tmp")
+    draft = target.with_name(f".runthrough-{os.urandom(16).hex()}.tmp")
     try:
         old = target.stat() if target.exists() else None
         _write_new(draft, data, 0o600 if old else 0o666)

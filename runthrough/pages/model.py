@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from runthrough.pages.prompts import split_prompt
 from runthrough.pages.spans import NOWHERE, Span, Text
@@ -39,8 +40,7 @@ TEXT_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none"])
 PLAIN_LANGUAGES = TEXT_LANGUAGES | {"output", "log"}
 
 
-@dataclass(frozen=True, slots=True)
-class Directive:
+class Directive(Struct, frozen=True):
     """`<!-- runthrough: NAME [argument] -->`"""
 
     name: str
@@ -49,8 +49,7 @@ class Directive:
     span: Span = NOWHERE
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Tab:
+class Tab(Struct, frozen=True, eq=False):
     """A tab, a dropdown or a `<details>`. Neighbours share a `group`."""
 
     label: str
@@ -60,8 +59,7 @@ class Tab:
     span: Span = NOWHERE
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Section:
+class Section(Struct, frozen=True, eq=False):
     title: str
     level: int
     line: int
@@ -76,8 +74,7 @@ class Section:
             section = section.parent
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Prose:
+class Prose(Struct, frozen=True, eq=False):
     """A paragraph, a list item or a table row, as Markdown."""
 
     lines: tuple[Line, ...]
@@ -103,8 +100,7 @@ class Prose:
         return source.part(start, start + len(text)) if start >= 0 else self.span
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Block:
+class Block(Struct, frozen=True, eq=False):
     """A block of code or output."""
 
     language: str  # in lower case
@@ -118,7 +114,7 @@ class Block:
     tabs: tuple[Tab, ...]  # outermost first
     lead_in: tuple[Prose, ...]  # the prose since the last block, heading or tab
     directives: tuple[Directive, ...]
-    opening: Line = Line(0, "")  # noqa: RUF009 (a tuple)
+    opening: Line = Line(0, "")
     span: Span = NOWHERE  # from fence to fence
     is_cell: bool = False  # A notebook runs its code cells, whatever the text around them says.
 
@@ -181,20 +177,19 @@ class Cells(Protocol):
         """The file's text, with these changes made."""
 
 
-@dataclass(slots=True, eq=False)
-class Page:
+class Page(Struct, eq=False):
     path: Path
     lines: list[str]  # the file's own lines, without their endings; or those of its cells
-    settings: dict[str, Any] = field(default_factory=dict)  # front matter under `runthrough:`
-    blocks: list[Block] = field(default_factory=list)
-    prose: list[Prose] = field(default_factory=list)
-    sections: list[Section] = field(default_factory=list)
-    tabs: list[Tab] = field(default_factory=list)
-    directives: list[Directive] = field(default_factory=list)
+    settings: dict[str, Any] = {}  # front matter under `runthrough:`
+    blocks: list[Block] = []
+    prose: list[Prose] = []
+    sections: list[Section] = []
+    tabs: list[Tab] = []
+    directives: list[Directive] = []
     # Faults in the instructions to the tester, such as a misspelt directive. The text is the cause.
-    problems: list[Line] = field(default_factory=list)
-    missing_includes: list[Line] = field(default_factory=list)  # those problems that are includes
-    included: dict[str, list[str]] = field(default_factory=dict)  # each file's lines, by its path
+    problems: list[Line] = []
+    missing_includes: list[Line] = []  # those problems that are includes
+    included: dict[str, list[str]] = {}  # each file's lines, by its path
     text: str = ""  # all of the file
     cells: Cells | None = None
 

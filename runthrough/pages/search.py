@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from runthrough.pages.files import PageError
 from runthrough.pages.formats import MARKDOWN, Format, format_of, require_format
@@ -22,10 +23,9 @@ _UNREAD = re.compile(
 FormatsAt = Callable[[Path], Collection[Format]]
 
 
-@dataclass(slots=True)
-class Found:
-    pages: list[Path] = field(default_factory=list)
-    passed_over: list[Path] = field(default_factory=list)  # for their format
+class Found(Struct):
+    pages: list[Path] = []
+    passed_over: list[Path] = []  # for their format
 
 
 def search(paths: Iterable[str | Path], formats_at: FormatsAt = lambda path: ()) -> Found:

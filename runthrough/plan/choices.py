@@ -4,16 +4,15 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.containers import plain_label
 from runthrough.pages.model import Block, Prose, Section, Tab
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.titles import NUMBERED, alternative_sets
-
-_MAX_GROUPS_BACK = 50  # how far back to look for the same labels
 
 # Tabs with such labels show the parts of one procedure.
 _PART_OF_WHOLE = re.compile(
@@ -30,8 +29,7 @@ class Alternative(NamedTuple):
     parts: frozenset[Block]
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
+class Choice(Struct, frozen=True, eq=False, dict=True):
     """A block that some alternative holds is on a route only if the route takes such a one."""
 
     alternatives: tuple[Alternative, ...]
@@ -182,16 +180,16 @@ def _choice_of(found: Options) -> Choice | None:
 def _merge_repeated(groups: Iterable[Options]) -> list[Options]:
     """A reader who is offered the same labels again, or one of them, takes the same one."""
     kept: list[Options] = []
+    latest: dict[frozenset[str], Options] = {}  # by all of its labels, and by each alone
     for group in groups:
-        labels = {label for label, _ in group}
-        for earlier in kept[::-1][:_MAX_GROUPS_BACK] if len(labels) == len(group) else ():
+        labels = frozenset(label for label, _ in group)
+        if len(labels) == len(group) and (earlier := latest.get(labels)):
             places = {label: (label, line) for label, line in earlier}
-            if labels == places.keys() or (len(labels) == 1 and labels < places.keys()):
-                for (label, _), steps in group.items():
-                    earlier[places[label]] += steps
-                break
+            for (label, _), steps in group.items():
+                earlier[places[label]] += steps
         else:
             kept.append(group)
+            latest |= dict.fromkeys([labels, *(frozenset([label]) for label in labels)], group)
     return kept
 
 

@@ -1,8 +1,9 @@
 """Pairs the blocks that show output, or a folder tree, with the steps that lead to them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
 from runthrough.plan import lead_ins, python_code
@@ -51,11 +52,15 @@ def _shows_output_of(command: Step, step: Step) -> bool:
         return False
     if block.directive("output"):
         return True
-    if _is_seen_in_browser(command, block):
+    if not (step.is_labelled_output or _seems_to_be_output(command, step)):
         return False
-    if step.is_labelled_output:
-        return _follows_directly(command.block, block)
-    if command.kind is Kind.DOCTEST or not _follows_directly(command.block, block):
+    return _follows_directly(command.block, block) and not _is_seen_in_browser(command, block)
+
+
+def _seems_to_be_output(command: Step, step: Step) -> bool:
+    """Judges a block that has no label, by its language and the text above it."""
+    block = step.block
+    if command.kind is Kind.DOCTEST:
         return False
     if step.kind is Kind.PYTHON:
         said = [] if block.is_cell else lead_ins.paragraphs_above(block)

@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from runthrough.pages.model import CONSOLE_LANGUAGES, PLAIN_LANGUAGES, Block, Page, Shell
 from runthrough.plan.choices import Alternative, Choice
 from runthrough.plan.kinds import passed_over, starts_with_command, steps_of
@@ -158,14 +160,14 @@ class Walkthrough:
     def _step_for(self, block: Block, reader: str, shell: Shell) -> Step:
         step = self._steps[block]
         if block not in self.transcripts:
-            return replace(step, shell=shell)
+            return structs.replace(step, shell=shell)
         parsed, exchanges = self._parse(block, reader), step.exchanges
         if step.is_run and not block.is_commands and parsed.shell is not shell:
             reason = f"it looks like {parsed.shell}, but its fence names no shell"
             step, exchanges = passed_over(block, reason, f"run-as {parsed.shell}"), ()
         if block.language in CONSOLE_LANGUAGES and not self.transcripts[block].has_prompts:
             exchanges = unprompted_exchanges(block, parsed) or exchanges
-        return replace(step, shell=shell, parsed=parsed, exchanges=exchanges)
+        return structs.replace(step, shell=shell, parsed=parsed, exchanges=exchanges)
 
     def _parse(self, block: Block, route: str) -> Script:
         shell = self._written_for(block, route)

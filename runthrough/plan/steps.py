@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.directives import unquoted, varying_items
 from runthrough.pages.model import Block, Line, Shell
@@ -39,8 +40,7 @@ class Wait(NamedTuple):
     text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     block: Block
     kind: Kind
     # What is run or written, in order. Only a transcript or a doctest has more than one.

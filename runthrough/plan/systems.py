@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from runthrough.pages.model import Block, Page, Shell, Tab
 from runthrough.plan.labels import (
@@ -31,12 +32,11 @@ SAME_SYSTEM = {
 Readers = dict[Block, frozenset[str]]
 
 
-@dataclass(slots=True, eq=False)
-class Versions:
+class Versions(Struct, eq=False):
     """Neighbouring blocks that offer one step in a version for each system."""
 
-    blocks: list[Block] = field(default_factory=list)
-    by_route: dict[str, list[Block]] = field(default_factory=dict)
+    blocks: list[Block] = []
+    by_route: dict[str, list[Block]] = {}
 
 
 def systems_of(page: Page) -> tuple[list[str], Readers]:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.model import PLAIN_LANGUAGES, Block
 from runthrough.pages.spans import NOWHERE, Line, Span
@@ -20,11 +21,10 @@ _TREE_COMMAND = re.compile(r"(?:[$>] )?tree(?: [^|]*)?$")
 _ROOT = re.compile(r"[\w.~$%{}:/\\@+-]+")
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Struct):
     name: str  # may hold the wildcards `...` and `*`
     line: int
-    children: list["Entry"] = field(default_factory=list)
+    children: list["Entry"] = []
     span: Span = NOWHERE
     remark: str = ""  # what follows the name on its row
 

@@ -1,8 +1,9 @@
 """The pages that run around a page, in its session: those that it follows, set-up and clean-up."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.errors import UsageError
 from runthrough.pages import Page, read_page
@@ -13,8 +14,7 @@ class Part(NamedTuple):
     page: Page
 
 
-@dataclass(frozen=True, slots=True)
-class Around:
+class Around(Struct, frozen=True):
     before: tuple[Part, ...] = ()
     after: tuple[Part, ...] = ()  # these run even after a failure
 

@@ -1,5 +1,6 @@
 """What became of a route and of each of its blocks."""
 
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -155,7 +156,8 @@ class RouteResult:
 
     def failed_or_missing(self, required: Collection[str]) -> bool:
         """Returns whether it failed, or could not run although `required` names it or "all"."""
-        is_required = "all" in required or self.route in required
+        is_in_all = self.route != "macos" or sys.platform == "darwin"
+        is_required = self.route in required or ("all" in required and is_in_all)
         return self.status is Status.FAILED or (self.is_prevented and is_required)
 
     def count(self, status: Status) -> int:

@@ -4,9 +4,10 @@ Offsets count characters in the block's lines, joined by line breaks.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from runthrough.pages.model import Shell
 from runthrough.pages.spans import Line, Span, Text
@@ -89,21 +90,20 @@ class Redirection(NamedTuple):
     target: Word
 
 
-@dataclass(slots=True, eq=False)
-class Command:
+class Command(Struct, eq=False):
     """This is a simple command. bash's `[[ ... ]]` and `(( ... ))` count as simple commands."""
 
     first: Word  # which may be an assignment, or the target of a redirection
     last: Word
     start: int = 0
-    words: list[Word] = field(default_factory=list)
-    assignments: list[Assignment] = field(default_factory=list)
-    redirections: list[Redirection] = field(default_factory=list)  # to and from files
-    duplications: list[str] = field(default_factory=list)  # such as `2>&1`
+    words: list[Word] = []
+    assignments: list[Assignment] = []
+    redirections: list[Redirection] = []  # to and from files
+    duplications: list[str] = []  # such as `2>&1`
     here_text: list[Line] | None = None
     expands_here_text: bool = False
     substitutions: "tuple[Compound, ...]" = ()  # in its words and its here-documents
-    comments: list[Line] = field(default_factory=list)  # just above it, or at its end
+    comments: list[Line] = []  # just above it, or at its end
 
     # These fields say where the command stands in the tree, for readers of the flat list.
     piped_from: "Command | None" = None
@@ -133,8 +133,7 @@ class Command:
         return self.words[0].raw if self.words else ""
 
 
-@dataclass(slots=True, eq=False)
-class Compound:
+class Compound(Struct, eq=False):
     """This command holds others. It is a group, a branch, a loop, a function or a substitution.
 
     A substitution has the keyword `$(`, and its offsets leave out its delimiters.
@@ -145,16 +144,15 @@ class Compound:
     start: int
     end: int = 0
     header: Command | None = None  # `for f in *`, `case $x`, cmd's `if exist f`, a function's name
-    conditions: "list[Body]" = field(default_factory=list)
-    bodies: "list[Body]" = field(default_factory=list)
+    conditions: "list[Body]" = []
+    bodies: "list[Body]" = []
     trailer: Command | None = None  # the redirections after its end
 
 
 Node = Command | Compound
 
 
-@dataclass(slots=True, eq=False)
-class Pipeline:
+class Pipeline(Struct, eq=False):
     start: int  # of any `!` or `time` before its first command
     nodes: list[Node]
     negated: bool = False
@@ -202,24 +200,22 @@ class ParseError(NamedTuple):
         return f"line {self.line}: {self.reason}"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Statement:
+class Statement(Struct, frozen=True, eq=False):
     """A statement is the whole lines that the shell takes at once, such as a list or a loop."""
 
     lines: Sequence[Line]
     commands: list[Command]  # without those inside substitutions
-    tree: Body = field(default_factory=list)
+    tree: Body = []
 
 
-@dataclass(slots=True, eq=False)
-class Script:
+class Script(Struct, eq=False):
     shell: Shell
-    commands: list[Command] = field(default_factory=list)
-    statements: list[Statement] = field(default_factory=list)
-    problems: list[SyntaxProblem] = field(default_factory=list)
-    errors: list[ParseError] = field(default_factory=list)
-    comments: list[Line] = field(default_factory=list)
-    output: list[Line] = field(default_factory=list)  # pasted in among the commands
+    commands: list[Command] = []
+    statements: list[Statement] = []
+    problems: list[SyntaxProblem] = []
+    errors: list[ParseError] = []
+    comments: list[Line] = []
+    output: list[Line] = []  # pasted in among the commands
     unread: Sequence[Line] = ()  # from the statement at which the parser had to stop
     complete: bool = True  # false if an unclosed quote or deep nesting hides some of the words
     unfinished: bool = False  # true if the shell would wait for another line
