@@ -30,6 +30,8 @@ START_DOCKER = {
 
 def why_cannot_run(route: Route) -> str | None:
     """Says why the route cannot run here, with the line that installs what is missing."""
+    if route.name == "macos" and sys.platform != "darwin":
+        return "this route is for macOS; run it on a Mac"
     return _why_no_shell(route) or (why_missing("docker") if route.needs_docker else None)
 
 

@@ -29,7 +29,7 @@ _ECHO_SECONDS = 0.05
 _MOST_READS_AT_ONCE = 256
 # PowerShell asks this before it prints a table, and waits for the answer.
 _WHERE_IS_THE_CURSOR, _AT_THE_TOP_LEFT = b"\x1b[6n", b"\x1b[1;1R"
-_LOCAL_MODES = 3  # an index into the result of `tcgetattr`
+_OUTPUT_MODES, _LOCAL_MODES = 1, 3  # indexes into the result of `tcgetattr`
 
 
 class Pty:
@@ -43,6 +43,10 @@ class Pty:
         self._is_open = True
         self._lock = threading.Lock()
         fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+        if keyboard:  # With newlines left as they are, output passes many times faster.
+            modes = termios.tcgetattr(self.slave)
+            modes[_OUTPUT_MODES] &= ~termios.OPOST
+            termios.tcsetattr(self.slave, termios.TCSANOW, modes)
         os.set_blocking(self.master, False)
         os.set_blocking(self.slave, False)
         threading.Thread(target=self._follow, daemon=True).start()

@@ -18,7 +18,7 @@ class Command(NamedTuple):
 
     line: int
     text: str
-    is_example: bool = False  # It is typed at Python's `>>>`, which prints its value.
+    python_mode: str = ""  # An "example" at `>>>` prints its value. It and a "cell" may `await`.
 
     @classmethod
     def of(cls, lines: Sequence[Line]) -> "Command":

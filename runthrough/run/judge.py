@@ -28,7 +28,7 @@ _ASKED_TO_END = (129, 130, 143)  # by SIGHUP, SIGINT and SIGTERM
 _KILLED = 137  # by the page, or for want of memory
 _NEVER_STARTED = (126, 127)
 _CAUSE_LENGTH = 300
-_TELLING_LINES = 100
+_TELLING_LINES, _LAST_LINES = 100, 8
 
 # For these programs, status 1 means "they differ" or "none found", and goes with their output.
 _STATUS_IS_AN_ANSWER = re.compile(
@@ -37,6 +37,7 @@ _STATUS_IS_AN_ANSWER = re.compile(
 _ERROR_WORDS = re.compile(
     r"error|traceback|fatal|fail|cannot|no such|not found|denied|invalid|usage:", re.IGNORECASE
 )
+_STATES_AN_ERROR = re.compile(r"(?:\S+ )?\S*(?:error|exception|fatal)\S*:", re.IGNORECASE)
 _STOPS_SOMETHING = re.compile(
     r"""(?<![a-z"'])(?:p?kill(?! -0)|killall|taskkill|fuser|stop|shutdown|down|terminate|rm -f)"""
     r"(?![a-z])",
@@ -220,9 +221,12 @@ def _line_of(event: Returned) -> int:
 
 
 def last_words(output: str) -> str:
-    """Returns a program's last line, or all of a JSON answer, which may be spread over lines."""
+    """Returns all of a JSON answer, or the last line that tells of an error, or the very last."""
     output = _POWERSHELLS_REMARK.sub("", output).strip()
-    if not output:
+    if not output or output.startswith("<"):  # A page of HTML has no telling line.
         return ""
-    last = " ".join(output.split()) if output[0] == "{" else output.splitlines()[-1].strip()
-    return ": " + last[:_CAUSE_LENGTH]
+    lines = output.splitlines()[-_LAST_LINES:]
+    errors = (line for line in reversed(lines) if _STATES_AN_ERROR.match(line))
+    last = next(errors, lines[-1]).strip()
+    cause = " ".join(output.split()) if output[0] == "{" else last
+    return ": " + cause[:_CAUSE_LENGTH]

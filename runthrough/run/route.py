@@ -231,7 +231,7 @@ def _passed_over(own: _Visit) -> Iterator[Failure]:
 
 
 def _for_no_route(page: Page, options: Options) -> list[BlockResult]:
-    """Returns blocks such as those in a tab for macOS, which no other report would mention."""
+    """Returns the blocks that no route takes, which no other report would mention."""
     systems = analyse_page(page, options.catalog).walkthrough.systems
     seen = {block for route in systems for block in route.blocks}
     reason = "it is for a system that has no route"

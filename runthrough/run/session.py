@@ -81,7 +81,6 @@ class Session:
         self.workspace = workspace
         self.jobs: list[Job] = []
         self.page = ""  # the path of the one being run
-        self.last_file_saved = -math.inf  # the time
         self._mask = options.secrets.mask
         self._has_own_network = options.has_own_network
         self._shared_ports = {
@@ -136,7 +135,6 @@ class Session:
         if terminal.language and opens_shell(command.text, terminal.language):
             raise cannot_type(command.line)
         self._await_ports(ports.loopback_ports(command.text) - self._shared_ports, terms.started)
-        self._stop_outdated_server(command)
         self._requests.hold_back(self.foreign_ports())
         earlier = set(self.servers.running())
         self._containers.line, self._containers.page = command.line, self.page
@@ -253,12 +251,6 @@ class Session:
             if not (is_starting or self.servers.may_open_another_port()):
                 return
             self.background.check()
-
-    def _stop_outdated_server(self, command: Command) -> None:
-        """A reader who has saved a file, and meets a server's command again, restarts it."""
-        for job in self.background.holding_terminals():
-            if job.started < self.last_file_saved and job.command.text == command.text:
-                self.background.interrupt(job)
 
     def _check_containers(self, job: Job) -> None:
         if self._has_own_network and self._containers.is_docker_used:

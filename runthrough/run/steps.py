@@ -12,7 +12,7 @@ from runthrough.pages.formats import as_directive
 from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.transcripts import Exchange
-from runthrough.run.bash.complaints import complaint_in
+from runthrough.run.complaints import complaint_in
 from runthrough.run.events import BlockEnded, Returned
 from runthrough.run.files import copy_into_shell, write_file
 from runthrough.run.isolation.start import NO_SUDO
@@ -34,6 +34,7 @@ from runthrough.run.results import (
     RouteResult,
     Status,
 )
+from runthrough.run.servers.restarting import replaced_server
 from runthrough.run.servers.running import PATIENCE_SECONDS
 from runthrough.run.servers.speculation import SpeculationWatch
 from runthrough.run.session import Session, Terms
@@ -70,11 +71,13 @@ class StepRunner:
         self._progress = progress
         self._stand_ins = stand_ins
         self._fill, self._mask = options.values.fill, options.secrets.mask
+        self._is_strict = options.strict or page.is_strict
         self._skips = Skips(session, unset, options.from_line)
         self._speculation = SpeculationWatch(page, options.catalog, self._can_count_drafts)
         self._shown = Shown(page, session, result, options, stand_ins)
         self._awaiting_comparison: dict[Block, list[Real]] = {}
         self._latest: list[Returned] = []  # the commands of the last block that ran
+        self._last_save = 0.0  # when the page last wrote a file
 
     def run(self, steps: list[Step], blocks: list[BlockResult], is_last: bool) -> None:
         """Raises a failure that ends the route, and adds any other to the result."""
@@ -133,9 +136,7 @@ class StepRunner:
                 if self._page.separates_python:
                     self._session.python.leave_shell()
             case Kind.FILE | Kind.APPEND | Kind.PATCH:
-                self._lint(step)
-                write_file(step, self._fill(step.script), self._session.shell)
-                self._session.last_file_saved = time.monotonic()
+                self._write(step)
             case Kind.OUTPUT:
                 assert step.after
                 with self._going_on_after_mismatch():
@@ -182,7 +183,7 @@ class StepRunner:
             block.not_probed = next(filter(None, (c.job.not_probed for c in self._latest)), "")
         judge(BlockEnded(step, self._latest))
         if step.output:
-            self._awaiting_comparison[step.block] = uncompared
+            self._awaiting_comparison[step.block] = list(map(self._with_late_output, uncompared))
         if terms.inputs and terminal.has_console:
             self._warn(
                 step.block.line, "input", "no prompt asked for the last `input` of this block"
@@ -194,8 +195,8 @@ class StepRunner:
         lines = [Line(number, self._fill(text)) for number, text in exchange.command]
         if self._stand_ins:
             lines = list(map(self._stand_ins.override, lines))
-        is_example = step.kind is Kind.DOCTEST
-        commands = [each._replace(is_example=is_example) for each in terminal.split(lines)]
+        mode = "example" if step.kind is Kind.DOCTEST else "cell" if step.block.is_cell else ""
+        commands = [each._replace(python_mode=mode) for each in terminal.split(lines)]
         shown = self._text_of(exchange.output or (step.output.lines if step.output else ()))
         terms = replace(terms, shown=ShownAnswers(shown))
         for command in commands:
@@ -208,10 +209,12 @@ class StepRunner:
         self, step: Step, command: Command, shown: str, terminal: Terminal, terms: Terms
     ) -> Real:
         job, outcome = self._session.run(terminal, command, terms)
+        if outcome.status and step.argument("fails") is None and self._stop_replaced_server(job):
+            job, outcome = self._session.run(terminal, command, terms)
         printed = job.printed(MAX_COMPARED_BYTES if shown else MAX_OUTPUT_BYTES)
         requests = self._session.take_requests()
         masked = printed.changed(self._mask)
-        complaint = complaint_in(masked.stderr, job.page, self._page.text)
+        complaint = complaint_in(masked.stderr, job, self._page.text)
         returned = Returned(step, self._mask(shown), job, outcome, masked, requests, complaint)
         self._latest.append(returned)
         if self._stand_ins:
@@ -219,7 +222,34 @@ class StepRunner:
         self._session.background.check()
         judge(returned)
         self._observe_servers()
-        return Real(command.text, printed, requests, is_unfinished=job.holds_terminal)
+        return Real(job, printed, requests, is_unfinished=job.holds_terminal)
+
+    def _with_late_output(self, real: Real) -> Real:
+        """A reader also sees what a job printed after its `&`, if the block has waited for it."""
+        job = real.job
+        has_printed_more = job.output.size() > job.printed_in_turn and not job.has_served
+        if has_printed_more and job not in self._session.background.running():
+            return real._replace(printed=job.printed(MAX_COMPARED_BYTES))
+        return real
+
+    def _stop_replaced_server(self, failed: Job) -> bool:
+        """In a strict run, the page must say where its reader stops a server."""
+        server = replaced_server(failed, self._session.servers, self._last_save)
+        if server is None or self._is_strict:
+            return False
+        self._session.background.interrupt(server)
+        directive = as_directive(self._page.path, "stop-servers")
+        message = f"the server of line {server.line} held the port, and was stopped"
+        self._warn(failed.line, "port-in-use", f"{message}; say so with {directive}")
+        return True
+
+    def _write(self, step: Step) -> None:
+        shell = self._session.shell
+        self._lint(step)
+        if step.kind is Kind.APPEND and not shell.locate(step.file).exists():
+            self._warn(step.block.line, "directive", f"`append` had to create {step.file}")
+        write_file(step, self._fill(step.script), shell)
+        self._last_save = time.monotonic()
 
     def _lint(self, step: Step) -> None:
         """A block that is run shows its own mistakes, so only a saved file is linted."""
@@ -287,7 +317,7 @@ class StepRunner:
         return NO_SUDO if NO_SUDO in failure.message else None
 
     def _warn(self, line: int, rule: str, message: str) -> None:
-        if self._options.strict or self._page.is_strict:
+        if self._is_strict:
             self._report(Failure(rule, line, message))
         else:
             self._result.warn(line, rule, self._mask(message))

@@ -29,7 +29,6 @@ READS_STATUS = re.compile(r"\$\{?(?:\?|PIPESTATUS)")
 _LOOPS = ("for", "select", "while", "until")
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<(?!<)")
 _EXPANSION_THAT_MAY_FAIL = re.compile(r"\$(?:\{(?!\w+\})|\(\(|\[)")
-_SUM_THAT_MAY_FAIL = re.compile(r"[/%]|\$.*[-+*<>=]|[-+*<>=].*\$")
 _STARTS_PYTHON = re.compile(r"(?:^|[/ ])(?:python[\d.]*|uv|\S+\.py)(?: |$)")
 _WATCH_PYTHON = "PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}${RUNTHROUGH_STARTUP-} "
 _NOTE_ANSWER = '; } && : "$_" || { runthrough_answered && :; } 2>/dev/null; }'
@@ -238,20 +237,12 @@ class _Inserter:
             self._compound(node, context)
 
     def _command(self, command: Command, context: _Context) -> None:
-        text = text_of(command)
-        is_checked_sum = is_arithmetic(command) and _SUM_THAT_MAY_FAIL.search(text)
-        if is_checked_sum:  # Its status is 1 both for an error and for 0, so the value is kept.
-            self._insert(command.start, "{ ")
-            self._insert(command.start + 2, "runthrough_sum = (")
-        elif command.words and command.name != "[[" and not is_arithmetic(command):
+        if command.words and command.name != "[[" and not is_arithmetic(command):
             is_silent_test = context.tested and context.errors_hidden
             self._insert(command.start, _Tested.WITH_FALLBACK if is_silent_test else context.tested)
-            if self._watches_python and _STARTS_PYTHON.search(text):
+            if self._watches_python and _STARTS_PYTHON.search(text_of(command)):
                 self._insert(command.words[0].start, _WATCH_PYTHON)
         self._substitutions(command, context)
-        if is_checked_sum:
-            self._insert(command.end - 2, ")")
-            self._insert(command.end, '; { runthrough_summed "$_" && : "$_"; } 2>/dev/null; }')
 
     def _compound(self, node: Compound, context: _Context) -> None:
         inner = replace(context, in_subshell=True, loop=None) if node.keyword == "(" else context

@@ -82,14 +82,6 @@ runthrough_ending() {
     runthrough_finished= runthrough_reached=
 }
 
-# This follows `((runthrough_sum = (...)))`, and makes its status 2 if the sum had an error.
-runthrough_summed() {
-    local runthrough_one=$?
-    [[ ${runthrough_sum-} ]] || return 2
-    runthrough_sum=
-    return "$runthrough_one"
-}
-
 # Usage: runthrough_lost_reader STATUS. Not every writer dies of SIGPIPE when `head` has enough.
 runthrough_lost_reader() {
     case $1 in
@@ -164,4 +156,4 @@ disown() {
 }
 
 # The probes in a function that the page exports need these.
-export -f runthrough_{counts,fail,judge,judge_one,leaving,reached,summed,lost_reader,answered,restore}
+export -f runthrough_{counts,fail,judge,judge_one,leaving,reached,lost_reader,answered,restore}

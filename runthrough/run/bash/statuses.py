@@ -34,7 +34,7 @@ class Complaint(StrEnum):
     """This names an error that is a failure even where the page tests the command's status."""
 
     NOT_FOUND = auto()  # status 127, or 126 if it cannot be executed
-    SYNTAX = auto()  # a status above 1, of `[`, `test` or `((`
+    SYNTAX = auto()  # a status above 1, of `[` or `test`
     GAVE_UP = auto()  # the loop ended without a successful attempt
     NONE = auto()
 
@@ -94,7 +94,7 @@ class Statuses:
             return Complaint.NONE
         if hides_errors(node):
             return Complaint.NONE
-        if node.name.startswith(("[", "((")) or node.name == "test":
+        if node.name.startswith("[") or node.name == "test":
             return Complaint.SYNTAX
         is_answer = node.name == "wait" or "command -v" in text_of(node)  # These may return 127.
         return Complaint.NONE if is_answer else Complaint.NOT_FOUND

@@ -1,4 +1,4 @@
-"""Lays a line of cmd out as one command a line, with a probe (drivers/probe.bat) after each.
+"""Lays a line of cmd out as one command a line, with a probe (probe.bat) after each.
 
 `&&` and `||` become `if`s on the probe's variable. That gives them the meaning that they have on
 Windows under Wine 8 too, which runs both sides whatever the first returns.
@@ -136,7 +136,9 @@ class _Layout:
 
     def _commands(self, pipeline: Pipeline, commands: list[Command], is_tested: bool) -> list[str]:
         first, name = commands[0], _name_of(commands[0])
-        is_tested = is_tested or (name in _TIDY and _hides_errors(first))
+        reads_status = self.reads_status([[pipeline]])
+        keeps_status = reads_status and name in ("echo", "set")  # so it is an earlier command's
+        is_tested = is_tested or keeps_status or (name in _TIDY and _hides_errors(first))
         before, after = _checks_before(commands), []
         operands = [word.raw for word in first.words[1:] if not word.raw.startswith("/")]
         if name in _TAKE_AWAY and operands:
@@ -147,7 +149,7 @@ class _Layout:
             before.append(f"set {STARTED_VARIABLE}={first.line}")
         elif len(commands) > 1 and not is_tested:
             before.append(f"set {PIPED_VARIABLE}={first.line}")
-        clearing = [] if self.reads_status([[pipeline]]) else ["type nul"]
+        clearing = [] if reads_status else ["type nul"]
         command = self._redirected(pipeline, commands)
         return [*before, *clearing, command, *after, self._call(first.line, is_tested)]
 

@@ -95,6 +95,8 @@ class Workspace:
                 remove_tree(stale)
         for folder in (self.folder, self.home, self.shims, self.temporary):
             folder.mkdir(parents=True, exist_ok=True)
+        if not (settings := self.home / ".gitconfig").exists():  # A reader has told Git their name.
+            settings.write_text("[user]\nname = Reader\nemail = reader@example.com\n", "ascii")
         self.view = View(self.root)
         # Given an address and an interface of the host, it says what a container gets besides.
         self.container_variables: Callable[[str, str], dict[str, str]] | None = None

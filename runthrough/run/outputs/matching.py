@@ -18,9 +18,11 @@ _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*[\s\S]*?\*/|(?<=\s
 _TRACEBACK = re.compile(r"(Traceback \(most recent call last\):\n)(?:[ \t]+.*\n|\.\.\.\n)*")
 # The length of a horizontal rule depends on the width of the terminal.
 _RULE = re.compile(r"([-=_─━═])\1{3,}")
-_MEMORY_ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
-# At a prompt, bash starts a message with its own name. In a script, it starts with the place.
-_NAME_OF_BASH = re.compile(r"(?<!\S)(?:\S*: line \d+|-?bash):")
+_ALWAYS_VARYING = (
+    re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}"),  # the address of a Python object
+    re.compile(r"[A-Z]\w\w, \d\d \w{3} \d{4} [\d:]{8} GMT"),  # the date in an HTTP header
+    re.compile(r"(?<!\S)(?:\S*: line \d+|-?bash):"),  # bash names a script, or else itself
+)
 # Pages show or omit these at will: Python's greeting, bash's job notices, and a last bare prompt.
 _NOTICE = re.compile(
     r"^(?:Python 3\.\d+.*\s+(?:\[.*\] on \w+\s+)?Type \"help\".*|\(InteractiveConsole\)"
@@ -78,7 +80,7 @@ def shows_line(shown: str, line: str) -> bool:
 
 def _comparable(text: str, varies: Collection[str]) -> str:
     text = _RULE.sub(r"\1\1\1\1", " ".join(text.replace("…", WILDCARD).split()))
-    for pattern in (_MEMORY_ADDRESS, _NAME_OF_BASH, *_patterns_in(varies)):
+    for pattern in (*_ALWAYS_VARYING, *_patterns_in(varies)):
         text = pattern.sub(lambda found: found[0] and "\0", text)
     return text
 

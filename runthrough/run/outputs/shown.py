@@ -9,6 +9,7 @@ from runthrough.pages import Block, Page
 from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
 from runthrough.plan.trees import tree_of
+from runthrough.run.jobs import Job
 from runthrough.run.logs import LEFT_OUT, MAX_OUTPUT_BYTES, Printed
 from runthrough.run.options import Options
 from runthrough.run.outputs import updates
@@ -32,7 +33,7 @@ _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE)(?=
 class Real(NamedTuple):
     """What one command did. Its secrets are not masked yet."""
 
-    command: str
+    job: Job
     printed: Printed
     requests: Sequence[Request]
     is_unfinished: bool  # It is a server, or was interrupted, so the page may show only its start.
@@ -112,7 +113,7 @@ class Shown:
         mismatch = Mismatch("output", line, fault, related)
         if blamed:
             mask = self._options.secrets.mask
-            mismatch.command = mask(blamed.command)
+            mismatch.command = mask(blamed.job.command.text)
             mismatch.output = mask(blamed.printed.screen)[-MAX_OUTPUT_BYTES:]
         return mismatch
 

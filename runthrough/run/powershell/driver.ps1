@@ -66,7 +66,8 @@ function Show-RunthroughError($record) {
         [IO.File]::AppendAllText((Join-Path $env:RUNTHROUGH_REQUESTS 'requests.jsonl'), $row)
         [Console]::Out.WriteLine("$($record.ErrorDetails.Message)")
     }
-    [Console]::Error.WriteLine($record.Exception.Message)
+    $cmdlet = if ($record.InvocationInfo.MyCommand.CommandType -eq 'Cmdlet') { "$($record.InvocationInfo.MyCommand): " }
+    [Console]::Error.WriteLine($cmdlet + $record.Exception.Message)
 }
 
 function Read-RunthroughJob {
@@ -119,6 +120,9 @@ while ($env:RUNTHROUGH_JOB = Read-RunthroughJob) {
     } catch {
         Show-RunthroughError $_
         $RunthroughStatus = if ($global:LASTEXITCODE) { $global:LASTEXITCODE } else { 1 }
+        if ($_.InvocationInfo.ScriptName -eq "$RunthroughJob.ps1") {
+            $RunthroughStatus = "$RunthroughStatus $($_.InvocationInfo.ScriptLineNumber)"
+        }
     }
     $ErrorActionPreference = 'SilentlyContinue'
     Save-RunthroughBackground

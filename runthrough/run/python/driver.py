@@ -29,12 +29,13 @@ class Main:
 
     def __init__(self, names: dict[str, Any]) -> None:
         self._names = names
+        self._loop: Any = None
         self._definitions: list[str] = []  # the source of those in earlier blocks
 
-    def run(self, script: Path, is_example: bool) -> str:
+    def run(self, script: Path, mode: str) -> str:
         """Returns the row for N.status."""
         try:
-            self._execute(script, "single" if is_example else "exec")
+            self._execute(script, mode)
         except SystemExit as request:
             if request.code is None or isinstance(request.code, int):
                 return str(int(request.code or 0))
@@ -57,8 +58,19 @@ class Main:
         statements = ast.parse(source, str(script)).body
         self._write_for_workers(script.with_suffix(".main.py"), source)
         if statements:
-            exec(compile(source, str(script), mode, dont_inherit=True), self._names)
+            kind = "single" if mode == "example" else "exec"
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if mode else 0
+            code = compile(source, str(script), kind, flags, dont_inherit=True)
+            if coroutine := eval(code, self._names):
+                self._await(coroutine)
         self._definitions += [ast.unparse(s) for s in statements if is_definition(s)]
+
+    def _await(self, coroutine: Any) -> None:
+        """All blocks share one event loop, as a notebook's cells do."""
+        import asyncio  # which is slow to import
+
+        self._loop = self._loop or asyncio.new_event_loop()
+        self._loop.run_until_complete(coroutine)
 
     def _write_for_workers(self, file: Path, source: str) -> None:
         """A process that `multiprocessing` spawns finds its function by running `__file__`."""
@@ -112,7 +124,7 @@ def serve(requests: IO[bytes], jobs_folder: str, names: dict[str, Any]) -> None:
     page = Main(names)
     shell_state = None
     for request in requests:
-        job, is_example, streams, folder, variables = json.loads(request)
+        job, mode, streams, folder, variables = json.loads(request)
         # Only what the shell changed is taken over, so that what Python changed lasts too.
         shell_folder, shell_variables = shell_state or (folder, variables)
         if folder != shell_folder:
@@ -126,7 +138,7 @@ def serve(requests: IO[bytes], jobs_folder: str, names: dict[str, Any]) -> None:
         for descriptor, path in enumerate(streams):
             redirect(descriptor, path)
         script = Path(jobs_folder, f"{job}.py")
-        status = page.run(script, is_example)
+        status = page.run(script, mode)
         sys.stdout.flush()
         sys.stderr.flush()
         script.with_suffix(".status").write_text(status + "\n", "ascii")

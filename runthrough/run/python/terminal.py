@@ -67,7 +67,7 @@ class Python(Terminal):
         else:
             streams = [str(job.file(suffix)) for suffix in (".in", ".out", ".err")]
         folder, environment = self.beside.state()
-        request = [job.name, job.command.is_example, streams, str(folder), environment]
+        request = [job.name, job.command.python_mode, streams, str(folder), environment]
         return json.dumps(request).encode() + b"\n"
 
     def foreground(self, job: Job) -> set[psutil.Process]:

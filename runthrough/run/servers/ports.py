@@ -23,6 +23,8 @@ from runthrough.run.traffic.watch import LOOPBACK_PORT
 PROBE_SECONDS = 5.0
 NOT_HTTP = 0  # in place of a status
 RESERVED_VARIABLE = "RUNTHROUGH_RESERVED_PORTS"
+# A server says this when it cannot have its port.
+IS_TAKEN = re.compile(r"already in use|is in use|EADDRINUSE|Only one usage of each", re.IGNORECASE)
 
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1")
 _LISTENING = "0A"  # a socket's state in /proc/net/tcp

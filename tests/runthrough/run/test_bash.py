@@ -139,3 +139,16 @@ def test_a_transcript_may_show_a_status_and_a_jobs_number(run):
 
 def test_output_below_a_later_command_is_wrong(run):
     assert_failed(run(block("console", "$ echo 1\n$ true\n1")), "output", "printed nothing")
+
+
+def test_a_block_that_waits_for_its_job_shows_all_its_output(run):
+    assert_passed(run(bash("(echo a; sleep 0.3; echo b) &\nwait"), shown("a\nb")))
+
+
+def test_git_knows_the_readers_name(run):
+    assert_passed(run(bash("git init -q; git commit --allow-empty -m first")))
+
+
+def test_the_message_quotes_the_error_and_not_the_hint_below_it(run):
+    result = run(bash("sh -c 'echo error: no project; echo hint: run init; exit 1'"))
+    assert result.failure.message.endswith(": error: no project")

@@ -149,3 +149,8 @@ def test_a_strict_run_fails_on_a_block_that_the_tester_passes_over(run):
 def test_a_failure_prints_the_directive_that_settles_it(run, command, remedy):
     assert run(bash(command)).failure.fix == f"<!-- runthrough: {remedy} -->"
     assert_passed(run(bash(command, remedy), bash("true")))
+
+
+def test_appending_to_a_file_that_is_not_there_is_a_warning(run):
+    result = run(block("text", "a", "append typo.txt"), bash("true"))
+    assert [each.message for each in result.warnings] == ["`append` had to create typo.txt"]

@@ -125,3 +125,9 @@ def test_a_transcript_may_hold_a_python_session(run):
     transcript = "$ python\n>>> for n in (1, 2):\n...     print(n)\n1\n2\n>>> exit()\n$ echo a\na"
     assert_passed(run(block("console", transcript)))
     assert_failed(run(block("console", "$ python\n>>> 1 + 1\n3")), "output", 'shows "3"')
+
+
+def test_an_example_may_await_but_a_script_may_not(run):
+    examples = block("pycon", ">>> import asyncio\n>>> await asyncio.sleep(0, 5)\n5")
+    result = run(examples, python("await asyncio.sleep(0)"))
+    assert [each.status for each in result.blocks] == ["passed", "failed"]

@@ -14,6 +14,7 @@ import pytest
 
 from runthrough.pages.model import Line
 from runthrough.plan.labels import ROUTE_SHELLS
+from runthrough.run.complaints import complaint_in
 from runthrough.run.isolation.spawning import Spawner
 from runthrough.run.isolation.workspace import Workspace
 from runthrough.run.options import Options
@@ -37,11 +38,12 @@ BASH = {
         "false", "cd nodir", "cp nofile x", "nosuch", "sh -c 'exit 3'", "echo a >nodir/x",
         "test -f nofile", "cat nofile | cat", "cat nofile | head -1",
         "echo ${{ a }}", "echo $((1 / 0))", "((n = 1 / 0))",
+        "bash -c 'nosuch; true'", "sh -c '[ $nothing = a ]; true'",
     ],
     "no": ["false", "cd nodir", "[ a = b ]", "sh -c 'exit 3'", "echo a | grep -q b", "((0 / 1))"],
     "complaints": [
         "nosuch", "[ a = a]", "[ $nothing = a ]", "[a = a ]", "((1 / 0))", "nosuch | grep -q a",
-        '[ "$(nosuch)" ]', "./nofile",
+        '[ "$(nosuch)" ]', "./nofile", "[[ 3.1 -gt 3 ]]", "./good.bat",
     ],
     "forms": [
         "<run>; <run>", "<run>\n<run>", "{ <run>; :; } && { <run>; }", "<bad> || { <run>; }",
@@ -72,7 +74,7 @@ CMD = {
     ],
     "bad": [
         "cd nodir", "rmdir nodir", "echo a>nodir\\x", "type nofile", "nosuch", "copy nofile x",
-        "move nofile x", "ren nofile x", "call bad.bat",
+        "move nofile x", "ren nofile x", "call bad.bat", "call late.bat", "set /a V=1/0",
     ],
     "forms": [
         "(<run>) & (<run>)", "((<run>) & echo a) && (<run>)", "(\n<run>\n<run>\n)",
@@ -116,7 +118,11 @@ POWERSHELL = {
 }  # fmt: skip
 
 # A failing question before `&&` is a condition. A PowerShell job's own jobs are not watched.
-NO_KNOWN_VERDICT = re.compile(r"test -f nofile[; })]*&&|(?s:^Start-\w*Job .*(?:Start-| &\)))")
+# Some complaints show only on the screen, where a fallback or a redirection excuses them.
+NO_KNOWN_VERDICT = re.compile(
+    r"test -f nofile[; })]*&&|(?s:^Start-\w*Job .*(?:Start-| &\)))"
+    r"|(?s:(?=.*(?:2>>log|\|\||\$\?)).*(?:/ 0\)\)|; true'|3\.1|late\.bat))"
+)
 
 
 def build(grammar, random, fails, depth, names):
@@ -155,7 +161,9 @@ def verdict_on(shell, text):
         while (outcome := shell.poll(job)) is None or shell.left_running(job):
             assert time.monotonic() < deadline, text
             time.sleep(0.002)
-        if outcome.status or shell.late_failures(job):
+        job.page = "page.md"
+        complaint = complaint_in(job.printed().stderr, job, "nosuch")
+        if outcome.status or complaint or shell.late_failures(job):
             return job.output.text() or "failed"
     return None
 
@@ -173,6 +181,7 @@ def test_the_verdict_is_the_known_one(route, grammar, share):
         stack.callback(workspace.close)
         (workspace.folder / "good.bat").write_text("@exit /b 0\n")
         (workspace.folder / "bad.bat").write_text("@exit /b 3\n")
+        (workspace.folder / "late.bat").write_text("@nosuch\n@exit /b 0\n")
         session = Session(workspace, Spawner(), [ROUTE_SHELLS[route]], Options(), stack)
         for seed in range(first, first + int(os.environ.get("RANDOM_SCRIPTS", share))):
             fails = seed % 2 == 1

@@ -227,8 +227,16 @@ def test_a_background_server_has_until_the_next_block_is_pasted(run, port):
     assert result.failure.fix == f"<!-- runthrough: wait-for {port} -->"
 
 
-def test_a_server_is_restarted_only_after_a_file_is_saved(run, port):
+def test_a_server_is_restarted_once_the_page_is_done_with_it(run, port):
     start = bash(f"python server.py --port {port}")
     result = run(server_file(), start, server_file(), start, start)
     assert [each.status for each in result.blocks] == ["passed"] * 4 + ["failed"]
+    assert [each.rule for each in result.warnings] == ["port-in-use"]
     assert result.failure.fix == "<!-- runthrough: stop-servers -->"
+
+
+def test_only_a_strict_run_minds_a_variant_on_the_same_port(run, port):
+    start = f"python server.py --port {port}"
+    page = server_file() + bash(start) + bash(f"{start} --loading 0")
+    assert_passed(run(page))
+    assert_failed(run(page, strict=True), "command-failed", "in use")

@@ -331,3 +331,21 @@ def test_needs_bwrap_asks_whether_it_may_make_a_sandbox(
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     assert run(bash("true", "needs bwrap"), bash("true"), on_host=True).blocks[0].status == verdict
+
+
+@pytest.mark.parametrize(
+    ("route", "transcript"),
+    [
+        on("windows", 'C:\\> python -c "exit(3)"\nC:\\> echo %errorlevel%\n3'),
+        on("powershell", 'PS> python -c "exit(3)"\nPS> $LASTEXITCODE\n3'),
+        on("powershell", "PS> Get-Item nofile\nGet-Item: Cannot find path ..."),
+    ],
+)
+def test_a_windows_transcript_may_show_a_failure(run, route, transcript):
+    assert_passed(run(block("console", transcript)))
+
+
+@needs("powershell")
+def test_powershell_blames_the_line_within_a_loop(run):
+    loop = "foreach ($n in 1) {\n  $n\n  Get-Item nofile\n}"
+    assert run(block("powershell", loop)).failure.line == 4
