@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from runthrough.pages import read_page
-from runthrough.plan.labels import ROUTE_SHELLS
 from runthrough.run.availability import why_missing
 from runthrough.run.batch.selection import choose, runnable_routes
 from tests.runthrough.run.support import lacks_only_the_image
@@ -29,7 +28,8 @@ def choices():
 def test_a_demo_is_short_and_has_every_route(path):
     page = read_page(path)
     assert len(page.lines) <= 280
-    assert [route.title for route in runnable_routes(page)] == list(ROUTE_SHELLS)
+    titles = [route.title for route in runnable_routes(page)]
+    assert titles == ["linux", "docker", "windows", "powershell"]
 
 
 @pytest.mark.parametrize(("page", "route"), choices())

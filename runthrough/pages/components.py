@@ -30,7 +30,7 @@ _ATTRIBUTE = re.compile(rf"""(?<![\w-])([\w-]+)\s*=\s*\{{?\s*({_STRING})""")
 _LISTED = re.compile(r"\b(?:values|items)\s*=\s*\{\s*\[")
 _PROPERTY = re.compile(rf"\b(label|value)\s*:\s*({_STRING})")
 _CLOSING = re.compile(r"</([A-Z][\w.]*|hfoptions?)>")
-_PLAIN_TEMPLATE = re.compile(r"\s*\{\s*`(?:[^`$\\]|\$(?!\{))*+`\s*\}\s*")  # with no escapes
+_PLAIN_TEMPLATE = re.compile(r"\s*\{\s*`(?>(?:[^`$\\]|\$(?!\{))*)`\s*\}\s*")  # with no escapes
 _FENCE_OPTION = re.compile(
     rf"(?:[\w-]+=)?\{{[^{{}}]*\}}|[\w-]+=(?:{_STRING}|\S*)"
     r"|\b(?:lines|wrap|expandable|showLineNumbers|twoslash)\b"

@@ -67,6 +67,18 @@ def test_a_route_not_run_fails_only_if_required(cli, write, no_wine):
     assert cli("run", page, "--require", "all")[0] == 1
 
 
+@needs("linux")
+@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac runs that route")
+def test_all_leaves_out_macos_on_another_system(cli, write):
+    page = write(
+        '=== "Linux"\n    ```bash\n    true\n    ```\n',
+        '=== "macOS"\n    ```bash\n    false\n    ```\n',
+    )
+    status, out, _ = cli("run", page, "--require", "all", "--strict")
+    assert status == 0 and "run it on a Mac" in out
+    assert cli("run", page, "--require", "macos")[0] == 1
+
+
 def test_a_route_that_its_page_skips_is_counted_apart(cli, write):
     page = write(bash("true"), block("bat", "py -V", "skip no Windows Python"))
     status, out, _ = cli("run", page, "--require", "all")

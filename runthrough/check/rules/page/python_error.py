@@ -23,7 +23,7 @@ from runthrough.check.rules.registry import WARNING, Fault, page_rule
 from runthrough.pages.model import Block
 from runthrough.programs.messages import code
 
-_STARTS_PROGRAM = re.compile(r"(?:\s*\n|#.*\n)*+(?:from [\w.]+ )?import ")
+_STARTS_PROGRAM = re.compile(r"(?>(?:\s*\n|#.*\n)*)(?:from [\w.]+ )?import ")
 _EXCERPT = re.compile(
     r"^ *(?:>>>|(?:!|%%?)\w)|\.\.\.|\u2026|\?\?|<[A-Za-z][\w -]*>|\{\{|\{%", re.MULTILINE
 )
