@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from runthrough.errors import UsageError
 from runthrough.pages import Page, read_page
 from runthrough.pages.search import search
 from runthrough.plan.labels import ROUTE_SHELLS
-from runthrough.plan.tutorials import Part, around
+from runthrough.plan.tutorials import Around, Part, around
 from runthrough.reports.console import new_console
 from runthrough.reports.run_progress import TerminalProgress
 from runthrough.reports.run_script import as_script
@@ -200,7 +199,7 @@ def _options_for(
         strict=args.strict,
         on_host=args.on_host,
         stand_ins=args.stand_ins,
-        around=replace(others, before=before),
+        around=Around(before, others.after),
     )
     return options.with_settings(settings.of(page.path), args.set, args.env, args.secret)
 
