@@ -43,7 +43,7 @@ _ANNOUNCES = re.compile(
 )
 _PROMISES = re.compile(r"\byou(?:'ll| will| should)\b")
 _HEDGES = re.compile(r"\b(?:if|may|might|in case)\b")
-_IF_IT_FAILS = re.compile(r"\bif\b[^,]*(?:wrong|fail|error|\bnot\b|n't)|\botherwise\b")
+_IF_IT_FAILS = re.compile(r"\bif\b[^,]*(?:wrong|fail|(?<!no )error|\bnot\b|n't)|\botherwise\b")
 _POINTS_BELOW = re.compile(r"\b(?:following|follows|below|like this)\b|:$")
 _RUNS = re.compile(
     r"\b(?:run|execute|type)\b|^(?:to )?(?:build|start|launch)\b"

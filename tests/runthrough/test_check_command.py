@@ -14,7 +14,7 @@ from runthrough.check.rules import RULES
 from runthrough.cli import main
 
 FAULTY = "# Serve\n\n```bash\nvllm serve a/b --port 9000\ncurl localhost:8000/v1/models\n```\n"
-WARNED = "```bash\nvllm serve a/b --num-scheduler-steps 8\n```\n"
+WARNED = "```bash\npip install vllm\nvllm serve a/b --num-scheduler-steps 8\n```\n"
 HOSTILE = '```bash\nvllm serve a/b --seed "]]></b>&%0A\x1b[2J\n::error::x"\n```\n'
 
 
@@ -250,11 +250,11 @@ def test_standard_input_takes_the_format_and_settings_of_its_name(check, monkeyp
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
         return check(*arguments)
 
-    page = ".. code:: bash\r\n\r\n   curl http:/localhost:1\r\n"
+    page = ".. code:: bash\r\n\r\n   curl http//localhost:1\r\n"
     assert piped(FAULTY, "-")[1].startswith("stdin.md:5: error")
     assert piped(page, "--stdin-filename", "new/a.rst")[1].startswith("new/a.rst:3: error")
     status, output, report = piped(page, "-", "--stdin-filename", "a.rst", "--fix")
-    assert (status, output) == (0, page.replace(":/", "://")) and "1 fixed" in report
+    assert (status, output) == (0, page.replace("//", "://")) and "1 fixed" in report
     Path("runthrough.toml").write_text('exclude = ["a.rst"]')
     assert piped(page, "--stdin-filename", "a.rst", "--fix")[:2] == (0, page)
     assert not Path("a.rst").exists()

@@ -51,7 +51,7 @@ def check(text):
         ("tool [options]\n  --port PORT", None),
         ("vllm serve a/b ... --seed 1 \\", None),
         ("docker run \\\n  -p 80:80 \\ \n  acme/app", "docker run \\\n  -p 80:80 \\\n  acme/app"),
-        ("curl http:/localhost:8000", "curl http://localhost:8000"),
+        ("curl http//localhost:8000", "curl http://localhost:8000"),
         ("cargo binstall ripgrep", None),
         ("vllm serve a/b --prot 9000", None),
         ("vllm serve a/b --dtype bflaot16", None),
@@ -70,7 +70,7 @@ def test_only_a_sure_repair_is_made(written, fixed):
 @pytest.mark.parametrize(
     "page",
     [
-        "<!-- runthrough: fails -->\n" + block("curl http:/localhost:8000"),
+        "<!-- runthrough: fails -->\n" + block("curl http//localhost:8000"),
         "```text\nvllm serve a/b &\n```\n" + block("curl localhost:8000/v1/models"),
     ],
     ids=["a fault that is shown", "a fence that would then be run"],
@@ -112,10 +112,10 @@ def test_a_fix_removes_its_finding_and_brings_no_new_one(page, typos):
 @pytest.mark.skipif(not shutil.which("git"), reason="git applies the patch")
 def test_diff_changes_nothing_and_gives_a_patch(tmp_path, monkeypatch, capfdbinary):
     monkeypatch.chdir(tmp_path)
-    page = b"```bash\r\ncurl http:/localhost:1\r\n```"
+    page = b"```bash\r\ncurl http//localhost:1\r\n```"
     Path("page.md").write_bytes(page)
     assert main(["check", "page.md", "--diff"]) == 1
     assert Path("page.md").read_bytes() == page
     subprocess.run(["git", "apply", "-p0"], input=capfdbinary.readouterr().out, check=True)
-    assert Path("page.md").read_bytes() == page.replace(b":/", b"://")
+    assert Path("page.md").read_bytes() == page.replace(b"//", b"://")
     assert main(["check", "page.md", "--diff"]) == 0

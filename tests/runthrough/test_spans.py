@@ -109,7 +109,7 @@ def test_columns_count_characters_in_python():
 
 def test_a_fault_in_an_included_file_is_reported_there(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Path("serve.sh").write_text("# Start\ncurl -s -m 100 http:/localhost:1\n")
+    Path("serve.sh").write_text("# Start\ncurl -s -m 100 http//localhost:1\n")
     Path("page.md").write_text('=== "Linux"\n\n    ```bash\n    --8<-- "serve.sh"\n    ```\n')
     main(["check", "page.md", "--format", "json"])
     (finding,) = json.loads(capsys.readouterr().out)["findings"]
@@ -117,4 +117,4 @@ def test_a_fault_in_an_included_file_is_reported_there(tmp_path, monkeypatch, ca
     assert place == ["serve.sh", 2, 16, 2, 31]
     main(["check", "page.md", "--fix"])
     assert "= included at page.md:4" in capsys.readouterr().out
-    assert "http:/localhost" in Path("serve.sh").read_text()
+    assert "http//localhost" in Path("serve.sh").read_text()

@@ -52,6 +52,12 @@ class Call:
         query = urlencode(self.query, doseq=True)
         return quote(self.path, safe="/:@") + (f"?{query}" if query else "")
 
+    def finish(self) -> None:
+        """Calls `when_over`, at most once."""
+        action, self.when_over = self.when_over, None
+        if action:
+            action()
+
     def parameter(self, name: str) -> str:
         return self.query.get(name, [""])[0]
 

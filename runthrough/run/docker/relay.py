@@ -90,6 +90,8 @@ class Relay:
             assert isinstance(response, h11.Response | h11.InformationalResponse)
             self._is_answering = True
             headers = _headers_of(response)
+            if response.status_code == HTTPStatus.NO_CONTENT:
+                call.finish()  # The client goes on as soon as it has the head.
             kind = headers.get("content-type", "")
             is_taken_over = response.status_code == HTTPStatus.SWITCHING_PROTOCOLS or (
                 kind.endswith("-stream") and not any(name in headers for name in _FRAMING)
@@ -100,8 +102,7 @@ class Relay:
             else:
                 self._send_bytes(call, daemon)
         finally:
-            if call.when_over:
-                call.when_over()
+            call.finish()
         if self._client.http.our_state is h11.SEND_BODY:
             self._client.send(h11.EndOfMessage())
 

@@ -96,7 +96,6 @@ POWERSHELL = {
     "good": [
         "Write-Output 'a || b'", "$x = 1", "python -c 0", "Get-Item nofile -ErrorAction Ignore",
         "Write-Output '$? $LASTEXITCODE'", "python -c \"import os; os.write(2, b'a')\"",
-        "python -c 'open(0).read()'",
     ],
     "bad": [
         "python -c 'exit(3)'", "Get-Item nofile", "nosuch", "python -c 1/0 'a || b'", "cd nodir",

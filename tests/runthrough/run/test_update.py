@@ -156,7 +156,7 @@ def test_no_temporary_path_is_written(write, route, script, expected):
     "text",
     [
         bash("true") + shown("port: 8000\nhost: example"),
-        bash("true") + "You should see this in your browser:\n\n" + shown("Welcome\n...\nBye"),
+        bash("true") + "You should see this on the welcome page:\n\n" + shown("Welcome\n...\nBye"),
         bash("echo ok") + shown("Back up your data before you go on."),
         bash("seq 9") + block("json", '{"port": 8000, "host": "a", "debug": true}'),
         bash("mkdir app; touch app/a") + shown("app\n├── main.py  # starts it\n└── tests"),
