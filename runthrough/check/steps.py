@@ -65,6 +65,8 @@ def _save(world: World, step: Step) -> None:
         entry = world.files.make(path, step.block.opening.span, is_file=True)
         entry.text = _text_after(step, entry.text)
         entry.opaque = entry.text is None
+        if entry.line == step.block.line:  # A file that the reader only edits may be anywhere.
+            entry.guessed = step.kind is Kind.TEXT
 
 
 def _text_after(step: Step, before: list[Line] | None) -> list[Line] | None:

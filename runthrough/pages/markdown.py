@@ -279,14 +279,15 @@ class _Scanner:
             self.builder.add_block(opening, body, last, language, title, fence, bool(closing))
 
     def _read_body(self, prefix: str, fence: str) -> tuple[list[Line], Line | None]:
-        """The lines up to the closing fence, without the opening fence's indentation."""
+        """Returns the block's lines, dedented. Its block quote or list item may end it too."""
         quotes = prefix.count(">")
         width = len(prefix.rpartition(">")[2].expandtabs(4))
         body: list[Line] = []
         for index in range(self.position, len(self.lines)):
             line = self.lines[index]
             text = line.text
-            if quotes and not text.lstrip().startswith(">"):  # a block ends with its block quote
+            has_left_quote = quotes and not text.lstrip().startswith(">")
+            if has_left_quote or self._is_next_item(index, width):
                 self.position = index
                 return body, self.lines[index - 1]
             for _ in range(quotes):
@@ -298,6 +299,12 @@ class _Scanner:
             body.append(dedented(line, width, start=len(line.text) - len(text)) if prefix else line)
         self.position = len(self.lines)
         return body, None
+
+    def _is_next_item(self, index: int, fence_indent: int) -> bool:
+        """Some authors indent a fence but not its text, which may itself be a list."""
+        first, text = self.lines[self.position].text, self.lines[index].text
+        margin = min(fence_indent, self.item_margins[-1]) if self.item_margins else 0
+        return indent_of(text) < margin <= indent_of(first) and bool(_ITEM.match(text.lstrip()))
 
     def _start_section(self, title: str, level: int, line: Line) -> None:
         title = re.split(r"\\?\{(?:#|/\*)", title)[0].strip().rstrip("#").strip()

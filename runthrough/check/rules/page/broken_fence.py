@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.registry import ERROR, Fault, page_rule
-from runthrough.pages.model import Block, Page
+from runthrough.pages.model import Block
 from runthrough.pages.spans import Line
 from runthrough.programs.messages import code
 
@@ -27,7 +27,6 @@ QUOTING_LANGUAGES = ("markdown", "md", "mdx", "diff", "rst")
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*([\w{][\w{}-]*)?")
 _LANGUAGE = r"(?:bash|shell|sh|console|bat|powershell|python|json|text)"
 _MALFORMED_FENCE = re.compile(rf"(?:``|'''|\u00b4{{3}}){_LANGUAGE}?|`{_LANGUAGE}")
-_LIST_ITEM = re.compile(r"(?:[-*]|\d+\.) ")
 _MARKDOWN = re.compile(r"#{2,6} \w|:{3,}|/{3,}(?:$| tab)|\*\*\w.*\*\*|.*\]\(\S+\)")
 
 
@@ -44,7 +43,7 @@ def broken_fence(analysis: PageAnalysis) -> Iterator[Fault]:
             message = f"this fence closes nothing, so {opens}"
             fix = "add the opening fence above, or remove this one"
             yield Fault(suspect.opening, message, _inner_fence(suspect), fix, cause="pairing")
-        elif swallows_text(block) and not _ends_with_its_list_item(analysis.page, block):
+        elif swallows_text(block) and "{%" not in block.text:  # A template may close it.
             message = f"this block is not closed, and swallows {_end(block)}"
             fix = "add the closing fence"
             yield Fault(block.opening, message, _inner_fence(block), fix, cause="pairing")
@@ -66,13 +65,6 @@ def swallows_text(block: Block) -> bool:
     # Output or data may hold a fence. Text that leads up to one is the page's own.
     before = [text.strip() for number, text in block.lines if number < inner.number] or [""]
     return before[-1][-1:] in ("", ":") or any(map(_MARKDOWN.match, before))
-
-
-def _ends_with_its_list_item(page: Page, block: Block) -> bool:
-    """CommonMark closes an indented block at the next item of its list."""
-    inner = _inner_fence(block)
-    lines = page.lines[block.line : inner.number if inner else block.end_line]
-    return page.lines[block.line - 1].startswith(" ") and any(map(_LIST_ITEM.match, lines))
 
 
 def _is_inside_out(block: Block) -> bool:
