@@ -25,7 +25,7 @@ from runthrough.programs.messages import code
 
 _STARTS_PROGRAM = re.compile(r"(?>(?:\s*\n|#.*\n)*)(?:from [\w.]+ )?import ")
 _EXCERPT = re.compile(
-    r"^ *(?:>>>|(?:!|%%?)\w)|\.\.\.|\u2026|\?\?|<[A-Za-z][\w -]*>|\{\{|\{%", re.MULTILINE
+    r"^ *(?:>>>|(?:!|%%?)\w)|\.\.\.|\u2026|\?\?|<[A-Za-z][\w -]*>|\{\{|\{%|= *$", re.MULTILINE
 )
 # Newer versions of Python allow more in f-strings, and have type parameters.
 _MAY_BE_NEWER = re.compile(r"""\bf["']|^\s*(?:type \w+|(?:def|class) \w+\[)""")
