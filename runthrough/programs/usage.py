@@ -108,12 +108,18 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refusal]:
         value = invocation.value(flag)
         if value is None or not value.known or value.text.lower() in map(str.lower, choices):
             continue
-        if value.text.startswith(("[", "{")):  # A synopsis lists the choices so.
+        if _is_synopsis(flag, value.text):
             continue
         meant = near_miss_in_letters(value.text, choices)
         if meant or (invocation.program.complete and not is_placeholder(value.text)):
             message = f"{code(flag)} takes {listing(choices, 'or', 8)}, not {code(value.text)}"
             yield Refusal("wrong-value", value, message, f"write {code(meant)}" if meant else "")
+
+
+def _is_synopsis(flag: str, value: str) -> bool:
+    """A synopsis lists the choices in brackets, or names the value after its flag."""
+    shared = set(re.split("[-_]", flag)) & set(re.split("[-_]", value))
+    return value.startswith(("[", "{")) or any(shared)
 
 
 def _out_of_range(invocation: Invocation) -> Iterator[Refusal]:
