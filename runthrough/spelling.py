@@ -1,7 +1,10 @@
 """Tells a typo from a different word."""
 
+import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+
+_NUMBERING = re.compile(r"\d|(?<=[a-z][-_])[a-z](?![a-z])")
 
 
 def words(text: str) -> tuple[str, ...]:
@@ -32,19 +35,15 @@ def near_miss(word: str, known: Iterable[str]) -> str | None:
 
 
 def near_miss_in_letters(word: str, known: Iterable[str]) -> str | None:
-    """Works like `near_miss`, but takes a name with other digits (`--http3`) for a sibling."""
+    """Works like `near_miss`, but takes `--http3` or `team-b` for a sibling of a similar name."""
     meant = near_miss(word, known)
-    return meant if meant and _digits(meant) == _digits(word) else None
+    return meant if meant and _NUMBERING.findall(meant) == _NUMBERING.findall(word) else None
 
 
 def suggestion(word: str, known: Collection[str]) -> str:
     """Returns the end of an error message about an unknown name."""
     meant = near_miss(word, known)
     return f"did you mean `{meant}`?" if meant else "known: " + ", ".join(known)
-
-
-def _digits(word: str) -> str:
-    return "".join(filter(str.isdigit, word))
 
 
 @lru_cache(maxsize=4096)

@@ -18,6 +18,7 @@ _MARKER = re.compile(r"-8<-+\s+\[\s*(start|end)\s*:\s*([\w-]+)\s*\]")
 _IMPORT = re.compile(r"""import (\w+)(?:, \{[^{}]*\})? from ["'](?:@site)?([./][^"']*\.mdx?)["']""")
 _PARTIAL = re.compile(r"""(\s*)<(\w+)(?: (?:src|file)=["']([^"']+\.mdx?)["'])?\s*/>\s*$""")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(?!mdx-code-block)")
+_CONTAINER = re.compile(r" *\{(?!code)[\w-]+\}")
 
 
 class Snippets:
@@ -37,12 +38,13 @@ class Snippets:
     def expand(self, lines: list[Line], depth: int = 0) -> Iterator[Line]:
         remaining = iter(lines)
         imported: dict[str, str] = {}
-        fence = ""  # within one, JSX is only shown
+        fence = ""  # Within one, JSX is only shown. So is MyST, unless the fence is a container.
+        is_code = False
         for line in remaining:
             if snippet := _SNIPPET.match(line.text):
                 for name in [snippet[3]] if snippet[3] else _listed_names(remaining):
                     yield from self._snippet(name, line, snippet[1], depth)
-            elif myst := _MYST.match(line.text):
+            elif not (fence and is_code) and (myst := _MYST.match(line.text)):
                 yield from self._myst(myst, line, remaining, depth)
             elif (
                 not fence and (tag := _PARTIAL.match(line.text)) and (tag[3] or tag[2] in imported)
@@ -50,6 +52,7 @@ class Snippets:
                 yield from self._partial(tag[3] or imported[tag[2]], line, tag[1], depth)
             else:
                 if mark := _FENCE.match(line.text):
+                    is_code = is_code if fence else not _CONTAINER.match(line.text, mark.end())
                     fence = "" if fence and mark[1].startswith(fence) else fence or mark[1]
                 elif not fence and (found := _IMPORT.match(line.text)):
                     imported[found[1]] = found[2]

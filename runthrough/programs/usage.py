@@ -70,6 +70,8 @@ def _run_together(invocation: Invocation) -> Iterator[Refusal]:
 
 def _wrong_flag(invocation: Invocation, option: Option) -> Refusal | None:
     program, name = invocation.program, code(option.written)
+    if option.written.endswith("]"):  # It ends a synopsis's optional part.
+        return None
     if option.misspelt:
         written = option.written.partition(".")[0] if option.key else option.written
         meant = near_miss(written, [*program.flags, *program.aliases]) or option.flag
@@ -117,9 +119,9 @@ def _wrong_choices(invocation: Invocation) -> Iterator[Refusal]:
 
 
 def _is_synopsis(flag: str, value: str) -> bool:
-    """A synopsis lists the choices in brackets, or names the value after its flag."""
+    """A synopsis lists the choices, leaves the value out, or names it after its flag."""
     shared = set(re.split("[-_]", flag)) & set(re.split("[-_]", value))
-    return value.startswith(("[", "{")) or any(shared)
+    return value.startswith(("[", "{", "...")) or any(shared)
 
 
 def _out_of_range(invocation: Invocation) -> Iterator[Refusal]:

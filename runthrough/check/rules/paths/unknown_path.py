@@ -1,7 +1,7 @@
 """A command uses a path that is probably not there.
 
 Any word of any command is reported if the page's repository lacks that path but has a similar one,
-or if it names a script, a config or a folder to enter, deep in the repository, that does not exist.
+or has at least its first two folders.
 `check` tries it from the page's folder and from each folder above it, and leaves out a path
 that Git ignores, or that the page asks the reader to make.
 
@@ -132,15 +132,23 @@ def _not_in_repository(
         shared = {*folder.split("/"), *missing[:-1]} & {*elsewhere[0].split("/")}
         if (shared and len(names) > 1) or _runs_in_repository(analysis, repository, miss):
             meant = elsewhere[0]
-    # A step may make data and models. A lone folder, such as `scripts`, may be another project's.
+    # A lone folder, such as `scripts`, may be another project's.
     is_shipped = is_source or enters or "://" in miss.argument.text
-    if not (meant or (is_shipped and (is_certain_place or _follows_clone(world, miss)))):
+    is_missing = is_certain_place and (is_shipped or not _may_be_output(world, miss))
+    if not (meant or is_missing or (is_shipped and _follows_clone(world, miss))):
         return None
     message = f"the repository has no {code(as_written(miss))}"
     fix = "correct the path, or add the step that makes it"
     if meant:
         message, fix = f"{message}, but it has {code(meant)}", "correct the path"
     return Fault(miss.argument, message, fix=fix, cause=as_written(miss))
+
+
+def _may_be_output(world: World, miss: Miss) -> bool:
+    """A script that has run may have made data or a model. Outside a clone, `$PWD` is a guess."""
+    scripts = (use for use in world.uses if use.purpose is Purpose.RUN and not use.enters)
+    has_run = any(use.line < miss.argument.line and use.seen.endswith(".sh") for use in scripts)
+    return has_run or (miss.argument.text.startswith("/") and not miss.is_anchored)
 
 
 def _may_be_elsewhere(world: World, repository: Repository, miss: Miss) -> bool:

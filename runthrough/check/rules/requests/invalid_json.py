@@ -18,7 +18,7 @@ from runthrough.pages.model import Shell
 from runthrough.programs.arguments import read_json
 from runthrough.programs.messages import code
 
-_UNFILLED = re.compile(r"\$\{\w+\}")
+_UNFILLED = re.compile(r"\$\{\w+\}|\b(?:[a-z]+_\w+|[A-Z][A-Z_]{2,})\b")
 _KEY_AND_VALUE = re.compile(r"\w+=")
 
 
@@ -31,7 +31,7 @@ def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         if not json.error or not argument.text or _KEY_AND_VALUE.match(argument.text):
             continue
         if not read_json(_UNFILLED.sub("0", argument.text)).error:
-            continue  # `${name}` may be for the reader to fill in.
+            continue  # `${name}`, `your_id` and `PORT` may be for the reader to fill in.
         block = analysis.block_at(argument.line)
         if block and expects_failure(block):
             continue
