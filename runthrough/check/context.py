@@ -28,7 +28,9 @@ _RAW_FILE = re.compile(
     r"https://(?:raw\.githubusercontent|github)\.com/([\w.-]+/[\w.-]+)/(?:raw/)?(?:refs/heads/)?"
     r"(?:main|master)/((?:[\w-][\w.-]*/)*[\w.-]+)"
 )
-_EXPANDED_IN_HERE_TEXT = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\([^()]*\)|\{[^{}]*\})")
+_EXPANDED_IN_HERE_TEXT = re.compile(
+    r"\$(?:(\w+)|\{(\w+)\}|\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\})|(?<!\\)`[^`]*`"
+)
 
 
 class Interpreter(Protocol):

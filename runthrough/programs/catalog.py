@@ -72,7 +72,7 @@ class Catalog(KnownPrograms):
         for command, program in self._strict.items():
             written, meant = starts[len(command)], " ".join(command)
             is_near = abs(len(written) - len(meant)) < 2 and near_miss(written, [meant])
-            if is_near or written.startswith(f"{meant}--"):
+            if (is_near and written != meant) or written.startswith(f"{meant}--"):
                 return written, meant, program
         return None
 

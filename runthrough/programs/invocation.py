@@ -156,6 +156,8 @@ class _Parser:
         """An unknown word, such as `${GPU_ARGS}`, is options if more options or an image follow."""
         if argument.text != UNKNOWN or not self.remaining or self.program.lenient:
             return False
+        if "image" in argument.word.raw.lower():
+            return False
         following = self.remaining[0].text
         if not is_flag(following):
             return following == UNKNOWN or _TAGGED_IMAGE.match(following) is not None

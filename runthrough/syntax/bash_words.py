@@ -6,11 +6,21 @@ from collections.abc import Callable, Sequence
 from runthrough.pages.model import Line
 from runthrough.syntax.guessing import KnownPrograms
 from runthrough.syntax.parser import Parser, Unclosed
-from runthrough.syntax.syntax import Assignment, Compound, Part, Substitution, Variable, Word
+from runthrough.syntax.syntax import (
+    Assignment,
+    Compound,
+    Part,
+    Placeholder,
+    Substitution,
+    Variable,
+    Word,
+)
 
 ASSIGNED = re.compile(r"([A-Za-z_]\w*+)(\[[^]]*+\]+)?\+?=")
 
-_TEXT = re.compile(r"""[^ \t\n\\^`'"$<>;|&(){]+""")
+_TEXT = re.compile(r"""[^ \t\n\\^`'"$<>;|&(){\[]+""")
+# Words in brackets, as in `[your name]` or `{path to the model}`, are for the reader to replace.
+_DESCRIPTION = re.compile(r"(?<![\w.])[\[{][A-Za-z][\w'.,-]*+(?: [\w'.,/-]++){1,20}[\]}]")
 _TEMPLATE = re.compile(r"\{\{[^\n]{1,200}?\}\}|\{%[^\n]{1,200}?%\}")  # for the site's generator
 _TEXT_IN_QUOTES = re.compile(r'[^"\\$`]+')
 _TEXT_IN_BRACKETS = re.compile(r"""[^(){}'"\\$`]+""")
@@ -66,7 +76,9 @@ class BashWordReader(Parser):
             return [self.text[self.at - 1]]
         if character == "{" and self.repairs and (template := self.take(_TEMPLATE)):
             return [Substitution(template, quoted=True)]
-        if character == "{":
+        if character in "[{" and self.repairs and (description := self.take(_DESCRIPTION)):
+            return [Placeholder(description)]
+        if character in "[{":
             self.at += 1
             return [character]
         if character == "(":

@@ -43,9 +43,10 @@ def _stays_outside(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
         is_adjacent = second.span.line - first.span.end_line in (0, 1)
         if block is not next_block or not is_adjacent:
             continue
-        # A clone into a folder such as `third_party/x` is a part of the project that is installed.
+        # A clone into a folder that the page names is a part of the project that is installed.
         target = first.words[-1].raw
-        if target in (".", "./") or ("/" in target and ":" not in target and second.name != "git"):
+        is_named = ":" not in target and posixpath.basename(target.rstrip("/")) == clone.name
+        if target in (".", "./") or (is_named and second.name != "git"):
             continue
         if _NEEDS_A_PROJECT.match(" ".join(word.raw for word in second.words)):
             message = f"this runs outside the folder that line {first.line} clones into"

@@ -20,7 +20,7 @@ from runthrough.syntax.syntax import Command
 
 _DASHES = "\u2013\u2014\u2212"
 _TYPOGRAPHIC = re.compile(
-    rf"(?<![^ =])(?:[{_DASHES}]-?(?=[A-Za-z])|-[{_DASHES}]|[\u2018\u2019\u201c\u201d])"
+    rf"(?<![^ =])(?:[{_DASHES}]-?(?=[A-Za-z])|-[{_DASHES}]|[\u2018\u2019\u201c\u201d](?=\S))"
     r"|[\xa0\u200b\u3000]|(?<![\u4e00-\u9fff])[\uff0c\uff1a](?![\u4e00-\u9fff])"
 )
 
