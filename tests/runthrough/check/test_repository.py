@@ -110,6 +110,13 @@ def test_a_file_that_the_text_has_the_reader_write_is_not_missed(check):
     assert rules(check("kubectl apply -f configs/big.yaml", "Create `configs/big.yaml`.\n\n")) == []
 
 
+@pytest.mark.parametrize(("folder", "count"), [("docs/v1.2", 0), ("vendor/x", 0), ("docs/v1", 1)])
+def test_a_page_of_a_release_or_another_project_is_not_compared(check, tmp_path, folder, count):
+    (page := tmp_path / folder / "page.md").parent.mkdir(parents=True)
+    page.write_text(block("kubectl apply -f deploy/charts/api/gone.yaml"))
+    assert len(check_page(read_page(page)).findings) == count
+
+
 def test_a_script_is_read_without_being_run(check, tmp_path):
     assert rules(check("python tools/train.py --steps 3")) == ["misspelt-flag"]
     assert not list(tmp_path.rglob("was-run"))

@@ -26,8 +26,10 @@ _PLACEHOLDER = re.compile(
     r"|/[A-Z]{5,}/|\.\.\.|[\[%]"
 )
 _MODULE_ADDRESS = re.compile(r"^[\w-]+(?:\.[a-z]{2,})+/|@")
-# The paths in a copy of another project's page are that project's.
-_VENDORED = {"vendor", "third_party", "3rdparty"}
+# The paths in a copy of another project's page, or of a release's, are not this checkout's.
+_COPIED_PAGES = re.compile(
+    r"(?:^|/)(?:vendor|third_party|3rdparty|(?:version-)?v\d+\.\d[\w.]*)(?:/|$)"
+)
 _WRITES = re.compile(
     r">|^#|\b(?:cp|mv|ln|tee|touch|mkdir|vim?|nano|curl|wget|copy)\b| -o |-out|-save"
 )
@@ -52,9 +54,7 @@ def repository_misses(analysis: PageAnalysis, world: World) -> Iterator[tuple[Mi
     """Yields each path that the repository lacks, and that nothing in the page's code supplies."""
     if world.checkout is None or not world.checkout.misses:
         return
-    if not _VENDORED.isdisjoint(
-        world.checkout.starts[0].split("/") if world.checkout.starts else ()
-    ):
+    if _COPIED_PAGES.search(world.checkout.starts[0]):
         return
     for miss in world.checkout.misses[:_MAX_MISSES]:
         text = miss.argument.text
