@@ -38,6 +38,10 @@ RUNNABLE_LANGUAGES = frozenset(
 )
 TEXT_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none"])
 PLAIN_LANGUAGES = TEXT_LANGUAGES | {"output", "log"}
+# In these, a shell's prompt is only shown.
+_QUOTING_LANGUAGES = (
+    PYTHON_LANGUAGES | DOCTEST_LANGUAGES | {"output", "log", "diff", "markdown", "md", "mdx", "rst"}
+)
 
 
 class Directive(Struct, frozen=True):
@@ -130,9 +134,11 @@ class Block(Struct, frozen=True, eq=False):
 
     @property
     def is_commands(self) -> bool:
-        """Whether its language, or a `$` prompt in plain text, says that it is for a shell."""
-        if self.language not in TEXT_LANGUAGES:
-            return self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES
+        """Whether its language, or a `$` prompt at its start, says that it is for a shell."""
+        if self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES:
+            return True
+        if self.language in _QUOTING_LANGUAGES:
+            return False
         # Other prompts could as well open a menu, a comment or the view inside a container.
         first = self.first_code
         return "$" in first and split_prompt(first)[0][-2:-1] == "$"

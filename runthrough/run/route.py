@@ -236,7 +236,7 @@ def _for_no_route(page: Page, options: Options) -> list[BlockResult]:
     seen = {block for route in systems for block in route.blocks}
     reason = "it is for a system that has no route"
     others = (block for block in page.blocks if block not in seen)
-    return [BlockResult(b.line, f"({b.language})", Status.SKIPPED, reason=reason) for b in others]
+    return [BlockResult(b.line, b.first_code, Status.SKIPPED, reason=reason) for b in others]
 
 
 def _conclude(result: RouteResult, own: _Visit) -> None:

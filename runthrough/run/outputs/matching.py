@@ -29,6 +29,10 @@ _NOTICE = re.compile(
     r"|\[\d+\](?: \d{3,}|[ +-]+(?:Done|Terminated) .*)|(?:\w+>|>>>) ?)$",
     re.MULTILINE,
 )
+_OF_ONE_RUN = re.compile(
+    r"(?<=\[)\d+(?=\])|(?:(?<=pid[ =:])|(?<=pid: ))\d+|(?:[\d/-]{5,10}[ T])?\d\d:\d\d:\d\d[\d.,]*",
+    re.IGNORECASE,
+)
 _END_OF_PYTHON_BLOCK = "\n... \n"
 _NOT_JSON = object()
 _QUOTED_LENGTH = 120
@@ -60,6 +64,12 @@ def difference(shown: str, real: str, varies: Collection[str] = ()) -> str | Non
     return (
         f"the page shows {_quoted(shown.strip())}, but the command printed {_quoted(real.strip())}"
     )
+
+
+def as_log(shown: str) -> str:
+    """A page shows some lines of a log, in order, with its author's process ids and times."""
+    lines = (_OF_ONE_RUN.sub(WILDCARD, line) for line in _lines(shown))
+    return "\n".join([WILDCARD, *(f"{line}\n{WILDCARD}" for line in lines)])
 
 
 def _essentials(text: str, varies: Collection[str]) -> str:

@@ -14,7 +14,7 @@ from runthrough.run.logs import LEFT_OUT, MAX_OUTPUT_BYTES, Printed
 from runthrough.run.options import Options
 from runthrough.run.outputs import updates
 from runthrough.run.outputs.folders import redraw, tree_differences
-from runthrough.run.outputs.matching import WILDCARD, difference, shows_line
+from runthrough.run.outputs.matching import as_log, difference, shows_line
 from runthrough.run.outputs.temporary_paths import with_wildcards
 from runthrough.run.outputs.varying import varies_directive
 from runthrough.run.results import Failure, Mismatch, NotCompared, RouteResult
@@ -36,7 +36,7 @@ class Real(NamedTuple):
     job: Job
     printed: Printed
     requests: Sequence[Request]
-    is_unfinished: bool  # It is a server, or was interrupted, so the page may show only its start.
+    is_unfinished: bool  # It is a server, or was interrupted, so it prints a log.
 
 
 class _Declined(Exception):
@@ -65,21 +65,22 @@ class Shown:
         text = self._options.values.fill("".join(line.text + "\n" for line in lines))
         shown = mask(text)
         candidates = _candidates([each.printed.changed(mask) for each in commands])
-        more = WILDCARD if commands and commands[-1].is_unfinished else ""
-        real = next((c for c in candidates if not difference(shown + more, c, step.varies)), None)
+        is_log = bool(commands) and commands[-1].is_unfinished
+        wanted, unmasked_wanted = (as_log(shown), as_log(text)) if is_log else (shown, text)
+        real = next((c for c in candidates if not difference(wanted, c, step.varies)), None)
         if real is None:
             # A mask may have broken what matches: a number in JSON, or a word before `...`.
             unmasked = _candidates([each.printed for each in commands])
             is_masked = (text, unmasked) != (shown, candidates)
-            if is_masked and not all(difference(text + more, c, step.varies) for c in unmasked):
+            if is_masked and not all(difference(unmasked_wanted, c, step.varies) for c in unmasked):
                 return
-            if fault := self._fault(step, shown + more, candidates, commands):
+            if fault := self._fault(step, wanted, candidates, commands):
                 real = updates.closest(shown, candidates)
                 mismatch = self._mismatch(step, lines, fault, _to_blame(shown, commands))
-                mismatch.fix = varies_directive(shown + more, real, step.varies)
+                mismatch.fix = varies_directive(wanted, real, step.varies)
                 with self._updating(step, mismatch):
                     self._bring_up_to_date(step, lines, shown, real)
-        elif not more:
+        elif not is_log:
             self._refresh_varying(step, lines, shown, real)
 
     def compare_tree(self, step: Step) -> None:

@@ -137,6 +137,10 @@ def test_a_transcript_may_show_a_status_and_a_jobs_number(run):
     assert_failed(run(block("console", transcript.replace("\n3", "\n4"))), "output")
 
 
+def test_a_transcript_is_run_whatever_colours_its_fence_asks_for(run):
+    assert_failed(run(block("pytest", "$ echo 1\n2")), "output", 'shows "2"')
+
+
 def test_output_below_a_later_command_is_wrong(run):
     assert_failed(run(block("console", "$ echo 1\n$ true\n1")), "output", "printed nothing")
 

@@ -60,6 +60,20 @@ def test_other_ways_to_hold_the_terminal(run, port, start):
     assert_passed(run(server_file(), bash(start), bash(f"curl -s localhost:{port}"), HELLO))
 
 
+@pytest.mark.parametrize(
+    ("lines", "passes"),
+    [
+        ("started [4711]\n2020-01-02 03:04:05 ready", True),
+        ("2020-01-02 03:04:05 ready\nstarted [4711]", False),
+        ("stopped [4711]", False),
+    ],
+)
+def test_a_servers_log_is_shown_in_part_and_from_another_run(run, port, lines, passes):
+    log = 'echo "started [$$]"; echo loading; date "+%F %T ready"'
+    result = run(server_file(), bash(f"{log}; python server.py --port {port}"), shown(lines))
+    assert result.status == ("passed" if passes else "failed")
+
+
 def test_a_server_in_a_python_block_gets_its_own_terminal(run, port):
     serve = (
         "from http.server import HTTPServer, SimpleHTTPRequestHandler\n\n"
