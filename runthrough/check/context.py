@@ -216,8 +216,11 @@ class CommandContext(Struct, eq=False):
         )
         self.world.launches.append(launch)
 
-    def use(self, argument: Argument, purpose: Purpose) -> Use | None:
-        """Records that the command needs a path. Returns None if nothing can be said of it."""
+    def use(self, argument: Argument, purpose: Purpose, in_model: bool = False) -> Use | None:
+        """Records that the command needs a path. Returns None if nothing can be said of it.
+
+        With `in_model`, the path leads from a model's folder, to which only steps add a draft.
+        """
         container, seen = self.container, self.seen_path(argument.text)
         is_input = purpose in (Purpose.READ, Purpose.RUN)
         shipped = self.look_up(argument) if is_input else None
@@ -232,7 +235,7 @@ class CommandContext(Struct, eq=False):
         else:
             use.entry = files.get(use.path)
             use.shipped = shipped if is_input or use.entry else self.in_repository(argument.text)
-            use.absence = files.absence(use.path, in_models=purpose is Purpose.DRAFT)
+            use.absence = files.absence(use.path, in_models=in_model)
             use.same_name_elsewhere = use.absence.same_name_elsewhere if use.absence else None
         if self._may_exist_unseen(use):
             return None

@@ -81,8 +81,9 @@ def written_label(block: Block) -> Label | None:
     candidates = [(block.title, block.line)]
     if block.lead_in:
         *above, last = block.lead_in[-1].lines[-2:]
-        # The short end of a wrapped sentence is no label.
-        if not (above and len(above[0].text) > 60 and above[0].text[-1].isalnum()):
+        # A whole sentence is no label, and nor is the short end of a wrapped one.
+        is_wrapped = above and len(above[0].text) > 60 and above[0].text[-1].isalnum()
+        if not (is_wrapped or last.text.endswith((".", "!", "?"))):
             candidates.append((last.text, last.number))
         if block.first_code.startswith("brew ") and _MACOS.search(last.text.lower()):
             candidates.append(("macOS", last.number))

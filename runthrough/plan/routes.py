@@ -188,6 +188,8 @@ class Walkthrough:
             # Authors often mark every fence `bash`, and tell the reader by the label.
             is_mismarked = label and label.routes <= WINDOWS and block.shell is Shell.BASH
             guess = guess_shell(block.text) if is_mismarked else None
+            if guess is Shell.BASH and is_for_windows(block.text):
+                return own
             return guess or block.shell
         guess = self._guessed_shells[block]
         if guess is None or (guess is Shell.CMD and own is Shell.POWERSHELL):

@@ -47,6 +47,8 @@ class Argument(Struct, frozen=True, cache_hash=True):
     def written(self) -> str:
         """This is the text as the page has it, without any `--flag=` or outer quotes."""
         raw = self.word.raw
+        if '{"' in raw and self.text in raw and "{" not in self.text:  # It is a value in JSON.
+            return self.text
         if raw.startswith("-") and "=" in raw and not self.text.startswith("-"):
             raw = raw.partition("=")[2]
         return raw[1:-1] if len(raw) > 1 and raw[0] == raw[-1] and raw[0] in "'\"" else raw

@@ -68,7 +68,7 @@ _POWERSHELL_SYNTAX = re.compile(
     r"\$env:\w| `$|^\(?(?:Invoke|New|Set|Get|Remove|Expand|Start)-[A-Z]", re.MULTILINE
 )
 _WINDOWS_HABITS = re.compile(
-    r"[\w.]\\[\w.]{2,}\\|\.\\\w|^(?:choco|py|scoop|winget) ",  # a path, or a program
+    r"[\w.]\\[\w.]{2,}\\|\.\\\w|[ =][A-Za-z]:\\\w|^(?:choco|py|scoop|winget) ",  # path or program
     re.MULTILINE,
 )
 

@@ -21,6 +21,7 @@ _DOTTED_SETTING = re.compile(r"\+{0,2}[a-z_]\w*+(?:\.\w++)+=\S")  # no variable'
 _URL = re.compile(r"""["']?https?://\S""")
 _IMAGE = re.compile(r"\w[\w.-]*+/[\w./-]++:[\w${}.-]++(?:\s|$)")
 _OPERAND = re.compile(r"""["']?(?:\$\{?\w++\}?|\w[\w.-]*+/[\w./:-]++)["']?(?:\s|$)""")
+_HUB_NAME = re.compile(r"\w[\w-]*+/[\w.-]++(?<!\.sh)(?<!\.py)\s++[-\\^`]")
 _SYNOPSIS = re.compile(r"\[[A-Za-z. -]{1,40}\](?:\.\.\.)?")
 _FLAG_OR_CMDLET = re.compile(r"(?<!\S)--?[A-Za-z]|^\(?[A-Z][a-z]+-[A-Z]")
 _COMMENT_LINE = re.compile(r"#|::|@?rem(?:\s|$)", re.IGNORECASE)
@@ -107,7 +108,13 @@ class Repairs:
             return False
         if _IMAGE.match(text) and "run" in (word.raw for word in command.words[1:3]):
             return True
-        return self._is_among_arguments(command, row)
+        return self._is_among_arguments(command, row) or self._opens_arguments(command, row, text)
+
+    def _opens_arguments(self, command: Command, row: int, text: str) -> bool:
+        """Tells whether a name like `acme/chat` is indented just below the command's only line."""
+        first = self._row_of(command.start)
+        is_indented = _indent_of(self._lines[row]) > _indent_of(self._lines[first])
+        return row == first + 1 and is_indented and _HUB_NAME.match(text) is not None
 
     def _is_among_arguments(self, command: Command, row: int) -> bool:
         """Tells whether a line is indented exactly as the command's last line of arguments is."""

@@ -113,7 +113,7 @@ def _load_draft(
 def draft_in_folder(context: CommandContext, path: Argument, folder: Argument | None) -> Draft:
     """A relative path starts at the model's folder, where `.` is the model's own MTP head."""
     whole = path.under(folder.text if folder else f"/{UNKNOWN}")
-    context.use(whole, Purpose.DRAFT)
+    context.use(whole, Purpose.DRAFT, in_model=True)
     model, drafter = folder and context.model_at(folder.text), context.model_at(whole.text)
     is_same = model and drafter and (model.source, model.span) == (drafter.source, drafter.span)
     if path.text in (".", "./", ".\\") or is_same:

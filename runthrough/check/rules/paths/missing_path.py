@@ -38,7 +38,7 @@ from runthrough.check.rules.paths.absences import (
 from runthrough.check.rules.paths.wrong_mount import is_mount_fault
 from runthrough.check.rules.registry import ERROR, Fault, route_rule
 from runthrough.check.world import World
-from runthrough.plan.labels import names_a_system
+from runthrough.plan.labels import stated_label
 from runthrough.programs.arguments import HOME, START
 from runthrough.programs.messages import code, listing
 from runthrough.repository import Repository
@@ -177,7 +177,7 @@ def _made_at_another_time(analysis: PageAnalysis, world: World, use: Use) -> Fau
             when = "in another alternative only"
         else:
             # A reader pastes a block that nothing labels, if their shell can run it.
-            is_theirs = names_a_system(maker) or guess_shell(maker.text)
+            is_theirs = stated_label(maker) or guess_shell(maker.text)
             when = "for another system only" if is_theirs and use.block.is_commands else ""
         if when:
             return Fault(

@@ -63,8 +63,10 @@ def _server_missed(target: RequestTarget) -> Server | None:
         return latest
     if serving or not described:
         return serving[-1] if serving else None
+    takes_any = not latest.invocation or latest.invocation.program.server.any_model
     is_named = latest.source and UNKNOWN not in latest.source
-    if request.model and (latest.models or (is_named and latest.source != request.model)):
+    is_another = latest.models or (is_named and latest.source != request.model)
+    if request.model and is_another and not takes_any:
         return None  # Neither its port nor its model is this server's, so it may be a gateway's.
     is_for_a_model = request.model or API_PATH.match(request.path or "")
     # A later program with no description may well open more ports than the one that it is given.

@@ -21,8 +21,9 @@ from runthrough.check.rules.shell.problems import surely_goes_on
 from runthrough.findings import Edit
 from runthrough.pages.model import Block, Shell
 from runthrough.pages.spans import Span
-from runthrough.plan.labels import SHELL_ROUTES, stated_label
+from runthrough.plan.labels import SHELL_ROUTES, WINDOWS, stated_label
 from runthrough.programs.messages import code
+from runthrough.syntax.guessing import is_for_windows
 from runthrough.syntax.syntax import CONTINUATIONS, Command, ProblemKind, Script
 
 
@@ -88,6 +89,13 @@ def foreign_syntax(analysis: PageAnalysis) -> Iterator[Fault]:
                 yield from _foreign_words(block, command, script.shell)
         elif block.shell is Shell.BASH and not stated_label(block):
             yield from _wrong_continuations(block, script)
+        elif _is_labelled_windows(block):  # Neither of its shells continues with a backslash.
+            yield from _wrong_continuations(block, script, marks="\\")
+
+
+def _is_labelled_windows(block: Block) -> bool:
+    label = stated_label(block)
+    return label is not None and label.routes == WINDOWS and is_for_windows(block.text)
 
 
 def unquoted(command: Command, shell: Shell) -> str:
@@ -116,10 +124,10 @@ def _fence_shells(analysis: PageAnalysis) -> set[Shell | None]:
     return {block.shell for block in analysis.page.blocks}
 
 
-def _wrong_continuations(block: Block, script: Script) -> Iterator[Fault]:
+def _wrong_continuations(block: Block, script: Script, marks: str = "\\^`") -> Iterator[Fault]:
     mark = CONTINUATIONS[script.shell]
     for problem in script.problems:
-        if problem.kind is ProblemKind.WRONG_CONTINUATION:
+        if problem.kind is ProblemKind.WRONG_CONTINUATION and problem.text[0] in marks:
             can_fix = "#" not in problem.text and surely_goes_on(block, script, problem)
             ends = f"this line ends in {code(problem.text[0])}"
             yield Fault(
