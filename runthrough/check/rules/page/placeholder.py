@@ -15,7 +15,7 @@ from runthrough.check.rules.page.broken_fence import QUOTING_LANGUAGES
 from runthrough.check.rules.registry import WARNING, Fault, page_rule
 from runthrough.programs.messages import code
 
-_CONFLICT = re.compile(r"^[ \t]*(?:<{7}|>{7})(?: |$)")
+_CONFLICT = re.compile(r"^[ \t]*(?:<{7}|>{7})(?: [^<>]*)?$")
 _UNFINISHED = r"(TODO|FIXME|TBD|PLACEHOLDER)\b"
 # It is a whole value, and not a word in a sentence.
 _AS_VALUE = re.compile(rf"""(?:^|[=/]|"model\\?": ?)\\?["']?{_UNFINISHED}(?:$|[/"'\\])""")

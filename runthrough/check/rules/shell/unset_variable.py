@@ -53,7 +53,8 @@ def _explain(analysis: PageAnalysis, world: World, use: Expansion) -> Fault | No
         # If another block sets it, or a later line only adds to it, it may be the reader's own.
         is_extended = analysis.page.lines[setter.line - 1].count(name) > 1
         is_near = analysis.block_at(setter.line) is analysis.block_at(line) and not is_extended
-        is_later = is_near and setter.line > use.command.end_line and not use.command.conditional
+        is_passed_on = use.command.conditional or use.command.name in ("", "export")
+        is_later = is_near and setter.line > use.command.end_line and not is_passed_on
         message = f"{used}, but is set later, on line {setter.line}"
         return Fault(span, message, place(setter.line), "set it first") if is_later else None
     assigned = islice(world.assigned.items(), _MAX_VARIABLES)
