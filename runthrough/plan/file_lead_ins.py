@@ -44,7 +44,7 @@ _WITH_CONTENT = re.compile(r".* with the following content")
 
 _ORDER = r"(?:^[\W\d]*|, |\b(?:and|by|first|just|let's|next|now|then|(?:we|you)\S*(?: \w+){0,3}) )"
 _ADDS = re.compile(rf"{_ORDER}(?:add|append|insert)(?:ing)?\b")
-_CHANGES = re.compile(rf"{_ORDER}(?:change|edit|modify|open|replace|update)\b")
+_CHANGES = re.compile(rf"{_ORDER}(?:change|edit|modify|open(?! an? )|replace|update)\b")
 _PROGRAM_WRITES = re.compile(
     r"\b(?:creates|generate[sd]?|produces?|saves|writes|downloads?|(?:is|are|be) \w+ed"
     r"|(?<!we )(?<!you )will|you\S*(?: \w+)? (?:see|get|find|have)(?! to))\b"
@@ -55,6 +55,7 @@ _SAVES_WHAT_IS_ABOVE = re.compile(
 _RUNS_WHAT_IS_ABOVE = re.compile(
     r"\b(?:run|start|serve) (?:it|this|(?:the|your) (?:app\w*|server|script|program|example))\b"
 )
+_LINES = re.compile(r"\b(?:this|these|following)(?: \w+)?(?: lines?)? (?:to|in)\b")
 _YOUR_SETTINGS = re.compile(r"\b(?:to|in) your (?:\w+ )?(?:settings?|config\w*|file|code|app\w*)\b")
 
 
@@ -86,6 +87,13 @@ def says_to_edit_unnamed_file(block: Block) -> bool:
     """Whether the last sentence is like "Add this to your settings"."""
     sentence = "".join(last_paragraph(block)[-1:]).lower()
     return bool(_edit_in(sentence) and _YOUR_SETTINGS.search(sentence))
+
+
+def file_to_add_lines_to(block: Block) -> str | None:
+    """Reads a last sentence like "Add these lines to `.gitignore`"."""
+    sentence = "".join(last_paragraph(block)[-1:])
+    names = (name for name, intent in _mentions_in(sentence) if intent is Intent.ADD)
+    return next(names, None) if _LINES.search(sentence) else None
 
 
 def says_to_run_it(block: Block) -> bool:

@@ -33,6 +33,7 @@ from runthrough.syntax.guessing import (
 
 _FILE_DIRECTIVES = {"file": Kind.FILE, "append": Kind.APPEND, "patch": Kind.PATCH}
 _COMMAND_SHAPE = re.compile(r"\./\S+|(?:[a-z]|[.~]?/\w)[\w./-]*(?: +[^\s=:({]\S*)*(?<![:;{,)])")
+_SYNOPSIS = re.compile(r" \[(?:-{1,2}[a-z]|(?i:options|flags|args)\b)")
 _PACKAGE = re.compile(r"""(?<![^\s"'])[a-z][\w-]*""")
 # `Access denied` has the same shape as `Xcopy a b`.
 _WORDS_OR_COMMAND = re.compile(r"[A-Z][a-z]+(?: (?!\w+[.,:!]+(?: |$))\S+)+")
@@ -209,6 +210,8 @@ def _holds_no_command(block: Block, known: KnownPrograms) -> bool:
 def _without_language(block: Block, known: KnownPrograms, earlier: Sequence[Step]) -> Step:
     """A block with no language at all is run if it starts with a command. A `text` fence is not."""
     if starts_with_command(block, known):
+        if _SYNOPSIS.search(block.first_code):
+            return passed_over(block, "it shows how a command is written", "skip REASON")
         if block.language or transcript_of(block).has_prompts:
             reason = "it looks like commands, but its fence names no shell"
             return passed_over(block, reason, "run-as bash")

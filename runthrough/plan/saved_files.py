@@ -9,6 +9,7 @@ from runthrough.pages.model import Block, Line, Page
 from runthrough.plan import file_lead_ins, python_code
 from runthrough.plan.file_lead_ins import FILE_NAME, Intent
 from runthrough.plan.steps import Kind, Step
+from runthrough.syntax.guessing import KnownPrograms
 
 _WRITEFILE = re.compile(r"%%(?:write)?file +(-a +|--append +)?[\"']?([^\"']+?)[\"']?")
 _NAME_IN_COMMENT = re.compile(
@@ -64,6 +65,7 @@ def named_file(block: Block, page: Page, earlier: Sequence[Step]) -> NamedFile |
     return (
         _named_by_block(block, page, earlier)
         or _named_by_text(block, page, earlier)
+        or _lines_in_shell_fence(block)
         or _part_of_unnamed_file(block, earlier)
         or _named_by_next_command(block, page)
     )
@@ -100,6 +102,9 @@ def _own_names(block: Block, page: Page) -> Iterator[tuple[str, tuple[Line, ...]
     texts = (line.text.strip()[:200] for line in block.lines)
     first = next((text for text in texts if not _BEFORE_THE_NAME.match(text)), "")
     if comment := _NAME_IN_COMMENT.fullmatch(first):
+        is_run_later = block.text.startswith("#!") or _is_used_later(comment[1], block, page)
+        if block.is_commands and _SCRIPT.search(comment[1]) and not is_run_later:
+            return
         has_comments = not comment[1].endswith(".json")
         name = _as_the_commands_name_it(comment[1], block, page)
         yield name, block.lines if has_comments else block.lines[1:]
@@ -130,6 +135,15 @@ def _named_by_text(block: Block, page: Page, earlier: Sequence[Step]) -> NamedFi
         if kind is not Kind.TEXT or intent is not Intent.MENTION:
             return NamedFile(name, kind, block.lines)
     return None
+
+
+def _lines_in_shell_fence(block: Block) -> NamedFile | None:
+    """Authors use a `bash` fence for lines of any file. One that has a known command is run."""
+    name = file_lead_ins.file_to_add_lines_to(block) if block.is_commands else None
+    if name is None or name in block.text or name.endswith(("shrc", "profile", ".sh")):
+        return None
+    has_command = any(KnownPrograms().starts_command(line.text) for line in block.lines)
+    return None if has_command else NamedFile(name, Kind.TEXT, block.lines)
 
 
 def _suffix_fits(block: Block, name: str, is_certain: bool) -> bool:

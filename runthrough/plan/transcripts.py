@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from runthrough.pages.indentation import dedented, indent_of
@@ -19,7 +20,7 @@ _PROMPTS = [
     *((None, prompt) for prompt in UNIX_PROMPTS),
     (None, re.compile(r"> ")),
 ]
-_SECOND_PROMPT = re.compile(r">>?(?: |$)")
+_SECOND_PROMPT = re.compile(r"(?:>>?|More\?)(?: |$)")
 # Python's prompts, and IPython's
 PYTHON_PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
 _SECOND_PYTHON_PROMPT = re.compile(r"\s*\.\.\.:?(?: |$)")
@@ -38,6 +39,7 @@ class Exchange(NamedTuple):
     command: tuple[Line, ...]  # without prompts
     output: tuple[Line, ...] = ()  # empty if the page shows none
     is_interrupted: bool = False  # The page shows `^C`, and `output` is what stands before that.
+    remarks: tuple[Line, ...] = ()  # comments just below `output`, unless the command prints them
 
 
 class Transcript(NamedTuple):
@@ -84,11 +86,14 @@ def _exchanges(lines: list[Line], prompt: re.Pattern[str], shell: Shell) -> Iter
             length = _command_length(typed, shell)
         command = typed[: max(length, 1)] if length is not None else typed
         end = next_prompt(start + len(command))
-        output, next_comments = _split_comments(lines[start + len(command) : end], end < len(lines))
+        below = lines[start + len(command) : end]
         if command[0].text.strip():  # A bare prompt only shows that the last command has ended.
             above = [line for line in comments if not line.text.lstrip().startswith("//")]
-            yield _exchange([*above, *command], output)
-        start, comments = end, next_comments
+            exchange = _exchange([*above, *command], below)
+            if end == len(lines) and not exchange.output:  # There is nothing to comment on.
+                exchange = exchange._replace(output=exchange.remarks, remarks=())
+            yield exchange
+        start, comments = end, [line for line in _last_comments(below) if line.text.strip()]
 
 
 def _typed(lines: list[Line], prompt: re.Pattern[str]) -> list[Line]:
@@ -113,24 +118,29 @@ def _command_length(typed: list[Line], shell: Shell) -> int | None:
     return statement_length(mended, shell)
 
 
-def _split_comments(lines: list[Line], has_next: bool) -> tuple[list[Line], list[Line]]:
-    """Comments just above a prompt belong to its command. At the end, a gap must set them apart."""
+def is_comment(text: str) -> bool:
+    return _COMMENT.match(text.strip()) is not None
+
+
+def _last_comments(lines: Sequence[Line]) -> Sequence[Line]:
+    """Returns the comments and blank lines at the end, if there is a comment among them."""
     start = len(lines)
-    while start and (not (text := lines[start - 1].text.strip()) or _COMMENT.match(text)):
+    while start and (not (text := lines[start - 1].text.strip()) or is_comment(text)):
         start -= 1
-    if has_next or (start < len(lines) and not lines[start].text.strip()):
-        return lines[:start], [line for line in lines[start:] if line.text.strip()]
-    return lines, []
+    return lines[start:] if any(line.text.strip() for line in lines[start:]) else ()
 
 
-def _exchange(command: Sequence[Line], output: Sequence[Line]) -> Exchange:
+def _exchange(command: Sequence[Line], below: Sequence[Line]) -> Exchange:
+    comments = _last_comments(below)
+    output = below[: len(below) - len(comments)]
+    remarks = tuple(takewhile(lambda line: line.text.strip(), comments))
     output = [Line.at(each.span, "...") if each.text == _PROGRESS_BAR else each for each in output]
     for index, line in enumerate(output):
         if found := _INTERRUPT.search(line.text):
             before = [line.cut(0, found.start())] if found.start() else []
             return Exchange(tuple(command), (*output[:index], *before), is_interrupted=True)
     is_shown = any(line.text.strip() for line in output)
-    return Exchange(tuple(command), tuple(output) if is_shown else ())
+    return Exchange(tuple(command), tuple(output) if is_shown else (), remarks=remarks)
 
 
 def unprompted_exchanges(block: Block, script: Script) -> tuple[Exchange, ...] | None:

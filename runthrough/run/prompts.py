@@ -21,6 +21,7 @@ _BUSY_SHARE_OF_A_CORE = 0.2
 _PROMPT = re.compile(r"(?:[:?>$#\])\u203a»]|^\.\.\.)\s*$")
 _CTRL_D = "\x04"
 _PAUSE = re.compile(r"\b(?:press|hit) \W?(?:enter|return|any key)\b", re.IGNORECASE)
+_ASKS_FOR_TEXT = re.compile(r"\b(?:type|paste|input|your|password)\b", re.IGNORECASE)
 # These read the terminal all the time, on behalf of a program that runs elsewhere.
 _RELAYS = ("docker", "docker-compose", "podman", "kubectl", "ssh")
 
@@ -48,7 +49,8 @@ def obvious_answer(prompt: str) -> str | None:
     """Returns what any reader would type, where the page need not say it."""
     if prompt == PYTHON_PROMPT:
         return _CTRL_D
-    return "" if prompt == _PYTHON_CONTINUES or _PAUSE.search(prompt) else None
+    is_pause = _PAUSE.search(prompt) and not _ASKS_FOR_TEXT.search(prompt)
+    return "" if prompt == _PYTHON_CONTINUES or is_pause else None
 
 
 def is_relayed(processes: set[psutil.Process]) -> bool:

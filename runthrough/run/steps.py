@@ -11,7 +11,7 @@ from runthrough.pages import Block, Page
 from runthrough.pages.formats import as_directive
 from runthrough.pages.model import Line
 from runthrough.plan.steps import Kind, Step
-from runthrough.plan.transcripts import Exchange
+from runthrough.plan.transcripts import Exchange, is_comment
 from runthrough.run.complaints import complaint_in
 from runthrough.run.events import BlockEnded, Returned
 from runthrough.run.files import copy_into_shell, write_file
@@ -174,9 +174,9 @@ class StepRunner:
             for exchange in _exchanges_of(step, terminal):
                 commands = list(self._run_exchange(step, exchange, terminal, terms))
                 uncompared += commands
-                if exchange.output:
+                if shown := _output_shown(exchange, commands):
                     with suppress(NotCompared), self._going_on_after_mismatch():
-                        self._shown.compare_output(step, exchange.output, commands)
+                        self._shown.compare_output(step, shown, commands)
                     uncompared = []
         finally:
             block.output = _shortened("".join(each.printed.screen for each in self._latest))
@@ -344,6 +344,12 @@ class StepRunner:
             failure.command = self._mask(job.command.text)
             failure.output = self._mask(job.printed().screen)
             failure.logs.pop(f"the server of line {job.line}", None)
+
+
+def _output_shown(exchange: Exchange, commands: list[Real]) -> tuple[Line, ...]:
+    """Last lines that look like comments are output if the real output ends with such a line."""
+    last_lines = [each.printed.screen.strip().rpartition("\n")[2] for each in commands[-1:]]
+    return exchange.output + (exchange.remarks if any(map(is_comment, last_lines)) else ())
 
 
 def _exchanges_of(step: Step, terminal: Terminal) -> list[Exchange]:

@@ -126,6 +126,10 @@ class _Inserter:
                 self._pipeline(pipeline, context.with_test(_Tested.WITH_FALLBACK))
             elif context.tested:
                 self._pipeline(pipeline, context)
+            elif self._statuses.is_negative_assertion(chain):
+                self._nodes(pipeline, context.with_test(_Tested.AS_CONDITION))
+                failing = f"runthrough_leaving 1 {pipeline.nodes[0].line} 2>/dev/null"
+                self._insert(pipeline.end, f" || {{ {failing}; false; }}")
             elif (
                 self._statuses.is_condition(chain, index)
                 or (goes_on and leads_to_jump(chain, index))

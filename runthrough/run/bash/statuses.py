@@ -110,6 +110,12 @@ class Statuses:
             return False
         return all(self.is_question(each.nodes[-1], count_silent) for each in node.bodies[0][0])
 
+    def is_negative_assertion(self, chain: Chain) -> bool:
+        """`! grep -q ERROR log` asserts something, while `! rm x` only ignores a failure."""
+        pipeline, *others = chain
+        is_question = self.is_question(pipeline.nodes[-1], count_silent=False)
+        return pipeline.negated and is_question and not others
+
     def is_condition(self, chain: Chain, index: int) -> bool:
         """Tells whether a pipeline only decides if those after it in the chain are run."""
         later = [each.nodes[-1] for each in chain[index + 1 :]]

@@ -158,6 +158,8 @@ class Shown:
             if reason := updates.why_keep(step, text):
                 raise _Declined(reason)
             rows = {block.line: text}
+        elif updates.loses_comment(old, text):
+            raise _Declined("it would lose what may be a comment")
         else:
             rows = self._rows.get(block) or {n: row + "\n" for n, row in block.lines}
             rows = rows | updates.rows_in_transcript(block, lines, text)

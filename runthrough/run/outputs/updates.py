@@ -30,6 +30,7 @@ from runthrough.run.outputs.matching import (
 )
 
 _WORD = re.compile(r"[^\W\d]+")
+_COMMENT = re.compile(r"(?<!\S)# \w")
 _FEW_WORDS = 3  # so short a block is no example, and may change altogether
 
 
@@ -53,6 +54,11 @@ def why_keep(step: Step, text: str) -> str | None:
     if (is_shorter or is_long) and _share_kept(old, text) < 0.5:
         return f"it would lose most of its text; {advice}"
     return None
+
+
+def loses_comment(old: str, new: str) -> bool:
+    """Says whether output that has a comment in it would be replaced by output with none."""
+    return _COMMENT.search(old) is not None and _COMMENT.search(new) is None
 
 
 def _share_kept(old: str, new: str) -> float:

@@ -141,6 +141,25 @@ def test_a_transcript_is_run_whatever_colours_its_fence_asks_for(run):
     assert_failed(run(block("pytest", "$ echo 1\n2")), "output", 'shows "2"')
 
 
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        (bash("echo ERROR >log\n! grep -q ERROR log"), "failed"),
+        (bash("echo fine >log\n! grep -q ERROR log\n! rm log"), "passed"),
+        (bash("touch log; clean() { ! test -f log; }\nif clean; then false; fi"), "passed"),
+        (bash("read -p 'Type your key and press Enter: ' KEY"), "failed"),
+        (bash("# install.sh\nmkdri build"), "failed"),
+        (block("console", "$ echo '# a'\n# b\n$ true"), "failed"),
+        (block("console", "$ echo '# a'\n# a\n$ echo b\nb\n# That is all."), "passed"),
+        (block("pycon", ">>> 1 + 1\n2\n\n# Now text\n>>> 'a'\n'a'"), "passed"),
+        (bash("true") + "Add these lines to `.gitignore`:\n\n" + bash("*.pyc"), "passed"),
+        (bash("true") + "The syntax is:\n\n    python tool.py [options] <file>\n", "passed"),
+    ],
+)
+def test_the_verdict_is_the_readers(run, text, status):
+    assert run(text).status == status
+
+
 def test_output_below_a_later_command_is_wrong(run):
     assert_failed(run(block("console", "$ echo 1\n$ true\n1")), "output", "printed nothing")
 

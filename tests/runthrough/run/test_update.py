@@ -157,6 +157,7 @@ def test_no_temporary_path_is_written(write, route, script, expected):
     [
         bash("true") + shown("port: 8000\nhost: example"),
         bash("true") + "You should see this on the welcome page:\n\n" + shown("Welcome\n...\nBye"),
+        block("console", "$ echo v2\nv1  # the version that you installed"),
         bash("echo ok") + shown("Back up your data before you go on."),
         bash("seq 9") + block("json", '{"port": 8000, "host": "a", "debug": true}'),
         bash("mkdir app; touch app/a") + shown("app\n├── main.py  # starts it\n└── tests"),
