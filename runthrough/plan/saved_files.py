@@ -20,7 +20,7 @@ _BEFORE_THE_NAME = re.compile(r"#!|#.*coding[:=]")
 _ELLIPSIS = re.compile(r"\s*(?:\.\.\.,?|(?:#|//) ?(?:\.\.\.|\u2026).*)")
 _EMPTY_FILE = re.compile(r"\btouch [^\n;&]*")
 _RUNS_PYTHON = re.compile(
-    r"\b(?:python3?|run|dev) (?P<script>\w{1,80})\.py\b|corn (?P<module>\w{1,80}):\w"
+    r"\b(?:python3?|run|dev) (?P<script>[\w-]{1,80})\.py\b|corn (?P<module>\w{1,80}):\w"
 )
 _SCRIPT = re.compile(r"\.(?:sh|bash|bat|cmd|ps1)$")
 _ENV_FILE = re.compile(r"\.env$|(?:^|/)\.env\b")
@@ -67,7 +67,7 @@ def named_file(block: Block, page: Page, earlier: Sequence[Step]) -> NamedFile |
         or _named_by_text(block, page, earlier)
         or _lines_in_shell_fence(block)
         or _part_of_unnamed_file(block, earlier)
-        or _named_by_next_command(block, page)
+        or _named_by_next_command(block, page, earlier)
     )
 
 
@@ -179,15 +179,17 @@ def _part_of_unnamed_file(block: Block, earlier: Sequence[Step]) -> NamedFile | 
     return None
 
 
-def _named_by_next_command(block: Block, page: Page) -> NamedFile | None:
-    """Reads "Run it:" and `python app.py` below a program, if nothing else made the file."""
+def _named_by_next_command(block: Block, page: Page, earlier: Sequence[Step]) -> NamedFile | None:
+    """Reads `python app.py` just below a program, if nothing else made the file."""
     following = page.block_after(block) if block.is_python else None
     if following is None or not (found := _RUNS_PYTHON.search(following.text)):
         return None
     name = f"{found['script'] or found['module']}.py"
     above = "".join(other.text for other in page.blocks if other.line <= block.line)
-    above = _EMPTY_FILE.sub("", above)
-    if name in above or "git clone" in above or not file_lead_ins.says_to_run_it(following):
+    above = _RUNS_PYTHON.sub("", _EMPTY_FILE.sub("", above))
+    is_named = not _saved_text(name, earlier) and any(name in p.text for p in block.lead_in[-1:])
+    is_meant = is_named or "__main__" in block.text or file_lead_ins.says_to_run_it(following)
+    if name in above or "git clone" in above or not is_meant:
         return None
     if (page.path.parent / name).exists() or not python_code.stands_alone(block.text):
         return None

@@ -127,6 +127,14 @@ def test_a_transcript_may_hold_a_python_session(run):
     assert_failed(run(block("console", "$ python\n>>> 1 + 1\n3")), "output", 'shows "3"')
 
 
+def test_a_program_is_saved_under_the_name_that_the_next_command_runs(run):
+    program = 'if __name__ == "__main__":\n    print({})'
+    versions = [
+        python(program.format(n)) + block("console", f"$ python my-demo.py\n{n}") for n in (1, 2)
+    ]
+    assert_passed(run(*versions))
+
+
 def test_an_example_may_await_but_a_script_may_not(run):
     examples = block("pycon", ">>> import asyncio\n>>> await asyncio.sleep(0, 5)\n5")
     result = run(examples, python("await asyncio.sleep(0)"))
