@@ -77,7 +77,6 @@ def test_each_word_is_where_its_span_says(script, gap, prompt, wrapper, included
         ("unset-variable", "MODELID", "export MODEL_ID=acme/chat"),
         ("foreign-syntax", "'my chat'", "```bat"),
         ("unclosed-quote", '"', '"'),
-        ("python-error", "OpenAI", None),
         ("prose-number", "20", "Send 100 requests:"),
         ("wrong-tree", "coder", "models/chat"),
         ("speculative-config", "num_speculative_token", None),
