@@ -51,8 +51,5 @@ def test_specserve_fails_with_the_head_of_a_larger_model(run_page, port):
 
 def test_transformers_serves_a_stand_in(run_page, port):
     serve = bash(f"transformers serve acme/chat-8b --host 127.0.0.1 --port {port}")
-    assert_answered(
-        run_page(
-            bash("pip install --quiet --no-deps accelerate"), serve, chat(port, "acme/chat-8b")
-        )
-    )
+    install = bash("pip install --quiet --no-deps accelerate\npip install --quiet fastapi")
+    assert_answered(run_page(install, serve, chat(port, "acme/chat-8b")))
