@@ -184,10 +184,11 @@ class CommandContext(Struct, eq=False):
         if self.world.checks_usage:
             self.refuse(usage_refusals(invocation, self.may_be_set))
 
-    def read_json(self, argument: Argument, reader: str) -> None:
+    def read_json(self, argument: Argument, reader: str, needs_object: bool = False) -> None:
         if self.world.checks_usage:
             json = read_json(argument.text)
-            self.world.json_texts.append(JsonText(argument, reader, json, self.shell, self.command))
+            text = JsonText(argument, reader, json, self.shell, self.command, needs_object)
+            self.world.json_texts.append(text)
 
     def listen(self, ports: tuple[int, ...] | None = None) -> Server:
         """Records that the command may listen on these ports of the host, or on any port."""

@@ -222,6 +222,7 @@ class JsonText(NamedTuple):
     json: Json
     shell: Shell
     command: Command
+    needs_object: bool  # A flag does. A server or a file may take any JSON.
 
 
 class Expansion(NamedTuple):

@@ -282,12 +282,14 @@ class _Scanner:
         """Returns the block's lines, dedented. Its block quote or list item may end it too."""
         quotes = prefix.count(">")
         width = len(prefix.rpartition(">")[2].expandtabs(4))
+        margin = self._margin_of_item(width)
         body: list[Line] = []
         for index in range(self.position, len(self.lines)):
             line = self.lines[index]
             text = line.text
             has_left_quote = quotes and not text.lstrip().startswith(">")
-            if has_left_quote or self._is_next_item(index, width):
+            is_next_item = margin and indent_of(text) < margin and _ITEM.match(text.lstrip())
+            if has_left_quote or is_next_item:
                 self.position = index
                 return body, self.lines[index - 1]
             for _ in range(quotes):
@@ -300,11 +302,15 @@ class _Scanner:
         self.position = len(self.lines)
         return body, None
 
-    def _is_next_item(self, index: int, fence_indent: int) -> bool:
-        """Some authors indent a fence but not its text, which may itself be a list."""
-        first, text = self.lines[self.position].text, self.lines[index].text
-        margin = min(fence_indent, self.item_margins[-1]) if self.item_margins else 0
-        return indent_of(text) < margin <= indent_of(first) and bool(_ITEM.match(text.lstrip()))
+    def _margin_of_item(self, fence_indent: int) -> int:
+        """Returns the column left of which a list item ends the block that starts here, or 0.
+
+        Some authors indent a fence but not its text, which may itself be a list.
+        """
+        if not self.item_margins or self.position == len(self.lines):
+            return 0
+        margin = min(fence_indent, self.item_margins[-1])
+        return margin if margin <= indent_of(self.lines[self.position].text) else 0
 
     def _start_section(self, title: str, level: int, line: Line) -> None:
         title = re.split(r"\\?\{(?:#|/\*)", title)[0].strip().rstrip("#").strip()

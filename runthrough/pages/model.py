@@ -38,10 +38,10 @@ RUNNABLE_LANGUAGES = frozenset(
 )
 TEXT_LANGUAGES = frozenset(["", "text", "txt", "plain", "plaintext", "none"])
 PLAIN_LANGUAGES = TEXT_LANGUAGES | {"output", "log"}
+# Blocks in these languages show other text, fences and all.
+QUOTING_LANGUAGES = frozenset(["markdown", "md", "mdx", "diff", "rst"])
 # In these, a shell's prompt is only shown.
-_QUOTING_LANGUAGES = (
-    PYTHON_LANGUAGES | DOCTEST_LANGUAGES | {"output", "log", "diff", "markdown", "md", "mdx", "rst"}
-)
+_NEVER_COMMANDS = QUOTING_LANGUAGES | PYTHON_LANGUAGES | DOCTEST_LANGUAGES | {"output", "log"}
 
 
 class Directive(Struct, frozen=True):
@@ -137,7 +137,7 @@ class Block(Struct, frozen=True, eq=False):
         """Whether its language, or a `$` prompt at its start, says that it is for a shell."""
         if self.language in SHELL_LANGUAGES or self.language in CONSOLE_LANGUAGES:
             return True
-        if self.language in _QUOTING_LANGUAGES:
+        if self.language in _NEVER_COMMANDS:
             return False
         # Other prompts could as well open a menu, a comment or the view inside a container.
         first = self.first_code

@@ -102,8 +102,8 @@ def _own_names(block: Block, page: Page) -> Iterator[tuple[str, tuple[Line, ...]
     texts = (line.text.strip()[:200] for line in block.lines)
     first = next((text for text in texts if not _BEFORE_THE_NAME.match(text)), "")
     if comment := _NAME_IN_COMMENT.fullmatch(first):
-        is_run_later = block.text.startswith("#!") or _is_used_later(comment[1], block, page)
-        if block.is_commands and _SCRIPT.search(comment[1]) and not is_run_later:
+        needs_use = block.is_commands and _SCRIPT.search(comment[1]) and block.text[:2] != "#!"
+        if needs_use and not _is_used_later(comment[1], block, page):
             return
         has_comments = not comment[1].endswith(".json")
         name = _as_the_commands_name_it(comment[1], block, page)
@@ -142,7 +142,7 @@ def _lines_in_shell_fence(block: Block) -> NamedFile | None:
     name = file_lead_ins.file_to_add_lines_to(block) if block.is_commands else None
     if name is None or name in block.text or name.endswith(("shrc", "profile", ".sh")):
         return None
-    has_command = any(KnownPrograms().starts_command(line.text) for line in block.lines)
+    has_command = any(map(KnownPrograms().starts_command, (line.text for line in block.lines)))
     return None if has_command else NamedFile(name, Kind.TEXT, block.lines)
 
 

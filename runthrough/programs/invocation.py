@@ -156,7 +156,7 @@ class _Parser:
         """An unknown word, such as `${GPU_ARGS}`, is options if more options or an image follow."""
         if argument.text != UNKNOWN or not self.remaining or self.program.lenient:
             return False
-        if "image" in argument.word.raw.lower():
+        if "image" in argument.word.raw.lower():  # The flags after `$IMAGE` are its command's.
             return False
         following = self.remaining[0].text
         if not is_flag(following):

@@ -86,7 +86,7 @@ def _follow_value(context: CommandContext, call: Call, option: Option, value: Ar
     program = call.program
     is_untyped = program.serves and option.takes in (None, Takes.TEXT)
     if option.takes is Takes.JSON or (is_untyped and _looks_like_json(value.text)):
-        context.read_json(value, f"`{option.written}`")
+        context.read_json(value, f"`{option.written}`", needs_object=True)
     is_file = _FILE_SUFFIX.search(value.text[-8:]) is not None
     # A value with no suffix may be a hub id, or the very text that the file would hold.
     if option.flag in program.reads and is_file and "," not in value.text:

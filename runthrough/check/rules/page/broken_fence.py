@@ -17,12 +17,9 @@ from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
 from runthrough.check.rules.registry import ERROR, Fault, page_rule
-from runthrough.pages.model import Block
+from runthrough.pages.model import QUOTING_LANGUAGES, Block
 from runthrough.pages.spans import Line
 from runthrough.programs.messages import code
-
-# Blocks in these languages show other text, fences and all.
-QUOTING_LANGUAGES = ("markdown", "md", "mdx", "diff", "rst")
 
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*([\w{][\w{}-]*)?")
 _LANGUAGE = r"(?:bash|shell|sh|console|bat|powershell|python|json|text)"

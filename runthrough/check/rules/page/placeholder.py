@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterator
 
 from runthrough.check.analysis import PageAnalysis
-from runthrough.check.rules.page.broken_fence import QUOTING_LANGUAGES
 from runthrough.check.rules.registry import WARNING, Fault, page_rule
+from runthrough.pages.model import QUOTING_LANGUAGES
 from runthrough.programs.messages import code
 
 _CONFLICT = re.compile(r"^[ \t]*(?:<{7}|>{7})(?: [^<>]*)?$")

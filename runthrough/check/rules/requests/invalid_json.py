@@ -24,9 +24,8 @@ _KEY_AND_VALUE = re.compile(r"\w+=")
 
 @system_rule(ERROR)
 def invalid_json(analysis: PageAnalysis, world: World) -> Iterator[Fault]:
-    for argument, reader, json, shell, command in world.json_texts:
-        is_scalar = json.value is not None and not isinstance(json.value, dict | list)
-        if is_scalar and reader.startswith("`"):  # It is a flag. A server may take any JSON.
+    for argument, reader, json, shell, command, needs_object in world.json_texts:
+        if needs_object and json.value is not None and not isinstance(json.value, dict | list):
             yield Fault(argument, f"{reader} takes a JSON object, not {code(argument.text)}")
         # Some versions of a program take `key=value` too.
         if not json.error or not argument.text or _KEY_AND_VALUE.match(argument.text):
