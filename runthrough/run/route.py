@@ -11,7 +11,7 @@ from runthrough.pages import Page
 from runthrough.pages.formats import as_directive
 from runthrough.pages.model import Line
 from runthrough.plan.routes import Route
-from runthrough.plan.steps import Step
+from runthrough.plan.steps import Kind, Step
 from runthrough.plan.tutorials import Part, around
 from runthrough.run import resuming
 from runthrough.run.availability import why_cannot_run
@@ -236,7 +236,10 @@ def _for_no_route(page: Page, options: Options) -> list[BlockResult]:
     seen = {block for route in systems for block in route.blocks}
     reason = "it is for a system that has no route"
     others = (block for block in page.blocks if block not in seen)
-    return [BlockResult(b.line, b.first_code, Status.SKIPPED, reason=reason) for b in others]
+    return [
+        BlockResult(b.line, Step(b, Kind.TEXT).summary, Status.SKIPPED, reason=reason)
+        for b in others
+    ]
 
 
 def _conclude(result: RouteResult, own: _Visit) -> None:

@@ -79,6 +79,14 @@ def test_all_leaves_out_macos_on_another_system(cli, write):
     assert cli("run", page, "--require", "macos")[0] == 1
 
 
+@needs("linux")
+def test_a_block_on_no_route_is_listed_without_its_text(cli, write, monkeypatch):
+    monkeypatch.setenv("ACME_TOKEN", "s3cret-of-acme")
+    page = write(bash("true"), "## Windows\n\n", bash(r"acme.exe s3cret-of-acme c:\models"))
+    _, out, _ = cli("run", page)
+    assert "a system that has no route" in out and "s3cret-of-acme" not in out
+
+
 def test_a_route_that_its_page_skips_is_counted_apart(cli, write):
     page = write(bash("true"), block("bat", "py -V", "skip no Windows Python"))
     status, out, _ = cli("run", page, "--require", "all")
