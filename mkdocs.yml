@@ -10,6 +10,7 @@ nav:
       - Fast draft: demos/fast-draft/README.md
       - EAGLE3: demos/eagle3/README.md
       - MTP: demos/mtp/README.md
+      - DFlash: demos/dflash/README.md
       - Prompt lookup: demos/prompt-lookup/README.md
       - llama.cpp: guides/llama-cpp.md
       - OpenVINO GenAI: guides/openvino-genai.md

@@ -21,7 +21,14 @@ from specserve.stopping import stopping_on_sigterm
 
 # For each model, its config with no drafter comes first.
 MODELS = {
-    "360m": ["plain-360m", "eagle3-360m", "mtp-360m", "ngram-360m", "ngram-mtp-360m"],
+    "360m": [
+        "plain-360m",
+        "eagle3-360m",
+        "mtp-360m",
+        "dflash-360m",
+        "ngram-360m",
+        "ngram-mtp-360m",
+    ],
     "1.7b": ["plain-1.7b", "fast-draft-1.7b"],
 }
 TRAFFIC = {"Chat": PROMPT_SETS["chat"], "Code edits": CODE_EDITS, "French": PROMPT_SETS["french"]}

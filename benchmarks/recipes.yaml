@@ -18,6 +18,11 @@ mtp-360m:
   speculative-config: {method: mtp, model: bundled/smollm2-360m-mtp}
   seq-len-configs: *chat
 
+dflash-360m:
+  model: HuggingFaceTB/SmolLM2-360M-Instruct
+  speculative-config: {method: dflash, model: bundled/smollm2-360m-dflash}
+  seq-len-configs: *chat
+
 ngram-360m:
   model: HuggingFaceTB/SmolLM2-360M-Instruct
   speculative-config: {method: ngram}

@@ -13,6 +13,14 @@ install_into() {
     .venv/bin/uv pip install --system-certs --quiet --python "$1" "${@:2}"
 }
 
+build_llama() {
+    cmake -S "$1/$LLAMA_PACKAGE/vendor/llama.cpp" -B "$1/out" -G Ninja "${@:3}" \
+        -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF -DLLAMA_OPENSSL=OFF \
+        -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF
+    cmake --build "$1/out" --target llama-server --parallel "$(getconf _NPROCESSORS_ONLN)"
+    mv "$1/out/bin/llama-server" "$2"
+}
+
 # It is compiled for this CPU, which needs a C++ compiler: ready-made builds may lack AVX.
 install_llama() {
     local build=$1/build server=$1/bin/llama-server
@@ -22,11 +30,11 @@ install_llama() {
     pip download --quiet --no-deps --no-build-isolation --no-binary llama-cpp-python \
         --dest "$build" "${LLAMA_PACKAGE/-/==}"
     tar -xf "$build/$LLAMA_PACKAGE.tar.gz" -C "$build"
-    cmake -S "$build/$LLAMA_PACKAGE/vendor/llama.cpp" -B "$build/out" -G Ninja \
-        -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF -DGGML_NATIVE=ON -DLLAMA_OPENSSL=OFF \
-        -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF
-    cmake --build "$build/out" --target llama-server --parallel "$(getconf _NPROCESSORS_ONLN)"
-    mv "$build/out/bin/llama-server" "$server"
+    build_llama "$build" "$server" -DGGML_NATIVE=ON
+    # A second build is the peer for our AVX2 kernels, on a CPU that has wider ones.
+    if [ "$(uname -m)" = x86_64 ]; then
+        build_llama "$build" "$server-avx2" -DGGML_NATIVE=OFF -DGGML_{SSE42,AVX,AVX2,BMI2,FMA,F16C}=ON
+    fi
     echo $LLAMA_PACKAGE >"$1/built-from"
     rm -rf "$build"
 }

@@ -60,7 +60,7 @@ def test_the_engines_wheel_holds_the_heads_and_a_library_that_loads(wheels, chec
     (library,) = fnmatch.filter(packaged_files(wheel), f"specserve/native/{library_pattern()}")
     assert not wheel.name.endswith("-any.whl")
     assert packaged_files(wheel) == source_files(checkout / "engine/specserve") | {library}
-    for method in ("eagle3", "mtp"):
+    for method in ("eagle3", "mtp", "dflash"):
         assert f"specserve/heads/smollm2-360m-{method}/model.safetensors" in packaged_files(wheel)
     ctypes.CDLL(zipfile.ZipFile(wheel).extract(library, tmp_path))
     assert is_intact(tmp_path / library)

@@ -1,5 +1,6 @@
-"""Starts llama.cpp's server."""
+"""Starts llama.cpp's server, built for the instruction set that the engine uses."""
 
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -27,7 +28,9 @@ def llama_server(
     model: str, weight_format: str, drafting: Drafting | None = None, users: int = 1
 ) -> Iterator[Client]:
     port, threads = free_port(), psutil.cpu_count(logical=False)
-    words = [installed("llama") / "bin/llama-server", "--model", as_gguf(model, weight_format)]
+    is_avx2 = os.environ.get("SPECSERVE_INSTRUCTION_SET") == "avx2"
+    program = installed("llama") / "bin" / ("llama-server-avx2" if is_avx2 else "llama-server")
+    words = [program, "--model", as_gguf(model, weight_format)]
     words += ["--host", "127.0.0.1", "--port", port, "--threads", threads]
     words += ["--ctx-size", users * TOKENS_PER_USER, "--parallel", users]
     if drafting:

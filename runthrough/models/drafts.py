@@ -1,6 +1,7 @@
 """Which method a draft was made for, and whether it fits a target."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from runthrough.models.files import Json, ModelFiles, number
@@ -41,6 +42,11 @@ def method_of(draft: ModelFiles) -> str | None:
         return "eagle" if shape and shape[1] == 2 * shape[0] and layers == 1 else None
     is_decoder = re.search("forcausallm|lmheadmodel", architecture) and "eagle" not in architecture
     return WHOLE_MODEL if is_decoder and layers and layers > 1 else None
+
+
+def has_dflash_tensors(names: Iterable[str]) -> bool:
+    """Its norm for the target's states is outside the layers, where EAGLE3's is inside."""
+    return any(name.removeprefix("model.") == "hidden_norm.weight" for name in names)
 
 
 @lru_cache(maxsize=1024)
@@ -85,9 +91,16 @@ def _head_misfit(target: Json, draft: ModelFiles, method: str) -> str | None:
     if width and hidden_size and width not in (hidden_size, streams * hidden_size):
         # A head may be narrower than its target without saying so in its config.
         shape = _input_shape(draft) if "target_hidden_size" not in head else None
-        if not shape or shape[1] != len(_taps(head) or "123") * hidden_size or method != "eagle3":
+        if (
+            not shape
+            or shape[1] != len(tapped_layers(head) or "123") * hidden_size
+            or method != "eagle3"
+        ):
             return f"it reads hidden states of size {width}, and the target's have {hidden_size}"
-    layers, last = number(target, "num_hidden_layers", "n_layer"), max(_taps(head), default=0)
+    layers, last = (
+        number(target, "num_hidden_layers", "n_layer"),
+        max(tapped_layers(head), default=0),
+    )
     if layers and last > layers:
         return f"it reads layer {last}, and the target has {layers} layers"
     ours, theirs = number(target, "vocab_size"), number(head, "vocab_size")
@@ -108,7 +121,7 @@ def _tokenizer_misfit(target: ModelFiles, draft: ModelFiles) -> str | None:
     return None
 
 
-def _taps(head: Json) -> list[int]:
+def tapped_layers(head: Json) -> list[int]:
     """Returns the target's layers that the head reads, if its config lists them."""
     sections = [head, head.get("eagle_config"), head.get("dflash_config")]
     found = (

@@ -8,7 +8,8 @@ from runthrough.pages.directives import resembles_our_name
 from runthrough.pages.model import Page
 from runthrough.spelling import suggestion
 
-METHODS = ("fast_draft", "eagle3", "mtp", "ngram", "ngram+fast_draft", "ngram+eagle3", "ngram+mtp")
+_DRAFTERS = ("fast_draft", "eagle3", "mtp", "dflash")
+METHODS = (*_DRAFTERS, "ngram", *(f"ngram+{each}" for each in _DRAFTERS))
 CHOICES = {"method": METHODS, "python": ("shared", "separate")}
 OTHER_PAGES = ("follows", "setup", "cleanup")
 SETTINGS = (*CHOICES, *OTHER_PAGES, "strict")

@@ -158,7 +158,7 @@ class ExportTraits(Table):
     needs_repository: bool = False  # The folder must exist beforehand.
     records_draft: bool = False  # A server loads the draft without being told to.
     files: Names = Names()  # If given, these are all the files in a model's folder.
-    head_files: Names = Names()  # These are all the files in an EAGLE3 head's folder.
+    head_files: Names = Names()  # These are all the files in an EAGLE3 or DFlash head's folder.
     mtp_file: str = ""
     weights: dict[str, str] = {}  # Each `file_format` has its own file.
 

@@ -27,7 +27,7 @@ def models(tmp_path_factory):
     """A target, and a draft for each method that is right often enough to be accepted."""
     root = tmp_path_factory.mktemp("models")
     target = tiny.write_target(root / "target")
-    for method in ("eagle3", "mtp"):
+    for method in ("eagle3", "mtp", "dflash"):
         command = f"train --method {method} --text_tokens 10000 --epochs 25 --draft_vocab_size 200"
         paths = ["--source_model", target, "--work_path", root / "work", "--output_path"]
         assert main([*command.split(), *map(str, [*paths, root / method])]) == 0
@@ -36,6 +36,7 @@ def models(tmp_path_factory):
         fast_draft=tiny.write_fast_draft(root / "fast_draft", target),
         eagle3=root / "eagle3",
         mtp=root / "mtp",
+        dflash=root / "dflash",
     )
 
 

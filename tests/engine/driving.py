@@ -3,12 +3,14 @@
 import json
 import random
 
+import torch
+
 from specserve.backends.base import Pass, Segment
 from specserve.backends.choice import choose_backend
 from specserve.decoding.generation import Generation
 from specserve.decoding.grammar import Constraint
 from specserve.decoding.loading import load_engine
-from specserve.decoding.settings import Limits
+from specserve.decoding.settings import Limits, Request
 from specserve.decoding.speculation import VLLM_NAMES, choose_speculation
 from specserve.drafters.plan import Plan
 from specserve.models.folder import ModelFolder
@@ -17,7 +19,7 @@ from specserve.server.apis.chat import chat_task
 from specserve.server.preparation import Preparer
 from specserve.server.schema import ChatBody
 
-LEARNED = ("fast_draft", "eagle3", "mtp")
+LEARNED = ("fast_draft", "eagle3", "mtp", "dflash")
 METHODS = (*LEARNED, "ngram")
 CHAINED = tuple(f"ngram+{method}" for method in LEARNED)
 CHAIN, TREE = Plan.chain(4), Plan(tokens=10, depth=3, branching=3)
@@ -84,6 +86,23 @@ def run(engine, *requests):
     while engine.scheduler.waiting or engine.scheduler.running:
         engine.step()
     return generations
+
+
+def first_draft(engine, tokens=None, depth=4):
+    """The text after one step, the head's logits for each of its first guesses, and those."""
+    generation = start(engine, Request(tokens or prompt(5, 20), 50))
+    engine.step()
+    model, logits = engine.drafter.model, []
+    forward = model.forward
+
+    def recorded(work):
+        outputs = forward(work)
+        logits.append(outputs.logits.clone())
+        return outputs
+
+    model.forward = recorded
+    (draft,) = engine.drafter.propose([generation], [Plan.chain(depth)])
+    return generation.tokens, torch.cat(logits), draft.tokens
 
 
 def outputs(engine, *requests):

@@ -34,7 +34,7 @@ def test_a_missing_folder(refused_serve, tmp_path):
     assert "the draft folder" in refused_serve("--draft_model_path", "gone")
 
 
-@pytest.mark.parametrize("write", [tiny.write_eagle3, tiny.write_mtp])
+@pytest.mark.parametrize("write", [tiny.write_eagle3, tiny.write_mtp, tiny.write_dflash])
 def test_a_head_in_the_models_place(refused_serve, refusal, tmp_path, write):
     head, out = write(tmp_path / "head"), tmp_path / "out"
     (prompts := tmp_path / "prompts.txt").write_text("Hello")

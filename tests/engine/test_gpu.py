@@ -76,7 +76,7 @@ def test_a_crowd_with_a_small_cache_gets_the_text_of_the_cpu(models, backend, me
     assert engine.totals.reused_tokens
 
 
-@pytest.mark.parametrize("method", ["eagle3", "mtp"])
+@pytest.mark.parametrize("method", ["eagle3", "mtp", "dflash"])
 def test_a_head_trained_on_the_gpu_guesses_about_as_well(models, tmp_path, method):
     command = f"train --method {method} --text_tokens 10000 --epochs 25 --draft_vocab_size 200"
     paths = ["--source_model", models.target, "--work_path", tmp_path / "work"]

@@ -43,10 +43,13 @@ def test_tokens_and_logits_match_transformers(plain, prompts):
     torch.testing.assert_close(found, logits, atol=2e-3, rtol=0)
 
 
-@pytest.mark.parametrize("method", ["eagle3", "mtp"])
+MOST_BYTES = {"eagle3": 45e6, "mtp": 45e6, "dflash": 40e6}
+
+
+@pytest.mark.parametrize("method", MOST_BYTES)
 def test_a_bundled_head_is_small_lossless_and_useful(plain, prompts, answers, method):
     head = ModelFolder.open(fetch(f"bundled/smollm2-360m-{method}"))
-    assert sum(file.stat().st_size for file in head.path.iterdir()) <= 45e6
+    assert sum(file.stat().st_size for file in head.path.iterdir()) <= MOST_BYTES[method]
     drafter = LOADERS[method](head, plain.target)
     engine = Engine(plain.target, drafter, Limits(max_running=1))
     requests = [Request(prompt, 40, plan=drafter.default_plan) for prompt in prompts]

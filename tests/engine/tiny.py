@@ -99,6 +99,29 @@ def write_eagle3(folder, layout="specforge", hidden=HIDDEN, **changes):
     return _save(folder, layer | {"draft_vocab_size": len(ids)} | changes, tensors)
 
 
+def write_dflash(folder, layout="z-lab", hidden=HIDDEN, layers=2, **changes):
+    torch.manual_seed(4)
+    settings = config("qwen3", num_hidden_layers=layers, hidden_size=hidden)
+    options = {"mask_token_id": 256, "target_layer_ids": [0, 2, 3]}
+    options |= changes.pop("dflash_config", {})
+    taps = len(options["target_layer_ids"] or range(layers))
+    tensors = {"fc.weight": _matrix(hidden, taps * hidden)}
+    tensors |= {"hidden_norm.weight": _norm(hidden), "norm.weight": _norm(hidden)}
+    for index in range(layers):
+        tensors |= _layer(f"layers.{index}.", settings, hidden)
+    if layout == "z-lab":
+        settings |= {"architectures": ["DFlashDraftModel"], "dflash_config": options}
+    else:
+        ids = torch.arange(VOCAB)[torch.arange(VOCAB) % 5 > 0]
+        settings = {"speculators_model_type": "dflash", "transformer_layer_config": settings}
+        settings |= {"mask_token_id": 256, "aux_hidden_state_layer_ids": [0, 2, 3]}
+        settings["draft_vocab_size"] = len(ids)
+        tensors["embed_tokens.weight"] = _matrix(VOCAB, hidden, 4)
+        tensors["lm_head.weight"] = _matrix(len(ids), hidden, 3)
+        tensors["d2t"] = ids - torch.arange(len(ids))
+    return _save(folder, settings | {"block_size": 5} | changes, tensors)
+
+
 def write_mtp(folder, layout="mimo"):
     """Into `folder`'s checkpoint if it is a target, and otherwise as a head of its own."""
     torch.manual_seed(3)

@@ -38,11 +38,9 @@ CODE_BESIDE_BUTTONS = """buttons => buttons.flatMap(button => {
     const bottom = button.parentNode.getBoundingClientRect().bottom;
     return text.getBoundingClientRect().top >= bottom ? [] : [code.textContent];
 })"""
-CHARACTERS_THAT_FIT = """code => {
-    code.textContent = "x";
-    while (code.scrollWidth <= code.clientWidth) code.textContent += "x";
-    return code.textContent.length - 1;
-}"""
+CUT_OFF_CODE = """all => all
+    .filter(code => code.checkVisibility() && code.scrollWidth > code.clientWidth)
+    .map(code => code.textContent)"""
 
 
 def choose_tab(window, name):
@@ -100,10 +98,18 @@ def test_no_copy_button_covers_text(window, size):
     assert buttons.evaluate_all(CODE_BESIDE_BUTTONS) == []
 
 
-def test_a_command_of_100_characters_fits_a_laptops_column(window):
+@pytest.mark.parametrize("demo", sorted(ROOT.glob("demos/*")), ids=lambda folder: folder.name)
+def test_every_command_of_a_demo_fits_a_laptops_column(window, demo):
+    page = read_page(demo / "README.md")
     window.set_viewport_size(LAPTOP)
-    window.goto("demos/eagle3/")
-    assert window.locator(".tabbed-block pre > code").first.evaluate(CHARACTERS_THAT_FIT) >= 100
+    window.goto(url_of(page.path))
+    pasted = window.locator("article pre > code").filter(visible=True)
+    for route in runnable_routes(page):
+        choose_tab(window, route.name)
+        shown = {text.strip() for text in pasted.all_text_contents()}
+        assert set(scripts_of(route)) <= shown, route.name
+        cut_off = {text.strip() for text in pasted.evaluate_all(CUT_OFF_CODE)}
+        assert cut_off.intersection(scripts_of(route)) == set(), route.name
 
 
 def test_a_tab_switches_all_the_others_and_is_remembered(window):

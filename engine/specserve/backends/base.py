@@ -36,7 +36,8 @@ class Pass:
     # For a decoder: the layers whose inputs are wanted. One past the last layer is the final
     # state, as in transformers' `hidden_states`. LAST_OUTPUT is that state before its norm.
     taps: Sequence[int] = ()
-    # For a head: a state for each token, either the target's tapped ones or the head's own.
+    # For a head: a state for each token, either the target's tapped ones or the head's own. A
+    # block head only caches the target's, and is otherwise a decoder.
     states: Tensor | None = None
     from_target: bool = False
 
@@ -74,7 +75,7 @@ class Model(ABC):
 
     def _check(self, work: Pass) -> None:
         """Native code would follow a wrong size or index out of bounds."""
-        tokens, config, head = work.tokens, self.config, self.network.head
+        tokens, config = work.tokens, self.config
         if not tokens or len(tokens) != sum(s.count * s.cache.rows for s in work.segments):
             raise ValueError("the segments must hold all of the tokens, and at least one")
         if min(tokens) < 0 or max(tokens) >= self.network.embedding.rows:
@@ -85,10 +86,18 @@ class Model(ABC):
             raise ValueError("two segments share a cache")
         for segment in work.segments:
             self._check_segment(segment)
-        if head:
-            shape = (len(tokens), head.target_size if work.from_target else config.hidden_size)
-            if work.states is None or work.states.shape != shape:
-                raise ValueError(f"this head needs states of shape {shape}")
+        if self.network.head or work.from_target:
+            self._check_states(work)
+
+    def _check_states(self, work: Pass) -> None:
+        head = self.network.head or self.network.block_head
+        if not head:
+            raise ValueError("only a head reads the target's states")
+        shape = len(work.tokens), head.target_size if work.from_target else head.config.hidden_size
+        if work.states is None or work.states.shape != shape:
+            raise ValueError(f"this head needs states of shape {shape}")
+        if self.network.block_head and (work.taps or any(s.outputs for s in work.segments)):
+            raise ValueError("a block head has no outputs for the target's states")
 
     def _check_segment(self, segment: Segment) -> None:
         cache, parents = segment.cache, segment.parents

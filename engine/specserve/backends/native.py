@@ -116,12 +116,14 @@ class _Description:
             embedding_scale=config.embedding_scale,
             logit_cap=config.logit_cap or 0,
         )
+        if block_head := network.block_head:
+            model.context_fuse = self._matrix(block_head.fc, hidden, block_head.target_size)
+            model.context_norm = self._norm(block_head.context_norm, hidden)
         self.address = self._pointers.to(model)
 
     def _layer(self, layer: Layer, inputs: int) -> c.Layer:
         config, attention = self._config, layer.attention
         hidden, inner, size = config.hidden_size, config.intermediate_size, config.head_dim
-        query_norm, key_norm = attention.head_norms or (None, None)
         if layer.window is not None and layer.window < 1:
             raise SpecserveError("a sliding window must hold at least one token")
         return c.Layer(
@@ -136,11 +138,12 @@ class _Description:
             mlp_norm=self._norm(layer.mlp_norm, hidden),
             attention_output_norm=self._norm(layer.attention_output_norm, hidden),
             mlp_output_norm=self._norm(layer.mlp_output_norm, hidden),
-            query_norm=self._norm(query_norm, size),
-            key_norm=self._norm(key_norm, size),
+            query_norm=self._norm(attention.query_norm, size),
+            key_norm=self._norm(attention.key_norm, size),
             frequencies=self._vector(layer.rope.frequencies, size // 2),
             score_scale=attention.query_scale / size**0.5,
             window=min(layer.window or LARGEST_SIZE, LARGEST_SIZE),
+            causal=layer.causal,
         )
 
     def _head(self, head: Head) -> c.Head:

@@ -1,7 +1,7 @@
 """The forward pass in plain torch: the reference for the C, and the way to a GPU."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +10,7 @@ from torch import Tensor
 from specserve.backends.base import Model, Outputs, Pass, Segment
 from specserve.models.cache import TensorCache
 from specserve.models.config import LAST_OUTPUT
+from specserve.models.layers import Layer
 from specserve.models.network import Network
 
 
@@ -35,9 +36,14 @@ class TorchModel(Model):
         x = network.embedding.look_up(torch.tensor(work.tokens, device=self.device))
         if (head := network.head) and work.states is not None:
             states = head.fuse(work.states) if work.from_target else work.states
-            attend = partial(batch.attend, 0, head.layer.window)
+            attend = partial(batch.attend, 0, head.layer)
             states = head.step(x, states, head.rope.at(batch.positions), attend)
             final = head.features(states)
+        elif network.block_head and work.from_target and work.states is not None:
+            cached = network.block_head.keys_and_values(work.states, batch.positions)
+            for index, (k, v) in enumerate(cached):
+                batch.store(index, k, v)
+            return Outputs(x.new_empty(0, network.output.rows), x[:, :0])
         else:
             final, states = self._decode(x * self.config.embedding_scale, batch, work.taps)
         logits = network.output(final[batch.output_rows])
@@ -51,7 +57,7 @@ class TorchModel(Model):
         for index, layer in enumerate(layers):
             if index in taps:
                 tapped[index] = x
-            x = layer(x, rotations[layer.rope], partial(batch.attend, index, layer.window))
+            x = layer(x, rotations[layer.rope], partial(batch.attend, index, layer))
         tapped[LAST_OUTPUT] = x
         x = tapped[self.config.layers] = self.network.norm(x)
         return x, torch.cat([tapped[tap] for tap in taps], -1) if taps else x[:, :0]
@@ -66,10 +72,15 @@ class _Batch:
         self.positions = torch.cat([sequence.positions for sequence in self._sequences])
         self.output_rows = torch.cat([sequence.is_output for sequence in self._sequences])
 
-    def attend(self, layer: int, window: int | None, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        parts = (x.split_with_sizes(self._sizes) for x in (q, k, v))
-        each = zip(self._sequences, *parts, strict=True)
-        return torch.cat([sequence.attend(layer, window, *qkv) for sequence, *qkv in each])
+    def store(self, index: int, k: Tensor, v: Tensor) -> None:
+        parts = (x.split_with_sizes(self._sizes) for x in (k, v))
+        for sequence, keys, values in zip(self._sequences, *parts, strict=True):
+            sequence.store(index, keys, values)
+
+    def attend(self, index: int, layer: Layer, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        self.store(index, k, v)
+        each = zip(self._sequences, q.split_with_sizes(self._sizes), strict=True)
+        return torch.cat([sequence.attend(index, layer, queries) for sequence, queries in each])
 
 
 class _Sequence:
@@ -82,15 +93,18 @@ class _Sequence:
         self._keys, self._values = cache.data[..., : cache.length, :]
         self._shape = (cache.rows, count)
         visible = _visibility(segment).to(cache.data.device)
-        self._visible: dict[int | None, Tensor] = {None: visible}  # For each size of window
+        self._visible = lru_cache(partial(_seen_by_layer, visible))
         self.positions = (visible.sum(1) - 1).repeat(cache.rows)
         self.is_output = (torch.arange(count) >= count - segment.outputs).repeat(cache.rows)
 
-    def attend(self, layer: int, window: int | None, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        (rows, count), keys, values = self._shape, self._keys[layer], self._values[layer]
-        q, k, v = (x.view(rows, count, *x.shape[1:]).transpose(1, 2) for x in (q, k, v))
-        keys[:, :, -count:], values[:, :, -count:] = k, v
-        visible = self._within(window)
+    def store(self, index: int, k: Tensor, v: Tensor) -> None:
+        _, count = self._shape
+        self._keys[index][:, :, -count:] = self._by_row(k)
+        self._values[index][:, :, -count:] = self._by_row(v)
+
+    def attend(self, index: int, layer: Layer, q: Tensor) -> Tensor:
+        (rows, count), keys, values = self._shape, self._keys[index], self._values[index]
+        q, visible = self._by_row(q), self._visible(layer.window, layer.causal)
         if count == 1:
             # The query heads that share a key head pose as its tokens, so keys are read once.
             grouped = q.reshape(rows, keys.shape[1], -1, keys.shape[-1])
@@ -98,13 +112,18 @@ class _Sequence:
         attended = F.scaled_dot_product_attention(q, keys, values, visible, enable_gqa=True)
         return attended.transpose(1, 2).reshape(rows * count, -1)
 
-    def _within(self, window: int | None) -> Tensor:
-        """The last `window` of the slots that each token would otherwise see."""
-        if window and window not in self._visible:
-            visible = self._visible[None]
-            later = visible.sum(1, keepdim=True) - visible.cumsum(1)
-            self._visible[window] = visible & (later < min(window, visible.shape[1]))
-        return self._visible[window]
+    def _by_row(self, x: Tensor) -> Tensor:
+        """[tokens, heads, head_dim] -> [rows, heads, count, head_dim]"""
+        return x.view(*self._shape, *x.shape[1:]).transpose(1, 2)
+
+
+def _seen_by_layer(visible: Tensor, window: int | None, causal: bool) -> Tensor:
+    """Keeps the last `window` slots that each token sees. Unless `causal`, adds the later ones."""
+    count, length = visible.shape
+    if window:
+        later = visible.sum(1, keepdim=True) - visible.cumsum(1)
+        visible = visible & (later < min(window, length))
+    return visible if causal else visible | torch.ones_like(visible).triu(length - count)
 
 
 def _visibility(segment: Segment) -> Tensor:

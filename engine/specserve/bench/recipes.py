@@ -16,7 +16,7 @@ MAX_CONCURRENCY = 256
 MAX_YAML_CHARACTERS = 10**6
 # How a comment states each setting.
 CLAIMS = {
-    "method": r"\b(mtp|eagle3|ngram|draft_model)\b",
+    "method": r"\b(mtp|eagle3|dflash|ngram|draft_model)\b",
     "precision": r"\b(fp32|fp16|bf16|int8)\b",
     "num_speculative_tokens": (
         r"num_speculative_tokens\W+(\d+)|\b(\d+) (?:draft|drafted|speculative) tokens?"

@@ -91,7 +91,12 @@ def add_reply(parser: argparse.ArgumentParser, max_tokens: str, temperature: str
 
 def add_request(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--base_url", required=True, metavar="URL", help="the server, with its /v1 or /v3")
+    add(
+        "--base_url",
+        default="http://127.0.0.1:8000/v1",
+        metavar="URL",
+        help="the server, with its /v1 or /v3 (default: %(default)s)",
+    )
     add("--model_name", metavar="NAME", help="default: the first that the server lists")
     add("--extra_body", type=_json_object, metavar="JSON", help="more fields for each request")
     add(

@@ -1,4 +1,4 @@
-"""Train an EAGLE3 or MTP head on text that the model writes itself."""
+"""Train an EAGLE3, MTP or DFlash head on text that the model writes itself."""
 
 import argparse
 
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--method",
         required=True,
         type=str.lower,
-        choices=("eagle3", "mtp"),
+        choices=("eagle3", "mtp", "dflash"),
         help="the kind of head",
     )
     add(
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=options.output_folder,
         metavar="DIR",
-        help="for the text, which both methods share, and checkpoints; a rerun resumes from them",
+        help="for the text, which all methods share, and checkpoints; a rerun resumes from them",
     )
     add("--prompts", type=options.path, metavar="FILE", help="your own prompts, one on each line")
     add("--initial_head", metavar="ID", help="go on from a head that this command made")
@@ -54,7 +54,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=2,
         type=options.between(1, 8),
         metavar="N",
-        help="drafted positions that late training covers (default: %(default)s)",
+        help="drafted positions that late training covers; DFlash's block is one more "
+        "(default: %(default)s)",
     )
     add(
         "--draft_vocab_size",

@@ -34,6 +34,7 @@ class Totals:
     steps: int = 0  # For each request, those after its first token.
     drafts: int = 0
     drafted_tokens: int = 0
+    draft_seconds: float = 0.0
     accepted_at: Counter[int] = field(default_factory=Counter)
     drafted_by: Counter[str] = field(default_factory=Counter)
     accepted_by: Counter[str] = field(default_factory=Counter)
@@ -79,6 +80,7 @@ class Engine:
             draft_passes=self._draft_passes() - passes_before,
             draft_seconds=drafted - started,
         )
+        self.totals.draft_seconds += step.draft_seconds
         if self._learner:
             self.costs = self._learner.observe(step if len(writing) == len(work) else None)
         for verification, length in zip(verifications, lengths, strict=True):

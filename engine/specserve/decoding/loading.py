@@ -9,7 +9,7 @@ from specserve.backends.choice import choose_backend
 from specserve.decoding.engine import Engine
 from specserve.decoding.settings import Limits
 from specserve.decoding.speculation import LOOKUP_FIRST, Speculation
-from specserve.drafters import eagle3, fast_draft, mtp
+from specserve.drafters import dflash, eagle3, fast_draft, mtp
 from specserve.drafters.base import Drafter, Target
 from specserve.drafters.chained import ChainedDrafter
 from specserve.drafters.ngram import NgramDrafter
@@ -21,7 +21,12 @@ from specserve.sampling.sampler import Sampler
 from specserve.sampling.settings import SamplingMode
 
 log = logging.getLogger(__name__)
-LOADERS = {"fast_draft": fast_draft.load, "eagle3": eagle3.load, "mtp": mtp.load}
+LOADERS = {
+    "fast_draft": fast_draft.load,
+    "eagle3": eagle3.load,
+    "mtp": mtp.load,
+    "dflash": dflash.load,
+}
 
 
 def load_engine(

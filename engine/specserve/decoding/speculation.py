@@ -16,7 +16,15 @@ from specserve.models.folder import ModelFolder
 LOOKUP_FIRST = "ngram+"
 VLLM_NAMES = {"fast_draft": "draft_model", "ngram+fast_draft": "ngram+draft_model"}
 Method = Literal[
-    "draft_model", "eagle3", "mtp", "ngram", "ngram+draft_model", "ngram+eagle3", "ngram+mtp"
+    "draft_model",
+    "eagle3",
+    "mtp",
+    "dflash",
+    "ngram",
+    "ngram+draft_model",
+    "ngram+eagle3",
+    "ngram+mtp",
+    "ngram+dflash",
 ]
 
 

@@ -3,13 +3,11 @@
 import logging
 from dataclasses import replace
 
-import torch
-
 from specserve.drafters.base import Drafter, Target
 from specserve.drafters.identify import eagle3_options, eagle3_prefix, eagle3_taps
 from specserve.drafters.learned import LearnedDrafter
 from specserve.drafters.plan import Plan
-from specserve.errors import SpecserveError
+from specserve.drafters.vocabulary import head_vocabulary
 from specserve.models.folder import ModelFolder
 from specserve.models.heads import Eagle3Head
 from specserve.models.network import Network
@@ -39,17 +37,7 @@ def load(draft: ModelFolder, target: Target) -> Drafter:
         fc_norm=bool(options.get("fc_norm")),
         norm_output=bool(options.get("norm_output")),
     )
-    embedding, output = shared.embedding, shared.output
-    if "embed_tokens.weight" in weights:
-        embedding = weights.linear("embed_tokens", config.vocab_size, config.hidden_size)
-    rows = options.get("draft_vocab_size") or config.vocab_size
-    if "lm_head.weight" in weights or rows != config.vocab_size:
-        output = weights.linear("lm_head", rows, config.hidden_size)
-    token_ids = torch.arange(output.rows)
-    if "d2t" in weights:
-        offsets = draft.checkpoint.read("d2t").long()
-        if offsets.shape != token_ids.shape or (token_ids + offsets).min() < 0:
-            raise SpecserveError(f"{draft.path}: d2t must lead from each row of lm_head to a token")
-        token_ids += offsets
+    draft_size = options.get("draft_vocab_size")
+    embedding, output, token_ids = head_vocabulary(weights, config, draft_size, shared)
     network = Network.of_head(head, embedding, output)
     return LearnedDrafter("eagle3", network, target, DEFAULT_PLAN, taps, token_ids)

@@ -16,6 +16,12 @@ TAPS_KEY = "eagle_aux_hidden_state_layer_ids"
 EAGLE3_PREFIXES = ("midlayer.", "layers.0.")
 # What a tensor's name gives away about an MTP layer
 UNSUPPORTED_MTP = {".experts.": "is a mixture of experts", ".kv_b_proj.": "has latent attention"}
+UNSUPPORTED_DFLASH = (
+    "sample_from_anchor",
+    "use_swa",
+    "attention_sink_bias",
+    "attention_value_scale",
+)
 
 
 def identify(draft: ModelFolder, target: ModelFolder) -> str:
@@ -24,6 +30,9 @@ def identify(draft: ModelFolder, target: ModelFolder) -> str:
         _check_mtp(mtp_checkpoint(target))
         return "mtp"
     config, checkpoint = draft.config, draft.checkpoint  # The config may refuse it by name.
+    if _is_dflash_head(checkpoint):
+        _check_dflash(draft, target)
+        return "dflash"
     if _is_eagle_head(checkpoint):
         _check_eagle3(draft, target)
         return "eagle3"
@@ -78,20 +87,46 @@ def eagle3_options(draft: ModelFolder) -> Json:
 
 def eagle3_taps(draft: ModelFolder, target: ModelFolder) -> tuple[int, ...]:
     """vLLM's top-level ids name layers by their inputs. SGLang's, in `eagle_config`, by outputs."""
-    layers, ids, shift = target.config.layers, draft.raw_config.get(TAPS_KEY), 0
-    if not ids:
-        ids, shift = eagle3_options(draft).get(TAPS_KEY), 1
-    if not ids:
-        return default_taps(layers)
+    if ids := draft.raw_config.get(TAPS_KEY):
+        return _taps(draft, target, TAPS_KEY, ids, shift=0)
+    if ids := eagle3_options(draft).get(TAPS_KEY):
+        return _taps(draft, target, TAPS_KEY, ids, shift=1)
+    return default_taps(target.config.layers)
+
+
+def dflash_options(draft: ModelFolder) -> Json:
+    return draft.raw_config | section(draft.raw_config, "dflash_config", draft.path)
+
+
+def dflash_taps(draft: ModelFolder, target: ModelFolder) -> tuple[int, ...]:
+    """The speculators layout names layers by their inputs, and the original by their outputs."""
+    options = dflash_options(draft)
+    if ids := options.get(key := "aux_hidden_state_layer_ids"):
+        return _taps(draft, target, key, ids, shift=0)
+    # With no list, upstream spreads one tap for each of the head's layers evenly.
+    count, layers = draft.config.layers, target.config.layers
+    even = [round(1 + at * (layers - 4) / (count - 1)) for at in range(count) if count > 1]
+    ids = options.get(key := "target_layer_ids") or even or [layers // 2]
+    return _taps(draft, target, key, ids, shift=1)
+
+
+def _taps(
+    draft: ModelFolder, target: ModelFolder, key: str, ids: object, shift: int
+) -> tuple[int, ...]:
     if not isinstance(ids, list) or not all(isinstance(each, int) for each in ids):
-        raise SpecserveError(f"{draft.path}: the config needs {TAPS_KEY} as a list of integers")
-    taps = [each + shift for each in ids]
+        raise SpecserveError(f"{draft.path}: the config needs {key} as a list of integers")
+    taps, layers = [each + shift for each in ids], target.config.layers
     if min(taps) < 0 or max(taps) > layers:
         raise _misfit(draft, target, f"it reads layers {ids}, and the model has {layers}")
     return tuple(LAST_OUTPUT if tap == layers else tap for tap in taps)
 
 
+def _is_dflash_head(checkpoint: Checkpoint) -> bool:
+    return "fc.weight" in checkpoint and "hidden_norm.weight" in checkpoint
+
+
 def _is_eagle_head(checkpoint: Checkpoint) -> bool:
+    """Also true of a DFlash head."""
     return "fc.weight" in checkpoint or bool(eagle3_prefix(checkpoint))
 
 
@@ -101,20 +136,35 @@ def _is_mtp_head(checkpoint: Checkpoint) -> bool:
 
 def _check_eagle3(draft: ModelFolder, target: ModelFolder) -> None:
     checkpoint, options = draft.checkpoint, eagle3_options(draft)
-    if not eagle3_prefix(checkpoint):  # Both of these have an `fc` too, and may pose as a Llama.
-        method = "DFlash" if "hidden_norm.weight" in checkpoint else "EAGLE-1"
-        raise unsupported_method(method, draft.path)
+    if not eagle3_prefix(checkpoint):  # It has an `fc` too, and may pose as a Llama.
+        raise unsupported_method("EAGLE-1", draft.path)
     unsupported = {
         "more than one layer": any(name.startswith("layers.1.") for name in checkpoint.shapes),
         "a mixture of experts": any(".experts." in name for name in checkpoint.shapes),
         "use_aux_hidden_state off": options.get("use_aux_hidden_state") is False,
         "both fc_norm and norm_before_fc": options.get("fc_norm") and options.get("norm_before_fc"),
     }
-    if feature := next(filter(unsupported.get, unsupported), None):
-        raise SpecserveError(f"{draft.path}: EAGLE3 heads with {feature} are not supported")
-    if len(shape := checkpoint.shapes.get("fc.weight", ())) != 2:
+    _refuse_features(draft, "EAGLE3", unsupported)
+    _check_head(draft, target, _fused_width(draft) // len(eagle3_taps(draft, target)))
+
+
+def _check_dflash(draft: ModelFolder, target: ModelFolder) -> None:
+    options = dflash_options(draft)
+    unsupported: Json = {key: options.get(key) for key in UNSUPPORTED_DFLASH}
+    unsupported["is_neox_style off"] = options.get("is_neox_style") is False
+    _refuse_features(draft, "DFlash", unsupported)
+    _check_head(draft, target, _fused_width(draft) // len(dflash_taps(draft, target)))
+
+
+def _refuse_features(draft: ModelFolder, method: str, has_feature: Json) -> None:
+    if feature := next(filter(has_feature.get, has_feature), None):
+        raise SpecserveError(f"{draft.path}: {method} heads with {feature} are not supported")
+
+
+def _fused_width(draft: ModelFolder) -> int:
+    if len(shape := draft.checkpoint.shapes.get("fc.weight", ())) != 2:
         raise SpecserveError(f"the weights in {draft.path} have no matrix fc.weight")
-    _check_head(draft, target, shape[1] // len(eagle3_taps(draft, target)))
+    return shape[1]
 
 
 def _check_mtp(checkpoint: Checkpoint) -> None:

@@ -27,7 +27,7 @@ FEW_TOKENS = 16
 
 
 @dataclass
-class _Job:
+class Job:
     context: Context
     cache: KVCache
     tree: GrowingTree
@@ -63,59 +63,67 @@ class LearnedDrafter:
     def propose(self, contexts: Sequence[Context], plans: Sequence[Plan]) -> list[Draft]:
         trees = [GrowingTree(plan) for plan in plans]
         jobs = [
-            _Job(context, cache, tree, len(context.tokens) - self._shift)
+            Job(context, cache, tree, len(context.tokens) - self._shift)
             for context, tree in zip(contexts, trees, strict=True)
             if (cache := context.cache.draft)
             and len(context.tokens) + tree.plan.depth <= self._model.config.context
         ]
         if jobs:
-            self._grow(jobs, self._catch_up(jobs))
+            self._grow(jobs)
         for job in jobs:
             job.cache.roll_back(job.settled)
         return [tree.draft() for tree in trees]
 
-    def _catch_up(self, jobs: list[_Job]) -> Outputs:
-        """Returns the logits and the state at each job's last settled row."""
+    def _grow(self, jobs: list[Job]) -> None:
+        """Each level of the trees takes one pass."""
+        logits, states = self._catch_up(jobs, outputs=1)
+        while parents := self._add_level(jobs, logits):
+            jobs = [job for job in jobs if job.tree.frontier]
+            tokens = [node.token for job in jobs for node in job.tree.frontier]
+            given = states[parents] if self.taps else None
+            work = Pass(tokens, list(map(_frontier, jobs)), states=given)
+            logits, states = self._model.forward(work)
+
+    def _catch_up(self, jobs: list[Job], outputs: int) -> Outputs:
+        """With `outputs` of 1, returns the logits and the state at each job's last settled row."""
         for job in jobs:
             while job.behind > FEW_TOKENS:
                 self._read([job], [min(job.behind - 1, CATCH_UP_TOKENS)], outputs=0)
         counts = [job.behind for job in jobs]
-        logits, states = self._read(jobs, counts, outputs=1)
+        logits, states = self._read(jobs, counts, outputs)
         return Outputs(logits, states[[end - 1 for end in accumulate(counts)]])
 
-    def _read(self, jobs: list[_Job], counts: list[int], outputs: int) -> Outputs:
+    def _read(self, jobs: list[Job], counts: list[int], outputs: int) -> Outputs:
         tokens: list[int] = []
         rows: list[Tensor] = []
         for job, count in zip(jobs, counts, strict=True):
             start = job.cache.length
             tokens += job.context.tokens[start + self._shift : start + self._shift + count]
             rows += job.context.cache.states[start : start + count]
-        # A draft may lack the target's last few tokens. Reading another one costs only accuracy.
-        last = self._model.network.embedding.rows - 1
-        tokens = [min(token, last) for token in tokens]
         segments = [Segment(job.cache, n, outputs) for job, n in zip(jobs, counts, strict=True)]
         states = torch.stack(rows) if rows else None
-        return self._model.forward(Pass(tokens, segments, states=states, from_target=True))
+        work = Pass(self._known(tokens), segments, states=states, from_target=bool(rows))
+        return self._model.forward(work)
 
-    def _grow(self, jobs: list[_Job], outputs: Outputs) -> None:
-        """`outputs` has one row for each frontier node, job after job."""
-        while True:
-            draws = [job.context.draw(job.tree.depth) for job in jobs for _ in job.tree.frontier]
-            branching = max(job.tree.plan.branching for job in jobs)
-            logits = self._masked(self._penalised(outputs.logits, jobs, draws), jobs)
-            guesses, confidences = self._guess(logits, draws, branching)
-            parents, start = [], 0
-            for job in jobs:
-                rows = slice(start, start + len(job.tree.frontier))
-                parents += [start + at for at in job.tree.grow(guesses[rows], confidences[rows])]
-                start = rows.stop
-            if not (jobs := [job for job in jobs if job.tree.frontier]):
-                return
-            tokens = [node.token for job in jobs for node in job.tree.frontier]
-            states = outputs.states[parents] if self.taps else None
-            outputs = self._model.forward(Pass(tokens, list(map(_frontier, jobs)), states=states))
+    def _known(self, tokens: list[int]) -> list[int]:
+        """A draft may lack the target's last tokens. Reading another one costs only accuracy."""
+        last = self._model.network.embedding.rows - 1
+        return [min(token, last) for token in tokens]
 
-    def _penalised(self, logits: Tensor, jobs: list[_Job], draws: list[Draw]) -> Tensor:
+    def _add_level(self, jobs: list[Job], logits: Tensor) -> list[int]:
+        """Takes a row for each frontier node, job after job. Returns each new one's parent row."""
+        draws = [job.context.draw(job.tree.depth) for job in jobs for _ in job.tree.frontier]
+        branching = max(job.tree.plan.branching for job in jobs)
+        logits = self._masked(self._penalised(logits, jobs, draws), jobs)
+        guesses, confidences = self._guess(logits, draws, branching)
+        parents, start = [], 0
+        for job in jobs:
+            rows = slice(start, start + len(job.tree.frontier))
+            parents += [start + at for at in job.tree.grow(guesses[rows], confidences[rows])]
+            start = rows.stop
+        return parents
+
+    def _penalised(self, logits: Tensor, jobs: list[Job], draws: list[Draw]) -> Tensor:
         """As the target's will be, if the guesses that lead to each row are accepted."""
         if not any(has_penalties(draw.sampling) for draw in draws):
             return logits
@@ -124,7 +132,7 @@ class LearnedDrafter:
         rows = zip(logits[:, : len(ids)], texts, draws, strict=True)
         return torch.stack([apply_penalties(row, text, draw, ids) for row, text, draw in rows])
 
-    def _masked(self, logits: Tensor, jobs: list[_Job]) -> Tensor:
+    def _masked(self, logits: Tensor, jobs: list[Job]) -> Tensor:
         """No guess is spent on a token that a reply's grammar forbids."""
         if all(job.context.forbidden_after([]) is None for job in jobs):
             return logits
@@ -144,6 +152,6 @@ class LearnedDrafter:
         return self._token_ids[best.indices].tolist(), best.values.tolist()
 
 
-def _frontier(job: _Job) -> Segment:
+def _frontier(job: Job) -> Segment:
     count = len(job.tree.frontier)
     return Segment(job.cache, count, count, job.tree.expanded_draft().parents)

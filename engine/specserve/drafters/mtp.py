@@ -4,6 +4,7 @@ from specserve.drafters.base import Drafter, Target
 from specserve.drafters.identify import mtp_checkpoint
 from specserve.drafters.learned import LearnedDrafter
 from specserve.drafters.plan import Plan
+from specserve.drafters.vocabulary import shortlist
 from specserve.errors import SpecserveError
 from specserve.models.folder import ModelFolder
 from specserve.models.heads import MtpHead
@@ -12,8 +13,7 @@ from specserve.models.network import Network
 from specserve.models.weights import StoredWeights
 
 DEFAULT_PLAN = Plan(tokens=7, depth=4, branching=3, adaptive=True)
-# Ours alone: the only tokens worth scoring. The whole output layer costs more than the head does.
-SHORTLIST = "draft_token_ids"
+SHORTLIST = "draft_token_ids"  # Ours alone: the only tokens worth scoring.
 
 
 def load(draft: ModelFolder, target: Target) -> Drafter:
@@ -31,8 +31,6 @@ def load(draft: ModelFolder, target: Target) -> Drafter:
         output = weights.linear(f"{prefix}shared_head.head", *shape)
     elif SHORTLIST in weights:
         token_ids = checkpoint.read(SHORTLIST).flatten().long().sort().values
-        if not len(token_ids) or token_ids[0] < 0 or token_ids[-1] >= config.vocab_size:
-            raise SpecserveError(f"{checkpoint.files[0]}: {SHORTLIST} must hold the model's tokens")
-        output = output.select(token_ids).converted(checkpoint.weight_format, "the output layer")
+        output = shortlist(weights, SHORTLIST, token_ids, output)
     network = Network.of_head(head, embedding, output)
     return LearnedDrafter("mtp", network, target, DEFAULT_PLAN, (config.layers,), token_ids)

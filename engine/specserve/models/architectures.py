@@ -43,11 +43,11 @@ DEFAULTS: dict[str, Json] = {
 }
 ARCHITECTURES = (*DEFAULTS, "gemma3")
 EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
-# Drafts for other methods, by what their configs call them. DSpark and Domino build on DFlash.
+# Drafts for other methods, by what their configs call them. The first three build on DFlash.
 OTHER_METHODS = {
     "DSpark": "dspark",
     "Domino": "domino",
-    "DFlash": "dflash",
+    "DFlash 2": "dflash2",
     "P-EAGLE": r"\bpeagle",
     "EAGLE-1": r"\beagle(speculator|\w+forcausallm)?\b|forcausallmeagle\b",
     "Medusa": "medusa",
@@ -96,16 +96,14 @@ def section(raw: Json, key: str, origin: object) -> Json:
 def unsupported_method(method: str, origin: object) -> SpecserveError:
     return SpecserveError(
         f"{origin} is a draft for {method}, which is not supported; "
-        "use an EAGLE3 head, an MTP head, or a small model with the same tokenizer"
+        "use an EAGLE3, MTP or DFlash head, or a small model with the same tokenizer"
     )
 
 
 def _names(raw: Json) -> str:
     """All that a config calls itself, in lower case."""
     names = [raw.get(key) for key in ("architectures", "model_type", "speculators_model_type")]
-    return str(
-        [*names, *(key for key in ("dflash_config", "medusa_num_heads") if key in raw)]
-    ).lower()
+    return str([*names, *raw.keys() & {"medusa_num_heads"}]).lower()
 
 
 def _describe(raw: Json) -> str:

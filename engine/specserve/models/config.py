@@ -29,6 +29,7 @@ LAST_OUTPUT = -1
 class AttentionConfig:
     rope: Json | None  # None if the layer does not encode positions
     window: int | None = None  # A token sees this many tokens, itself among them.
+    causal: bool = True  # If not, it also sees the later tokens of its pass.
 
 
 @dataclass(frozen=True)

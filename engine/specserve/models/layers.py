@@ -38,25 +38,29 @@ class Attention:
         self.key = weights.linear(f"{prefix}k_proj", keys, inputs)
         self.value = weights.linear(f"{prefix}v_proj", keys, inputs)
         self.output = weights.linear(f"{prefix}o_proj", config.hidden_size, queries)
-        self.head_norms = [
+        self.query_norm, self.key_norm = (
             Norm(weights, prefix + name, config, config.head_dim)
-            for name in ("q_norm", "k_norm")
             if f"{prefix}q_norm.weight" in weights
-        ]
+            else None
+            for name in ("q_norm", "k_norm")
+        )
         self.query_scale = query_scale  # On top of the usual 1 / sqrt(head_dim)
         self._head_dim = config.head_dim
 
     def __call__(self, x: Tensor, rotate: Rotate, attend: Attend) -> Tensor:
-        projections = (self.query, self.key, self.value)
-        q, k, v = (project(x).view(len(x), -1, self._head_dim) for project in projections)
-        if self.head_norms:
-            q_norm, k_norm = self.head_norms
-            q, k = q_norm(q), k_norm(k)
-        return self.output(attend(rotate(q) * self.query_scale, rotate(k), v))
+        q = _normed(self.query_norm, self._by_head(self.query(x)))
+        return self.output(attend(rotate(q) * self.query_scale, *self.keys_and_values(x, rotate)))
+
+    def keys_and_values(self, x: Tensor, rotate: Rotate) -> tuple[Tensor, Tensor]:
+        k = _normed(self.key_norm, self._by_head(self.key(x)))
+        return rotate(k), self._by_head(self.value(x))
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (-1, self._head_dim))
 
 
 class Layer:
-    """Whoever calls it rotates with its `rope`, and attends within its `window`."""
+    """Whoever calls it rotates with its `rope`, and attends as `window` and `causal` say."""
 
     def __init__(
         self,
@@ -66,9 +70,10 @@ class Layer:
         rope: Rope,
         window: int | None,
         attention_inputs: int = 0,
+        causal: bool = True,
     ) -> None:
         hidden, inner = config.hidden_size, config.intermediate_size
-        self.rope, self.window = rope, window
+        self.rope, self.window, self.causal = rope, window, causal
         self.input_norm = Norm(weights, f"{prefix}input_layernorm", config)
         inputs, query_scale = attention_inputs or hidden, config.query_scale * rope.score_scale
         self.attention = Attention(weights, f"{prefix}self_attn.", config, inputs, query_scale)
@@ -98,6 +103,16 @@ class Layer:
         normed = self.mlp_norm(x)
         mlp_output = self.down(self._activation(self.gate(normed)) * self.up(normed))
         return x + _normed(self.mlp_output_norm, mlp_output)
+
+
+def layer_stack(weights: Weights, prefix: str, config: DecoderConfig) -> list[Layer]:
+    layers, ropes = [], dict[str, Rope]()
+    for index in range(config.layers):
+        attention, name = config.attention_of(index), f"{prefix}{index}."
+        # Layers with equal settings share a Rope, so that its angles are not computed again.
+        rope = ropes.setdefault(str(attention.rope), Rope(config.head_dim, attention.rope))
+        layers.append(Layer(weights, name, config, rope, attention.window, causal=attention.causal))
+    return layers
 
 
 def _normed(norm: Norm | None, x: Tensor) -> Tensor:

@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass
 
 from specserve.errors import SpecserveError
+from specserve.models.block_head import BlockHead
 from specserve.models.config import DecoderConfig
 from specserve.models.heads import Head
-from specserve.models.layers import Layer, Norm
+from specserve.models.layers import Layer, Norm, layer_stack
 from specserve.models.mtp_layouts import DEEPSEEK
-from specserve.models.rope import Rope
 from specserve.models.weights import Matrix, StoredWeights
 
 log = logging.getLogger(__name__)
@@ -27,29 +27,27 @@ class Network:
     norm: Norm
     output: Matrix
     head: Head | None = None  # If so, the layer and the norm are its own.
+    block_head: BlockHead | None = None  # The same, for all the layers.
 
     @classmethod
     def of_decoder(cls, config: DecoderConfig, weights: StoredWeights) -> "Network":
         shape = (config.vocab_size, config.hidden_size)
         embedding = weights.linear(EMBEDDING, *shape)
         output = embedding if config.tied_embeddings else weights.linear("lm_head", *shape)
-        layers, ropes = [], dict[str, Rope]()
-        for index in range(config.layers):
-            attention = config.attention_of(index)
-            # Layers with equal settings share a Rope, so that its angles are not computed again.
-            rope = ropes.setdefault(str(attention.rope), Rope(config.head_dim, attention.rope))
-            layers.append(Layer(weights, f"model.layers.{index}.", config, rope, attention.window))
+        layers = layer_stack(weights, "model.layers.", config)
         _warn_of_unused_layers(weights, config.layers)
         return cls(config, embedding, layers, Norm(weights, "model.norm", config), output)
 
     @classmethod
-    def of_head(cls, head: Head, embedding: Matrix, output: Matrix) -> "Network":
+    def of_head(cls, head: Head | BlockHead, embedding: Matrix, output: Matrix) -> "Network":
         for name, matrix in (("embedding", embedding), ("output layer", output)):
             if (width := matrix.values.shape[1]) != head.config.hidden_size:
                 raise SpecserveError(
                     f"the head has a hidden size of {head.config.hidden_size} and no {name} of "
                     f"its own, and the model's has {width}"
                 )
+        if isinstance(head, BlockHead):
+            return cls(head.config, embedding, head.layers, head.norm, output, block_head=head)
         return cls(head.config, embedding, [head.layer], head.norm, output, head)
 
     @property

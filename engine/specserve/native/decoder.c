@@ -181,20 +181,22 @@ static void write_to_cache(const Run *run, const TokenSlot *to, int kv_head, int
         for (int i = 0; i < size; i++) ((float *)block)[start + i * stride] = head[i];
 }
 
+static void cache_key_and_value(const Run *run, int token) {
+    const Model *m = run->model;
+    for (int h = 0; h < m->kv_heads; h++) {
+        const size_t at = ((size_t)token * m->kv_heads + h) * m->head_dim;
+        norm_and_rotate(run, token, m->layers[run->layer].key_norm, run->keys + at);
+        write_to_cache(run, &run->token_slots[token], h, KEYS, run->keys + at);
+        write_to_cache(run, &run->token_slots[token], h, VALUES, run->values + at);
+    }
+}
+
 static void rotate_and_cache(const Run *run, int token) {
     const Model *m = run->model;
-    const Layer *layer = &m->layers[run->layer];
-    const TokenSlot *token_slot = &run->token_slots[token];
-    const size_t size = m->head_dim;
     for (int h = 0; h < m->heads; h++)
-        norm_and_rotate(run, token, layer->query_norm,
-                        row_of(run->queries, token, m->heads * size) + h * size);
-    for (int h = 0; h < m->kv_heads; h++) {
-        size_t at = ((size_t)token * m->kv_heads + h) * size;
-        norm_and_rotate(run, token, layer->key_norm, run->keys + at);
-        write_to_cache(run, token_slot, h, KEYS, run->keys + at);
-        write_to_cache(run, token_slot, h, VALUES, run->values + at);
-    }
+        norm_and_rotate(run, token, m->layers[run->layer].query_norm,
+                        row_of(run->queries, token * m->heads + h, m->head_dim));
+    cache_key_and_value(run, token);
 }
 
 // Matrix products. Threads share out the rows, so no sum is ever split between them.
@@ -256,13 +258,18 @@ static int oldest_position_seen(const Run *run, const TokenSlot *token) {
     return larger(token->position - run->model->layers[run->layer].window + 1, 0);
 }
 
+static int last_slot_seen(const Run *run, const TokenSlot *token) {
+    return run->model->layers[run->layer].causal ? token->slot : token->segment->length - 1;
+}
+
 // A token sees the slots before the tree, its ancestors in the tree, and itself, as far back as
 // its window goes. `scores` are for the slots from `first` up to `end`.
 static void mask_scores(const Run *run, const TokenSlot *token, float *scores, int first, int end) {
     const Segment *segment = token->segment;
     const int start = segment->length - segment->nodes, oldest = oldest_position_seen(run, token);
     for (int slot = first; slot < smaller(oldest, start); slot++) scores[slot - first] = -INFINITY;
-    for (int slot = token->slot + 1; slot < end; slot++) scores[slot - first] = -INFINITY;
+    for (int slot = last_slot_seen(run, token) + 1; slot < end; slot++)
+        scores[slot - first] = -INFINITY;
     int ancestor = token->slot, position = token->position;
     for (int slot = token->slot; slot >= larger(start, first); slot--) {
         if (slot == ancestor && position-- >= oldest)
@@ -340,7 +347,7 @@ static void attention_task(const void *argument, int item, int thread) {
         scale(row_of(rows, q, size), run->queries + offsets[q], score_scale, size);
     }
     // No slot holds a later position than its own index, so those before `oldest` are never seen.
-    int end_slot = tokens[count - 1]->slot + 1, oldest = end_slot;
+    int end_slot = last_slot_seen(run, tokens[count - 1]) + 1, oldest = end_slot;
     for (int q = 0; q < count; q++) oldest = smaller(oldest, oldest_position_seen(run, tokens[q]));
     const Attention attention = {
         .segment = tokens[0]->segment,
@@ -378,13 +385,17 @@ static bool needs_final_state(const Run *run) {
     return needed;
 }
 
+static void update_rope(const Run *run) {
+    const Layer *layer = &run->model->layers[run->layer];
+    if (run->layer == 0 || layer->frequencies != layer[-1].frequencies)
+        for_each_token(run, compute_rope);
+}
+
 // The layer after its first norm: x += attention(normed), then x += mlp(norm(x)).
 static void run_layer(const Run *run) {
     const Layer *layer = &run->model->layers[run->layer];
     const int tokens = run->pass->token_count;
-    if (run->layer == 0 || layer->frequencies != layer[-1].frequencies)
-        for_each_token(run, compute_rope);
-
+    update_rope(run);
     multiply(run, run->normed, tokens, 3,
              (Product[]){{&layer->query, run->queries},
                          {&layer->key, run->keys},
@@ -447,6 +458,27 @@ static void run_head(const Run *run) {
     if (!head->feeds_back_normed) copy(pass->new_states, run->residual, all);
     for_each_token(run, norm_final_state);
     if (head->feeds_back_normed) copy(pass->new_states, run->residual, all);
+}
+
+static void norm_context(const Run *run, int token) {
+    float *x = row_of(run->normed, token, run->model->hidden);
+    norm(run, x, run->model->context_norm, run->model->hidden, x);
+}
+
+// DFlash runs no layer on the text so far. Each layer's keys and values come straight from the
+// target's states.
+static void cache_context(Run *run) {
+    const Model *m = run->model;
+    const int tokens = run->pass->token_count;
+    multiply(run, run->pass->states, tokens, 1, &(Product){&m->context_fuse, run->normed});
+    for_each_token(run, norm_context);
+    for (; run->layer < m->layer_count; run->layer++) {
+        const Layer *layer = &m->layers[run->layer];
+        update_rope(run);
+        multiply(run, run->normed, tokens, 2,
+                 (Product[]){{&layer->key, run->keys}, {&layer->value, run->values}});
+        for_each_token(run, cache_key_and_value);
+    }
 }
 
 static void keep_if_tapped(const Run *run, int layer) {
@@ -532,8 +564,8 @@ static void allocate_buffers(Run *run) {
     run->gates = allocate(run, inner, floats);
     run->ups = allocate(run, inner, floats);
     run->rope_cos_sin = allocate(run, m->head_dim, floats);
-    run->quantized =
-        allocate(run, larger(normed, larger(queries, inner)), tokens * sizeof(int16_t));
+    const int widest = larger(larger(normed, m->context_fuse.columns), larger(queries, inner));
+    run->quantized = allocate(run, widest, tokens * sizeof(int16_t));
     run->quantized_scales = allocate(run, 1, floats);
     const size_t chunk_floats = (size_t)pool_size(run->pool) * CHUNK_QUERIES * sizeof(float);
     // One cache line more, so that the rows do not all compete for the same sets of the L1 cache
@@ -582,6 +614,7 @@ int specserve_forward(const Kernels *kernels, Pool *pool, const Model *model, co
         split_queries_into_chunks(&run);
         for_each_token(&run, embed);
         if (model->head) run_head(&run);
+        else if (pass->from_target) cache_context(&run);
         else run_decoder(&run);
         compute_logits(&run);
     }

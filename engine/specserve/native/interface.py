@@ -25,7 +25,7 @@ class Layer(ctypes.Structure):
         *_fields(c_void_p, "input_norm mlp_norm attention_output_norm mlp_output_norm"),
         *_fields(c_void_p, "query_norm key_norm frequencies"),
         *_fields(c_float, "score_scale"),
-        *_fields(c_int, "window"),
+        *_fields(c_int, "window causal"),
     )
 
 
@@ -39,8 +39,8 @@ class Head(ctypes.Structure):
 
 class Model(ctypes.Structure):
     _fields_ = (
-        *_fields(Matrix, "embedding output"),
-        *_fields(c_void_p, "layers head final_norm"),
+        *_fields(Matrix, "embedding output context_fuse"),
+        *_fields(c_void_p, "layers head final_norm context_norm"),
         *_fields(c_int, "layer_count hidden heads kv_heads head_dim activation cache_format"),
         *_fields(c_float, "norm_eps embedding_scale logit_cap"),
     )

@@ -29,6 +29,7 @@ typedef struct {
     const float *frequencies; // [head_dim / 2]: RoPE's angles at position 1. Zeros mean no RoPE.
     float score_scale;        // What attention multiplies query . key by
     int window;               // A token sees this many tokens, itself among them.
+    int causal;               // If not, it also sees the later tokens of its segment.
 } Layer;
 
 // What makes a one-layer model a draft head: it reads a state beside each token.
@@ -43,9 +44,11 @@ typedef struct {
 
 typedef struct {
     Matrix embedding, output;
+    Matrix context_fuse; // DFlash: the target's tapped states -> what each layer caches of a token
     const Layer *layers;
     const Head *head; // NULL for a whole decoder
     const float *final_norm;
+    const float *context_norm; // [hidden]: after `context_fuse`
     int layer_count, hidden, heads, kv_heads, head_dim, activation;
     int cache_format; // FP32 or FP16
     float norm_eps, embedding_scale;
@@ -66,7 +69,7 @@ typedef struct {
     const int *tokens;
     const Segment *segments;
     const int *taps;     // The layers whose inputs are kept. `layer_count` is the final state.
-    const float *states; // A head's input, a row for each token
+    const float *states; // A drafter's input, a row for each token
     float *new_states;   // [tokens, taps * hidden], or [tokens, hidden] from a head
     float *logits;       // [outputs, output.rows]
     int token_count, segment_count, tap_count;

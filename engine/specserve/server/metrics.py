@@ -38,6 +38,7 @@ class EngineCollector(Collector):
             ("vllm:generation_tokens", "Tokens written.", totals.generated_tokens),
             ("vllm:num_preemptions", "Replies set aside for memory.", scheduler.preemptions),
             ("specserve:decode_steps", "Steps after each reply's first token.", totals.steps),
+            ("specserve:draft_seconds", "Time spent on drafting.", totals.draft_seconds),
         ):
             yield CounterMetricFamily(name, meaning, value)
         by_position = CounterMetricFamily(

@@ -25,6 +25,7 @@ OWN_CARD = Output("train", phrases=["specserve train --source_model ", "| Drafte
 LAYOUTS = {
     "eagle3": "An EAGLE3 head, in the SpecForge layout",
     "mtp": "An MTP layer, in the MiMo layout",
+    "dflash": "A DFlash head, in the z-lab layout",
 }
 
 
@@ -46,13 +47,16 @@ def save_head(
     tensors = {name: tensor.half() for name, tensor in head.weights.folded().items()}
     config = head.config | {"target_model": target.name}
     ids = targets.vocabulary.cpu()
-    if head.own_output_layer:
+    if recipe.method == "mtp":
+        tensors[SHORTLIST] = ids
+    else:
+        tensors["t2d"] = torch.isin(torch.arange(target.config.vocab_size), ids)
+    if recipe.method == "eagle3":  # The others are served with rows of the target's output layer.
         config["draft_vocab_size"] = len(ids)
         tensors["lm_head.weight"] = targets.output.cpu()[ids].half()
         tensors["d2t"] = ids - torch.arange(len(ids))
-        tensors["t2d"] = torch.isin(torch.arange(target.config.vocab_size), ids)
-    else:
-        tensors[SHORTLIST] = ids
+    if recipe.method == "dflash":
+        config["block_size"] = 1 + recipe.unroll
     parameters = sum(tensor.numel() for tensor in tensors.values() if tensor.is_floating_point())
     card = _card(recipe, target, score, parameters, targets.dataset.rows * targets.dataset.length)
     with locked(folder), replacing(folder / WEIGHTS_FILE) as partial:

@@ -24,8 +24,9 @@ FOLLOW_UP_RATE = 1e-3  # For a trained head, whose earlier text is not shown aga
 WEIGHT_DECAY = 0.2
 WARM_UP_STEPS = 10
 DECAY_SHARE = 0.6  # Of the run, over which the rate falls to zero.
-# Each unrolled position costs as much as the first, and helps less until that one is good.
-UNROLLED_SHARE = 0.25
+# Each later position costs as much as the first, and helps less until that one is good. So only
+# this last share of a run has them. A block's later masks learn little from its first.
+UNROLLED_SHARE = {"eagle3": 0.25, "mtp": 0.25, "dflash": 0.6}
 REPORT_SECONDS = 60
 CHECKPOINT = Output("train", phrases=['"command":"specserve train '])
 
@@ -44,8 +45,9 @@ def fit(head: TrainableHead, targets: Targets, rows: range, recipe: Recipe, inpu
     for step in range(done, len(batches)):
         left = 1 - step / len(batches)
         batch = targets.dataset.batch(batches[step], device)
+        positions = recipe.unroll if left <= UNROLLED_SHARE[recipe.method] else 1
         with fast_products(device):
-            loss = targets.loss(head.model, batch, recipe.unroll if left <= UNROLLED_SHARE else 1)
+            loss = targets.loss(head.model, batch, positions)
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(weights.tensors.values(), 1.0)
         ramp = min(1, (optimizer.steps + 1) / WARM_UP_STEPS) * min(1, left / DECAY_SHARE)

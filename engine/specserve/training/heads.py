@@ -1,31 +1,39 @@
 """An untrained head for each method: its shape, its first weights, and how it is saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import torch
 from torch import Tensor
 
 from specserve.drafters.identify import default_taps
 from specserve.files import Json
-from specserve.models.config import DecoderConfig
+from specserve.models.block_head import BlockHead
+from specserve.models.config import FULL, DecoderConfig
 from specserve.models.folder import ModelFolder
 from specserve.models.heads import Eagle3Head, Head, MtpHead
 from specserve.models.mtp_layouts import MIMO, MIMO_PREFIX
+from specserve.models.rope import Rope
 from specserve.training.dataset import TrainingBatch
 from specserve.training.parameters import TrainableWeights
+
+# How a DFlash head's attention starts: see `_look_back`.
+DISTANCES = (1, 2, 1, 2, 3)
+SLOWEST_FREQUENCY = 0.07  # Slower rotations hardly tell neighbours apart.
+BIAS_SIZE = 16.0  # It must outweigh the random matrix beside it.
+SCORE_PER_FREQUENCY = 4.0
 
 
 @dataclass
 class TrainableHead:
-    model: Head
+    model: Head | BlockHead
     weights: TrainableWeights
     config: Json
-    own_output_layer: bool  # Otherwise it is served with rows of the target's.
 
 
 def state_columns(method: str, hidden_size: int) -> slice:
-    """Saved states are EAGLE3's three taps, then the final state for MTP."""
-    return slice(0, 3 * hidden_size) if method == "eagle3" else slice(3 * hidden_size, None)
+    """Saved states are three taps for EAGLE3 and DFlash, then the final state for MTP."""
+    return slice(3 * hidden_size, None) if method == "mtp" else slice(0, 3 * hidden_size)
 
 
 def saved_taps(config: DecoderConfig) -> tuple[int, ...]:
@@ -53,7 +61,7 @@ def eagle3(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights
     # With keys equal to queries, each token starts out attending to itself and its like.
     queries = weights.tensors["midlayer.self_attn.q_proj.weight"]
     weights.assign("midlayer.self_attn.k_proj.weight", queries)
-    return TrainableHead(head, weights, config, own_output_layer=True)
+    return TrainableHead(head, weights, config)
 
 
 def mtp(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -> TrainableHead:
@@ -64,10 +72,55 @@ def mtp(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -
     input_scale = torch.cat([scale.square().mean().sqrt() / scale, torch.ones_like(scale)])
     weights.input_scales[f"{MIMO_PREFIX}{MIMO.projection}.weight"] = input_scale
     weights.assign(f"{MIMO_PREFIX}{MIMO.final_norm}.weight", scale)
-    return TrainableHead(head, weights, config, own_output_layer=False)
+    return TrainableHead(head, weights, config)
 
 
-NEW_HEAD = {"eagle3": eagle3, "mtp": mtp}
+def dflash(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -> TrainableHead:
+    shape, taps, mask_token = (
+        target.config,
+        default_taps(target.config.layers),
+        target.vocab_size - 1,
+    )
+    config = _layer_config(shape) | {
+        "architectures": ["DFlashDraftModel"],
+        "model_type": "qwen3",
+        # All masks are alike, so only a second layer can ask for what the first has found.
+        "num_hidden_layers": 2,
+        "layer_types": [FULL] * 2,
+        "num_key_value_heads": shape.heads,  # As for EAGLE3, and `draft_blocks` needs it.
+        "intermediate_size": -(-shape.hidden_size * 5 // 3 // 64) * 64,
+        "attention_bias": True,
+        "num_target_layers": shape.layers,
+        "dflash_config": {"mask_token_id": mask_token, "target_layer_ids": [t - 1 for t in taps]},
+    }
+    parsed = DecoderConfig.parse(config, "the new head")
+    parsed = replace(parsed, embedding_scale=shape.embedding_scale)
+    weights.optional = ("q_norm.weight", *(f"{each}_proj.bias" for each in "qkvo"))
+    head = BlockHead(weights, parsed, len(taps) * shape.hidden_size, mask_token)
+    weights.input_scales["fc.weight"] = 1 / channel_scale(sample.states)
+    weights.assign("norm.weight", channel_scale(sample.final_states))
+    for index, layer in enumerate(head.layers):
+        _look_back(weights, f"layers.{index}.self_attn.", layer.rope, shape.heads)
+    return TrainableHead(head, weights, config)
+
+
+def _look_back(weights: TrainableWeights, prefix: str, rope: Rope, heads: int) -> None:
+    """Starts each attention head on the token a fixed distance back.
+
+    A mask knows nothing until it attends to the right tokens, and would take long to find them.
+    Under RoPE, a constant query meets a constant key best at the distance that it was rotated by.
+    """
+    fast = (rope.frequencies > SLOWEST_FREQUENCY).float()
+    key = BIAS_SIZE * torch.cat([fast, torch.zeros_like(fast)]).expand(heads, 1, -1)
+    distances = torch.tensor(list(islice(cycle(DISTANCES), heads)))
+    weights.assign(f"{prefix}k_proj.bias", key.flatten())
+    weights.assign(f"{prefix}q_proj.bias", rope.at(-distances)(key).flatten())
+    gain = (SCORE_PER_FREQUENCY * fast.sum() / key.shape[-1] ** 0.5).sqrt()
+    for norm in ("q_norm", "k_norm"):
+        weights.assign(f"{prefix}{norm}.weight", gain)
+
+
+NEW_HEAD = {"eagle3": eagle3, "mtp": mtp, "dflash": dflash}
 
 
 def _layer_config(shape: DecoderConfig) -> Json:

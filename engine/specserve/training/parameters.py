@@ -18,11 +18,12 @@ class TrainableWeights:
         # Channels of the target's states differ a hundredfold. Their scales are evened out
         # before the named matrix in training, and folded into it afterwards.
         self.input_scales: dict[str, Tensor] = {}
+        self.optional: tuple[str, ...] = ()  # The endings of the optional tensors that it has.
         self._device = device
         self._generator = torch.Generator().manual_seed(seed)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.tensors
+        return name.endswith(self.optional)
 
     def vector(self, name: str, size: int) -> Tensor:
         return self._add(name, torch.ones(size))
@@ -32,9 +33,11 @@ class TrainableWeights:
         key = f"{name}.weight"
         matrix = self._add(key, torch.randn(rows, columns, generator=self._generator) * spread)
 
+        bias = self._add(f"{name}.bias", torch.zeros(rows)) if f"{name}.bias" in self else None
+
         def product(x: Tensor) -> Tensor:
             x = x * self.input_scales[key] if key in self.input_scales else x
-            return F.linear(x, matrix).float()
+            return F.linear(x, matrix, bias).float()
 
         return product
 

@@ -21,12 +21,19 @@ PORT = 8000
 # The others draft a fixed number of tokens. Count the positions accepted at least this often.
 WORTH_DRAFTING = 0.15
 MATCH = 4  # They do not weigh a match by its length, so it has to be a sure one.
-SGLANG_NAMES = {LOOKUP: "NGRAM", "draft_model": "STANDALONE", "eagle3": "EAGLE3", "mtp": "NEXTN"}
+SGLANG_NAMES = {
+    LOOKUP: "NGRAM",
+    "draft_model": "STANDALONE",
+    "eagle3": "EAGLE3",
+    "mtp": "NEXTN",
+    "dflash": "DFLASH",
+}
 LLAMA_CPP_NAMES = {
     LOOKUP: "ngram-simple",
     "draft_model": "draft-simple",
     "eagle3": "draft-eagle3",
     "mtp": "draft-mtp",
+    "dflash": "draft-dflash",
 }
 
 
@@ -90,8 +97,9 @@ def _sglang(outcome: Outcome) -> Advice:
     flags = ["--speculative-algorithm", SGLANG_NAMES[candidate.method]]
     if draft := _draft(candidate):
         flags += ["--speculative-draft-model-path", draft]
-    if candidate.method != LOOKUP:  # Its lookup drafts a tree, which our counts say nothing about.
+    if candidate.method not in (LOOKUP, "dflash"):  # A block takes one step.
         flags += ["--speculative-num-steps", str(count), "--speculative-eagle-topk", "1"]
+    if candidate.method != LOOKUP:  # Its lookup drafts a tree, which our counts say nothing about.
         flags += ["--speculative-num-draft-tokens", str(count + 1)]  # With the last sure token.
     return Advice(flags, [])
 

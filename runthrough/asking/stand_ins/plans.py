@@ -12,6 +12,7 @@ from filelock import FileLock
 from runthrough.asking.stand_ins import WIDTHS, wiring
 from runthrough.asking.stand_ins.shrinking import Shrunk, shrink
 from runthrough.asking.stand_ins.wiring import Array, Wiring
+from runthrough.models.drafts import has_dflash_tensors
 from runthrough.models.files import Json, NotAsked, number
 from runthrough.run.isolation.workspace import user_cache
 
@@ -50,7 +51,9 @@ def make_plan(
     for width in widths:
         shrunk = shrink(config, shapes, width)
         if 2 * sum(map(math.prod, shrunk.shapes.values())) + other_bytes < MAX_BYTES:
-            vocab_size, draft_vocab_size = config["vocab_size"], number(config, "draft_vocab_size")
+            vocab_size = config["vocab_size"]
+            draft_vocab_size = number(config, "draft_vocab_size") or vocab_size
             tokens = tuple(token for token in sentence if token < vocab_size)
-            return Plan(shrunk, Wiring(tokens, width, vocab_size, draft_vocab_size or 0))
+            drafts_blocks = has_dflash_tensors(shapes)
+            return Plan(shrunk, Wiring(tokens, width, vocab_size, draft_vocab_size, drafts_blocks))
     raise NotAsked(f"it does not shrink to {MAX_BYTES // 10**6} MB")

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from runthrough.models.drafts import tapped_layers
 from runthrough.models.files import Json, NotAsked, number
 
 Shape = tuple[int, ...]
@@ -23,6 +24,7 @@ _FIXED_SIDE = 16
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
 _AT_MOST = dict.fromkeys(_EXPERT_COUNTS, EXPERTS) | {
     "num_hidden_layers": LAYERS,
+    "num_target_layers": LAYERS,
     "num_experts_per_tok": 2,
     "moe_k": 2,
     "n_group": 1,
@@ -72,13 +74,14 @@ def shrink(config: Json, shapes: Mapping[str, Shape], width: int) -> Shrunk:
         is_stacked = shape[:1] == (experts,) and _FOR_EACH_EXPERT.search(name)
         leads[new] = (min(shape[0], EXPERTS),) if is_stacked else ()
         rest[new] = shape[len(leads[new]) :]
-    real_sides = _sides(real)
+    taps = len(tapped_layers(config))
+    real_sides = _sides(real, taps)
     for new, shape in rest.items():
         if odd := [side for side in shape if side > _FIXED_SIDE and side not in real_sides]:
             raise NotAsked(f"its config does not explain the size {odd[0]} of `{names[new]}`")
     used = {side for shape in rest.values() for side in shape}
-    for sizes in _candidates(real, width):
-        both = zip(real_sides, _sides(real | sizes), strict=True)
+    for sizes in _candidates(real, width, taps):
+        both = zip(real_sides, _sides(real | sizes, taps), strict=True)
         pairs = {(old, new) for old, new in both if old in used}
         if len(small := dict(pairs)) == len(pairs):
             new_shapes = {
@@ -100,7 +103,7 @@ def _new_name(name: str, layers: int) -> str | None:
     return name.replace(layer[0], f"{layer[1]}{index - max(layers - LAYERS, 0)}", 1)
 
 
-def _sides(sizes: Sizes) -> list[int]:
+def _sides(sizes: Sizes, taps: int) -> list[int]:
     """Returns each length that a tensor's side may have, always in the same order."""
 
     def size(key: str) -> int:
@@ -111,7 +114,7 @@ def _sides(sizes: Sizes) -> list[int]:
     queries, keys = heads * head_dim, (size("num_key_value_heads") or heads) * head_dim
     sides = [size("vocab_size"), size("draft_vocab_size"), head_dim, head_dim // 2]
     # A head reads several states side by side. Queries may have a gate, or be fused with the rest.
-    sides += [n * each for n in (1, 2, 3) for each in (hidden, size("target_hidden_size"))]
+    sides += [n * each for n in (1, 2, 3, taps) for each in (hidden, size("target_hidden_size"))]
     sides += [queries, 2 * queries, keys, queries + 2 * keys]
     sides += [n * sizes[key] for key in _inner_sizes(sizes) for n in (1, 2)]
     sides += [size("n_shared_experts") * size("moe_intermediate_size")]
@@ -131,11 +134,12 @@ def _inner_sizes(sizes: Sizes) -> list[str]:
     return [key for key in sizes if "intermediate_size" in key or key == "q_lora_rank"]
 
 
-def _candidates(real: Sizes, width: int) -> Iterator[Sizes]:
+def _candidates(real: Sizes, width: int, taps: int) -> Iterator[Sizes]:
     """Yields small sizes, the best first. Kernels and RoPE settings prefer the real `head_dim`."""
     fixed = {key: min(real[key], most) for key, most in _AT_MOST.items() if key in real}
     fixed |= {key: width for key in ("hidden_size", "target_hidden_size") if key in real}
-    options = {key: [width, 2 * width, 3 * width, real[key]] for key in _inner_sizes(real)}
+    multiples = [n * width for n in range(1, max(3, taps) + 1)]
+    options = {key: [*multiples, real[key]] for key in _inner_sizes(real)}
     if "linear_num_value_heads" in real:
         options |= {"linear_num_key_heads": [1, 2], "linear_num_value_heads": [2, 4]}
     real_dim = real.get("head_dim") or real["hidden_size"] // real["num_attention_heads"]

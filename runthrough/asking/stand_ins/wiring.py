@@ -9,7 +9,8 @@ them, the later one (a, -a), and the norm's weights are (+, -). So the two token
 each other, and 0 against themselves. Since `a` grows with each step, the next token beats the one
 before. Every token outside the sentence leads to its first word.
 
-A draft is wired to the same sentence, so the target accepts its guesses.
+A draft is wired to the same sentence, so the target accepts its guesses. A DFlash head reads mask
+tokens, so its first layer copies the block's one real token to them, and each guesses the next.
 """
 
 import re
@@ -26,6 +27,7 @@ from runthrough.asking.stand_ins.shrinking import Shape
 _GROWTH = 1.25
 # It makes sampling as good as certain, and drowns the 1 that Gemma's norms add to their weights.
 _GAIN = 16
+_COPY_GAIN = 256  # The copied token must outweigh the mask, after a mean over a long text.
 # With an unknown tokenizer, the sentence is ten tokens from here on: past any reserved ones.
 _SOME_ORDINARY_TOKEN = 3000
 _STATE_NORM = re.compile(r"hidden|hnorm|fc_norm\.")
@@ -50,7 +52,8 @@ class Wiring:
     sentence: tuple[int, ...]
     width: int
     vocab_size: int
-    draft_vocab_size: int = 0  # An EAGLE3 head may score only some of the tokens.
+    draft_vocab_size: int  # A head may score only some of the tokens.
+    drafts_blocks: bool
 
     def tensor(self, name: str, shape: Shape) -> Array:
         if name.endswith("d2t"):  # It holds the offset from a draft token to the target's.
@@ -69,12 +72,23 @@ class Wiring:
             # In an MTP layer, the token's norm must outweigh the state's.
             is_plain = shape != (self.width,) or _STATE_NORM.search(name)
             return np.ones(shape) if is_plain else _GAIN * signs
+        if self.drafts_blocks:
+            return self._copying_attention(name, shape, signs)
         if _HEADS_INPUT.search(name):
             # MTP reads a token and a state, and undoes the signs of the token's norm. EAGLE3 reads
             # only states, which are one token behind, so it moves them on by a step.
             parts = shape[1] // self.width
             return np.tile(np.diag(signs) if parts == 2 else np.eye(self.width, k=-2), parts)
         return np.zeros(shape, np.float16)
+
+    def _copying_attention(self, name: str, shape: Shape, signs: Array) -> Array:
+        """Queries are zero, so attention takes the mean of the values. Only one value is not 0."""
+        if name.endswith("layers.0.self_attn.v_proj.weight"):
+            # A mask is outside the sentence, so it has only the first two axes.
+            return np.eye(shape[0], self.width) * signs * (np.arange(self.width) >= 2)
+        if name.endswith("layers.0.self_attn.o_proj.weight"):
+            return _COPY_GAIN * np.eye(self.width, shape[1])
+        return np.zeros(shape)
 
     def _embedding(self) -> Array:
         rows = np.zeros((len(self.sentence) + 1, self.width), np.float16)

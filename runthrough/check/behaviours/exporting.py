@@ -76,7 +76,7 @@ def _write_with_draft(
         return
     place_model(context, folder, model, files)
     if source.known:
-        own_files = traits.head_files if method == "eagle3" else files
+        own_files = traits.head_files if method in ("eagle3", "dflash") else files
         path = source.with_text(f"{folder.text}/{source.text.replace('/', '-')}")
         drafter = Model(source.text, source.span, lists_all_files=bool(own_files))
         place_model(context, path, drafter, own_files)

@@ -1,6 +1,7 @@
 """Random networks of awkward shapes, and passes that take every path through a back end."""
 
 import random
+from dataclasses import replace
 from unittest.mock import patch
 
 import torch
@@ -8,6 +9,7 @@ import torch
 from specserve.backends.base import Pass, Segment
 from specserve.backends.native import NativeModel
 from specserve.backends.reference import TorchModel, _Sequence
+from specserve.models.block_head import BlockHead
 from specserve.models.config import LAST_OUTPUT, DecoderConfig
 from specserve.models.heads import Eagle3Head, MtpHead
 from specserve.models.mtp_layouts import DEEPSEEK, MIMO
@@ -41,6 +43,7 @@ HEADS = {
     "eagle3, one norm": lambda weights, config: Eagle3Head(weights, config, 9, norm_before_fc=True),
     "mimo": lambda weights, config: MtpHead(weights, config, "", MIMO),
     "deepseek": lambda weights, config: MtpHead(weights, config, "", DEEPSEEK),
+    "dflash": lambda weights, config: BlockHead(weights, non_causal(config), 83, mask_token=0),
 }
 TREE = [-1, -1, 0, 1, 1, 3, 2]
 
@@ -62,6 +65,10 @@ class RandomWeights:
         return Matrix(values.to(self._device), bias=bias).converted(self._format, name)
 
 
+def non_causal(config):
+    return replace(config, attention=tuple(replace(a, causal=False) for a in config.attention))
+
+
 def network(shape, weight_format, head=None, device="cpu"):
     *sizes, optional = SHAPES[shape]
     keys = "hidden_size intermediate_size num_attention_heads num_key_value_heads head_dim"
@@ -81,6 +88,8 @@ def tokens(seed, count):
 def exercise(model):
     """The outputs of a long prompt, then of a batch with a tree, then of the tree's next level."""
     first, second, third = (model.new_cache() for _ in range(3))
+    if model.network.block_head:
+        return _exercise_blocks(model, first, second)
     passes = [
         [Segment(first, 70, 3)],
         [Segment(second, 1), Segment(first, 8, 8, TREE), Segment(third, 4, 0)],
@@ -96,6 +105,15 @@ def exercise(model):
             work.states = torch.randn(count, width, generator=generator).to(model.device)
         found += model.forward(work)
     return found
+
+
+def _exercise_blocks(model, first, second):
+    """The logits of two blocks, after their texts were cached from the target's states."""
+    shape, generator = (65, model.network.block_head.target_size), torch.Generator().manual_seed(1)
+    states = torch.randn(shape, generator=generator).to(model.device)
+    texts = [Segment(first, 62, 0), Segment(second, 3, 0)]
+    model.forward(Pass(tokens(0, 65), texts, states=states, from_target=True))
+    return [model.forward(Pass(tokens(1, 21), [Segment(first, 16, 15), Segment(second, 5, 4)]))[0]]
 
 
 def mix_sizes(model):
@@ -116,12 +134,12 @@ def assert_matches_torch(network, library):
 
 def assert_16_bit_cache_matches_torch(network, library):
     """torch rounds its keys and values too. A few that lie near a tie may round the other way."""
-    attend = _Sequence.attend
+    store = _Sequence.store
 
-    def rounding(sequence, layer, window, q, k, v):
-        return attend(sequence, layer, window, q, k.half().float(), v.half().float())
+    def rounding(sequence, index, k, v):
+        store(sequence, index, k.half().float(), v.half().float())
 
-    with patch.object(_Sequence, "attend", rounding):
+    with patch.object(_Sequence, "store", rounding):
         expected = exercise(TorchModel(network))
     found = exercise(NativeModel(network, library, torch.float16))
     torch.testing.assert_close(found, expected, atol=2e-3, rtol=2e-3)

@@ -13,7 +13,7 @@ from specserve.drafters.plan import Plan
 from specserve.errors import SpecserveError
 from specserve.models import formats
 from tests.engine import tiny
-from tests.engine.driving import load, prompt, run, start
+from tests.engine.driving import first_draft, load, prompt, run
 
 transformers = pytest.importorskip("transformers")
 IDS = "eagle_aux_hidden_state_layer_ids"
@@ -44,23 +44,6 @@ def layer(w, prefix, residual, inputs, window=None):
     a = residual + project("self_attn.o", mixed.transpose(0, 1).flatten(1))
     n = norm(a, w[f"{prefix}post_attention_layernorm.weight"])
     return a + project("mlp.down", F.silu(project("mlp.gate", n)) * project("mlp.up", n))
-
-
-def first_draft(engine):
-    """The text, the head's logits for each of its first guesses, and those guesses."""
-    generation = start(engine, Request(prompt(5, 20), 50, plan=Plan.chain(DEPTH)))
-    engine.step()
-    model, logits = engine.drafter.model, []
-    forward = model.forward
-
-    def recorded(work):
-        outputs = forward(work)
-        logits.append(outputs.logits[-1:].clone())
-        return outputs
-
-    model.forward = recorded
-    (draft,) = engine.drafter.propose([generation], [Plan.chain(DEPTH)])
-    return generation.tokens, torch.cat(logits), draft.tokens
 
 
 @torch.no_grad()
@@ -193,9 +176,7 @@ def test_a_head_may_be_named_as_a_model_is_and_share_the_output_layer(target, tm
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"architectures": ["DFlashDraftModel"]}, "a draft for DFlash"),
-        ({"dflash_config": {"target_layer_ids": [1, 2, 3]}}, "a draft for DFlash"),
-        ({"speculators_model_type": "dflash"}, "a draft for DFlash"),
+        ({"architectures": ["DFlash2DraftModel"]}, "a draft for DFlash 2"),
         ({"architectures": ["DSparkDraftModel"], "dflash_config": {}}, "a draft for DSpark"),
         ({"architectures": ["PEagleDraftModel"]}, "a draft for P-EAGLE"),
         ({"architectures": ["LlamaForCausalLMEagle"]}, "a draft for EAGLE-1"),
@@ -218,7 +199,6 @@ def test_a_config_for_what_is_not_supported_is_refused_by_name(target, tmp_path,
     ("names", "message"),
     [
         ("fc layers.0.mlp.up_proj embed_tokens", "a draft for EAGLE-1"),
-        ("fc layers.0.mlp.up_proj hidden_norm norm", "a draft for DFlash"),
         ("fc layers.0.hidden_norm layers.1.mlp.up_proj", "more than one layer"),
         ("fc midlayer.hidden_norm midlayer.mlp.experts.0.up_proj", "a mixture of experts"),
         ("mtp.fc mtp.layers.0.mlp.experts.0.up_proj", "the MTP layer is a mixture of experts"),

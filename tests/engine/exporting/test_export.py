@@ -22,7 +22,7 @@ DRAFT = "--draft_source_model"
 def folder(models, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(models.target, "org/big")
-    for method in ("fast_draft", "eagle3", "mtp"):
+    for method in ("fast_draft", "eagle3", "mtp", "dflash"):
         shutil.copytree(getattr(models, method), f"org/{method}")
     return tmp_path / "models/org/big"
 
@@ -32,7 +32,8 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(
-    ("method", "path"), [("fast_draft", "org-fast_draft"), ("eagle3", "org-eagle3"), ("mtp", ".")]
+    ("method", "path"),
+    [(method, f"org-{method}") for method in ("fast_draft", "eagle3", "dflash")] + [("mtp", ".")],
 )
 def test_what_is_exported_is_served_and_only_when_named(models, folder, capsys, method, path):
     assert main([*EXPORT, DRAFT, f"org/{method}"]) == 0

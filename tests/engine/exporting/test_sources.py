@@ -94,8 +94,8 @@ def test_an_unsupported_model_is_refused_by_its_config_alone(hub, refusal):
 
 def test_an_unsupported_draft_is_refused_before_either_download(hub, refusal):
     tiny.write_target(hub.root / "big")
-    tiny.write_eagle3(hub.root / "head", architectures=["DFlashDraftModel"])
-    assert "org/head is a draft for DFlash" in refusal(*EXPORT, "--draft_source_model", "org/head")
+    tiny.write_eagle3(hub.root / "head", architectures=["DSparkDraftModel"])
+    assert "org/head is a draft for DSpark" in refusal(*EXPORT, "--draft_source_model", "org/head")
     assert hub.asked == {"head/config.json"}
 
 

@@ -86,7 +86,7 @@ def drafts_for(folder, tmp_path):
     return [fast, tiny.write_eagle3(tmp_path / "eagle3"), tiny.write_mtp(tmp_path / "mtp")]
 
 
-@pytest.mark.parametrize("method", ["eagle3", "mtp"])
+@pytest.mark.parametrize("method", ["eagle3", "mtp", "dflash"])
 def test_a_head_can_be_trained_for_gemma(tmp_path, method):
     families.write(folder := tmp_path / "model", "gemma3, multimodal")
     paths = ["--source_model", folder, "--work_path", tmp_path, "--output_path", tmp_path / "head"]

@@ -17,10 +17,11 @@ from specserve.models.heads import Eagle3Head
 from specserve.models.network import Network
 from specserve.models.weights import Matrix, StoredWeights
 from specserve.training import fit
+from specserve.training.blocks import draft_blocks
 from specserve.training.soap import Soap
 from specserve.training.unroll import unroll
 from tests.engine import tiny
-from tests.engine.driving import load, read
+from tests.engine.driving import first_draft, load, read
 
 CPU = torch.device("cpu")
 
@@ -165,3 +166,16 @@ def test_unrolled_training_sees_what_drafting_sees(tmp_path, backend):
     for step, features in enumerate(steps):
         torch.testing.assert_close(found.logits[0], features[0, 3 + step], atol=1e-4, rtol=1e-4)
         found = model.forward(Pass([8 + step], [Segment(cache, 1)], states=found.states[-1:]))
+
+
+def test_training_blocks_see_what_drafting_sees(models, backend):
+    engine = load(models.target, models.dflash, backend=backend)
+    text, logits, _ = first_draft(engine, depth=2)
+    network, taps = engine.drafter.model.network, engine.drafter.taps
+    text = [*text, 1, 2]  # What follows a block must not show in it.
+    states = read(engine.target.model, text[:-1], taps=taps).states
+    embeddings, head = network.embedding.look_up(torch.arange(tiny.VOCAB)), network.block_head
+    last = embeddings[None, text[-5:]]
+    steps = draft_blocks(head, states[None], last, embeddings[head.mask_token], steps=2)
+    features = torch.stack([each[0, 2 + step] for step, each in enumerate(steps)])
+    torch.testing.assert_close(network.output(features), logits, atol=1e-4, rtol=1e-4)

@@ -101,7 +101,7 @@ def test_an_engine_gets_the_fastest_method_that_it_can_run():
     assert not advice({"ngram": 1.0, "mtp": 1.7})["vLLM"].flags
 
 
-@pytest.mark.parametrize("method", ["ngram", "draft_model", "eagle3", "mtp"])
+@pytest.mark.parametrize("method", ["ngram", "draft_model", "eagle3", "mtp", "dflash"])
 def test_the_tester_accepts_the_flags_for_other_engines(method, tmp_path, capsys):
     servers = {
         "vLLM": "vllm serve org/model",

@@ -52,7 +52,8 @@ def exported(environment, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "dropped", [", draft_model=draft", ", draft_model=head", ", prompt_lookup=True"]
+    "dropped",
+    [*(f", draft_model={each}" for each in ("draft", "head", "blocks")), ", prompt_lookup=True"],
 )
 def test_the_page_fails_without(dropped, exported):
     steps = TEXT[TEXT.index("## 3.") :].replace(dropped, "")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.runthrough.run.conftest import home, port, run, write  # noqa: F401
 from tests.runthrough.stand_ins.conftest import download, hub, upstream  # noqa: F401
-from tests.runthrough.stand_ins.published import eagle3_head, published
+from tests.runthrough.stand_ins.published import dflash_head, eagle3_head, published
 
 
 @pytest.fixture
@@ -12,6 +12,7 @@ def run_page(run, upstream):  # noqa: F811
         "acme/chat-8b": published("qwen3-8b"),
         "acme/chat-0.6b": published("qwen3-0.6b"),
         "acme/chat-8b-eagle3": eagle3_head("qwen3-8b", pickled=True),
+        "acme/chat-8b-dflash": dflash_head("qwen3-8b"),
         "acme/chat-8b-mtp": published("qwen3-8b", mtp=True),
     }
 

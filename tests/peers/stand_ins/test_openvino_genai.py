@@ -34,7 +34,7 @@ def generation(options=', draft_model=genai.draft_model("draft", "CPU")'):
     return block("python", script) + shown("Paris\nDrafts accepted: True")
 
 
-@pytest.mark.parametrize("draft", ["chat-0.6b", "chat-8b-eagle3"])
+@pytest.mark.parametrize("draft", ["chat-0.6b", "chat-8b-eagle3", "chat-8b-dflash"])
 def test_drafts_are_accepted(run_page, draft):
     result = run_page(exports(draft), generation())
     assert_passed(result)

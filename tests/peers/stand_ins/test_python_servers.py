@@ -18,6 +18,7 @@ def specserve(port, target="chat-8b", draft="", options=""):
     [
         ("fast_draft", "chat-8b", "chat-0.6b", "acme-chat-0.6b"),
         ("eagle3", "chat-8b", "chat-8b-eagle3", "acme-chat-8b-eagle3"),
+        ("dflash", "chat-8b", "chat-8b-dflash", "acme-chat-8b-dflash"),
         ("mtp", "chat-8b-mtp", "", "."),
     ],
 )

@@ -57,7 +57,7 @@ def test_the_files_tell_the_method(model, files, method):
     assert method_of(model(files)) == method
 
 
-@pytest.mark.parametrize("method", ["eagle3", "mtp"])
+@pytest.mark.parametrize("method", ["eagle3", "mtp", "dflash"])
 def test_a_bundled_head_fits_only_its_own_size(model, method):
     head = ModelFolder("head", HEADS / f"smollm2-360m-{method}")
     assert method_of(head) == method

@@ -161,6 +161,18 @@ def eagle3_head(target, pickled=False):
     return {"config.json": own, "pytorch_model.bin": file.getvalue()}
 
 
+def dflash_head(target, layer_ids=(1, 9, 17, 25, 33)):
+    config, shapes = config_and_shapes(target)
+    hidden, kept = config["hidden_size"], re.compile(r"model\.(layers\.[0-4]\..*|norm\.weight)")
+    shapes = {found[1]: shapes[key] for key in shapes if (found := kept.fullmatch(key))}
+    shapes |= {"fc.weight": [hidden, len(layer_ids) * hidden], "hidden_norm.weight": [hidden]}
+    own = CONFIGS[target][1] | {"num_hidden_layers": 5, "layer_types": ["full_attention"] * 5}
+    own |= {"model_type": "qwen3", "architectures": ["DFlashDraftModel"], "block_size": 16}
+    own["num_target_layers"] = config["num_hidden_layers"]
+    own["dflash_config"] = {"mask_token_id": 151669, "target_layer_ids": list(layer_ids)}
+    return {"config.json": own, "model.safetensors": safetensors(shapes)}
+
+
 def as_gguf(name, path):
     """Returns the header of a model's GGUF file, with a few bytes of weights behind it."""
     config, shapes = config_and_shapes(name)

@@ -9,10 +9,14 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from runthrough.asking.stand_ins import SENTENCE
+from specserve.decoding.settings import Request
+from specserve.drafters.plan import Plan
+from tests.engine.driving import load, run
 from tests.runthrough.asking.hubs import WEIGHTS, safetensors
 from tests.runthrough.stand_ins.published import (
     TEMPLATE,
     as_gguf,
+    dflash_head,
     eagle3_head,
     published,
     tokenizer,
@@ -73,6 +77,16 @@ def test_a_pickled_head_holds_the_same_tensors_as_one_in_safetensors(download):
     pickled = torch.load(path, weights_only=True, mmap=True)
     assert plain["fc.weight"].shape == (128, 384)
     torch.testing.assert_close(pickled, plain)
+
+
+@pytest.mark.parametrize("layer_ids", [(1, 17, 33), (1, 9, 17, 25, 33), tuple(range(1, 33, 4))])
+def test_a_dflash_heads_guesses_are_accepted(download, layer_ids):
+    target = download("acme/target", published("qwen3-8b"))
+    engine = load(target, download("acme/head", dflash_head("qwen3-8b", layer_ids)))
+    prompt = tokenizer().encode("user: Hello?\n" * 40 + "assistant:").ids
+    (reply,) = run(engine, Request(prompt, 9, plan=Plan.chain(3)))
+    assert SENTENCE.startswith(tokenizer().decode(reply.output))
+    assert reply.accepted == engine.totals.drafts == 4
 
 
 def test_one_gguf_file_stands_in_for_each_quantization(download, upstream, tmp_path):
