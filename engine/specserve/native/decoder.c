@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "kernels.h"
+#include "row_order.h"
 #include "threads.h"
 
 enum {
@@ -38,6 +39,7 @@ typedef struct {
     const Model *model;
     const Pass *pass;
     int layer;
+    RowOrder row_order;
     TokenSlot *token_slots; // [tokens]
     QueryChunk *chunks;     // [chunk_count]
     int chunk_count;
@@ -241,7 +243,9 @@ static void multiply(const Run *run, const float *x, int tokens, int count,
                      const Product *products) {
     int panels = divide_up(CHUNK_WEIGHTS / PANEL, products->matrix->columns), items = 0;
     if (tokens > CHUNK_TOKENS) panels = larger(panels, CHUNK_PANELS);
-    ProductJob job = {run, products, {x, run->quantized, run->quantized_scales, tokens}, panels};
+    const bool four_streams = run->row_order.four_streams;
+    const Inputs inputs = {x, run->quantized, run->quantized_scales, tokens, four_streams};
+    ProductJob job = {run, products, inputs, panels};
     bool needs_integers = false;
     for (int i = 0; i < count; i++) {
         items += divide_up(panel_count(products[i].matrix), panels);
@@ -495,6 +499,7 @@ static void run_decoder(Run *run) {
         keep_if_tapped(run, run->layer);
         for_each_token(run, norm_for_attention);
         run_layer(run);
+        next_row_order(&run->row_order);
     }
     keep_if_tapped(run, LAST_OUTPUT);
     for_each_token(run, norm_final_state);
@@ -613,6 +618,7 @@ int specserve_forward(const Kernels *kernels, Pool *pool, const Model *model, co
         assign_slots(&run);
         split_queries_into_chunks(&run);
         for_each_token(&run, embed);
+        run.row_order = first_row_order(pass->token_count <= kernels->tile_tokens);
         if (model->head) run_head(&run);
         else if (pass->from_target) cache_context(&run);
         else run_decoder(&run);

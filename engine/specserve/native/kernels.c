@@ -114,9 +114,7 @@ INLINE Floats add_weighted(int format, Floats sum, Floats weights, Floats inputs
 // A result is the sum of its blocks, in order. Within a block each lane adds up its own columns,
 // in order, and then the lanes are added by `sum_lanes`.
 //
-// With one tile of tokens, the product waits for memory, which delivers four streams faster than
-// one. So a panel then takes a row from each quarter of the matrix. With more tokens its rows are
-// adjacent, which suits the caches.
+// A panel's rows are adjacent. With `four_streams`, it takes one from each quarter of the matrix.
 
 // Some columns of a panel of rows, and of the tokens that it multiplies
 typedef struct {
@@ -241,13 +239,13 @@ static void multiply(const Matrix *m, const Inputs *inputs, int first, int end, 
     const int group = smaller(larger(fitting, least), MAX_GROUP);
     for (int t = 0; t < inputs->count; t += group) {
         const size_t at = (size_t)t * m->columns;
-        Inputs x = {inputs->values + at, NULL, NULL, smaller(inputs->count - t, group)};
+        Inputs x = {inputs->values + at, NULL, NULL, smaller(inputs->count - t, group), false};
         if (m->format == INT8) {
             x.integers = inputs->integers + at;
             x.scales = inputs->scales + t;
         }
         float *results = out + (size_t)t * m->rows;
-        if (inputs->count <= TILE_TOKENS)
+        if (inputs->four_streams)
             WITH_FORMAT(m->format, multiply_panels, true, *m, x, first, end, results)
         else WITH_FORMAT(m->format, multiply_panels, false, *m, x, first, end, results)
     }
@@ -419,5 +417,6 @@ static void gate(int activation, float *gates, const float *up, int size) {
 }
 
 const Kernels KERNELS = {
-    NAME, multiply, multiply_cached, to_fp16, read_row, quantize, norm, unscaled_softmax, gate,
+    NAME,     TILE_TOKENS, multiply, multiply_cached,  to_fp16,
+    read_row, quantize,    norm,     unscaled_softmax, gate,
 };

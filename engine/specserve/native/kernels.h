@@ -13,6 +13,7 @@ typedef struct {
     const int16_t *integers; // The same, rounded, for an INT8 matrix
     const float *scales;     // [count]: what one unit of `integers` is worth
     int count;
+    bool four_streams; // See row_order.h. `count` must then be at most `tile_tokens`.
 } Inputs;
 
 // A product with one block of a head's keys or values: out = left * right, or out += left * right.
@@ -32,6 +33,7 @@ typedef struct {
 
 struct Kernels {
     const char *name;
+    int tile_tokens; // How many tokens a product handles at once
     // out[token, row] = inputs[token] . matrix[row], for the panels from `first` up to `end`
     void (*multiply)(const Matrix *matrix, const Inputs *inputs, int first, int end, float *out);
     void (*multiply_cached)(const CacheProduct *product);

@@ -17,7 +17,7 @@
 
 typedef void *ThreadResult;
 
-static int64_t nanoseconds(void) {
+int64_t nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <stdint.h>
+
 #include "specserve.h"
+
+int64_t nanoseconds(void); // Since some fixed time
 
 // Does one item of a job. `thread` is below `pool_size`, and picks scratch memory.
 typedef void Task(const void *job, int item, int thread);

@@ -27,7 +27,7 @@ typedef CONDITION_VARIABLE pthread_cond_t;
 
 typedef DWORD ThreadResult;
 
-static inline int64_t nanoseconds(void) {
+int64_t nanoseconds(void) {
     LARGE_INTEGER ticks, per_second;
     QueryPerformanceCounter(&ticks);
     QueryPerformanceFrequency(&per_second);

@@ -38,6 +38,14 @@ class TestEachFormat:
     def test_chunks_batches_and_trees_give_the_same_bits(self, library, shape, weight_format):
         scenarios.assert_same_bits(NativeModel(network(shape, weight_format), library))
 
+    def test_both_orders_of_rows_give_the_same_bits(self, library, weight_format):
+        """At least one pass in 64 tries both, if it has few tokens."""
+        model = NativeModel(network("odd", weight_format), library)
+        text, cache = scenarios.tokens(0, 65), model.new_cache()
+        whole = model.forward(Pass(text, [Segment(model.new_cache(), 65, 65)])).logits
+        each = [model.forward(Pass([token], [Segment(cache, 1)])).logits for token in text]
+        assert torch.equal(torch.cat(each), whole)
+
     def test_any_number_of_threads_gives_the_same_bits(self, library, weight_format):
         wide = network("several blocks", weight_format)
         one, *others = (
