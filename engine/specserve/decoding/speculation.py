@@ -100,6 +100,8 @@ def choose_speculation(
     else:
         raise SpecserveError("--speculative-config needs a model, unless method is mtp or ngram")
     draft = target.open_draft(path, config_format)
+    if draft is target and config.method and "mtp" not in config.sources:
+        raise SpecserveError(f"the method is {config.method}, but the draft is the model itself")
     method = (LOOKUP_FIRST if config.is_chain else "") + identify(draft, target)
     if config.method not in (None, actual := VLLM_NAMES.get(method, method)):
         made_for = actual.removeprefix(LOOKUP_FIRST)

@@ -6,11 +6,10 @@ import torch
 
 from specserve.backends.base import Pass, Segment
 from specserve.drafters.base import Drafter, Target
-from specserve.drafters.identify import dflash_options, dflash_taps
+from specserve.drafters.head_configs import dflash_options, dflash_taps
 from specserve.drafters.learned import Job, LearnedDrafter
 from specserve.drafters.plan import MAX_DRAFT_TOKENS, Plan
 from specserve.drafters.vocabulary import head_vocabulary
-from specserve.errors import SpecserveError
 from specserve.files import Json
 from specserve.models.block_head import BlockHead
 from specserve.models.config import DecoderConfig
@@ -29,9 +28,9 @@ def load(draft: ModelFolder, target: Target) -> Drafter:
     taps = dflash_taps(draft, target.folder)
     draft_size = options.get("draft_vocab_size")
     embedding, output, token_ids = head_vocabulary(weights, config, draft_size, shared)
-    mask_token = _integer(draft, "mask_token_id", range(embedding.rows))
+    mask_token = min(options["mask_token_id"], embedding.rows - 1)  # Padding may differ.
     head = BlockHead(weights, config, len(taps) * shared.config.hidden_size, mask_token)
-    depth = min(_integer(draft, "block_size", range(2, 1025)) - 1, MAX_DRAFT_TOKENS)
+    depth = min(options["block_size"] - 1, MAX_DRAFT_TOKENS)
     plan = Plan(max(depth, TREE_TOKENS), depth, BRANCHING, adaptive=True)
     network = Network.of_head(head, embedding, output)
     return BlockDrafter("dflash", network, target, plan, taps, token_ids)
@@ -69,11 +68,3 @@ def _head_config(config: DecoderConfig, target: DecoderConfig, options: Json) ->
     return replace(
         config, attention=attention, context=target.context, embedding_scale=target.embedding_scale
     )
-
-
-def _integer(draft: ModelFolder, key: str, allowed: range) -> int:
-    if type(value := dflash_options(draft).get(key)) is not int or value not in allowed:
-        raise SpecserveError(
-            f"{draft.path}: the config needs {key} as an integer from {allowed[0]} to {allowed[-1]}"
-        )
-    return value

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from specserve.drafters.base import Drafter, Target
-from specserve.drafters.identify import eagle3_options, eagle3_prefix, eagle3_taps
+from specserve.drafters.head_configs import eagle3_options, eagle3_prefix, eagle3_taps
 from specserve.drafters.learned import LearnedDrafter
 from specserve.drafters.plan import Plan
 from specserve.drafters.vocabulary import head_vocabulary

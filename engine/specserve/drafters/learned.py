@@ -102,7 +102,7 @@ class LearnedDrafter:
             rows += job.context.cache.states[start : start + count]
         segments = [Segment(job.cache, n, outputs) for job, n in zip(jobs, counts, strict=True)]
         states = torch.stack(rows) if rows else None
-        work = Pass(self._known(tokens), segments, states=states, from_target=bool(rows))
+        work = Pass(self._known(tokens), segments, states=states, from_target=bool(self.taps))
         return self._model.forward(work)
 
     def _known(self, tokens: list[int]) -> list[int]:

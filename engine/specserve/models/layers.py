@@ -56,7 +56,7 @@ class Attention:
         return rotate(k), self._by_head(self.value(x))
 
     def _by_head(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (-1, self._head_dim))
+        return x.view(len(x), -1, self._head_dim)
 
 
 class Layer:

@@ -1,1 +1,1 @@
-"""Trains EAGLE3 and MTP heads on text that the target writes itself."""
+"""Trains draft heads on text that the target writes itself."""

@@ -26,7 +26,7 @@ def draft_blocks(
     unseen = positions[:context] >= starts.reshape(-1, 1)
     cached = head.keys_and_values(states.flatten(0, 1), positions[:context].repeat(rows))
     for layer, (keys, values) in zip(head.layers, cached, strict=True):
-        by_row = (each.unflatten(0, (rows, context)).transpose(1, 2) for each in (keys, values))
+        by_row = (y.view(rows, context, *y.shape[1:]).transpose(1, 2) for y in (keys, values))
         x = layer(x, layer.rope.at(block_positions), partial(_attend, 1 + steps, unseen, *by_row))
     features = head.norm(x).view(rows, length, 1 + steps, hidden)
     for step in range(steps):
@@ -42,7 +42,7 @@ def _attend(
     q, k, v = (x.reshape(rows, -1, block, *x.shape[1:]).permute(0, 3, 1, 2, 4) for x in (q, k, v))
     q = q * size**-0.5
     text_scores = (q.flatten(2, 3) @ keys.mT).masked_fill(unseen, -torch.inf)
-    scores = torch.cat([text_scores.unflatten(2, (-1, block)), q @ k.mT], -1)
+    scores = torch.cat([text_scores.view(*q.shape[:-1], context), q @ k.mT], -1)
     on_text, on_block = scores.softmax(-1).split_with_sizes([context, block], -1)
     mixed = on_text.flatten(2, 3) @ values + (on_block @ v).flatten(2, 3)
     return mixed.transpose(1, 2).flatten(2).flatten(0, 1)

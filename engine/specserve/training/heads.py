@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import torch
 from torch import Tensor
 
-from specserve.drafters.identify import default_taps
+from specserve.drafters.head_configs import default_taps
 from specserve.files import Json
 from specserve.models.block_head import BlockHead
 from specserve.models.config import FULL, DecoderConfig
@@ -76,11 +76,8 @@ def mtp(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -
 
 
 def dflash(target: ModelFolder, sample: TrainingBatch, weights: TrainableWeights) -> TrainableHead:
-    shape, taps, mask_token = (
-        target.config,
-        default_taps(target.config.layers),
-        target.vocab_size - 1,
-    )
+    shape, taps = target.config, default_taps(target.config.layers)
+    mask_token = target.vocab_size - 1  # Any token will do, and the last is a rare one.
     config = _layer_config(shape) | {
         "architectures": ["DFlashDraftModel"],
         "model_type": "qwen3",

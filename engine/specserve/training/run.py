@@ -4,7 +4,7 @@ import logging
 
 import torch
 
-from specserve.drafters.identify import check_is_model
+from specserve.drafters.identify import check_is_model, identify
 from specserve.errors import SpecserveError
 from specserve.exporting.sources import fetch, folder_name
 from specserve.files import content_digest, fingerprint
@@ -35,9 +35,7 @@ def train(recipe: Recipe) -> None:
         raise SpecserveError(f"{target.name} is in int8; train on the original model")
     check_output_folder(recipe)
     CHECKPOINT.check_file(checkpoint_file(recipe), "--work_path")
-    initial = Checkpoint.in_folder(fetch(recipe.initial_head)) if recipe.initial_head else None
-    if initial and initial.weight_format == "int8":
-        raise SpecserveError(f"{recipe.initial_head} is in int8; go on from the head as trained")
+    initial = _initial_head(recipe, target)
 
     size = target.config.hidden_size
     shards, origin = ensure_shards(recipe, target, device)
@@ -50,10 +48,23 @@ def train(recipe: Recipe) -> None:
         head.weights.restore(initial)
     inputs = fingerprint([origin, initial and content_digest(initial.files)])
     fit(head, targets, range(len(held_out), dataset.rows), recipe, inputs)
-    score = _score(head, targets, held_out)
+    # A block's masks see each other, so it is scored at the size that it is served with.
+    steps = recipe.unroll if recipe.method == "dflash" else SCORED_POSITIONS
+    score = _score(head, targets, held_out, steps)
     accuracy = " ".join(f"{x:.1%}" for x in score.accuracy)
     log.info("Right on held-out text, by position: %s", accuracy)
     save_head(head, targets, recipe, target, score)
+
+
+def _initial_head(recipe: Recipe, target: ModelFolder) -> Checkpoint | None:
+    if not recipe.initial_head:
+        return None
+    folder = ModelFolder.open(fetch(recipe.initial_head))
+    if (method := identify(folder, target)) != recipe.method:
+        raise SpecserveError(f"{recipe.initial_head} is a draft for {method}, not {recipe.method}")
+    if folder.checkpoint.weight_format == "int8":
+        raise SpecserveError(f"{recipe.initial_head} is in int8; go on from the head as trained")
+    return folder.checkpoint
 
 
 def _targets(
@@ -71,10 +82,10 @@ def _targets(
     return Targets(dataset, embedding, output, frequency, vocabulary, scale)
 
 
-def _score(head: TrainableHead, targets: Targets, rows: range) -> Score:
-    correct, positions = torch.zeros(SCORED_POSITIONS), 0
+def _score(head: TrainableHead, targets: Targets, rows: range, steps: int) -> Score:
+    correct, positions = torch.zeros(steps), 0
     for row in rows:
         batch = targets.dataset.batch([row], targets.embedding.device)
-        correct += targets.count_correct(head.model, batch, SCORED_POSITIONS).cpu()
+        correct += targets.count_correct(head.model, batch, steps).cpu()
         positions += int(batch.answering.sum())
     return Score((correct / max(positions, 1)).tolist(), positions)

@@ -91,7 +91,7 @@ def _load_draft(
 ) -> Draft | None:
     path, source = call.role("draft_path"), given.source if given else None
     if source and "draft_path" in call.program.roles:
-        path = source
+        path = _path_in_model(context, source, folder)
     draft = None
     if path:
         draft = draft_in_folder(context, path, folder)
@@ -108,6 +108,17 @@ def _load_draft(
         return None
     loaded = draft or Draft(None, None, given.span)
     return Draft(method or loaded.method, loaded.source, given.span, given.tokens, bool(method))
+
+
+def _path_in_model(
+    context: CommandContext, source: Argument, folder: Argument | None
+) -> Argument | None:
+    """Returns None if a config's `model` is a hub id or a folder that is not the model's."""
+    for path in (source, source.with_text(source.text.replace("/", "-"))):
+        if folder and context.model_at(path.under(folder.text).text):
+            return path
+    is_id = "/" in source.text and not is_local(source.text)
+    return None if is_id or context.model_at(source.text) else source
 
 
 def draft_in_folder(context: CommandContext, path: Argument, folder: Argument | None) -> Draft:

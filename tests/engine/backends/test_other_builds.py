@@ -51,7 +51,10 @@ def command(request, tmp_path_factory):
         need(Path("/usr/include/simde").exists(), "libsimde-dev")
     if name.startswith("avx") and "avx2" not in instruction_sets():
         pytest.skip("this CPU has no AVX2")
-    sources = [HERE / "replay.c", *(build.SOURCES / f"{n}.c" for n in ("decoder", "row_order", "threads"))]
+    sources = [
+        HERE / "replay.c",
+        *(build.SOURCES / f"{n}.c" for n in ("decoder", "row_order", "threads")),
+    ]
     sources += build.kernels_unit(name)
     flags = [flag for flag in build.FLAGS if flag != "-O2"]
     options = [*flags, *build.WARNINGS, f"-I{build.SOURCES}", "-pthread", "-lm", "-o", program]

@@ -9,8 +9,10 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 
 from specserve.decoding.settings import Request
+from specserve.drafters.identify import identify
 from specserve.drafters.plan import Plan
 from specserve.errors import SpecserveError
+from specserve.models.folder import ModelFolder
 from tests.engine import tiny
 from tests.engine.drafters.test_heads import norm, rewrite, target_states
 from tests.engine.driving import CHAIN, TREE, first_draft, load, prompt, run
@@ -114,10 +116,34 @@ def test_t2d_alone_keeps_those_rows_of_the_models_output_layer(target, tmp_path)
         ({"dflash_config": {"target_layer_ids": [1, 6]}}, "and the model has 6"),
         ({"dflash_config": {"target_layer_ids": "12"}}, "target_layer_ids as a list of integers"),
         ({"dflash_config": {"use_swa": True}}, "DFlash heads with use_swa are not supported"),
+        ({"dflash_config": {"projector_type": "domino"}}, "DFlash heads with projector_type"),
+        ({"dflash_config": {"causal": "false"}}, "causal as true or false"),
+        ({"num_hidden_layers": 1}, "more layers than num_hidden_layers"),
+        ({"layout": "speculators", "aux_hidden_state_layer_ids": [1]}, "fc.weight reads 3 layers"),
         ({"sample_from_anchor": True}, "DFlash heads with sample_from_anchor"),
         ({"hidden": 64}, "it reads states of size 64, and the model's are 32"),
     ],
 )
 def test_a_head_that_cannot_be_served_is_refused_by_name(target, tmp_path, changes, message):
+    head = ModelFolder.open(tiny.write_dflash(tmp_path, **changes))
     with pytest.raises(SpecserveError, match=message):
-        load(target, tiny.write_dflash(tmp_path, **changes))
+        identify(head, ModelFolder.open(target))  # So `export` refuses it too.
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda w: {k: x for k, x in w.items() if k != "fc.weight"}, "no matrix fc.weight"),
+        (lambda w: {k: x for k, x in w.items() if "hidden_norm" not in k}, "no tensor hidden_norm"),
+        (lambda w: w | {"d2t": torch.ones(tiny.VOCAB).long()}, "d2t must lead from each row"),
+    ],
+)
+def test_damaged_weights_are_named(target, tmp_path, change, message):
+    rewrite(head := tiny.write_dflash(tmp_path), change)
+    with pytest.raises(SpecserveError, match=message):
+        load(target, head)
+
+
+def test_the_model_itself_is_no_head(target):
+    with pytest.raises(SpecserveError, match="the draft is the model itself"):
+        load(target, ".", config='{"method": "dflash"}')

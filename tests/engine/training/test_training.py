@@ -2,6 +2,7 @@ import json
 import logging
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -125,6 +126,16 @@ def test_a_checkpoint_from_another_initial_head_is_not_resumed(models, train, tm
     formats.save({name: 2 * x for name, x in tensors.items()}, initial / "model.safetensors")
     assert main(words) == 0
     assert "Resuming" not in caplog.text
+
+
+def test_an_initial_head_of_another_method_is_refused_before_any_text(models, retrain, refusal):
+    assert "a draft for dflash, not mtp" in refusal(*retrain, "--initial_head", models.dflash)
+    assert not Path(retrain[retrain.index("--work_path") + 1]).exists()
+
+
+def test_a_block_head_is_scored_at_its_own_size(models):
+    assert json.loads((models.dflash / "config.json").read_text())["block_size"] == 3
+    assert re.findall(r"^\| (\d) \|", (models.dflash / "README.md").read_text(), re.M) == ["1", "2"]
 
 
 def test_a_long_prompt_leaves_room_for_its_answer(retrain, tmp_path, refusal):
