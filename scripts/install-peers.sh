@@ -43,7 +43,7 @@ install_llama() {
 # OpenVINO and NNCF report to nobody.
 install_openvino() {
     install_into "$1" --exact --excludes <(echo openvino-telemetry) \
-        openvino-genai==2026.4.1.0 optimum-intel==2.4.0 torch==2.13.0 diffusers einops
+        openvino-genai==2026.4.1.0 optimum-intel==2.2.0 torch==2.13.0 diffusers einops
 }
 
 for peer in "$@"; do

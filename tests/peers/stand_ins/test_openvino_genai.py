@@ -6,6 +6,7 @@ from runthrough.asking.stand_ins import SENTENCE
 from tests.runthrough.run.support import assert_failed, assert_passed, bash, block, shown
 
 EXPORT = "optimum-cli export openvino --weight-format int4 --task text-generation-with-past"
+DRAFT = ', draft_model=genai.draft_model("draft", "CPU")'
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -20,7 +21,7 @@ def exports(draft):
     """)
 
 
-def generation(options=', draft_model=genai.draft_model("draft", "CPU")'):
+def generation(options=DRAFT):
     script = f"""
         import openvino_genai as genai
 
@@ -36,7 +37,9 @@ def generation(options=', draft_model=genai.draft_model("draft", "CPU")'):
 
 @pytest.mark.parametrize("draft", ["chat-0.6b", "chat-8b-eagle3", "chat-8b-dflash"])
 def test_drafts_are_accepted(run_page, draft):
-    result = run_page(exports(draft), generation())
+    # DFlash refuses prefix caching, which is off in a new SchedulerConfig.
+    options = f", scheduler_config=genai.SchedulerConfig(){DRAFT}" if "dflash" in draft else DRAFT
+    result = run_page(exports(draft), generation(options))
     assert_passed(result)
     assert result.blocks[1].output.startswith(f"{SENTENCE}\nDrafts accepted: True\n")
 
