@@ -1,6 +1,7 @@
 """Each architecture against transformers, on texts that are longer than any window."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from specserve.errors import SpecserveError
 from specserve.models.config import DecoderConfig
 from specserve.models.folder import ModelFolder
 from specserve.native.library import Library
+from specserve.sampling.settings import Sampling
 from tests.engine import families, tiny
 from tests.engine.driving import CHAIN, TREE, load, outputs, prompt, read, run
 from tests.engine.families import FAMILIES, WINDOW
@@ -94,9 +96,11 @@ def test_a_head_can_be_trained_for_gemma(tmp_path, method):
     assert main([*command.split(), *map(str, paths)]) == 0
     engine = load(folder, tmp_path / "head")
     tokens = engine.target.folder.tokenizer.encode_chat([{"role": "user", "content": "Why?"}])
-    (reply,) = run(engine, Request(tokens, 40, plan=TREE))
-    assert reply.accepted
-    assert [reply.output] == outputs(load(folder), Request(tokens, 40))
+    # Greedy, a random model repeats one token, which so short a training may never have seen.
+    requests = [Request(tokens, 40, Sampling(1, seed=seed)) for seed in range(4)]
+    replies = run(engine, *(replace(each, plan=TREE) for each in requests))
+    assert any(reply.accepted for reply in replies)
+    assert [reply.output for reply in replies] == outputs(load(folder), *requests)
 
 
 @pytest.mark.parametrize("prefix", ["language_model.model.", "model.language_model."])

@@ -28,7 +28,6 @@ def assert_same_logits(activate):
         words = [python, SCRIPT, target, head, json.dumps(drafts[0][0]), str(masks)]
         theirs = torch.tensor(json.loads(subprocess.check_output(words)))[:, scored]
         for _, ours, _ in drafts:
-            print("The largest difference:", (ours - theirs).abs().max().item())
             torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
 
     return compare
