@@ -87,20 +87,14 @@ def misfit(target: ModelFiles, draft: ModelFiles, used_for: str | None = None) -
 def _head_misfit(target: Json, draft: ModelFiles, method: str) -> str | None:
     head, hidden_size = draft.decoder_config(), number(target, "hidden_size", "n_embd")
     width = number(head, "target_hidden_size", "backbone_hidden_size", "hidden_size")
+    taps = tapped_layers(head)
     streams = number(target, "hc_mult", "hc_count") or 1  # A head may read all residual streams.
     if width and hidden_size and width not in (hidden_size, streams * hidden_size):
         # A head may be narrower than its target without saying so in its config.
         shape = _input_shape(draft) if "target_hidden_size" not in head else None
-        if (
-            not shape
-            or shape[1] != len(tapped_layers(head) or "123") * hidden_size
-            or method != "eagle3"
-        ):
+        if not shape or shape[1] != len(taps or "123") * hidden_size or method != "eagle3":
             return f"it reads hidden states of size {width}, and the target's have {hidden_size}"
-    layers, last = (
-        number(target, "num_hidden_layers", "n_layer"),
-        max(tapped_layers(head), default=0),
-    )
+    layers, last = number(target, "num_hidden_layers", "n_layer"), max(taps, default=0)
     if layers and last > layers:
         return f"it reads layer {last}, and the target has {layers} layers"
     ours, theirs = number(target, "vocab_size"), number(head, "vocab_size")

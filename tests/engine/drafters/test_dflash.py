@@ -1,11 +1,10 @@
-"""DFlash against its published equations, written out here with no cache and no shared code.
+"""DFlash against its published equations, written out with no cache and none of the engine's code.
 
 tests/peers/openvino compares it with another project's code too.
 """
 
 import pytest
 import torch
-import torch.nn.functional as F
 from safetensors.torch import load_file
 
 from specserve.decoding.settings import Request
@@ -14,7 +13,7 @@ from specserve.drafters.plan import Plan
 from specserve.errors import SpecserveError
 from specserve.models.folder import ModelFolder
 from tests.engine import tiny
-from tests.engine.drafters.test_heads import norm, rewrite, target_states
+from tests.engine.drafters.test_heads import layer, norm, rewrite, target_states
 from tests.engine.driving import CHAIN, TREE, first_draft, load, prompt, run
 
 SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 4}
@@ -23,31 +22,6 @@ SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_wind
 @pytest.fixture
 def target(tmp_path):
     return tiny.write_target(tmp_path / "target")
-
-
-def block_layer(w, prefix, x, context, window, causal):
-    def project(name, x):
-        return x @ w[f"{prefix}{name}_proj.weight"].T
-
-    def rotate(x):
-        half = tiny.HEAD_DIM // 2
-        angles = torch.arange(len(both))[:, None] / 1000 ** (torch.arange(half) / half)
-        z = torch.complex(x[..., :half], x[..., half:]) * torch.polar(torch.tensor(1.0), angles)
-        return torch.cat([z.real, z.imag], -1)
-
-    both = torch.cat([context, norm(x, w[f"{prefix}input_layernorm.weight"])])
-    q, k, v = (
-        project(f"self_attn.{name}", both).unflatten(1, (-1, tiny.HEAD_DIM)).transpose(0, 1)
-        for name in "qkv"
-    )
-    q = rotate(norm(q, w[f"{prefix}self_attn.q_norm.weight"]))
-    k = rotate(norm(k, w[f"{prefix}self_attn.k_norm.weight"]))
-    behind = torch.arange(len(both))[:, None] - torch.arange(len(both))
-    seen = (behind < (window or len(both))) & ((behind >= 0) | (not causal))
-    mixed = F.scaled_dot_product_attention(q, k, v, seen, enable_gqa=True)[:, -len(x) :]
-    x = x + project("self_attn.o", mixed.transpose(0, 1).flatten(1))
-    n = norm(x, w[f"{prefix}post_attention_layernorm.weight"])
-    return x + project("mlp.down", F.silu(project("mlp.gate", n)) * project("mlp.up", n))
 
 
 # A layout and its config; then the states read, by index in `target_states`, and causal layers.
@@ -74,7 +48,8 @@ def test_a_block(backend, target, tmp_path, layout, changes, taps, causal):
     context = norm(context, w["hidden_norm.weight"])
     x = w.get("embed_tokens.weight", w["model.embed_tokens.weight"])[[text[-1], *[256] * 4]]
     for index, window in enumerate([changes.get("sliding_window"), None]):
-        x = block_layer(w, f"layers.{index}.", x, context, window, index in causal)
+        inputs = torch.cat([context, norm(x, w[f"layers.{index}.input_layernorm.weight"])])
+        x = layer(w, f"layers.{index}.", x, inputs, window, index in causal)
     expected = norm(x[1:], w["norm.weight"]) @ w["lm_head.weight"].T
     torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
     best = expected.argmax(-1)

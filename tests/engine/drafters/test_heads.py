@@ -24,7 +24,9 @@ def norm(x, weight):
     return x * (x.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * weight
 
 
-def layer(w, prefix, residual, inputs, window=None):
+def layer(w, prefix, residual, inputs, window=None, causal=True):
+    """`residual` has the last rows of `inputs`, and only those are returned."""
+
     def project(name, x):
         return x @ w[f"{prefix}{name}_proj.weight"].T
 
@@ -38,9 +40,13 @@ def layer(w, prefix, residual, inputs, window=None):
         project(f"self_attn.{name}", inputs).unflatten(1, (-1, tiny.HEAD_DIM)).transpose(0, 1)
         for name in "qkv"
     )
+    if f"{prefix}self_attn.q_norm.weight" in w:
+        q = norm(q, w[f"{prefix}self_attn.q_norm.weight"])
+        k = norm(k, w[f"{prefix}self_attn.k_norm.weight"])
     k, v = (x.repeat_interleave(tiny.HEADS // tiny.KV_HEADS, 0) for x in (k, v))
-    seen = torch.ones(len(inputs), len(inputs)).tril().triu(1 - (window or len(inputs))).bool()
-    mixed = F.scaled_dot_product_attention(rotate(q), rotate(k), v, seen)
+    behind = torch.arange(len(inputs))[:, None] - torch.arange(len(inputs))
+    seen = (behind < (window or len(inputs))) & ((behind >= 0) | (not causal))
+    mixed = F.scaled_dot_product_attention(rotate(q), rotate(k), v, seen)[:, -len(residual) :]
     a = residual + project("self_attn.o", mixed.transpose(0, 1).flatten(1))
     n = norm(a, w[f"{prefix}post_attention_layernorm.weight"])
     return a + project("mlp.down", F.silu(project("mlp.gate", n)) * project("mlp.up", n))
