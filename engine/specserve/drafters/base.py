@@ -46,6 +46,9 @@ class Context(Protocol):
     tokens: list[int]
     cache: SequenceCache
 
+    @property
+    def written(self) -> int: ...
+
     def draw(self, ahead: int = 0) -> Draw: ...
 
     def forbidden_after(self, guesses: list[int]) -> Tensor | None:

@@ -45,7 +45,7 @@ def identify(draft: ModelFolder, target: ModelFolder) -> str:
     config = draft.config
     _check_vocabulary(draft, target)
     if config.context < target.config.context:
-        log.warning("The draft's context is %d tokens: longer texts get no draft.", config.context)
+        log.warning("The draft's context is %d tokens: it sees a text's end.", config.context)
     return "fast_draft"
 
 

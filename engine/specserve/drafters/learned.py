@@ -15,6 +15,7 @@ from specserve.backends.base import Model, Outputs, Pass, Segment
 from specserve.drafters.base import Context, Draft, Target
 from specserve.drafters.plan import Plan
 from specserve.drafters.tree import GrowingTree
+from specserve.drafters.window import window_start
 from specserve.models.cache import KVCache
 from specserve.models.network import Network
 from specserve.sampling.penalties import apply_penalties, has_penalties
@@ -31,7 +32,7 @@ class Job:
     context: Context
     cache: KVCache
     tree: GrowingTree
-    settled: int  # The rows that the text so far makes.
+    settled: int  # The rows that the text so far makes, from the window's start on.
 
     @property
     def behind(self) -> int:
@@ -61,18 +62,22 @@ class LearnedDrafter:
         self._shift = 1 if taps else 0
 
     def propose(self, contexts: Sequence[Context], plans: Sequence[Plan]) -> list[Draft]:
-        trees = [GrowingTree(plan) for plan in plans]
-        jobs = [
-            Job(context, cache, tree, len(context.tokens) - self._shift)
-            for context, tree in zip(contexts, trees, strict=True)
-            if (cache := context.cache.draft)
-            and len(context.tokens) + tree.plan.depth <= self._model.config.context
-        ]
-        if jobs:
-            self._grow(jobs)
+        jobs = list(map(self._job, contexts, plans))
+        self._grow(jobs)
         for job in jobs:
             job.cache.roll_back(job.settled)
-        return [tree.draft() for tree in trees]
+        return [job.tree.draft() for job in jobs]
+
+    def _job(self, context: Context, plan: Plan) -> Job:
+        cache, end = context.cache, len(context.tokens) - self._shift
+        assert cache.draft
+        read_to = cache.draft_start + cache.draft.length
+        room = max(self._model.config.context - plan.depth, 2)
+        start = window_start(cache.draft_start, read_to, end, context.written, room)
+        if start != cache.draft_start:
+            cache.draft.roll_back(0)
+            cache.draft_start = start
+        return Job(context, cache.draft, GrowingTree(plan), end - start)
 
     def _grow(self, jobs: list[Job]) -> None:
         """Each level of the trees takes one pass."""
@@ -97,7 +102,7 @@ class LearnedDrafter:
         tokens: list[int] = []
         rows: list[Tensor] = []
         for job, count in zip(jobs, counts, strict=True):
-            start = job.cache.length
+            start = job.context.cache.draft_start + job.cache.length
             tokens += job.context.tokens[start + self._shift : start + self._shift + count]
             rows += job.context.cache.states[start : start + count]
         segments = [Segment(job.cache, n, outputs) for job, n in zip(jobs, counts, strict=True)]

@@ -111,9 +111,12 @@ class SequenceCache:
     draft: KVCache | None
     # The target's tapped states, one for each token in its cache, if a head needs them.
     states: list[torch.Tensor] = field(default_factory=list)
+    draft_start: int = 0  # The drafter has skipped this many tokens of a long text.
 
     def fork(self, length: int) -> "SequenceCache":
         """A copy for another text that starts with the same `length` tokens."""
         # A head's row for the last of them was made with the token after it, which differs.
-        draft = self.draft.fork(max(length - 1, 0)) if self.draft else None
-        return SequenceCache(self.target.fork(length), draft, self.states[:length])
+        rows = max(length - 1 - self.draft_start, 0)
+        draft = self.draft.fork(rows) if self.draft else None
+        start = self.draft_start if rows else 0
+        return SequenceCache(self.target.fork(length), draft, self.states[:length], start)

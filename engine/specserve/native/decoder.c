@@ -395,17 +395,28 @@ static void update_rope(const Run *run) {
         for_each_token(run, compute_rope);
 }
 
+static void cache_keys_and_values(const Run *run) {
+    const Layer *layer = &run->model->layers[run->layer];
+    update_rope(run);
+    multiply(run, run->normed, run->pass->token_count, 2,
+             (Product[]){{&layer->key, run->keys}, {&layer->value, run->values}});
+    for_each_token(run, cache_key_and_value);
+}
+
 // The layer after its first norm: x += attention(normed), then x += mlp(norm(x)).
 static void run_layer(const Run *run) {
     const Layer *layer = &run->model->layers[run->layer];
     const int tokens = run->pass->token_count;
+    if (run->layer == run->model->layer_count - 1 && !needs_final_state(run)) {
+        cache_keys_and_values(run);
+        return;
+    }
     update_rope(run);
     multiply(run, run->normed, tokens, 3,
              (Product[]){{&layer->query, run->queries},
                          {&layer->key, run->keys},
                          {&layer->value, run->values}});
     for_each_token(run, rotate_and_cache);
-    if (run->layer == run->model->layer_count - 1 && !needs_final_state(run)) return;
     run_parallel(run->pool, attention_task, run, run->chunk_count);
     multiply(run, run->attention_output, tokens, 1, &(Product){&layer->output, run->block_output});
     for_each_token(run, add_attention_and_norm_for_mlp);
@@ -476,13 +487,7 @@ static void cache_context(Run *run) {
     const int tokens = run->pass->token_count;
     multiply(run, run->pass->states, tokens, 1, &(Product){&m->context_fuse, run->normed});
     for_each_token(run, norm_context);
-    for (; run->layer < m->layer_count; run->layer++) {
-        const Layer *layer = &m->layers[run->layer];
-        update_rope(run);
-        multiply(run, run->normed, tokens, 2,
-                 (Product[]){{&layer->key, run->keys}, {&layer->value, run->values}});
-        for_each_token(run, cache_key_and_value);
-    }
+    for (; run->layer < m->layer_count; run->layer++) cache_keys_and_values(run);
 }
 
 static void keep_if_tapped(const Run *run, int layer) {

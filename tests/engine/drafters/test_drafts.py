@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from specserve.decoding.settings import Request
-from specserve.drafters import learned
+from specserve.drafters import learned, window
 from specserve.drafters.base import ROOT
 from specserve.drafters.mtp import SHORTLIST
 from specserve.drafters.ngram import NgramDrafter
@@ -45,6 +45,7 @@ def audit(engine):
             cache.states += read(model, generation.tokens[:-1], cache.target, engine.drafter.taps)[
                 1
             ]
+            cache.draft_start = generation.cache.draft_start
             fresh = copy(generation)
             fresh.cache = cache
             assert propose([fresh], [plan]) == [draft]
@@ -57,6 +58,61 @@ def audit(engine):
 
     engine.drafter.propose = checked
     return drafts
+
+
+def record_windows(engine):
+    """For each draft: the tokens that the drafter skipped, and those that it has read."""
+    propose, windows = engine.drafter.propose, []
+
+    def recorded(generations, plans):
+        drafts = propose(generations, plans)
+        windows.extend((each.cache.draft_start, each.cache.draft.length) for each in generations)
+        return drafts
+
+    engine.drafter.propose = recorded
+    return windows
+
+
+@pytest.fixture
+def small_window(monkeypatch):
+    monkeypatch.setattr(window, "FIRST_TOKENS", 8)
+    monkeypatch.setattr(window, "TOKENS_PER_WRITTEN", 4)
+
+
+@pytest.mark.parametrize("method", LEARNED)
+@pytest.mark.usefixtures("small_window")
+class TestLongPrompts:
+    def test_the_drafter_starts_at_the_end_and_reads_all_once_the_reply_is_long(
+        self, models, method
+    ):
+        windows = record_windows(engine := engine_for(models, method))
+        request = Request(prompt(0, 100), 50, plan=CHAIN)
+        assert outputs(engine, request) == outputs(
+            engine_for(models), replace(request, plan=Plan())
+        )
+        starts = [start for start, _ in windows]
+        assert windows[0][1] == 8 + 4
+        assert starts == sorted(starts, reverse=True)
+        assert starts[-1] == 0
+        assert len(set(starts)) <= 3
+
+    @pytest.mark.parametrize("shared", [50, 95, 100])
+    def test_a_prefix_hit_before_or_in_the_window_leaves_nothing_stale(
+        self, models, method, shared
+    ):
+        engine = engine_for(models, method)
+        run(engine, Request(prompt(0, 100), 4, plan=CHAIN))
+        drafts = audit(engine)
+        (second,) = run(engine, Request(prompt(0, shared) + prompt(1, 5), 40, plan=CHAIN))
+        assert second.reused == shared
+        assert drafts
+
+    def test_a_next_turn_keeps_all_that_the_drafter_has_read(self, models, method):
+        engine = engine_for(models, method)
+        (first,) = run(engine, Request(prompt(0, 20), 60, plan=CHAIN))
+        windows = record_windows(engine)
+        run(engine, Request(first.tokens + prompt(1, 10), 5, plan=CHAIN))
+        assert {start for start, _ in windows} == {0}
 
 
 @pytest.mark.parametrize("method", LEARNED)
@@ -113,12 +169,14 @@ def test_a_request_gets_the_count_that_it_asks_for(models, method):
         assert max(depths.values()) <= plan.depth
 
 
-def test_a_prompt_longer_than_the_drafts_context_is_answered_without_it(models, tmp_path):
+def test_a_text_longer_than_the_drafts_context_is_drafted_from_its_end(models, tmp_path):
     draft = tiny.write_fast_draft(tmp_path, models.target, max_position_embeddings=30)
     requests = [Request(prompt(0, length), 30, plan=CHAIN) for length in (10, 100)]
-    short, long = run(load(models.target, draft), *requests)
+    windows = record_windows(engine := load(models.target, draft))
+    short, long = run(engine, *requests)
     assert short.drafted
-    assert not long.drafted
+    assert long.drafted
+    assert max(rows for _, rows in windows) < 30
     plain = [replace(request, plan=Plan()) for request in requests]
     assert [short.output, long.output] == outputs(load(models.target), *plain)
 
