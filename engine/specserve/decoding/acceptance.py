@@ -41,7 +41,8 @@ def accept(verifications: Sequence[Verification], sampler: Sampler) -> None:
     while verifications:
         generations = [each.generation for each in verifications]
         logits = [each.logits[each.node + 1] for each in verifications]
-        adjusted = torch.stack(list(map(_adjusted, logits, generations)))
+        rows = list(map(_adjusted, logits, generations))
+        adjusted = torch.stack(rows) if len(rows) > 1 else rows[0][None]  # One needs no copy.
         tokens = sampler.sample(adjusted, [generation.draw() for generation in generations])
         going_on = []
         for each, token, row in zip(verifications, tokens, logits, strict=True):

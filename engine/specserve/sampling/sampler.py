@@ -53,21 +53,18 @@ def descending(values: Tensor) -> Tensor:
     return values.sort(-1, descending=True).values
 
 
-def greedy_scores(logits: Tensor) -> Tensor:
-    return logits.clone()
-
-
 class Sampler:
     def __init__(self, mode: SamplingMode, vocab_size: int, capture: bool = True) -> None:
         self.mode = mode
         self._vocab_size = vocab_size
-        # The two differ in their Python, so they are never captured under one key.
         noisy = partial(noisy_scores, mode)
-        self.greedy_step: Step = Captured(greedy_scores) if capture else greedy_scores
         self.noisy_step: Step = Captured(noisy) if capture else noisy
 
     def sample(self, logits: Tensor, draws: Sequence[Draw]) -> list[int]:
-        return self.scores(logits, draws).argmax(-1).tolist()
+        scores = self.scores(logits, draws)
+        # NumPy's argmax uses SIMD, and wakes no other thread.
+        tokens: list[int] = (scores.numpy() if scores.is_cpu else scores).argmax(-1).tolist()
+        return tokens
 
     def scores(
         self, logits: Tensor, draws: Sequence[Draw], token_ids: Tensor | None = None
@@ -81,7 +78,7 @@ class Sampler:
 
     def _scores(self, logits: Tensor, draws: Sequence[Draw], token_ids: Tensor | None) -> Tensor:
         if all(draw.sampling.greedy for draw in draws):
-            return self.greedy_step(logits)
+            return logits
         noise = self._noise(draws, logits.device)
         settings = [_row_settings(draw.sampling, logits.shape[1]) for draw in draws]
         return self.noisy_step(
