@@ -67,7 +67,9 @@ class Engine:
         writing = [each for each in work if each.unread == 1 and each.written]
         context = fmean(len(each.tokens) for each in writing) if writing else 0.0
         started, passes_before = perf_counter(), self._draft_passes()
-        drafts = self._draft(writing, context)
+        # A request that is reading its prompt takes spare compute too, so it counts in the batch.
+        price = functools.cache(lambda plan: self.costs.price(plan, len(work), context))
+        drafts = self._draft(writing, price)
         drafted = perf_counter()
         verifications, states = self._verify(work, drafts)
         lengths = [verification.generation.written for verification in verifications]
@@ -87,9 +89,8 @@ class Engine:
             self._count(verification, length)
             self._commit(verification, states[verification.generation])
 
-    def _draft(self, generations: list[Generation], context: float) -> dict[Generation, Draft]:
+    def _draft(self, generations: list[Generation], price: Pricing) -> dict[Generation, Draft]:
         """A request's prediction is tried first, and the drafter gets the other requests."""
-        price = functools.cache(lambda plan: self.costs.price(plan, len(generations), context))
         drafts, plans = {}, {}
         for each in generations:
             if (predicted := self._predict(each, price)).tokens:
@@ -144,7 +145,8 @@ class Engine:
         generation, cache = verification.generation, verification.generation.cache.target
         settled = cache.length - len(verification.draft.tokens)
         cache.roll_back(settled, keep=[settled + node for node in verification.accepted])
-        self._keep_states(generation, guessed_states[verification.accepted])
+        if verification.accepted:
+            self._keep_states(generation, guessed_states[verification.accepted])
         if generation.finish_reason:
             self.scheduler.remove(generation)
         generation.publish()

@@ -10,7 +10,7 @@ from specserve.decoding.settings import Request
 from specserve.drafters.base import Draft
 from specserve.drafters.plan import Plan
 from specserve.drafters.tree import GrowingTree
-from tests.engine.driving import CHAIN, engine_for, prompt, run
+from tests.engine.driving import CHAIN, engine_for, prompt, run, start
 
 ADAPTIVE = Plan(4, 3, 3, adaptive=True)
 
@@ -44,6 +44,18 @@ def test_a_long_prompt_gets_fewer_guesses(models):
         run(engine, Request(prompt(0, length), 3, plan=ADAPTIVE))
     short, long = plans
     assert long.min_chances[0] > 2 * short.min_chances[0]
+
+
+@pytest.mark.parametrize(("others", "drafts"), [(0, True), (15, False)])
+def test_nothing_is_drafted_while_many_others_read_their_prompts(models, others, drafts):
+    engine, plans = engine_for(models, "mtp"), []
+    engine.drafter.propose = lambda _, asked: plans.extend(asked) or [Draft()]
+    start(engine, Request(prompt(0), 20, plan=ADAPTIVE))
+    engine.step()
+    for seed in range(others):
+        start(engine, Request(prompt(1 + seed), 20))
+    engine.step()
+    assert bool(plans) == drafts
 
 
 @pytest.mark.parametrize(
