@@ -15,9 +15,13 @@ def window_start(start: int, read_to: int, end: int, written: int, context: int)
     The drafter has read from `start` up to `read_to`, and can hold `context` tokens. Of the text,
     `written` tokens are the reply.
     """
-    # The other half of the context is room for the reply to go on.
-    affordable = min(FIRST_TOKENS + TOKENS_PER_WRITTEN * written, context // 2)
+    widest = context // 2  # The other half is room for the reply to go on.
+    affordable = min(FIRST_TOKENS + TOKENS_PER_WRITTEN * written, widest)
     # Skipping loses guesses, so it has to save at least half of the reading.
-    is_too_long = end - read_to > 2 * affordable or end - start > context
-    can_widen = affordable >= min(WIDENING * (end - start), end)
-    return max(end - affordable, 0) if is_too_long or can_widen else start
+    most_to_read, width = 2 * affordable, end - start
+    is_too_long = end - read_to > most_to_read or width > context
+    is_cut_short = width < min(FIRST_TOKENS, widest)  # A prefix hit kept only part of a window.
+    can_widen = affordable >= min(WIDENING * width, end)
+    if not (is_too_long or is_cut_short or can_widen):
+        return start
+    return end - affordable if end > most_to_read else 0
