@@ -12,7 +12,8 @@
 
 enum {
     CHUNK_WEIGHTS = 32768, // About the least work worth handing to a thread
-    CHUNK_PANELS = 16,     // With many tokens: enough rows to repay fetching their inputs
+    FEW_TOKENS = 8,
+    CHUNK_PANELS = 16, // With more tokens: enough rows to repay fetching their inputs
     CHUNK_TOKENS = 4,
     CHUNK_QUERIES = 24,    // They share one reading of the keys and values.
     QUERY_TILE = 6,        // A multiple of this fills the kernels' tiles.
@@ -242,7 +243,7 @@ static void product_task(const void *argument, int item, int thread) {
 static void multiply(const Run *run, const float *x, int tokens, int count,
                      const Product *products) {
     int panels = divide_up(CHUNK_WEIGHTS / PANEL, products->matrix->columns), items = 0;
-    if (tokens > 2 * CHUNK_TOKENS) panels = larger(panels, CHUNK_PANELS);
+    if (tokens > FEW_TOKENS) panels = larger(panels, CHUNK_PANELS);
     const bool four_streams = run->row_order.four_streams;
     const Inputs inputs = {x, run->quantized, run->quantized_scales, tokens, four_streams};
     ProductJob job = {run, products, inputs, panels};
