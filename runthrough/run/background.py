@@ -104,7 +104,7 @@ class Background:
     def live_logs(self) -> Iterator[str]:
         """Yields the log of all that still runs, even where the page has sent it to a file."""
         for each in self.running():
-            yield each.log() if isinstance(each, Container) else each.output.text()
+            yield from [each.log()] if isinstance(each, Container) else each.output.streams()
         for process in self._processes.alive():
             yield from (Log(path).read() for path in redirected_output(process))
 

@@ -65,6 +65,11 @@ class Output(NamedTuple):
             return self.screen.read(limit)
         return self.stdout.read(limit) + self.stderr.read(limit)
 
+    def streams(self) -> list[str]:
+        """Returns texts to search. In `screen`, a background job's streams may split each other's
+        lines."""
+        return [self.stdout.read(), self.stderr.read()]
+
     def read(self, limit: int = MAX_OUTPUT_BYTES) -> Printed:
         stdout, stderr = self.stdout.read(limit), self.stderr.read(limit)
         return Printed(self.text(limit), stdout, stderr, is_in_order=self.screen is not None)

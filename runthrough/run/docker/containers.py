@@ -125,7 +125,8 @@ class Containers:
             mappings = (port for port in summary["Ports"] or [] if port["Type"] == "tcp")
             return [port["PublicPort"] for port in mappings if "PublicPort" in port]
         table = self._scope.api.top(summary["Id"])
-        pids = {int(row[table["Titles"].index("PID")]) for row in table["Processes"]}
+        rows = table["Processes"] or []  # null while the container starts or ends
+        pids = {int(row[table["Titles"].index("PID")]) for row in rows}
         # Only root learns whose a socket is. For others, a new port of no known owner is taken.
         return [
             port

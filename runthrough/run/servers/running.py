@@ -50,8 +50,9 @@ class RunningServer:
         """Returns what it has printed, even where the page has sent that to a file."""
         if isinstance(self.host, Container):
             return self.host.log()
-        logs = [Log(path).read() for path in redirected_output(self.host)]
-        return "\n".join(dict.fromkeys([self.job.output.text() if self.job else "", *logs]))
+        streams = self.job.output.streams() if self.job else []
+        files = [Log(path).read() for path in redirected_output(self.host)]
+        return "\n".join(dict.fromkeys([*streams, *files]))
 
 
 def redirected_output(process: psutil.Process) -> list[Path]:

@@ -1,6 +1,8 @@
 """Reports speculation as two builds of `llama-server` do. tests/peers runs the real ones."""
 
 import argparse
+import sys
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 parser = argparse.ArgumentParser()
@@ -10,13 +12,19 @@ parser.add_argument("--spec-type")
 parser.add_argument("--metrics", action="store_true")
 parser.add_argument("--log-disable", action="store_true")
 parser.add_argument("--accepts", type=int, default=2, help="of 3 tokens drafted for each POST")
+parser.add_argument("--noisy", action="store_true", help="stderr cuts in before each newline")
 args = parser.parse_args()
 steps = 0
 
 
 def log(current="", old=""):
     if not args.log_disable:
-        print(current if args.build == "current" else old, flush=True)
+        print(current if args.build == "current" else old, end="", flush=True)
+        if args.noisy:
+            time.sleep(0.1)
+            print("127.0.0.1", file=sys.stderr)
+            time.sleep(0.1)
+        print(flush=True)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -1,6 +1,7 @@
 import subprocess
 import uuid
 
+import docker
 import pytest
 
 from runthrough.run.servers import ports
@@ -52,6 +53,18 @@ def test_a_container_on_the_hosts_network_is_a_server(run, port):
     ask = bash(f"curl -s 127.0.0.1:{port}") + block("json", '{"hello": "reader"}')
     assert_passed(run(server_file(), bash(f"{start} --port {port}"), ask))
     assert ports.is_free(port)
+
+
+def test_a_container_on_the_hosts_network_may_have_no_process(run, monkeypatch):
+    asked = []
+
+    def top(api, container):
+        asked.append(container)
+        return {"Titles": ["PID"], "Processes": None}  # the answer for one that has just ended
+
+    monkeypatch.setattr(docker.APIClient, "top", top)
+    assert_passed(run(bash(f"docker run --rm --network host --entrypoint sleep {IMAGE} 2")))
+    assert asked
 
 
 def test_a_failure_shows_the_containers_log_and_removes_it(run, serve, name, port):

@@ -174,6 +174,11 @@ def test_wait_for(run, port, what, redirection):
     assert_passed(run(server_file(), bash(start), ask, HELLO))
 
 
+def test_wait_for_finds_a_line_that_the_other_stream_cuts_into(run):
+    start = "(printf 'ready to '; sleep 0.2; echo noise >&2; sleep 0.2; echo serve; sleep 60) &"
+    assert_passed(run(bash(start), bash("kill %1", 'wait-for "ready to serve"', "timeout 20")))
+
+
 def test_a_wait_ends_at_its_timeout_or_when_the_server_dies(run, port, stranger):
     waiting = bash("true", f"wait-for {port}", "timeout 0.5")
     assert_failed(run(bash("sleep 60 &"), waiting), "wait-for", f"port {port}", "0.5 s")

@@ -24,6 +24,7 @@ def page(port, options):
     ("options", "method", "steps"),
     [
         ("--build 9222 --metrics", "mtp", 2),
+        ("--build 9222 --noisy", "mtp", 2),
         ("--build 9222 > server.log 2>&1 &", "mtp", 2),
         ("--build current", None, 0),
         ("--build current --metrics", None, 2),
