@@ -57,8 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("specserve").setLevel(logging.INFO)
-    # Idle OpenMP threads would spin, on cores that others need. torch reads this on import.
+    # Idle threads would spin, on cores that others need. torch and numpy read these on import.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         COMMANDS[args.command].execute(args)
     except (SpecserveError, OSError) as error:

@@ -69,15 +69,27 @@ def proxy_ports() -> set[int]:
 
 def listening_ports() -> set[int]:
     """On Linux this is far quicker than `listeners`, which looks into every process."""
-    if sys.platform != "linux":
-        return set(listeners())
-    found = set()
+    return set(_listening_sockets().values() if sys.platform == "linux" else listeners())
+
+
+def _listening_sockets() -> dict[str, int]:
+    """Returns the port of each, by the target of its links in /proc/PID/fd."""
+    found = {}
     for table in ("tcp", "tcp6"):
         with suppress(FileNotFoundError), Path("/proc/net", table).open(encoding="ascii") as rows:
-            for _, address, _, state, *_ in map(str.split, rows):
+            for _, address, _, state, _, _, _, _, _, inode, *_ in map(str.split, rows):
                 if state == _LISTENING:
-                    found.add(int(address.rpartition(":")[2], 16))
+                    found[f"socket:[{inode}]"] = int(address.rpartition(":")[2], 16)
     return found
+
+
+def _sockets_of(process: psutil.Process) -> set[str]:
+    targets = set()
+    with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as links:
+        for link in links:
+            with suppress(OSError):  # It has just been closed.
+                targets.add(os.readlink(link))
+    return {target for target in targets if target.startswith("socket:")}
 
 
 def listeners() -> dict[int, int | None]:
@@ -90,6 +102,10 @@ def listeners() -> dict[int, int | None]:
 
 
 def ports_by_process(processes: Collection[psutil.Process]) -> dict[psutil.Process, set[int]]:
+    if sys.platform == "linux":  # psutil would read the kernel's tables, 10 ms, for each process.
+        held = {process: _sockets_of(process) for process in processes}
+        port_of = _listening_sockets() if any(held.values()) else {}
+        return {p: {port_of[each] for each in held[p] & port_of.keys()} for p in processes}
     if sys.platform != "win32":
         return {process: ports_of(process) for process in processes}
     if surrounding_wine():
