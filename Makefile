@@ -9,6 +9,8 @@ INSTALL := $(MAKE) --no-print-directory --jobs 2 image shells llama
 ARGS ?=
 # `all`, or the names of routes that must run: one that cannot is then a failure.
 REQUIRE ?=
+# How many routes `make test-docs` runs at a time.
+export JOBS ?= 2
 # The platforms that `make dist` builds the engine for. Empty means this machine.
 PLATFORMS ?=
 

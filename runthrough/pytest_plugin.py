@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from runthrough.configuration import Configuration
     from runthrough.pages import Page
     from runthrough.plan.routes import Route
+    from runthrough.run.options import Options, Progress
     from runthrough.run.results import RouteResult
 
 # A result travels as a property of the test's report, which pytest-xdist brings back from workers.
@@ -201,28 +202,44 @@ def _runs_on_host(config: pytest.Config) -> bool:
     return False
 
 
-def _run_as_test(item: pytest.Item, page: Page, routes: list[Route]) -> RouteResult:
-    """Returns the first route's result, if all of them passed."""
+def options_for(config: pytest.Config, page: Page) -> Options:
+    from runthrough.run.options import Options
+
+    return Options(
+        strict=config.option.runthrough_strict,
+        on_host=_runs_on_host(config),
+        stand_ins=config.option.runthrough_stand_ins,
+    ).with_settings(_settings_of(page.path))
+
+
+def progress_for(config: pytest.Config) -> Progress:
     from runthrough.reports.console import new_console
     from runthrough.reports.run_progress import TerminalProgress
+    from runthrough.run.options import Progress
+
+    return TerminalProgress(new_console()) if config.option.capture == "no" else Progress()
+
+
+def conclude_test(item: pytest.Item, results: list[RouteResult]) -> None:
+    """Adds the results to the report, and fails or skips the test with them."""
     from runthrough.reports.run_text import describe_failures
-    from runthrough.run.options import Options
     from runthrough.run.records import to_record
     from runthrough.run.results import Status
-    from runthrough.run.route import run_route
 
-    given = item.config.option
-    progress = TerminalProgress(new_console()) if given.capture == "no" else None
-    options = Options(
-        strict=given.runthrough_strict,
-        on_host=_runs_on_host(item.config),
-        stand_ins=given.runthrough_stand_ins,
-    ).with_settings(_settings_of(page.path))
-    results = [run_route(page, route, options, progress) for route in routes]
     item.user_properties += [(_PROPERTY, json.dumps(to_record(result))) for result in results]
-    if failed := [each for each in results if each.failed_or_missing(given.runthrough_require)]:
+    required = item.config.option.runthrough_require
+    if failed := [each for each in results if each.failed_or_missing(required)]:
         pytest.fail("\n\n".join(map(describe_failures, failed)), pytrace=False)
     for result in results:
         if result.status is Status.NOT_RUN:
-            pytest.skip(f"{page.path} [{result.title}]: {result.reason}")
+            pytest.skip(f"{result.path} [{result.title}]: {result.reason}")
+
+
+def _run_as_test(item: pytest.Item, page: Page, routes: list[Route]) -> RouteResult:
+    """Returns the first route's result, if all of them passed."""
+    from runthrough.run.route import run_route
+
+    options, progress = options_for(item.config, page), progress_for(item.config)
+    results = [run_route(page, route, options, progress) for route in routes]
+    conclude_test(item, results)
     return results[0]

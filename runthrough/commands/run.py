@@ -18,10 +18,9 @@ from runthrough.reports.console import new_console
 from runthrough.reports.run_progress import TerminalProgress
 from runthrough.reports.run_script import as_script
 from runthrough.run.batch.selection import Chosen, affected_since, choose, runnable_routes, shard
-from runthrough.run.batch.together import run_together
+from runthrough.run.batch.together import run_routes
 from runthrough.run.batch.updating import update_all
 from runthrough.run.options import DEFAULT_TIMEOUT_SECONDS, Options
-from runthrough.run.route import run_route
 
 EXAMPLES = """examples:
   runthrough run docs/ --require all --report results.xml
@@ -152,10 +151,8 @@ def execute(args: argparse.Namespace) -> int:
     progress = TerminalProgress(new_console(stderr=args.format != "text"))
     if args.update:
         results = list(update_all(chosen, options_for, progress))
-    elif (jobs := min(args.jobs, len(chosen))) > 1:
-        results = run_together(chosen, options_for, progress, jobs)
     else:
-        results = [run_route(page, route, options_for(page), progress) for page, route in chosen]
+        results = run_routes(chosen, options_for, progress, args.jobs)
     return report(results, args, may_be_empty=bool(args.shard or args.changed_since))
 
 

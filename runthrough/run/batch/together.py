@@ -22,10 +22,19 @@ from runthrough.run.stopping import cleaning_up
 HEARTBEAT_SECONDS = 30
 
 
-def run_together(
+def run_routes(
     chosen: Sequence[Chosen], options_for: Callable[[Page], Options], progress: Progress, jobs: int
 ) -> list[RouteResult]:
-    """Returns the results in the routes' order. Each is shown whole, as soon as it has ended."""
+    """Returns the results in the routes' order."""
+    if min(jobs, len(chosen)) > 1:
+        return _run_together(chosen, options_for, progress, jobs)
+    return [run_route(page, route, options_for(page), progress) for page, route in chosen]
+
+
+def _run_together(
+    chosen: Sequence[Chosen], options_for: Callable[[Page], Options], progress: Progress, jobs: int
+) -> list[RouteResult]:
+    """Each route is shown whole, as soon as it has ended."""
     waiting = {n: _with_network(each, options_for(each.page)) for n, each in enumerate(chosen)}
     running: dict[int, _Worker] = {}
     results: dict[int, RouteResult] = {}
@@ -33,7 +42,8 @@ def run_together(
     with cleaning_up() as stack:
         stack.callback(_stop_workers)
         while waiting or running:
-            for number in sorted(waiting)[: jobs - len(running)]:
+            while waiting and len(running) < jobs:
+                number = min(waiting, key=lambda n: (_clash(chosen[n], waiting[n], running), n))
                 running[number] = _Worker(chosen[number], waiting.pop(number))
             if not (ready := wait([each.pipe for each in running.values()], HEARTBEAT_SECONDS)):
                 progress.routes_running([chosen[number].title for number in running])
@@ -55,7 +65,7 @@ class _Worker:
     """A process runs only one route, since it cannot leave its network again."""
 
     def __init__(self, chosen: Chosen, options: Options) -> None:
-        self._title, self.options = chosen.title, options
+        self.chosen, self.options = chosen, options
         context = multiprocessing.get_context("spawn")
         self.pipe, far_end = context.Pipe(duplex=False)
         with far_end:
@@ -66,10 +76,18 @@ class _Worker:
             try:
                 answer = self.pipe.recv()
             except EOFError:
-                raise UsageError(f"the process for {self._title} ended with no result") from None
+                message = f"the process for {self.chosen.title} ended with no result"
+                raise UsageError(message) from None
         if isinstance(answer, Exception):
             raise answer
         return from_record(answer)
+
+
+def _clash(chosen: Chosen, options: Options, running: dict[int, _Worker]) -> tuple[bool, bool]:
+    """Returns whether the route may have to wait for a port, and whether it may repeat downloads
+    that another route of its page has not yet left in the cache."""
+    networks = (options.has_own_network or w.options.has_own_network for w in running.values())
+    return not all(networks), any(w.chosen.page is chosen.page for w in running.values())
 
 
 def _with_network(chosen: Chosen, options: Options) -> Options:

@@ -59,6 +59,16 @@ def test_the_windows_shells_get_a_network_too(write, stranger):
     assert statuses(run_together(*pages)[1]) == [("passed", "")] * 2
 
 
+@needs_relay
+def test_a_pages_second_route_lets_other_pages_go_first(write, home):
+    """Started together, both of the first page's routes would miss the cache."""
+    fetch = "test -e ~/.cache/model && echo reused || { sleep 2; touch ~/.cache/model; }"
+    first = "".join(f"/// tab | Option {n}\n{bash(f'{fetch} # {n}')}///\n\n" for n in (1, 2))
+    pages = write(first, name="a.md"), write(bash("sleep 6"), name="b.md")
+    routes = run_together(*pages)[1]
+    assert [route["blocks"][0]["output"] for route in routes[:2]] == ["", "reused\n"]
+
+
 def test_results_keep_the_pages_order_and_each_is_shown_whole(write):
     slow = write(bash("sleep 1"), bash("echo oops; exit 3"), bash("echo unreached"), name="a.md")
     quick = write(bash("echo one"), bash("echo two"), name="b.md")
