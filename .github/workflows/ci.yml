@@ -35,7 +35,7 @@ jobs:
       - name: Install the sandbox
         # Ubuntu 24.04 otherwise denies bubblewrap its user namespace.
         run: |
-          sudo apt-get install -y -qq --no-install-recommends bubblewrap
+          sudo apt-get install -y -qq --no-install-recommends bubblewrap slirp4netns
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install the test tools
         run: sudo scripts/install-test-tools.sh
