@@ -88,7 +88,7 @@ def _sockets_of(process: psutil.Process) -> set[str]:
     with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as links:
         for link in links:
             with suppress(OSError):  # It has just been closed.
-                targets.add(os.readlink(link))
+                targets.add(str(Path(link).readlink()))
     return {target for target in targets if target.startswith("socket:")}
 
 
