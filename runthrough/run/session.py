@@ -33,7 +33,6 @@ from runthrough.run.prompts import (
     obvious_answer,
 )
 from runthrough.run.python.terminal import Python
-from runthrough.run.results import NeedsMachineNetwork
 from runthrough.run.servers import ports
 from runthrough.run.servers.running import PATIENCE_SECONDS, RunningServer, Servers
 from runthrough.run.terminal import Terminal
@@ -82,7 +81,6 @@ class Session:
         self.jobs: list[Job] = []
         self.page = ""  # the path of the one being run
         self._mask = options.secrets.mask
-        self._has_own_network = options.has_own_network
         self._shared_ports = {
             *options.shared_ports,
             *ports.proxy_ports(),
@@ -90,7 +88,9 @@ class Session:
         }
         # The processes end first, so that none can start another container.
         terminals = stack.enter_context(ExitStack())
-        self._containers = stack.enter_context(closing(Containers(workspace)))
+        self._containers = Containers(workspace, options.has_own_network)
+        stack.callback(self._containers.close)
+        stack.callback(self._containers.check_network)  # A refusal may have ended the route first.
         processes = stack.enter_context(closing(Processes(workspace, spawner)))
         self.servers = Servers(processes, self._containers, self.jobs)
         self.background = Background(
@@ -253,8 +253,7 @@ class Session:
             self.background.check()
 
     def _check_containers(self, job: Job) -> None:
-        if self._has_own_network and self._containers.is_docker_used:
-            raise NeedsMachineNetwork  # That is where the daemon publishes its ports.
+        self._containers.check_network()
         # An image's own command may be a shell, which the page's words do not show.
         is_fed = re.search("[|<]", job.command.text)
         if not is_fed and any(

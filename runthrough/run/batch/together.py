@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 
@@ -14,7 +14,7 @@ from runthrough.run.batch.network import own_network
 from runthrough.run.batch.selection import Chosen
 from runthrough.run.options import Options, Progress
 from runthrough.run.records import from_record, to_record
-from runthrough.run.results import NeedsMachineNetwork, RouteResult
+from runthrough.run.results import Failure, NeedsMachineNetwork, RouteResult, Status
 from runthrough.run.route import run_route
 from runthrough.run.servers.ports import loopback_ports
 from runthrough.run.stopping import cleaning_up
@@ -76,11 +76,18 @@ class _Worker:
             try:
                 answer = self.pipe.recv()
             except EOFError:
-                message = f"the process for {self.chosen.title} ended with no result"
-                raise UsageError(message) from None
+                return _lost(self.chosen)
         if isinstance(answer, Exception):
             raise answer
         return from_record(answer)
+
+
+def _lost(chosen: Chosen) -> RouteResult:
+    page, route = chosen
+    result = RouteResult(page.path.as_posix(), route.name, [], alternatives=route.alternatives)
+    cause = "the process that ran this route ended with no result; if memory ran out, lower --jobs"
+    result.status, result.failures = Status.FAILED, [Failure("command-failed", 1, cause)]
+    return result
 
 
 def _clash(chosen: Chosen, options: Options, running: dict[int, _Worker]) -> tuple[bool, bool]:
@@ -99,11 +106,12 @@ def _with_network(chosen: Chosen, options: Options) -> Options:
 
 
 def _work(chosen: Chosen, options: Options, pipe: Connection) -> None:
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    """It answers last of all, since the run may end as soon as it has."""
+    with suppress(KeyboardInterrupt):
         try:
-            if options.has_own_network:
-                stack.enter_context(own_network())
-            pipe.send(to_record(run_route(*chosen, options)))
+            with own_network() if options.has_own_network else nullcontext():
+                result = run_route(*chosen, options)
+            pipe.send(to_record(result))
         except (NeedsMachineNetwork, UsageError) as error:
             pipe.send(error)
 

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from runthrough.run.docker.calls import Refusal
 from runthrough.run.docker.daemon import DAEMON_ERRORS
 from runthrough.run.docker.filter import Filter
 from runthrough.run.docker.scope import Scope
 from runthrough.run.isolation.workspace import Workspace, find_program
 from runthrough.run.polling import ticks
+from runthrough.run.results import NeedsMachineNetwork
 from runthrough.run.servers.ports import listeners
 from runthrough.syntax.guessing import UNIX_SHELLS
 
@@ -56,8 +58,9 @@ class Container:
 class Containers:
     """The route's containers, which are those that were made through its filter."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, has_own_network: bool) -> None:
         self.line, self.page = 0, ""  # of the command now running
+        self._has_own_network, self._was_refused = has_own_network, False
         self._known: dict[str, Container] = {}
         self._lock = threading.Lock()
         self._view = workspace.view
@@ -66,9 +69,9 @@ class Containers:
         is_needed = os.name != "nt" or find_program("docker") is not None
         self._filter = Filter(workspace, self._start_watching) if is_needed else None
 
-    @property
-    def is_docker_used(self) -> bool:
-        return self._scope is not None
+    def check_network(self) -> None:
+        if self._was_refused:
+            raise NeedsMachineNetwork  # That is where the daemon publishes its ports.
 
     def all(self) -> list[Container]:
         with self._lock:
@@ -87,6 +90,7 @@ class Containers:
                     break
 
     def published_ports(self) -> dict[int, Container]:
+        self._await_starts()
         published: dict[int, Container] = {}
         for container, summary in self._summaries():
             with suppress(*DAEMON_ERRORS):
@@ -106,11 +110,21 @@ class Containers:
         self._scope.remove_container(container.id)
 
     def _start_watching(self, scope: Scope) -> None:
+        if self._has_own_network:  # The route has not waited for its turn at the machine's ports.
+            self._was_refused = True
+            raise Refusal("The route starts again on the machine's network", 503)
         self._ports_before = set(listeners())
         filters = {"type": "container", "label": scope.label_filter}
         self._events = scope.api.events(decode=True, filters=filters)
         self._scope = scope
         threading.Thread(target=self._watch, daemon=True).start()
+
+    def _await_starts(self) -> None:
+        """The daemon opens a container's ports before it lists it as running."""
+        for container in self.all():
+            if self._scope and not container.follower:
+                with suppress(*DAEMON_ERRORS):
+                    self._scope.api.inspect_container(container.id)  # answered after the start
 
     def _summaries(self) -> list[tuple[Container, dict[str, Any]]]:
         """Returns each running container, with what the daemon lists about it."""

@@ -94,14 +94,16 @@ def test_a_route_that_needs_the_machines_loopback_gets_it(write, stranger, optio
 
 
 @needs("docker")
-def test_a_script_that_calls_docker_reaches_its_container(write, port):
+@pytest.mark.parametrize("suffix", ["", " &"])
+def test_scripts_that_call_docker_take_turns_and_reach_their_containers(write, port, suffix):
     start = (
         f'docker run -p 127.0.0.1:{port}:8000 -v "$PWD:/app:ro" --entrypoint python {IMAGE} '
         "/app/server.py --bind 0.0.0.0 --port 8000"
     )
     files = server_file() + block("text", start, "file up.sh")
-    page = files + bash("sh up.sh") + bash(f"curl -s 127.0.0.1:{port}") + GREETING
-    routes = run_together(write(page, name="a.md"), write(bash("true"), name="b.md"))[1]
+    ask = block("bash", f"curl -s 127.0.0.1:{port}", f"wait-for {port}")
+    page = files + bash(f"sh up.sh{suffix}") + ask + GREETING
+    routes = run_together(*(write(page, name=f"{name}.md") for name in "ab"))[1]
     assert statuses(routes) == [("passed", "")] * 2
 
 
@@ -125,6 +127,17 @@ def test_stopping_the_run_ends_every_route(write, request_to_stop):
         assert "Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode == 130
     assert processes_with("MARK", mark) == []
+
+
+def test_a_route_whose_process_is_killed_fails_and_the_others_are_reported(write):
+    mark = uuid.uuid4().hex
+    pages = write(bash(f"MARK={mark} sleep 30"), name="a.md"), write(bash("true"), name="b.md")
+    with subprocess.Popen([*RUN, *pages], stdout=subprocess.PIPE, text=True) as run:
+        (sleeper,) = next(filter(None, (processes_with("MARK", mark) for _ in ticks(60, 0.2))))
+        next(each for each in sleeper.parents() if each.ppid() == run.pid).kill()
+        routes = json.loads(run.communicate(timeout=60)[0])["routes"]
+    assert (run.returncode, [route["status"] for route in routes]) == (1, ["failed", "passed"])
+    assert "ended with no result" in json.dumps(routes[0])
 
 
 def test_jobs_are_refused_where_routes_depend_on_their_order(write, capsys):
